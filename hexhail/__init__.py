@@ -1,0 +1,1 @@
+"""The `hexhail` command and the applications behind it."""

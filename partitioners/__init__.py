@@ -1,0 +1,1 @@
+"""Cells, distances, regions and the partitions that they map to."""

@@ -1,0 +1,29 @@
+# Sourced by the other scripts: makes the virtual environment, and renews it when pyproject.toml changes.
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+venv=$root/.venv
+
+find_python() {
+  for name in python3.12 python3 python3.13 python3.11; do
+    if "$name" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
+      echo "$name"
+      return
+    fi
+  done
+  echo "Hexhail needs Python 3.11 or later: install it and put it on PATH." >&2
+  return 1
+}
+
+# ensure_environment [dev]
+ensure_environment() {
+  local stamp=$venv/installed-${1:-all}
+  cmp -s "$root/pyproject.toml" "$stamp" && return
+  echo "Installing Hexhail into $venv ..." >&2
+  if [ ! -x "$venv/bin/pip" ]; then
+    local python
+    python=$(find_python) || exit 1
+    "$python" -m venv "$venv"
+  fi
+  "$venv/bin/pip" install --quiet --disable-pip-version-check --editable "$root[all${1:+,$1}]"
+  cp "$root/pyproject.toml" "$stamp"
+  cp "$root/pyproject.toml" "$venv/installed-all"
+}

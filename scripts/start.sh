@@ -1,0 +1,6 @@
+#!/usr/bin/env bash
+# Runs a local Kafka and all three stages until stopped.
+set -euo pipefail
+source "$(dirname "${BASH_SOURCE[0]}")/environment.sh"
+ensure_environment
+exec "$venv/bin/hexhail" up "$@"

@@ -1,0 +1,1 @@
+"""Settings, topics and the runners that connect the processors to Kafka."""

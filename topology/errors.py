@@ -1,0 +1,5 @@
+"""The error that a user can act on."""
+
+
+class HexhailError(Exception):
+    """Shown as one line, with no traceback: the message names the cause and what to do."""
