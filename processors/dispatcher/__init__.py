@@ -1,0 +1,1 @@
+"""The ride and driver machines."""

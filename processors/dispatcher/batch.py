@@ -1,0 +1,149 @@
+"""Runs commands against stored state, and collects what one transaction must hold."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from partitioners.regions import Router
+from processors.dispatcher import deadlines, searching, trips
+from processors.dispatcher.driver import step_driver
+from processors.dispatcher.ride import FINAL, RIDE, Ride
+from processors.dispatcher.turn import Effects, Turn
+from processors.messages import (
+    COMMAND,
+    HOLD,
+    DriverCommand,
+    Grant,
+    Hold,
+    Open,
+    Proposal,
+    Refusal,
+    Release,
+    Report,
+    RideCommand,
+    Timeout,
+    ToDriver,
+    command_record,
+)
+from processors.records import (
+    DRIVER_HOLDS,
+    RIDE_STATE,
+    Incoming,
+    InvalidRecordError,
+    Outgoing,
+    dead_letter,
+)
+from processors.rules import Rules, to_ms
+
+Lookup = Callable[[str, int, bytes], bytes | None]
+"""The committed value for a changelog's name, a partition and a key."""
+
+
+class Change(NamedTuple):
+    """A changelog record, with the time at which a ride next needs waking."""
+
+    topic: str
+    partition: int
+    key: bytes
+    value: bytes | None
+    due_at: int | None = None
+
+
+def timeout_record(partition: int, ride_id: bytes, due_at: int) -> Outgoing:
+    """A due timer only writes this: a change of state with no input offset could not be fenced."""
+    return command_record(Timeout(ride_id.decode(), due_at))._replace(partition=partition)
+
+
+class Batch:
+    """Writes nothing, so dropping it undoes it."""
+
+    def __init__(self, rules: Rules, router: Router, lookup: Lookup) -> None:
+        self._rules = rules
+        self._router = router
+        self._lookup = lookup
+        self.effects = Effects()
+        self._rides: dict[tuple[int, str], Ride | None] = {}
+        self._holds: dict[tuple[int, str], Hold] = {}
+        self._stored: dict[tuple[str, int, bytes], bytes | None] = {}
+
+    def handle(self, record: Incoming, now_ms: int) -> None:
+        try:
+            command = COMMAND.decode(record.value)
+        except InvalidRecordError as error:
+            self.effects.records.append(dead_letter(record, str(error)))
+            self.effects.counts["dead_letters"] += 1
+            return
+        if isinstance(command, ToDriver):
+            self._step_driver(record.partition, command)
+            return
+        place = record.partition, command.ride_id
+        if place not in self._rides:
+            stored = self._read(RIDE_STATE, *place)
+            self._rides[place] = None if stored is None else RIDE.decode(stored)
+        ride = self._rides[place] or self._open(command, now_ms)
+        self._rides[place] = ride and self._step_ride(ride, command, now_ms)
+
+    def changes(self) -> list[Change]:
+        every = [
+            Change(RIDE_STATE, partition, ride_id.encode(), RIDE.encode(ride), ride.due_at)
+            if ride
+            else Change(RIDE_STATE, partition, ride_id.encode(), None)
+            for (partition, ride_id), ride in self._rides.items()
+        ] + [
+            Change(DRIVER_HOLDS, partition, driver_id.encode(), HOLD.encode(hold))
+            for (partition, driver_id), hold in self._holds.items()
+            if hold.version
+        ]
+        return [change for change in every if change.value != self._stored[change[:3]]]
+
+    def _read(self, topic: str, partition: int, name: str) -> bytes | None:
+        place = topic, partition, name.encode()
+        value = self._stored[place] = self._lookup(*place)
+        return value
+
+    def _step_driver(self, partition: int, command: DriverCommand) -> None:
+        place = partition, command.driver_id
+        hold = self._holds.get(place)
+        if hold is None:
+            stored = self._read(DRIVER_HOLDS, *place)
+            hold = Hold(command.driver_id) if stored is None else HOLD.decode(stored)
+        self._holds[place], answer = step_driver(hold, command)
+        if answer is not None:
+            self.effects.records.append(command_record(answer))
+
+    def _turn(self, ride: Ride, now_ms: int) -> Turn:
+        return Turn(ride, now_ms, self._rules, self._router, self.effects)
+
+    def _open(self, command: RideCommand, now_ms: int) -> Ride | None:
+        """Handles a command for an unknown ride."""
+        if isinstance(command, Grant):
+            self.effects.records.append(command_record(Release(command.driver_id, command.version)))
+        if not isinstance(command, Open | Proposal):
+            return None
+        received_at = command.request.received_at
+        # Its ride may have been answered and purged since.
+        if now_ms - received_at >= to_ms(self._rules.dedupe_window_s):
+            self.effects.counts["too_old_commands"] += 1
+            return None
+        ride = Ride(command.request, command.partition, received_at + to_ms(self._rules.search_timeout_s))
+        searching.on_opened(self._turn(ride, now_ms))
+        return ride
+
+    def _step_ride(self, ride: Ride, command: RideCommand, now_ms: int) -> Ride | None:
+        """None purges the ride."""
+        turn = self._turn(ride, now_ms)
+        match command:
+            case Proposal():
+                searching.on_proposal(turn, command)
+            case Grant():
+                searching.on_grant(turn, command)
+            case Refusal():
+                searching.on_refusal(turn, command)
+            case Report():
+                trips.on_report(turn, command)
+            case Timeout() if command.due_at == ride.due_at:
+                if ride.status in FINAL:
+                    return None
+                # A timer fires once, so it counts even if the clock has stepped back since.
+                turn.now_ms = max(now_ms, command.due_at)
+                deadlines.on_due(turn)
+        return ride

@@ -1,0 +1,65 @@
+"""From a request to a driver."""
+
+from processors.dispatcher.turn import ANSWER_WAIT_MS, Turn
+from processors.messages import Grant, Proposal, Refusal, Release
+
+
+def on_opened(turn: Turn) -> None:
+    turn.emit("requested")
+    if turn.now_ms >= turn.ride.deadline_at:
+        turn.end("unmatched", "expired")
+    else:
+        turn.ride.retry_at = turn.now_ms + ANSWER_WAIT_MS
+
+
+def on_proposal(turn: Turn, proposal: Proposal) -> None:
+    ride, asked = turn.ride, proposal.request
+    if ride.status != "requested" or ride.claiming is not None or ride.driver is not None:
+        return
+    # A repeat may name another pickup or product, and the drivers found for it are not this ride's.
+    own = ride.request
+    if (asked.latitude, asked.longitude, asked.product) != (own.latitude, own.longitude, own.product):
+        return
+    ride.searches += 1
+    ride.last_search = proposal.counts
+    if turn.now_ms >= ride.deadline_at:
+        give_up(turn)
+        return
+    # Ping times are not judged again here: under lag, every proposal would be too old by now.
+    ride.candidates = [each for each in proposal.candidates if each.driver_id not in ride.excluded]
+    turn.claim_next()
+
+
+def on_grant(turn: Turn, grant: Grant) -> None:
+    ride = turn.ride
+    if _awaits(turn, grant) and turn.now_ms >= ride.deadline_at:
+        give_up(turn)
+    if not _awaits(turn, grant):
+        turn.tell(Release(grant.driver_id, grant.version))
+        return
+    ride.driver, ride.driver_version = ride.claiming, grant.version
+    turn.stop_searching()
+    turn.match()
+
+
+def on_refusal(turn: Turn, refusal: Refusal) -> None:
+    if _awaits(turn, refusal):
+        turn.effects.counts["refused_claims"] += 1
+        turn.claim_next()
+
+
+def give_up(turn: Turn) -> None:
+    counts = turn.ride.last_search
+    if counts is None:
+        turn.end("unmatched", "not_searched")
+    else:
+        turn.end("unmatched", "drivers_taken" if counts.candidates else "no_driver")
+
+
+def _awaits(turn: Turn, answer: Grant | Refusal) -> bool:
+    ride = turn.ride
+    return (
+        ride.claiming is not None
+        and ride.claiming.driver_id == answer.driver_id
+        and ride.claim_number == answer.claim_number
+    )

@@ -1,0 +1,110 @@
+"""The moves that a ride can make while it handles one command."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from partitioners.regions import Router
+from processors.dispatcher.outputs import event_record, match_record
+from processors.dispatcher.ride import Ride, RideStatus
+from processors.messages import SEARCH, Candidate, Claim, Command, Release, Search, command_record
+from processors.records import RIDE_SEARCHES, Outgoing
+from processors.rules import Rules, to_ms
+
+ANSWER_WAIT_MS = 2000
+"""How long a search may go unanswered before the ride asks again."""
+_FIRST_BACKOFF_MS = 100
+_LONGEST_BACKOFF_MS = 2000
+
+
+@dataclass(slots=True)
+class Effects:
+    records: list[Outgoing] = field(default_factory=list)
+    """For the transaction."""
+    searches: list[Outgoing] = field(default_factory=list)
+    """Hints, for after the commit."""
+    counts: Counter[str] = field(default_factory=Counter)
+
+
+@dataclass(slots=True)
+class Turn:
+    ride: Ride
+    now_ms: int
+    rules: Rules
+    router: Router
+    effects: Effects
+
+    def tell(self, command: Command) -> None:
+        self.effects.records.append(command_record(command))
+
+    def emit(self, kind: str, reason: str | None = None) -> None:
+        self.ride.sequence += 1
+        self.effects.records.append(event_record(self.ride, kind, self.now_ms, reason))
+        self.effects.counts[f"rides_{kind}"] += 1
+
+    def enter(self, status: RideStatus, lasts_s: float, reason: str | None = None) -> None:
+        ride = self.ride
+        ride.status, ride.reason, ride.deadline_at = status, reason, self.now_ms + to_ms(lasts_s)
+        self.emit(status, reason)
+
+    def ask_matcher(self) -> None:
+        ride, request = self.ride, self.ride.request
+        ride.retries += 1
+        ride.retry_at = self.now_ms + ANSWER_WAIT_MS * (1 if ride.retries == 1 else 2)
+        search = SEARCH.encode(Search(request, ride.partition, ride.excluded))
+        partition = self.router.cell_to_partition(request.h3_cell)
+        self.effects.searches.append(Outgoing(RIDE_SEARCHES, request.h3_key.encode(), search, partition))
+
+    def claim(self, candidate: Candidate) -> None:
+        ride = self.ride
+        ride.claiming, ride.retry_at = candidate, None
+        ride.claim_number += 1
+        self.tell(Claim(candidate.driver_id, ride.request.ride_id, ride.claim_number))
+
+    def claim_next(self) -> None:
+        ride = self.ride
+        if ride.candidates:
+            self.claim(ride.candidates.pop(0))
+        else:
+            ride.claiming = None
+            backoff_ms = min(_FIRST_BACKOFF_MS << min(ride.retries, 8), _LONGEST_BACKOFF_MS)
+            ride.retry_at = self.now_ms + backoff_ms
+
+    def stop_searching(self) -> None:
+        self.ride.claiming, self.ride.retry_at, self.ride.candidates = None, None, []
+
+    def match(self) -> None:
+        ride = self.ride
+        ride.match_number += 1
+        ride.matched_at = self.now_ms
+        self.effects.records.append(match_record(ride))
+        self.enter("matched", self.rules.pickup_timeout_s)
+
+    def start(self) -> None:
+        self.ride.started_at = self.now_ms
+        self.enter("started", self.rules.trip_timeout_s)
+
+    def release(self) -> None:
+        ride = self.ride
+        if ride.driver is not None and ride.driver_version is not None:
+            self.tell(Release(ride.driver.driver_id, ride.driver_version))
+
+    def part_with_driver(self) -> None:
+        """Frees the driver, who is not asked for this ride again."""
+        ride = self.ride
+        assert ride.driver is not None
+        self.release()
+        ride.excluded.append(ride.driver.driver_id)
+        ride.driver = ride.driver_version = ride.matched_at = ride.on_trip_ping_at = None
+        ride.retries = 0
+
+    def search_anew(self, reason: str) -> None:
+        """After a driver's cancel the search gets its whole time again."""
+        self.part_with_driver()
+        self.enter("requested", self.rules.search_timeout_s, reason)
+        self.ask_matcher()
+
+    def end(self, status: RideStatus, reason: str | None = None) -> None:
+        self.stop_searching()
+        self.release()
+        self.ride.ended_at = self.now_ms
+        self.enter(status, self.rules.dedupe_window_s, reason)

@@ -1,0 +1,153 @@
+"""The field types of users' records, and the spellings that each accepts.
+
+Each is `clean form | function`: pydantic checks the clean form without entering Python, and calls the
+function only for the rest. The function's error is the one that users see.
+"""
+
+import math
+import reprlib
+from collections.abc import Callable
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, PlainValidator, Strict, StringConstraints
+
+MAX_ID_CHARACTERS = 128
+MAX_PRODUCTS = 16
+MAX_METADATA_DEPTH = 16
+# As milliseconds this is 1973 and as seconds the year 5138, so the two cannot be confused.
+_FIRST_MS = 10**11
+_LAST_MS = 10**14
+
+IN_ORDER = Field(union_mode="left_to_right")
+
+
+def _refuse(expected: str, value: object) -> ValueError:
+    return ValueError(f"must be {expected}, not {reprlib.repr(value)}")
+
+
+def _identifier(value: object) -> str:
+    text = str(value) if type(value) is int else value
+    if not isinstance(text, str):
+        raise _refuse("text or an integer", value)
+    if not text.strip():
+        raise ValueError("is empty")
+    if len(text) > MAX_ID_CHARACTERS:
+        raise ValueError(f"is over {MAX_ID_CHARACTERS} characters")
+    return text
+
+
+def _number(value: object) -> float:
+    if isinstance(value, int | float | str) and not isinstance(value, bool):
+        try:
+            if math.isfinite(number := float(value)):
+                return number
+        except (ValueError, OverflowError):
+            pass
+    raise _refuse("a finite number", value)
+
+
+def _within(limit: int) -> Callable[[object], float]:
+    def check(value: object) -> float:
+        if abs(number := _number(value)) > limit:
+            raise _refuse(f"from -{limit} to {limit}", value)
+        return number
+
+    return check
+
+
+def _heading(value: object) -> float | None:
+    # Phones report -1 while they have no course, which is no reason to lose the position.
+    if (degrees := _number(value)) > 360:
+        raise _refuse("at most 360 degrees", value)
+    return degrees if degrees >= 0 else None
+
+
+def _time_ms(value: object) -> int:
+    expected = "epoch milliseconds, epoch seconds or ISO 8601 with an offset"
+    try:
+        number = _number(value)
+    except ValueError:
+        try:
+            moment = datetime.fromisoformat(value.strip().upper() if isinstance(value, str) else "")
+        except ValueError:
+            raise _refuse(expected, value) from None
+        if moment.tzinfo is None:
+            raise ValueError(f"{reprlib.repr(value)} has no offset, such as Z or +01:00") from None
+        return round(moment.timestamp() * 1000)
+    if not 0 < number < _LAST_MS:
+        raise _refuse(expected, value)
+    return round(number if number >= _FIRST_MS else number * 1000)
+
+
+def _one_of(*words: str) -> Callable[[object], str]:
+    by_folded = {word.lower(): word for word in words}
+
+    def check(value: object) -> str:
+        if isinstance(value, str) and (word := by_folded.get(value.strip().lower())):
+            return word
+        raise _refuse(f"one of {', '.join(words)}", value)
+
+    return check
+
+
+def _product(value: object) -> str:
+    return _identifier(value).strip().lower()
+
+
+def _products(value: object) -> list[str]:
+    listed = value if isinstance(value, list) else [value]
+    if len(listed) > MAX_PRODUCTS:
+        raise ValueError(f"lists over {MAX_PRODUCTS} products")
+    return [_product(product) for product in listed]
+
+
+def _check_passable(value: object, depth: int) -> None:
+    """Refuses what would not come out as it went in."""
+    if isinstance(value, dict | list):
+        if depth > MAX_METADATA_DEPTH:
+            raise ValueError(f"is nested over {MAX_METADATA_DEPTH} deep")
+        for inner in value.values() if isinstance(value, dict) else value:
+            _check_passable(inner, depth + 1)
+    elif isinstance(value, float):
+        _number(value)
+    elif isinstance(value, int) and not -(2**63) <= value < 2**64:
+        raise ValueError("holds an integer over 64 bits: send it as text")
+
+
+def _metadata(value: object) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise _refuse("an object", value)
+    _check_passable(value, 1)
+    return value
+
+
+Status = Literal["AVAILABLE", "ON_TRIP", "OFFLINE"]
+_CleanId = Annotated[str, StringConstraints(strict=True, max_length=MAX_ID_CHARACTERS, pattern=r"\S")]
+_CleanProduct = Annotated[str, StringConstraints(strict=True, pattern=r"^[a-z0-9_-]{1,32}$")]
+
+Identifier = Annotated[_CleanId | Annotated[str, PlainValidator(_identifier)], IN_ORDER]
+Latitude = Annotated[
+    Annotated[float, Strict(), Field(ge=-90, le=90)] | Annotated[float, PlainValidator(_within(90))], IN_ORDER
+]
+Longitude = Annotated[
+    Annotated[float, Strict(), Field(ge=-180, le=180)] | Annotated[float, PlainValidator(_within(180))],
+    IN_ORDER,
+]
+Heading = Annotated[
+    Annotated[float, Strict(), Field(ge=0, le=360)] | Annotated[float, PlainValidator(_heading)], IN_ORDER
+]
+TimeMs = Annotated[
+    Annotated[int, Strict(), Field(ge=_FIRST_MS, lt=_LAST_MS)] | Annotated[int, PlainValidator(_time_ms)],
+    IN_ORDER,
+]
+AnyCaseStatus = Annotated[
+    Status | Annotated[Status, PlainValidator(_one_of("AVAILABLE", "ON_TRIP", "OFFLINE"))], IN_ORDER
+]
+Product = Annotated[_CleanProduct | Annotated[str, PlainValidator(_product)], IN_ORDER]
+Products = Annotated[
+    Annotated[list[_CleanProduct], Field(max_length=MAX_PRODUCTS)]
+    | Annotated[list[str], PlainValidator(_products)],
+    IN_ORDER,
+]
+Metadata = Annotated[dict[str, Any], PlainValidator(_metadata)]

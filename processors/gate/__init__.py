@@ -1,0 +1,1 @@
+"""Validates users' records and routes them by cell."""

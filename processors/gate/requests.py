@@ -1,0 +1,59 @@
+"""Gives each request its ride id and cell, and sends it to both the matcher and the dispatcher."""
+
+import uuid
+
+import orjson
+
+from partitioners.cells import point_to_cell
+from partitioners.regions import Router
+from processors.inbound import DEFAULT_PRODUCT, RawRequest, read_request
+from processors.messages import REQUEST, Open, Request, command_record
+from processors.records import ENRICHED_REQUESTS, Incoming, Outgoing
+
+# Part of the stored format: with another namespace, a repeat across an upgrade would be a second ride.
+_RIDE_NAMESPACE = uuid.UUID("6c0f1a52-93d4-4b7e-8a55-2f6e0d7c41b9")
+
+
+def _ride_id(raw: RawRequest, record: Incoming) -> str:
+    if given := raw.get("rideId"):
+        return given
+    identity: tuple[object, ...]
+    if request_id := raw.get("requestId"):
+        identity = "request", raw["riderId"], request_id
+    elif requested_at := raw.get("requestedAt"):
+        identity = "time", raw["riderId"], requested_at
+    else:
+        identity = "record", record.topic, record.partition, record.offset, record.time_ms
+    return str(uuid.uuid5(_RIDE_NAMESPACE, orjson.dumps(identity).decode()))
+
+
+def record_time_ms(record: Incoming, now_ms: int) -> int:
+    return record.time_ms if 0 < record.time_ms <= now_ms else now_ms
+
+
+def route_request(record: Incoming, router: Router, now_ms: int) -> list[Outgoing]:
+    """Raises `InvalidRecordError`."""
+    raw = read_request(record.value)
+    received_at = record_time_ms(record, now_ms)
+    cell = point_to_cell(raw["latitude"], raw["longitude"])
+    request = Request(
+        ride_id=_ride_id(raw, record),
+        rider_id=raw["riderId"],
+        request_id=raw.get("requestId"),
+        product=raw.get("product") or DEFAULT_PRODUCT,
+        latitude=raw["latitude"],
+        longitude=raw["longitude"],
+        h3_cell=cell,
+        h3_key=str(cell),
+        dropoff_latitude=raw.get("dropoffLatitude"),
+        dropoff_longitude=raw.get("dropoffLongitude"),
+        requested_at=raw.get("requestedAt") or received_at,
+        received_at=received_at,
+        metadata=raw.get("metadata"),
+    )
+    partition = router.cell_to_partition(cell)
+    source = [("source", b"%d:%d" % (record.partition, record.offset))]
+    return [
+        command_record(Open(request.ride_id, request, partition)),
+        Outgoing(ENRICHED_REQUESTS, request.h3_key.encode(), REQUEST.encode(request), partition, source),
+    ]

@@ -1,0 +1,120 @@
+"""Reads users' records into their canonical spelling, or names what is wrong with them."""
+
+from codecs import BOM_UTF8
+from collections.abc import Callable
+from typing import Annotated, Any, NotRequired, TypeVar
+
+from pydantic import AliasChoices, Field, TypeAdapter, ValidationError
+from pydantic.alias_generators import to_snake
+from typing_extensions import TypedDict
+
+from processors.fields import (
+    AnyCaseStatus,
+    Heading,
+    Identifier,
+    Latitude,
+    Longitude,
+    Metadata,
+    Product,
+    Products,
+    TimeMs,
+)
+from processors.records import InvalidRecordError
+
+MAX_VALUE_BYTES = 16 * 1024
+DEFAULT_PRODUCT = "standard"
+
+_Record = TypeVar("_Record")
+
+
+def _named(*names: str) -> Any:
+    """Each name in camelCase or snake_case. Where a record has several, the first counts."""
+    spellings = dict.fromkeys(spelling for name in names for spelling in (name, to_snake(name)))
+    return Field(validation_alias=AliasChoices(*spellings))
+
+
+_LATITUDES = ("latitude", "lat", "pickupLat", "pickupLatitude")
+_LONGITUDES = ("longitude", "lon", "lng", "pickupLon", "pickupLng", "pickupLongitude")
+_TIMES = ("timestamp", "ts", "timestampMs")
+
+
+class Ping(TypedDict):
+    driverId: Annotated[Identifier, _named("driverId")]
+    latitude: NotRequired[Annotated[Latitude | None, _named(*_LATITUDES)]]
+    longitude: NotRequired[Annotated[Longitude | None, _named(*_LONGITUDES)]]
+    status: NotRequired[AnyCaseStatus | None]
+    timestamp: NotRequired[Annotated[TimeMs | None, _named(*_TIMES)]]
+    heading: NotRequired[Heading | None]
+    products: NotRequired[Annotated[Products | None, _named("products", "product")]]
+
+
+class RawRequest(TypedDict):
+    riderId: Annotated[Identifier, _named("riderId")]
+    latitude: Annotated[Latitude, _named(*_LATITUDES)]
+    longitude: Annotated[Longitude, _named(*_LONGITUDES)]
+    requestedAt: NotRequired[Annotated[TimeMs | None, _named("requestedAt", *_TIMES)]]
+    requestId: NotRequired[Annotated[Identifier | None, _named("requestId")]]
+    rideId: NotRequired[Annotated[Identifier | None, _named("rideId")]]
+    product: NotRequired[Product | None]
+    dropoffLatitude: NotRequired[Annotated[Latitude | None, _named("dropoffLatitude", "dropoffLat")]]
+    dropoffLongitude: NotRequired[
+        Annotated[Longitude | None, _named("dropoffLongitude", "dropoffLon", "dropoffLng")]
+    ]
+    metadata: NotRequired[Metadata | None]
+
+
+def _reason(error: ValidationError) -> str:
+    # A field's last error is its function's; see `processors.fields`.
+    by_field = {problem["loc"][:1]: problem for problem in error.errors(include_url=False)}
+    reasons = []
+    for location, problem in by_field.items():
+        if problem["type"] == "json_invalid":
+            reasons.append(f"not JSON: {problem['ctx']['error']}")
+        elif not location:
+            reasons.append("not a JSON object")
+        elif problem["type"] == "missing" or problem["input"] is None:
+            reasons.append(f"{location[0]} is missing")
+        else:
+            reasons.append(f"{location[0]} {problem['msg'].removeprefix('Value error, ')}")
+    return "; ".join(reasons)
+
+
+def _reader(shape: type[_Record]) -> Callable[[bytes | None], _Record]:
+    validate = TypeAdapter(shape).validator.validate_json
+
+    def read(value: bytes | None) -> _Record:
+        if not value:
+            raise InvalidRecordError("tombstone: no value" if value is None else "empty value")
+        if len(value) > MAX_VALUE_BYTES:
+            raise InvalidRecordError(f"value of {len(value)} bytes is over the 16 KiB limit")
+        try:
+            record: _Record = validate(value.removeprefix(BOM_UTF8))
+        except ValidationError as error:
+            raise InvalidRecordError(_reason(error)) from None
+        return record
+
+    return read
+
+
+read_ping = _reader(Ping)
+_read_request = _reader(RawRequest)
+
+
+def position_problem(latitude: float | None, longitude: float | None, of: str = "") -> str | None:
+    if latitude is None or longitude is None:
+        name = "latitude" if latitude is None else "longitude"
+        return f"{of}{name.title() if of else name} is missing"
+    if latitude == 0 and longitude == 0:
+        return f"{of} position is 0, 0: a receiver without a fix".lstrip()
+    return None
+
+
+def read_request(value: bytes | None) -> RawRequest:
+    request = _read_request(value)
+    dropoff = request.get("dropoffLatitude"), request.get("dropoffLongitude")
+    problem = position_problem(request["latitude"], request["longitude"])
+    if problem is None and dropoff != (None, None):
+        problem = position_problem(*dropoff, of="dropoff")
+    if problem:
+        raise InvalidRecordError(problem)
+    return request

@@ -1,0 +1,1 @@
+"""Keeps drivers' positions and answers searches."""

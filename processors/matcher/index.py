@@ -1,0 +1,92 @@
+"""Where each driver last was."""
+
+import struct
+from collections.abc import Iterable
+from typing import Any
+
+import orjson
+
+from processors.fields import Status
+from processors.matcher.store import CellStore
+
+UNSTATED, AVAILABLE, ON_TRIP, OFFLINE = range(4)
+"""Of two pings with one time, the higher of these wins."""
+STATUS_NAMES: tuple[Status | None, ...] = (None, "AVAILABLE", "ON_TRIP", "OFFLINE")
+_STATUS_CODES = {name: code for code, name in enumerate(STATUS_NAMES)}
+
+POSITION = struct.Struct("<ddqB")
+"""A stored value: latitude, longitude, ping time and status. The products follow as JSON."""
+
+_CELL_BITS = 60
+_CELL_MASK = (1 << _CELL_BITS) - 1
+_NOWHERE = 0
+
+
+class PositionIndex:
+    def __init__(self, store: CellStore, ttl_ms: int) -> None:
+        self._store = store
+        self._ttl_ms = ttl_ms
+        # Time, status and cell in one integer, high to low: a third of a tuple's memory.
+        self._drivers: dict[bytes, int] = {}
+        self._unwritten: dict[bytes, bytes | None] = {}
+        self._unswept: list[bytes] = []
+        self._next_sweep_at = 0
+        self.occupied: dict[int, int] = {}
+        """Drivers per cell; an empty cell is absent."""
+
+    def __len__(self) -> int:
+        return len(self._drivers)
+
+    def update(self, driver: bytes, ping: dict[str, Any]) -> None:
+        """Takes a `driver-locations` value, unless the driver's known ping is as new."""
+        at, status = ping["timestamp"], _STATUS_CODES[ping.get("status")]
+        rank = at << 2 | status
+        known = self._drivers.get(driver, _NOWHERE)
+        if rank <= known >> _CELL_BITS:
+            return
+        cell = _NOWHERE
+        if status != OFFLINE:
+            cell = ping["h3Cell"] & _CELL_MASK
+            position = POSITION.pack(ping["latitude"], ping["longitude"], at, status)
+            self._unwritten[b"%d#%b" % (cell, driver)] = position + orjson.dumps(ping["products"])
+        self._drivers[driver] = rank << _CELL_BITS | cell
+        if cell != known & _CELL_MASK:
+            self._leave(driver, known & _CELL_MASK)
+            if cell:
+                self.occupied[cell] = self.occupied.get(cell, 0) + 1
+
+    def last_status(self, driver: bytes) -> tuple[Status | None, int]:
+        """The status and time of the driver's newest ping."""
+        at, status = divmod(self._drivers.get(driver, _NOWHERE) >> _CELL_BITS, 4)
+        return STATUS_NAMES[status], at
+
+    def scan(self, cell: int) -> Iterable[tuple[bytes, bytes]]:
+        self.flush()
+        return self._store.scan(b"%d#" % cell)
+
+    def flush(self) -> None:
+        if self._unwritten:
+            self._store.write(self._unwritten)
+            self._unwritten = {}
+
+    def sweep(self, now_ms: int, most: int = 5000) -> None:
+        """Looks at `most` drivers and removes the expired. A pass over all starts once per TTL."""
+        if not self._unswept:
+            if now_ms < self._next_sweep_at:
+                return
+            self._unswept = list(self._drivers)
+            self._next_sweep_at = now_ms + self._ttl_ms
+        oldest_fresh = (now_ms - self._ttl_ms) << (_CELL_BITS + 2)
+        drivers = self._drivers
+        for driver in [driver for driver in self._unswept[-most:] if drivers[driver] < oldest_fresh]:
+            self._leave(driver, drivers.pop(driver) & _CELL_MASK)
+        del self._unswept[-most:]
+        self.flush()
+
+    def _leave(self, driver: bytes, cell: int) -> None:
+        if cell:
+            self._unwritten[b"%d#%b" % (cell, driver)] = None
+            if self.occupied[cell] == 1:
+                del self.occupied[cell]
+            else:
+                self.occupied[cell] -= 1

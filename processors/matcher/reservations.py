@@ -1,0 +1,33 @@
+"""Soft reservations, which keep a crowd's requests from all claiming one car."""
+
+from collections import OrderedDict
+
+RESERVATION_MS = 2000
+
+
+class Reservations:
+    """At most one driver per ride and one ride per driver."""
+
+    def __init__(self) -> None:
+        self.ride_of: dict[bytes, str] = {}
+        self._oldest_first: OrderedDict[str, tuple[int, bytes]] = OrderedDict()
+
+    def reserve(self, ride_id: str, driver: bytes, now_ms: int) -> None:
+        """The ride must have none. An earlier ride keeps its driver."""
+        if driver not in self.ride_of:
+            self.ride_of[driver] = ride_id
+            self._oldest_first[ride_id] = now_ms + RESERVATION_MS, driver
+
+    def drop_ride(self, ride_id: str | None) -> None:
+        if ride_id is not None and ride_id in self._oldest_first:
+            del self.ride_of[self._oldest_first.pop(ride_id)[1]]
+
+    def drop_driver(self, driver: bytes) -> None:
+        self.drop_ride(self.ride_of.get(driver))
+
+    def expire(self, now_ms: int) -> None:
+        while self._oldest_first:
+            ride_id, (until_ms, _) = next(iter(self._oldest_first.items()))
+            if until_ms > now_ms:
+                return
+            self.drop_ride(ride_id)

@@ -1,0 +1,110 @@
+"""One matcher's logic: pings and holds go in, proposals and trip reports come out."""
+
+import struct
+from collections import Counter
+from collections.abc import Callable, Iterable
+from typing import Protocol, TypeVar
+
+import orjson
+
+from processors.matcher.index import PositionIndex
+from processors.matcher.reservations import Reservations
+from processors.matcher.search import Query, nearest
+from processors.matcher.store import CellStore
+from processors.messages import Candidate, Hold, Proposal, Report, Search, command_record
+from processors.records import Outgoing
+from processors.rules import Rules, to_ms
+
+_DISAGREEMENTS = {("pickup", "ON_TRIP"), ("pickup", "OFFLINE"), ("trip", "AVAILABLE")}
+
+
+class PingRecord(Protocol):
+    """Kafka's own message fits, so that the hot path copies nothing."""
+
+    def value(self) -> bytes | None: ...
+
+    def headers(self) -> object: ...
+
+
+_Ping = TypeVar("_Ping", bound=PingRecord)
+
+
+class Matcher:
+    def __init__(self, rules: Rules, store: CellStore, counts: Counter[str]) -> None:
+        self._rules = rules
+        self._counts = counts
+        self._ttl_ms = to_ms(rules.driver_ttl_s)
+        self.index = PositionIndex(store, self._ttl_ms)
+        self._reservations = Reservations()
+        self._holds: dict[bytes, Hold] = {}
+        self._rides_with_a_hold: set[str | None] = set()
+
+    def take_pings(
+        self, records: Iterable[_Ping], on_invalid: Callable[[_Ping, str], None]
+    ) -> list[Outgoing]:
+        update, holds = self.index.update, self._holds
+        reports = []
+        for record in records:
+            try:
+                ping = orjson.loads(record.value() or b"")
+                driver = ping["driverId"].encode()
+                update(driver, ping)
+            except (ValueError, LookupError, TypeError, AttributeError, struct.error) as error:
+                on_invalid(record, f"not a ping from the gate: {error!r}")
+                continue
+            # Only a halo copy has headers.
+            if driver in holds and (report := self._report(driver)) and not record.headers():
+                reports.append(command_record(report))
+        self.index.flush()
+        return reports
+
+    def take_hold(self, hold: Hold) -> list[Outgoing]:
+        driver = hold.driver_id.encode()
+        self._reservations.drop_driver(driver)
+        if previous := self._holds.pop(driver, None):
+            self._rides_with_a_hold.discard(previous.ride_id)
+        if hold.ride_id is None:
+            return []
+        self._holds[driver] = hold
+        self._rides_with_a_hold.add(hold.ride_id)
+        self._reservations.drop_ride(hold.ride_id)
+        # The ping that matters may have come before the hold did, and may be the driver's last.
+        return [command_record(report)] if (report := self._report(driver)) else []
+
+    def answer(self, search: Search, now_ms: int) -> Outgoing:
+        rules, request, reservations = self._rules, search.request, self._reservations
+        reservations.expire(now_ms)
+        reservations.drop_ride(request.ride_id)
+        query = Query(
+            point=(request.latitude, request.longitude),
+            cell=request.h3_cell,
+            product=request.product,
+            radius_m=rules.max_pickup_m,
+            most=rules.max_candidates,
+            fresh_since_ms=now_ms - self._ttl_ms,
+            held=self._holds,
+            excluded={driver_id.encode() for driver_id in search.excluded},
+            reserved=reservations.ride_of,
+        )
+        found, counts = nearest(self.index, query)
+        # A repeated request for a ride that has its car must not keep a second one from others.
+        if found and request.ride_id not in self._rides_with_a_hold:
+            reservations.reserve(request.ride_id, found[0][1], now_ms)
+        seconds_per_m = 3.6 / rules.pickup_speed_kmh
+        candidates = [
+            Candidate(
+                driver.decode(), latitude, longitude, round(metres, 1), round(metres * seconds_per_m), at
+            )
+            for metres, driver, latitude, longitude, at in found
+        ]
+        self._counts["searches"] += 1
+        return command_record(Proposal(request.ride_id, request, search.partition, candidates, counts))
+
+    def _report(self, driver: bytes) -> Report | None:
+        hold = self._holds[driver]
+        status, ping_at = self.index.last_status(driver)
+        if (hold.phase, status) in _DISAGREEMENTS and self._rules.pings_carry_trips:
+            assert hold.ride_id is not None
+            assert status is not None
+            return Report(hold.ride_id, hold.driver_id, hold.version, status, ping_at)
+        return None

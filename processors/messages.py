@@ -1,0 +1,170 @@
+"""What the stages tell each other."""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal, NamedTuple
+
+from pydantic import Field
+
+from processors.fields import Status
+from processors.records import DISPATCH_COMMANDS, Outgoing
+from processors.wire import CamelCase, Codec
+
+Phase = Literal["pickup", "trip"]
+"""What a held driver's pings have shown: `trip` once one of them said `ON_TRIP`."""
+
+
+@dataclass(slots=True)
+class Request(CamelCase):
+    """A value of `enriched-rider-requests`."""
+
+    ride_id: str
+    rider_id: str
+    request_id: str | None
+    product: str
+    latitude: float
+    longitude: float
+    h3_cell: int
+    h3_key: str
+    dropoff_latitude: float | None
+    dropoff_longitude: float | None
+    requested_at: int
+    received_at: int
+    metadata: dict[str, Any] | None
+
+
+class Candidate(NamedTuple):
+    driver_id: str
+    latitude: float
+    longitude: float
+    distance_m: float
+    eta_s: int
+    ping_at: int
+
+
+@dataclass(slots=True)
+class SearchCounts(CamelCase):
+    """The candidates found, and the drivers in range that the search passed over before it stopped."""
+
+    candidates: int = 0
+    busy: int = 0
+    stale: int = 0
+    other_product: int = 0
+    excluded: int = 0
+
+
+@dataclass(slots=True)
+class Versioned(CamelCase):
+    v: Literal[1] = field(default=1, kw_only=True)
+
+
+@dataclass(slots=True)
+class Search(Versioned):
+    """A value of `ride-searches`. `partition` is that of the enriched request, here and below."""
+
+    request: Request
+    partition: int
+    excluded: list[str]
+
+
+@dataclass(slots=True)
+class Hold(Versioned):
+    """A driver's whole state, and a value of `driver-holds`."""
+
+    driver_id: str
+    ride_id: str | None = None
+    version: int = 0
+    phase: Phase | None = None
+
+
+@dataclass(slots=True)
+class ToRide(Versioned):
+    ride_id: str
+
+
+@dataclass(slots=True)
+class Open(ToRide):
+    request: Request
+    partition: int
+    type: Literal["open"] = "open"
+
+
+@dataclass(slots=True)
+class Proposal(ToRide):
+    request: Request
+    partition: int
+    candidates: list[Candidate]
+    counts: SearchCounts
+    type: Literal["proposal"] = "proposal"
+
+
+@dataclass(slots=True)
+class Grant(ToRide):
+    driver_id: str
+    claim_number: int
+    version: int
+    type: Literal["grant"] = "grant"
+
+
+@dataclass(slots=True)
+class Refusal(ToRide):
+    driver_id: str
+    claim_number: int
+    type: Literal["refusal"] = "refusal"
+
+
+@dataclass(slots=True)
+class Report(ToRide):
+    """A held driver's ping disagreed with the hold's phase."""
+
+    driver_id: str
+    version: int
+    status: Status
+    ping_at: int
+    type: Literal["report"] = "report"
+
+
+@dataclass(slots=True)
+class Timeout(ToRide):
+    due_at: int
+    type: Literal["timeout"] = "timeout"
+
+
+@dataclass(slots=True)
+class ToDriver(Versioned):
+    driver_id: str
+
+
+@dataclass(slots=True)
+class Claim(ToDriver):
+    ride_id: str
+    claim_number: int
+    type: Literal["claim"] = "claim"
+
+
+@dataclass(slots=True)
+class Board(ToDriver):
+    """Moves the hold to the phase `trip`."""
+
+    version: int
+    type: Literal["board"] = "board"
+
+
+@dataclass(slots=True)
+class Release(ToDriver):
+    version: int
+    type: Literal["release"] = "release"
+
+
+RideCommand = Open | Proposal | Grant | Refusal | Report | Timeout
+DriverCommand = Claim | Board | Release
+Command = RideCommand | DriverCommand
+
+REQUEST = Codec[Request](Request)
+SEARCH = Codec[Search](Search)
+HOLD = Codec[Hold](Hold)
+COMMAND = Codec[Command](Annotated[Command, Field(discriminator="type")])
+
+
+def command_record(command: Command) -> Outgoing:
+    addressee = command.driver_id if isinstance(command, ToDriver) else command.ride_id
+    return Outgoing(DISPATCH_COMMANDS, addressee.encode(), COMMAND.encode(command))

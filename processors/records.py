@@ -1,0 +1,62 @@
+"""Topic names, and the Kafka records that processors take and return, as plain values."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+DRIVER_EVENTS = "driver-events"
+RIDER_REQUESTS = "rider-requests"
+RIDE_ACTIONS = "ride-actions"
+DRIVER_LOCATIONS = "driver-locations"
+ENRICHED_REQUESTS = "enriched-rider-requests"
+MATCHED_RIDES = "matched-rides"
+RIDE_EVENTS = "ride-events"
+DRIVER_INBOX = "driver-inbox"
+DEAD_LETTERS = "dead-letters"
+DISPATCH_COMMANDS = "dispatch-commands"
+RIDE_SEARCHES = "ride-searches"
+RIDE_STATE = "ride-state"
+DRIVER_HOLDS = "driver-holds"
+
+BY_KEY = -1
+"""As a partition: murmur2 of the key."""
+
+MAX_DEAD_LETTER_BYTES = 16 << 20
+_HEADER_ROOM_BYTES = 64 << 10
+
+Headers = Sequence[tuple[str, bytes]]
+
+
+class Incoming(NamedTuple):
+    topic: str
+    partition: int
+    offset: int
+    time_ms: int
+    key: bytes | None
+    value: bytes | None
+
+
+class Outgoing(NamedTuple):
+    topic: str
+    key: bytes | None
+    value: bytes | None
+    partition: int = BY_KEY
+    headers: Headers = ()
+
+
+class InvalidRecordError(ValueError):
+    """The record belongs in `dead-letters`; the message is its reason."""
+
+
+def dead_letter(record: Incoming, reason: str) -> Outgoing:
+    headers = [
+        ("reason", reason.encode(errors="replace")),
+        ("topic", record.topic.encode()),
+        ("partition", b"%d" % record.partition),
+        ("offset", b"%d" % record.offset),
+    ]
+    key, value = record.key, record.value
+    if len(key or b"") + len(value or b"") > MAX_DEAD_LETTER_BYTES - _HEADER_ROOM_BYTES:
+        # Kafka would refuse it whole, and that would stop the stage. The headers say where the rest is.
+        key, value = key and key[: 1 << 20], value and value[: 1 << 20]
+        headers.append(("truncated", b"1"))
+    return Outgoing(DEAD_LETTERS, key, value, BY_KEY, headers)

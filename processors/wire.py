@@ -1,0 +1,56 @@
+"""The JSON form of Hexhail's own records, and its version."""
+
+from typing import Any, ClassVar, Generic, TypeVar
+
+import orjson
+from pydantic import ConfigDict, TypeAdapter, ValidationError
+from pydantic.alias_generators import to_camel
+
+from processors.records import InvalidRecordError
+
+FORMAT_VERSION = 1
+"""The `v` of every value on an internal topic. A new field with a default needs no new version."""
+
+_Value = TypeVar("_Value")
+
+
+class NewerFormatError(Exception):
+    """A later release wrote the record. Skipping it could lose a ride, so the stage must stop."""
+
+
+class CamelCase:
+    """Base of dataclasses whose JSON has camelCase names."""
+
+    __slots__ = ()
+    __pydantic_config__: ClassVar[ConfigDict] = ConfigDict(alias_generator=to_camel, serialize_by_alias=True)
+
+
+class Codec(Generic[_Value]):
+    def __init__(self, shape: Any) -> None:
+        adapter: TypeAdapter[_Value] = TypeAdapter(shape)
+        self._validate = adapter.validator.validate_json
+        self._serialize = adapter.serializer.to_json
+
+    def encode(self, value: _Value) -> bytes:
+        return self._serialize(value)
+
+    def decode(self, data: bytes | None) -> _Value:
+        try:
+            value: _Value = self._validate(data or b"")
+        except ValidationError as error:
+            raise _diagnosis(data or b"", error) from None
+        return value
+
+
+def _diagnosis(data: bytes, error: ValidationError) -> Exception:
+    try:
+        version = orjson.loads(data)["v"]
+    except (ValueError, LookupError, TypeError):
+        version = None
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        return NewerFormatError(
+            f"found a record of format {version}, and this release reads format {FORMAT_VERSION}: upgrade it"
+        )
+    problem = error.errors()[0]
+    where = ".".join(map(str, problem["loc"])) or "value"
+    return InvalidRecordError(f"not a record of this topic: {where}: {problem['msg']}")
