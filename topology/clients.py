@@ -1,0 +1,147 @@
+"""librdkafka clients, all configured in one place."""
+
+import logging
+from collections.abc import Iterable
+from typing import Any
+
+from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer
+from confluent_kafka.admin import AdminClient
+
+from processors.records import Incoming, Outgoing
+from processors.rules import to_ms
+from topology.errors import HexhailError
+from topology.settings import Settings
+
+log = logging.getLogger("hexhail.kafka")
+
+REQUEST_TIMEOUT_S = 10.0
+
+
+def _common(settings: Settings) -> dict[str, Any]:
+    return {
+        "bootstrap.servers": settings.bootstrap,
+        "client.id": "hexhail",
+        "logger": log,
+        "log_level": 4,
+        "socket.nagle.disable": True,
+        "socket.keepalive.enable": True,
+        # A transaction that follows another closely is told to retry; the default waits 100 ms.
+        "retry.backoff.ms": 5,
+        "retry.backoff.max.ms": 250,
+        "reconnect.backoff.max.ms": 1000,
+        "allow.auto.create.topics": False,
+    }
+
+
+def connect(settings: Settings, timeout_s: float = REQUEST_TIMEOUT_S) -> AdminClient:
+    """An admin client that has reached a broker."""
+    admin = AdminClient(_common(settings) | {"log_level": 0})
+    try:
+        admin.list_topics(timeout=timeout_s)
+    except KafkaException:
+        raise HexhailError(
+            f"cannot reach Kafka at {settings.bootstrap}: "
+            "start one with `hexhail up` or `hexhail broker`, or set --bootstrap"
+        ) from None
+    return admin
+
+
+def new_producer(settings: Settings, overrides: dict[str, Any] | None = None) -> Producer:
+    config = {
+        "enable.idempotence": True,
+        "partitioner": "murmur2_random",
+        "compression.type": "lz4",
+        "batch.size": 32 * 1024,
+        "linger.ms": 5,
+        "queue.buffering.max.kbytes": 32 * 1024,
+    }
+    return Producer(_common(settings) | config | (overrides or {}))
+
+
+def new_consumer(settings: Settings, group: str, overrides: dict[str, Any] | None = None) -> Consumer:
+    session_ms = to_ms(settings.session_timeout_s)
+    config = {
+        "group.id": settings.group(group),
+        "enable.auto.commit": False,
+        "auto.offset.reset": "earliest",
+        "isolation.level": "read_committed",
+        "session.timeout.ms": session_ms,
+        # Members hear of a rebalance through their heartbeats.
+        "heartbeat.interval.ms": min(500, session_ms // 6),
+        "fetch.wait.max.ms": 100,
+        "fetch.error.backoff.ms": 100,
+        # After its queue fills, the default stops fetching for a whole second.
+        "fetch.queue.backoff.ms": 10,
+        "queued.max.messages.kbytes": 8 * 1024,
+        "queued.min.messages": 20_000,
+        "fetch.max.bytes": 2 << 20,
+        "max.partition.fetch.bytes": 256 << 10,
+    }
+    return Consumer(_common(settings) | config | (overrides or {}))
+
+
+def take(consumer: Consumer, most: int, wait_s: float = 0) -> list[Message]:
+    """What has arrived. Waits only for the first record, where `consume` would wait for all."""
+    messages = consumer.consume(most, 0)
+    if not messages and wait_s and (first := consumer.poll(wait_s)) is not None:
+        messages = [first]
+    if errors := [error for message in messages if (error := message.error()) is not None]:
+        for error in errors:
+            tolerate(error)
+        return [message for message in messages if message.error() is None]
+    return messages
+
+
+def tolerate(error: KafkaError) -> None:
+    """Raises unless the consumer recovers from this by itself."""
+    if error.fatal() or error.code() in (
+        KafkaError.TOPIC_AUTHORIZATION_FAILED,
+        KafkaError.GROUP_AUTHORIZATION_FAILED,
+        KafkaError.INVALID_SESSION_TIMEOUT,
+        KafkaError.UNKNOWN_TOPIC_OR_PART,
+    ):
+        raise KafkaException(error)
+    log.warning("%s", error.str())
+
+
+def incoming(message: Message) -> Incoming:
+    place: Any = message.topic(), message.partition(), message.offset()
+    return Incoming(place[0], place[1], place[2], message.timestamp()[1], message.key(), message.value())
+
+
+class Sender:
+    """A producer that takes processors' records, and waits for room rather than dropping one."""
+
+    def __init__(self, settings: Settings, overrides: dict[str, Any] | None = None) -> None:
+        self._settings = settings
+        self._topics: dict[str, str] = {}
+        self._failure: KafkaError | None = None
+        reports = {"delivery.report.only.error": True, "on_delivery": self._on_delivery}
+        self.producer = new_producer(settings, reports | (overrides or {}))
+
+    def send(self, records: Iterable[Outgoing]) -> None:
+        produce = self.producer.produce
+        for name, key, value, partition, headers in records:
+            topic = self._topics.get(name) or self._topics.setdefault(name, self._settings.topic(name))
+            while True:
+                try:
+                    produce(topic, value, key, partition, headers=headers or None)  # type: ignore[arg-type]
+                    break
+                except BufferError:
+                    self.producer.poll(0.01)
+
+    def flush(self, timeout_s: float) -> bool:
+        """Whether all that was sent is now stored. Raises if something never will be."""
+        waiting = self.producer.flush(timeout_s)
+        if self._failure is not None:
+            raise KafkaException(self._failure)
+        return waiting == 0
+
+    def take_failure(self) -> KafkaError | None:
+        """For senders that may lose records: a failure since the last call."""
+        self.producer.poll(0)
+        failure, self._failure = self._failure, None
+        return failure
+
+    def _on_delivery(self, error: KafkaError | None, _: Message) -> None:
+        self._failure = self._failure or error

@@ -1,0 +1,121 @@
+"""Brings a new owner's store level with the changelogs."""
+
+from collections.abc import Collection
+from contextlib import closing
+
+from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
+from confluent_kafka.admin import AdminClient
+
+from processors.dispatcher.batch import Change
+from processors.dispatcher.ride import RIDE
+from processors.records import DISPATCH_COMMANDS, DRIVER_HOLDS, RIDE_STATE
+from topology.clients import incoming, new_consumer
+from topology.clock import now_ms
+from topology.dispatcher.store import Checkpoint, DispatchStore
+from topology.offsets import end_offsets, first_offsets, read_until, to_partitions, unfinished
+from topology.settings import Settings
+from topology.status import StageStatus
+from topology.topics import broker_values, topic_ids
+
+CHANGELOGS = (RIDE_STATE, DRIVER_HOLDS)
+
+
+class StoppedError(Exception):
+    """The stage was told to stop before the restore was done."""
+
+
+class Restorer:
+    def __init__(
+        self, settings: Settings, status: StageStatus, admin: AdminClient, store: DispatchStore
+    ) -> None:
+        self._settings = settings
+        self._status = status
+        self._admin = admin
+        self._store = store
+        self._names = {settings.topic(name): name for name in CHANGELOGS}
+
+    def restore(self, group: Consumer, partitions: Collection[int]) -> dict[int, Checkpoint]:
+        """The order matters: a zombie that has sent its offsets can still commit after a takeover."""
+        if not partitions:
+            return {}
+        self._await_pending_offsets(group, partitions)
+        started_at = now_ms()
+        places = [(topic, partition) for topic in self._names for partition in partitions]
+        ends = end_offsets(self._admin, places)
+        checkpoints = self._usable_checkpoints(partitions, ends)
+        firsts = first_offsets(self._admin, places)
+        starts = {
+            (topic, partition): max(first, checkpoints[partition].offsets[self._names[topic]])
+            for (topic, partition), first in firsts.items()
+        }
+        if to_read := unfinished(starts, ends):
+            self._replay({place: starts[place] for place in to_read}, to_read, checkpoints)
+        for (topic, partition), end in ends.items():
+            offsets = checkpoints[partition].offsets
+            offsets[self._names[topic]] = max(end, offsets[self._names[topic]])
+            checkpoints[partition].current_at = started_at
+        self._store.write([], checkpoints)
+        self._store.rearm()
+        return checkpoints
+
+    def _carry_on(self) -> None:
+        self._status.beat()
+        if self._status.stopping:
+            raise StoppedError
+
+    def _await_pending_offsets(self, group: Consumer, partitions: Collection[int]) -> None:
+        commands = [TopicPartition(self._settings.topic(DISPATCH_COMMANDS), each) for each in partitions]
+        while True:
+            self._carry_on()
+            try:
+                if not any(answer.error for answer in group.committed(commands, timeout=1)):
+                    return
+            except KafkaException as error:
+                if error.args[0].code() not in (KafkaError._TIMED_OUT, KafkaError.UNSTABLE_OFFSET_COMMIT):
+                    raise
+
+    def _usable_checkpoints(
+        self, partitions: Collection[int], ends: dict[tuple[str, int], int]
+    ) -> dict[int, Checkpoint]:
+        """Wipes each partition whose local state cannot be trusted."""
+        ids = topic_ids(self._admin, list(self._names))
+        ride_state = self._settings.topic(RIDE_STATE)
+        tombstone_ms = int(broker_values(self._admin, [ride_state], "delete.retention.ms")[ride_state])
+        checkpoints = {}
+        for partition in partitions:
+            saved = self._store.checkpoint(partition)
+            if (
+                saved is None
+                or saved.topic_ids != ids
+                # Older than that, it may have missed a tombstone that has since been compacted away.
+                or now_ms() - saved.current_at > tombstone_ms / 2
+                or any(saved.offsets[name] > ends[topic, partition] for topic, name in self._names.items())
+            ):
+                if saved is not None:
+                    self._store.wipe(partition)
+                saved = Checkpoint(ids, dict.fromkeys(CHANGELOGS, 0), now_ms())
+            checkpoints[partition] = saved
+        return checkpoints
+
+    def _replay(
+        self,
+        starts: dict[tuple[str, int], int],
+        ends: dict[tuple[str, int], int],
+        checkpoints: dict[int, Checkpoint],
+    ) -> None:
+        with closing(new_consumer(self._settings, "dispatcher-restore", {"fetch.wait.max.ms": 10})) as reader:
+            reader.assign(to_partitions(starts))
+            for messages in read_until(reader, ends):
+                self._carry_on()
+                latest = {}
+                for topic, partition, offset, _, key, value in map(incoming, messages):
+                    latest[self._names[topic], partition, key or b""] = value
+                    checkpoints[partition].offsets[self._names[topic]] = offset + 1
+                changes = [
+                    Change(
+                        *place, value, RIDE.decode(value).due_at if value and place[0] == RIDE_STATE else None
+                    )
+                    for place, value in latest.items()
+                ]
+                self._store.write(changes, checkpoints)
+                self._status.counts["restored_records"] += len(messages)

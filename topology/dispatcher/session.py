@@ -1,0 +1,167 @@
+"""One consumer and one transactional producer, used until something goes wrong."""
+
+from collections.abc import Callable
+from typing import Any
+
+from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
+
+from processors.dispatcher.batch import Batch, Change, timeout_record
+from processors.records import DISPATCH_COMMANDS, Incoming, Outgoing
+from processors.rules import to_ms
+from topology.clients import Sender, incoming, new_consumer, new_producer, tolerate
+from topology.clock import Every, now_ms
+from topology.dispatcher.restore import Restorer
+from topology.dispatcher.store import Checkpoint, DispatchStore
+from topology.settings import Settings
+from topology.status import StageStatus
+
+_BATCH = 1000
+_TIMERS_PER_TURN = 500
+_TIMER_INTERVAL_S = 0.05
+_CHECKPOINT_INTERVAL_S = 60
+
+
+class Session:
+    def __init__(
+        self,
+        settings: Settings,
+        status: StageStatus,
+        store: DispatchStore,
+        restorer: Restorer,
+        hints: Sender,
+        identity: str,
+    ) -> None:
+        self._settings = settings
+        self._status = status
+        self._store = store
+        self._restorer = restorer
+        self._hints = hints
+        self._router = settings.router()
+        self._commands = settings.topic(DISPATCH_COMMANDS)
+        self._topics: dict[str, str] = {}
+        # With the same two ids, a restart aborts its predecessor's transaction and takes its place at once.
+        name = f"{settings.group('dispatcher')}-{identity}"
+        self._producer = new_producer(
+            settings,
+            {
+                "transactional.id": name,
+                "transaction.timeout.ms": to_ms(settings.transaction_timeout_s),
+                # A commit flushes, so lingering only fills batches. The queue holds a whole transaction.
+                "linger.ms": 20,
+                "queue.buffering.max.kbytes": 1 << 20,
+            },
+        )
+        self._consumer = new_consumer(
+            settings, "dispatcher", {"group.instance.id": name, "partition.assignment.strategy": "range"}
+        )
+        self._records: list[Incoming] = []
+        self._to_restore: list[int] | None = None
+        self._owned: dict[int, Checkpoint] = {}
+        self._generation: Any = None
+        self._timers_due = Every(_TIMER_INTERVAL_S)
+        self._checkpoints_due = Every(_CHECKPOINT_INTERVAL_S)
+
+    def run(self) -> None:
+        """Until told to stop. After a `KafkaException` nothing of the session can be used again."""
+        self._producer.init_transactions(10)
+        self._consumer.subscribe([self._commands], on_assign=self._on_assign, on_revoke=self._on_revoke)
+        while not self._status.stopping:
+            self._status.beat()
+            self._poll()
+            if self._to_restore is not None:
+                self._owned = self._restorer.restore(self._consumer, self._to_restore)
+                self._to_restore = None
+                self._status.serve(f"partitions {sorted(self._owned)}")
+            self._turn()
+
+    def close(self, leave: bool) -> None:
+        """A static member keeps its partitions when it closes, unless it has first left the group."""
+        self._status.serving = False
+        if leave:
+            self._consumer.unsubscribe()
+            for _ in range(10):
+                self._consumer.poll(0.02)
+        self._consumer.close()
+        self._producer.purge()
+        self._producer.close()
+
+    def _on_assign(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
+        # Taken with the assignment, never later: with fresher metadata a zombie's batch would commit.
+        self._generation = consumer.consumer_group_metadata()
+        self._to_restore = [each.partition for each in partitions]
+
+    def _on_revoke(self, *_: object) -> None:
+        self._records.clear()
+        self._owned, self._to_restore = {}, None
+        self._status.serving = False
+
+    def _poll(self) -> None:
+        # One record at a time, so that a revocation is ordered against the records that it discards.
+        wait_s = _TIMER_INTERVAL_S
+        while len(self._records) < _BATCH and (message := self._consumer.poll(wait_s)) is not None:
+            wait_s = 0
+            if (error := message.error()) is None:
+                self._records.append(incoming(message))
+            else:
+                tolerate(error)
+
+    def _turn(self) -> None:
+        now = now_ms()
+        batch = Batch(self._settings, self._router, self._store.lookup)
+        offsets = {}
+        for record in self._records:
+            batch.handle(record, now)
+            offsets[record.partition] = record.offset + 1
+        batch.effects.counts["commands"] = len(self._records)
+        self._records = []
+        records = batch.effects.records + (self._due_timeouts(now) if self._timers_due() else [])
+        if not (offsets or records):
+            return
+        changes = batch.changes()
+        self._commit(records, changes, offsets)
+
+        moved = self._owned if offsets and self._checkpoints_due() else {each.partition for each in changes}
+        for partition in moved:
+            self._owned[partition].current_at = now
+        self._store.write(changes, {partition: self._owned[partition] for partition in moved})
+        self._hints.send(batch.effects.searches)
+        if (failure := self._hints.take_failure()) and failure.fatal():
+            raise KafkaException(failure)
+        self._status.counts.update(batch.effects.counts)
+
+    def _due_timeouts(self, now: int) -> list[Outgoing]:
+        return [
+            timeout_record(partition, ride_id, due_at)
+            for partition in self._owned
+            for ride_id, due_at in self._store.take_due(
+                partition, now, _TIMERS_PER_TURN // len(self._owned) + 1
+            )
+        ]
+
+    def _commit(self, records: list[Outgoing], changes: list[Change], offsets: dict[int, int]) -> None:
+        producer, timeout_s = self._producer, self._settings.transaction_timeout_s
+        producer.begin_transaction()
+        for name, key, value, partition, headers in records:
+            producer.produce(self._topic(name), value, key, partition, headers=list(headers) or None)
+        last = {change[:2]: change for change in changes}
+        for change in changes:
+            topic, on_delivery = self._topic(change.topic), None
+            if last[change[:2]] is change:
+                on_delivery = self._offset_recorder(change)
+            producer.produce(topic, change.value, change.key, change.partition, on_delivery=on_delivery)
+        if offsets:
+            consumed = [TopicPartition(self._commands, *position) for position in offsets.items()]
+            producer.send_offsets_to_transaction(consumed, self._generation, timeout_s)
+        producer.commit_transaction(timeout_s)
+
+    def _offset_recorder(self, change: Change) -> Callable[[KafkaError | None, Message], None]:
+        offsets = self._owned[change.partition].offsets
+
+        def record(error: KafkaError | None, message: Message) -> None:
+            if error is None and (offset := message.offset()) is not None and offset >= 0:
+                offsets[change.topic] = offset + 1
+
+        return record
+
+    def _topic(self, name: str) -> str:
+        return self._topics.get(name) or self._topics.setdefault(name, self._settings.topic(name))

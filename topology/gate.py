@@ -1,0 +1,125 @@
+"""Runs the gate. At least once: offsets are committed only after what they produced is stored."""
+
+from confluent_kafka import Consumer, KafkaException, Message, TopicPartition
+
+from processors.gate.pings import HALO_HEADERS, PingGate
+from processors.gate.requests import route_request
+from processors.records import (
+    DRIVER_EVENTS,
+    DRIVER_LOCATIONS,
+    MAX_DEAD_LETTER_BYTES,
+    RIDER_REQUESTS,
+    InvalidRecordError,
+    dead_letter,
+)
+from topology.clients import Sender, incoming, new_consumer, take
+from topology.clock import Every, now_ms
+from topology.settings import Settings
+from topology.status import StageStatus
+
+_BATCH = 1000
+_COMMIT_INTERVAL_S = 0.5
+_IDLE_WAIT_S = 0.005
+_SHUTDOWN_WAIT_S = 3
+
+
+class Gate:
+    def __init__(self, settings: Settings, status: StageStatus) -> None:
+        self._status = status
+        self._router = settings.router()
+        self._ping_gate = PingGate(settings, self._router, status.counts)
+        self._locations = settings.topic(DRIVER_LOCATIONS)
+        patient = {"message.timeout.ms": 0, "message.max.bytes": MAX_DEAD_LETTER_BYTES}
+        # Pings have their own consumer and producer, so that a backlog of them delays no request.
+        self._ping_sender = Sender(settings, patient)
+        self._sender = Sender(settings, patient)
+        self._assigned: dict[str, int] = {}
+        self._pings = self._subscribe(settings, "gate-pings", [settings.topic(DRIVER_EVENTS)])
+        self._requests = self._subscribe(settings, "gate-requests", [settings.topic(RIDER_REQUESTS)])
+        self._uncommitted: set[Consumer] = set()
+
+    def run(self) -> None:
+        commit_due = Every(_COMMIT_INTERVAL_S)
+        while not self._status.stopping:
+            self._status.beat()
+            if pings := take(self._pings, _BATCH):
+                self._route_pings(pings)
+            if requests := take(self._requests, _BATCH, 0 if pings else _IDLE_WAIT_S):
+                self._route_requests(requests)
+            if commit_due():
+                self._ping_gate.forget(now_ms())
+                while not self._commit(1) and not self._status.stopping:
+                    self._status.serving = False
+                self._status.serving = len(self._assigned) == 2
+        if self._commit(_SHUTDOWN_WAIT_S):
+            self._pings.close()
+            self._requests.close()
+
+    def _subscribe(self, settings: Settings, group: str, topics: list[str]) -> Consumer:
+        def on_assign(_: Consumer, partitions: list[TopicPartition]) -> None:
+            self._assigned[group] = len(partitions)
+            if len(self._assigned) == 2:
+                self._status.serve(f"{sum(self._assigned.values())} input partitions")
+
+        consumer = new_consumer(settings, group)
+        consumer.subscribe(topics, on_assign=on_assign)
+        return consumer
+
+    def _route_pings(self, messages: list[Message]) -> None:
+        # The hot loop: it builds no record objects, and passes arguments by position.
+        route, producer, topic, now = (
+            self._ping_gate.route,
+            self._ping_sender.producer,
+            self._locations,
+            now_ms(),
+        )
+        produce = producer.produce
+        for message in messages:
+            try:
+                routed = route(message.value(), message.timestamp()[1], now)
+            except InvalidRecordError as error:
+                self._reject(self._ping_sender, message, error)
+                continue
+            if routed is not None:
+                key, value, partitions = routed
+                while True:
+                    try:
+                        produce(topic, value, key, partitions[0])
+                        for partition in partitions[1:]:
+                            produce(topic, value, key, partition, headers=HALO_HEADERS)  # type: ignore[arg-type]
+                        break
+                    except BufferError:
+                        producer.poll(0.01)
+        self._status.counts["pings"] += len(messages)
+        self._uncommitted.add(self._pings)
+
+    def _route_requests(self, messages: list[Message]) -> None:
+        now = now_ms()
+        for message in messages:
+            try:
+                self._sender.send(route_request(incoming(message), self._router, now))
+            except InvalidRecordError as error:
+                self._reject(self._sender, message, error)
+        self._status.counts["requests"] += len(messages)
+        self._uncommitted.add(self._requests)
+
+    def _reject(self, sender: Sender, message: Message, error: InvalidRecordError) -> None:
+        sender.send([dead_letter(incoming(message), str(error))])
+        self._status.counts["dead_letters"] += 1
+
+    def _commit(self, wait_s: float) -> bool:
+        if not (self._sender.flush(wait_s) and self._ping_sender.flush(wait_s)):
+            return False
+        while self._uncommitted:
+            try:
+                self._uncommitted.pop().commit(asynchronous=True)
+            except KafkaException as error:
+                self._status.log.warning(
+                    "offsets not committed, so records may repeat: %s", error.args[0].str()
+                )
+        return True
+
+
+def run_gate(settings: Settings, status: StageStatus) -> None:
+    status.stop_on_signals()
+    Gate(settings, status).run()

@@ -1,0 +1,106 @@
+"""Settings: flags first, then the environment, then a TOML file."""
+
+import os
+import re
+import tomllib
+from pathlib import Path
+from typing import Any, Literal
+
+import orjson
+import platformdirs
+from pydantic import Field, ValidationError, field_validator
+from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict
+
+from processors.records import DRIVER_EVENTS, RIDE_ACTIONS, RIDER_REQUESTS
+from processors.rules import Rules
+from topology.errors import HexhailError
+
+ENV_PREFIX = "HEXHAIL_"
+_TOPIC_NAME = r"^[A-Za-z0-9._-]{1,249}$"
+_ADDRESS = re.compile(r"(\[[0-9A-Fa-f:.]+\]|[\w.-]+)(?::(\d{1,5}))?")
+
+
+class Settings(BaseSettings, Rules):
+    model_config = SettingsConfigDict(
+        env_prefix=ENV_PREFIX, env_ignore_empty=True, extra="forbid", frozen=True, allow_inf_nan=False
+    )
+
+    bootstrap: str = "127.0.0.1:9092"
+    topic_prefix: str = Field("", pattern=r"^([A-Za-z0-9_][A-Za-z0-9._-]{0,199})?$")
+    driver_events_topic: str | None = Field(None, pattern=_TOPIC_NAME)
+    rider_requests_topic: str | None = Field(None, pattern=_TOPIC_NAME)
+    ride_actions_topic: str | None = Field(None, pattern=_TOPIC_NAME)
+    replication_factor: int | None = Field(None, ge=1, le=9)
+    ping_retention_s: int = Field(3600, ge=60)
+    ledger_retention_s: int = Field(90 * 86_400, ge=60)
+    stream_retention_s: int = Field(7 * 86_400, ge=60)
+    state_dir: Path = Field(default_factory=lambda: platformdirs.user_data_path("hexhail"))
+    session_timeout_s: float = Field(6, ge=0.5, le=300)
+    transaction_timeout_s: float = Field(5, ge=1, le=300)
+    log_level: Literal["debug", "info"] = "info"
+    host: str = "127.0.0.1"
+    metrics_port: int | None = Field(None, ge=1, le=65_533)
+
+    @field_validator("bootstrap")
+    @classmethod
+    def _addresses(cls, given: str) -> str:
+        addresses = []
+        for address in given.split(","):
+            parts = _ADDRESS.fullmatch(address.strip())
+            if parts is None or not 0 < int(parts[2] or 9092) < 65_536:
+                raise ValueError("must be host:port, or several with commas between")
+            addresses.append(f"{parts[1]}:{parts[2] or 9092}")
+        return ",".join(addresses)
+
+    @field_validator("state_dir")
+    @classmethod
+    def _absolute(cls, given: Path) -> Path:
+        return given.expanduser().absolute()
+
+    def topic(self, name: str) -> str:
+        """The name on the broker. A user's own input topic gets no prefix."""
+        own = {
+            DRIVER_EVENTS: self.driver_events_topic,
+            RIDER_REQUESTS: self.rider_requests_topic,
+            RIDE_ACTIONS: self.ride_actions_topic,
+        }
+        return own.get(name) or self.topic_prefix + name
+
+    def group(self, name: str) -> str:
+        return f"{self.topic_prefix}hexhail-{name}"
+
+    def to_environment(self) -> dict[str, str]:
+        """An environment that gives a child process exactly these settings."""
+        inherited = {
+            name: value for name, value in os.environ.items() if not name.upper().startswith(ENV_PREFIX)
+        }
+        return inherited | {
+            ENV_PREFIX + name.upper(): orjson.dumps(value).decode() if isinstance(value, bool) else str(value)
+            for name, value in self.model_dump(exclude_none=True).items()
+        }
+
+
+def load_settings(file: Path | None = None, **flags: Any) -> Settings:
+    given = (
+        _read_file(file) | EnvSettingsSource(Settings)() | {k: v for k, v in flags.items() if v is not None}
+    )
+    try:
+        return Settings(**given)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        name = problem["loc"][0]
+        if problem["type"] == "extra_forbidden":
+            raise HexhailError(f"{file}: there is no setting named {name}") from None
+        cause = problem["msg"].removeprefix("Value error, ")
+        raise HexhailError(f"setting {name} is {problem['input']!r}: {cause}") from None
+
+
+def _read_file(file: Path | None) -> dict[str, Any]:
+    if file is None:
+        return {}
+    try:
+        return tomllib.loads(file.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise HexhailError(f"cannot read the settings file {file}: {error.strerror}") from None
+    except ValueError as error:
+        raise HexhailError(f"{file} is not TOML in UTF-8: {error}") from None

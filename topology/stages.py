@@ -1,0 +1,28 @@
+"""Starts one stage in this process."""
+
+import gc
+
+from topology.clients import connect
+from topology.probes import serve_probes
+from topology.settings import Settings
+from topology.status import StageStatus
+from topology.topics import ensure_topics
+
+STAGES = ("gate", "matcher", "dispatcher")
+
+
+def run_stage(stage: str, settings: Settings) -> None:
+    # Imported on demand: Faust and RocksDB take time and memory that the other stages need not spend.
+    if stage == "gate":
+        from topology.gate import run_gate as run
+    elif stage == "matcher":
+        from topology.matcher.app import run_matcher as run
+    else:
+        from topology.dispatcher.runner import run_dispatcher as run
+
+    status = StageStatus(stage)
+    if settings.metrics_port is not None:
+        serve_probes(status, settings.host, settings.metrics_port)
+    ensure_topics(connect(settings), settings)
+    gc.freeze()
+    run(settings, status)
