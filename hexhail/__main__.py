@@ -1,0 +1,3 @@
+from hexhail.cli import main
+
+main()

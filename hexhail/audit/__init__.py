@@ -1,0 +1,1 @@
+"""Checks the promises from the public topics alone."""

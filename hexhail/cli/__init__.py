@@ -1,0 +1,33 @@
+"""The `hexhail` command."""
+
+import sys
+
+import click
+from confluent_kafka import KafkaException
+
+from hexhail.cli import checking, serving, simulating
+from hexhail.local.children import interrupt_on_signals
+from processors.wire import NewerFormatError
+from topology.errors import HexhailError
+
+
+@click.group(
+    commands=[*serving.COMMANDS, *simulating.COMMANDS, *checking.COMMANDS],
+    context_settings={"help_option_names": ["-h", "--help"], "show_default": True, "max_content_width": 100},
+)
+@click.version_option(package_name="hexhail")
+def hexhail() -> None:
+    """Ride matching on Kafka. Start with `hexhail demo`.
+
+    Every setting is also an environment variable, such as HEXHAIL_MAX_PICKUP_M.
+    """
+
+
+def main() -> None:
+    interrupt_on_signals()
+    try:
+        hexhail(prog_name="hexhail")
+    except (HexhailError, NewerFormatError) as error:
+        sys.exit(f"hexhail: {error}")
+    except KafkaException as error:
+        sys.exit(f"hexhail: Kafka: {error.args[0].str()}")

@@ -1,0 +1,51 @@
+"""Commands that check a running system."""
+
+import sys
+
+import click
+
+from hexhail.audit import reader
+from hexhail.cli.options import Positive, with_settings
+from hexhail.verify import BrokenStageError
+from hexhail.verify import verify as run_verify
+from topology.settings import Settings
+
+
+def print_audit(
+    settings: Settings, hours: float = reader.DEFAULT_HOURS, grace_s: float = reader.DEFAULT_GRACE_S
+) -> None:
+    """Exits with 1 on a breach."""
+    verdict = reader.audit(settings, hours, grace_s)
+    click.echo("\n".join(reader.verdict_lines(verdict)))
+    if verdict.breaches:
+        sys.exit(1)
+
+
+@click.command()
+@click.option("--hours", type=Positive(1e6), default=reader.DEFAULT_HOURS, help="How far back to judge.")
+@click.option(
+    "--grace-s",
+    type=click.IntRange(0),
+    default=int(reader.DEFAULT_GRACE_S),
+    help="How late an answer may be.",
+)
+@with_settings
+def audit(settings: Settings, hours: float, grace_s: int) -> None:
+    """Check the promises from the public topics; exit 1 on a breach."""
+    print_audit(settings, hours, grace_s)
+
+
+@click.command()
+@click.option("--timeout-s", type=Positive(3600), default=20, help="How long each step may take.")
+@with_settings
+def verify(settings: Settings, timeout_s: float) -> None:
+    """Smoke-test a running system with 100 planted rides."""
+    try:
+        run_verify(settings, timeout_s, click.echo)
+    except BrokenStageError as error:
+        click.echo(f"[VERIFY] FAIL {error}")
+        sys.exit(1)
+    click.echo("[VERIFY] PASS")
+
+
+COMMANDS = [verify, audit]

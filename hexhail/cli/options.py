@@ -1,0 +1,56 @@
+"""The flags that commands share."""
+
+import functools
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from topology.logs import set_up_logging
+from topology.settings import Settings, load_settings
+
+_FLAGS = {
+    "bootstrap": "Kafka's host:port.",
+    "topic_prefix": "Goes before topic, group and transaction names.",
+    "partitions": "Of every topic but the inputs.",
+    "state_dir": "Folder for local state.",
+    "mode": "How a driver is matched.",
+    "region_resolution": "H3 resolution of the regions that partitions own.",
+    "max_pickup_m": "Search radius.",
+    "driver_ttl_s": "How long a ping stays matchable.",
+    "search_timeout_s": "How long a ride searches.",
+    "metrics_port": "HTTP port for probes.",
+    "host": "Address of every HTTP port.",
+}
+
+
+class Positive(click.FloatRange):
+    def __init__(self, most: float) -> None:
+        super().__init__(0, most, min_open=True)
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        number = float(super().convert(value, param, ctx))
+        if math.isnan(number):
+            self.fail("nan is not a number.", param, ctx)
+        return number
+
+
+def with_settings(command: Callable[..., None]) -> Callable[..., None]:
+    """Passes `Settings` as the first argument."""
+
+    @functools.wraps(command)
+    def run(config: Path | None, **given: Any) -> None:
+        settings = load_settings(config, **{name: given.pop(name) for name in _FLAGS})
+        set_up_logging(settings)
+        command(settings, **given)
+
+    decorated: Callable[..., None] = run
+    for name, text in reversed(_FLAGS.items()):
+        default = Settings.model_fields[name].default
+        shown = f"  [default: {default}]" if isinstance(default, int | float | str) and default else ""
+        decorated = click.option("--" + name.replace("_", "-"), help=text + shown)(decorated)
+    return click.option(
+        "--config", type=click.Path(path_type=Path), envvar="HEXHAIL_CONFIG", help="TOML file of settings."
+    )(decorated)

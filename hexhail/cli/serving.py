@@ -1,0 +1,104 @@
+"""Commands that run Kafka and the stages."""
+
+import logging
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import click
+
+from hexhail.cli.options import with_settings
+from hexhail.local.broker import LOOPBACK, LocalBroker
+from hexhail.local.supervisor import Supervisor
+from topology.clients import connect
+from topology.errors import HexhailError
+from topology.settings import Settings
+from topology.stages import STAGES, run_stage
+from topology.topics import ensure_topics
+
+log = logging.getLogger("hexhail")
+
+_port = click.option(
+    "--port", type=click.IntRange(1, 65_535), help="Kafka's port.  [default: that of --bootstrap]"
+)
+_data_dir = click.option(
+    "--data-dir", type=click.Path(path_type=Path), help="Kafka's data.  [default: kafka in --state-dir]"
+)
+
+
+def _local_broker(
+    settings: Settings, port: int | None, data_dir: Path | None
+) -> tuple[LocalBroker, Settings]:
+    host, _, its_port = settings.bootstrap.rpartition(":")
+    if port is None and host not in (LOOPBACK, "localhost"):
+        raise HexhailError(
+            f"the local Kafka listens on loopback, not at {settings.bootstrap}: "
+            "use `hexhail run` with your own Kafka, or give --port"
+        )
+    broker = LocalBroker(port or int(its_port), data_dir or settings.state_dir / "kafka")
+    return broker, settings.model_copy(update={"bootstrap": broker.bootstrap})
+
+
+def _watch(*checks: Callable[[], None]) -> None:
+    while True:
+        time.sleep(0.2)
+        for check in checks:
+            check()
+
+
+def _supervise(settings: Settings, *checks: Callable[[], None]) -> None:
+    ensure_topics(connect(settings), settings)
+    with Supervisor(settings) as stages:
+        log.info("ready: gate, matcher and dispatcher, on Kafka at %s", settings.bootstrap)
+        _watch(*checks, stages.check)
+
+
+@click.command()
+@_port
+@_data_dir
+@with_settings
+def up(settings: Settings, port: int | None, data_dir: Path | None) -> None:
+    """Run a local Kafka, the topics and all stages, until stopped."""
+    kafka, settings = _local_broker(settings, port, data_dir)
+    with suppress(KeyboardInterrupt), kafka:
+        connect(settings, 60)
+        _supervise(settings, kafka.check)
+
+
+@click.command()
+@_port
+@_data_dir
+@with_settings
+def broker(settings: Settings, port: int | None, data_dir: Path | None) -> None:
+    """Run only a local Apache Kafka, on loopback."""
+    kafka, settings = _local_broker(settings, port, data_dir)
+    with suppress(KeyboardInterrupt), kafka:
+        connect(settings, 60)
+        log.info("ready: Kafka at %s", kafka.bootstrap)
+        _watch(kafka.check)
+
+
+@click.command()
+@with_settings
+def topics(settings: Settings) -> None:
+    """Create missing topics, and refuse ones that do not fit."""
+    report = ensure_topics(connect(settings), settings)
+    for word, names in (("created", report.created), ("exists ", report.existing)):
+        for name in names:
+            click.echo(f"{word} {name}")
+
+
+@click.command()
+@click.argument("stage", type=click.Choice(STAGES), required=False)
+@with_settings
+def run(settings: Settings, stage: str | None) -> None:
+    """Run one stage here, or supervise one process of each."""
+    with suppress(KeyboardInterrupt):
+        if stage is None:
+            _supervise(settings)
+        else:
+            run_stage(stage, settings)
+
+
+COMMANDS = [up, broker, topics, run]

@@ -1,0 +1,130 @@
+"""Commands that make traffic. They import the simulator late, so that a stage does not load DuckDB."""
+
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from hexhail.cli.checking import print_audit
+from hexhail.cli.options import Positive, with_settings
+from hexhail.local.broker import LocalBroker, free_port
+from hexhail.local.supervisor import Supervisor
+from topology.clients import connect
+from topology.clock import now_ms
+from topology.errors import HexhailError
+from topology.settings import Settings
+from topology.topics import ensure_topics
+
+if TYPE_CHECKING:
+    from hexhail.simulator.scenarios import Scenario
+    from hexhail.simulator.tally import Tally
+
+_Command = Callable[..., None]
+_DRIVERS = click.IntRange(1, 1_000_000)
+_seed = click.option("--seed", default=1, help="The same seed gives the same cars and riders.")
+
+
+def _speed(default: float) -> Callable[[_Command], _Command]:
+    return click.option(
+        "--speed", type=Positive(10_000), default=default, help="Simulated seconds per real one."
+    )
+
+
+def _seconds(default: float) -> Callable[[_Command], _Command]:
+    return click.option("--seconds", type=Positive(1e7), default=default, help="How long riders keep coming.")
+
+
+def _print_match(match: dict[str, Any]) -> None:
+    click.echo(
+        f"matched {match['riderId']:<18} to {match['driverId']:<17} {match['distanceM']:>5.0f} m away, "
+        f"ETA {match['etaS']:>3} s, in {match['matchedAt'] - match['receivedAt']} ms"
+    )
+
+
+def _report(tally: "Tally") -> None:
+    click.echo("\n".join(tally.lines()))
+    if tally.unanswered:
+        raise HexhailError(f"{tally.unanswered:,} requests got no answer: see the stages' logs")
+
+
+def _play(settings: Settings, scenario: "Scenario") -> "Tally":
+    from hexhail.progress import progress_bar
+    from hexhail.simulator.live import run_city
+
+    with progress_bar("Requests", scenario.expected_trips) as show:
+
+        def on_turn(tally: "Tally") -> None:
+            show(tally.requests, f"{len(tally.latency_ms):,} matched, {tally.unanswered:,} waiting")
+
+        return run_city(settings, scenario, on_turn)
+
+
+@click.command()
+@_seconds(20)
+@_seed
+@with_settings
+def demo(settings: Settings, seconds: float, seed: int) -> None:
+    """Run a simulated city on a scratch Kafka, then audit it."""
+    from hexhail.simulator.live import run_city
+    from hexhail.simulator.scenarios import made_up_city
+
+    with (
+        tempfile.TemporaryDirectory(prefix="hexhail-demo-") as scratch,
+        LocalBroker(free_port(), Path(scratch, "kafka")) as kafka,
+    ):
+        settings = settings.model_copy(update={"bootstrap": kafka.bootstrap, "state_dir": Path(scratch)})
+        ensure_topics(connect(settings, 60), settings)
+        with Supervisor(settings) as stages:
+            click.echo(f"ready: 300 cars in Manhattan for {seconds:g} s, on Kafka at {kafka.bootstrap}")
+            scenario = made_up_city(300, 4, seconds, speed=40, seed=seed)
+            tally = run_city(settings, scenario, lambda _: stages.check(), _print_match)
+            click.echo()
+            _report(tally)
+            print_audit(settings)
+        kafka.stop(patience_s=0)
+
+
+@click.command()
+@_seconds(60)
+@click.option("--drivers", type=_DRIVERS, default=500, help="Cars in the fleet.")
+@click.option("--rate", type=Positive(100_000), default=5.0, help="Requests per real second.")
+@_speed(20)
+@_seed
+@with_settings
+def simulate(settings: Settings, seconds: float, drivers: int, rate: float, speed: float, seed: int) -> None:
+    """Run a made-up city against a running system."""
+    from hexhail.simulator.scenarios import made_up_city
+
+    _report(_play(settings, made_up_city(drivers, rate, seconds, speed, seed)))
+
+
+@click.command()
+@click.argument("file", type=click.Path(path_type=Path))
+@click.option(
+    "--drivers", type=_DRIVERS, help="Cars in the fleet.  [default: 1.3 times the most trips at once]"
+)
+@_speed(30)
+@click.option("--date-order", type=click.Choice(["mdy", "dmy"]), help="How to read a date such as 3/10/16.")
+@_seed
+@with_settings
+def replay(
+    settings: Settings, file: Path, drivers: int | None, speed: float, date_order: str | None, seed: int
+) -> None:
+    """Replay a taxi CSV or Parquet file as demand, then audit it."""
+    from hexhail.simulator.scenarios import from_taxi_trips
+    from hexhail.trips.demand import read_demand
+
+    demand = read_demand(file, date_order)
+    scenario = from_taxi_trips(demand.trips, drivers, speed, seed)
+    click.echo(f"{len(demand.trips):,} trips to replay, {sum(demand.set_aside.values()):,} rows set aside")
+    for reason, rows in demand.set_aside.items():
+        click.echo(f"{rows:>9,} {reason}")
+    click.echo(f"{len(scenario.starts):,} cars at {speed:g} times real speed")
+    began_at = now_ms()
+    _report(_play(settings, scenario))
+    print_audit(settings, hours=(now_ms() - began_at + 1000) / 3_600_000)
+
+
+COMMANDS = [demo, simulate, replay]

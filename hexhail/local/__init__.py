@@ -1,0 +1,1 @@
+"""Kafka and the stages as child processes on this machine."""

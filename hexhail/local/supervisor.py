@@ -1,0 +1,88 @@
+"""Keeps one process of each stage running."""
+
+import logging
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable
+from typing import Self
+
+from hexhail.local.children import spawn, stop
+from topology.errors import HexhailError
+from topology.settings import Settings
+from topology.stages import STAGES
+
+log = logging.getLogger("hexhail")
+
+_MOST_FAILED_STARTS = 3
+
+
+class StageProcess:
+    """`hexhail run STAGE` as a child, whose log lines go to `on_line`."""
+
+    def __init__(self, stage: str, settings: Settings, on_line: Callable[[str], object]) -> None:
+        self.stage = stage
+        self.ready = threading.Event()
+        self.process = spawn(
+            [sys.executable, "-P", "-m", "hexhail", "run", stage],
+            env=settings.to_environment(),
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+        )
+        self.reader = threading.Thread(target=self._read, args=(on_line,), daemon=True)
+        self.reader.start()
+
+    def _read(self, on_line: Callable[[str], object]) -> None:
+        assert self.process.stdout is not None
+        with self.process.stdout as output:
+            for raw in output:
+                line = raw.decode(errors="replace")
+                # Not passed on: whoever waits for the word means all of the stages.
+                if "ready: " in line and f"hexhail.{self.stage}" in line:
+                    self.ready.set()
+                else:
+                    on_line(line)
+
+
+class Supervisor:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._children: dict[str, StageProcess] = {}
+        self._failed_starts = dict.fromkeys(STAGES, 0)
+
+    def __enter__(self) -> Self:
+        try:
+            for stage in STAGES:
+                self._start(stage)
+            while not all(child.ready.is_set() for child in self._children.values()):
+                time.sleep(0.05)
+                self.check()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        stop((child.process for child in self._children.values()), patience_s=8)
+
+    def check(self) -> None:
+        """Restarts a stage that has ended, and raises if one cannot start."""
+        for stage, child in self._children.items():
+            if (code := child.process.poll()) is None:
+                continue
+            child.reader.join()
+            self._failed_starts[stage] = 0 if child.ready.is_set() else self._failed_starts[stage] + 1
+            if self._failed_starts[stage] >= _MOST_FAILED_STARTS:
+                raise HexhailError(f"the {stage} cannot start: its own message is above")
+            log.warning("the %s ended with status %d: restarting it", stage, code)
+            self._start(stage)
+
+    def _start(self, stage: str) -> None:
+        settings = self._settings
+        if settings.metrics_port is not None:
+            settings = settings.model_copy(
+                update={"metrics_port": settings.metrics_port + STAGES.index(stage)}
+            )
+        child = self._children[stage] = StageProcess(stage, settings, sys.stderr.write)
+        log.info("started the %s as process %d", stage, child.process.pid)

@@ -1,0 +1,1 @@
+"""Simulated drivers and riders, which use the topics as real apps would."""

@@ -1,0 +1,85 @@
+"""A fleet and its riders. Outputs and the time go in, inputs come out."""
+
+from typing import Any
+
+from hexhail.client import input_record
+from hexhail.simulator.fleet import PRODUCT, Fleet
+from hexhail.simulator.scenarios import Scenario
+from hexhail.simulator.tally import Tally
+from processors.records import MATCHED_RIDES, RIDE_EVENTS, RIDER_REQUESTS, Outgoing
+
+FOLLOWED_TOPICS = (MATCHED_RIDES, RIDE_EVENTS)
+_HEAD_START_MS = 1500
+"""The cars are on the map before the first rider looks for one."""
+
+
+class City:
+    def __init__(self, prefix: str, scenario: Scenario, now_ms: int) -> None:
+        self._prefix = prefix
+        self._speed = scenario.speed
+        self._opens_at = now_ms + _HEAD_START_MS
+        self._trips = iter(scenario.trips)
+        self._next_trip = next(self._trips, None)
+        self.tally = Tally()
+        self._asked_at: dict[str, int] = {}
+        self._trip_s: dict[str, float] = {}
+        self._winding_down = False
+        self.fleet = Fleet(
+            prefix, scenario.starts, scenario.speed, scenario.seed, lambda r: self._trip_s.get(r, 0), now_ms
+        )
+
+    @property
+    def all_asked(self) -> bool:
+        return self._next_trip is None
+
+    @property
+    def finished(self) -> bool:
+        return self.all_asked and not self._trip_s and not self._asked_at
+
+    def stop_asking(self) -> None:
+        self._next_trip = None
+
+    def tick(self, now_ms: int) -> list[Outgoing]:
+        records = self.fleet.tick(now_ms)
+        while (trip := self._next_trip) and self._opens_at + trip.start_s * 1000 / self._speed <= now_ms:
+            self._next_trip = next(self._trips, None)
+            self.tally.requests += 1
+            ride_id = f"{self._prefix}{self.tally.requests}"
+            self._asked_at[ride_id], self._trip_s[ride_id] = now_ms, trip.duration_s
+            self.fleet.busy_places.append((trip.latitude, trip.longitude))
+            request = {
+                "rideId": ride_id,
+                "riderId": f"{self._prefix}r{self.tally.requests}",
+                "latitude": trip.latitude,
+                "longitude": trip.longitude,
+                "dropoffLatitude": trip.dropoff_latitude,
+                "dropoffLongitude": trip.dropoff_longitude,
+                "product": PRODUCT,
+                "requestedAt": now_ms,
+            }
+            records.append(input_record(RIDER_REQUESTS, ride_id, request))
+        if self.all_asked and not self._winding_down:
+            self._winding_down = True
+            self.fleet.hurry(now_ms)
+        self.tally.unanswered = len(self._asked_at)
+        return records
+
+    def hear(self, topic: str, value: dict[str, Any], now_ms: int) -> None:
+        ride_id = value["rideId"]
+        if topic == MATCHED_RIDES:
+            self.fleet.on_match(value, now_ms)
+            if (asked_at := self._asked_at.pop(ride_id, None)) is not None:
+                self.tally.latency_ms.append(now_ms - asked_at)
+                self.tally.pickup_m.append(value["distanceM"])
+        elif value["type"] in ("completed", "cancelled", "unmatched") and ride_id in self._trip_s:
+            del self._trip_s[ride_id]
+            if not value["matchNumber"]:
+                del self._asked_at[ride_id]
+            if value["type"] == "completed":
+                self.tally.completed += 1
+            elif value["type"] == "unmatched":
+                self.tally.unmatched[value["reason"]] += 1
+            else:
+                self.tally.cancelled[value["reason"]] += 1
+                self.fleet.on_cancel(value, now_ms)
+        self.tally.unanswered = len(self._asked_at)

@@ -1,0 +1,1 @@
+"""Taxi trip files: `reader` gives their rows as typed columns, `demand` picks the trips to replay."""

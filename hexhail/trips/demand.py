@@ -1,0 +1,90 @@
+"""The trips in a file that a replay can use, and a count of the rest."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import duckdb
+
+from hexhail.trips.reader import open_trip_file
+from topology.errors import HexhailError
+
+MAX_ROWS = 2_000_000
+MAX_DURATION_H = 3
+MAX_DISTANCE_KM = 200
+_EARTH_RADIUS_KM = 6371.0088
+
+
+class Trip(NamedTuple):
+    start_s: float  # seconds after the earliest usable pickup
+    duration_s: float
+    latitude: float
+    longitude: float
+    dropoff_latitude: float
+    dropoff_longitude: float
+
+
+@dataclass(frozen=True)
+class Demand:
+    trips: list[Trip]  # sorted by start_s, ties in file order
+    set_aside: dict[str, int]  # reason -> rows; with the trips, these add up to the rows in the file
+
+
+def _position_rules(end: str, name: str) -> dict[str, str]:
+    return {
+        f"{name} missing": f"{end}_latitude IS NULL OR {end}_longitude IS NULL",
+        f"{name} at 0,0": f"{end}_latitude = 0 AND {end}_longitude = 0",
+        f"{name} out of range": f"abs({end}_latitude) > 90 OR abs({end}_longitude) > 180",
+    }
+
+
+_DISTANCE_KM = f"""2 * {_EARTH_RADIUS_KM} * asin(least(1, sqrt(
+    sin(radians(dropoff_latitude - pickup_latitude) / 2) ** 2
+    + cos(radians(pickup_latitude)) * cos(radians(dropoff_latitude))
+    * sin(radians(dropoff_longitude - pickup_longitude) / 2) ** 2
+)))"""
+
+# A readable row is set aside under the first of these that applies.
+_RULES = {
+    **_position_rules("pickup", "pickup"),
+    **_position_rules("dropoff", "drop-off"),
+    "drop-off before pickup": "dropoff_time < pickup_time",
+    f"over {MAX_DURATION_H} hours": f"dropoff_time > pickup_time + INTERVAL {MAX_DURATION_H} HOUR",
+    "negative fare": "fare_amount < 0",
+    f"over {MAX_DISTANCE_KM} km": f"{_DISTANCE_KM} > {MAX_DISTANCE_KM}",
+}
+_REASON = "CASE WHEN reject_reason IS NOT NULL THEN reject_reason {} END".format(
+    " ".join(f"WHEN {condition} THEN '{reason}'" for reason, condition in _RULES.items())
+)
+
+_TRIP = """
+    epoch(pickup_time - min(pickup_time) OVER ()), epoch(dropoff_time - pickup_time),
+    pickup_latitude, pickup_longitude, dropoff_latitude, dropoff_longitude
+"""
+
+
+def read_demand(path: Path, date_order: str | None = None) -> Demand:
+    """Raises `HexhailError` for a file that cannot be read, is too long or holds nothing to replay."""
+    with duckdb.connect() as connection:
+        connection.execute("SET enable_progress_bar = false")
+        file = open_trip_file(connection, path)
+        if not file.has_coordinates:
+            raise HexhailError(f"{path} has zone ids and no coordinates, so it cannot be replayed")
+        with file.rows(date_order, MAX_ROWS) as rows:
+            rows.project(f"*, {_REASON} AS reason").create("judged")
+        set_aside = dict(
+            connection.execute("""
+                SELECT reason, count(*) AS rows FROM judged WHERE reason IS NOT NULL
+                GROUP BY reason ORDER BY rows DESC, reason
+            """).fetchall()
+        )
+        usable = connection.execute(
+            f"SELECT {_TRIP} FROM judged WHERE reason IS NULL ORDER BY pickup_time, row_position"
+        )
+        # In batches, so that the plain tuples and the trips are never both held whole.
+        trips = [Trip._make(row) for batch in iter(lambda: usable.fetchmany(10_000), []) for row in batch]
+
+    if not trips:
+        counts = ", ".join(f"{reason}: {count:,}" for reason, count in set_aside.items())
+        raise HexhailError(f"{path} has no usable row ({counts or 'nothing follows the header'})")
+    return Demand(trips, set_aside)
