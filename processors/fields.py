@@ -6,6 +6,7 @@ function only for the rest. The function's error is the one that users see.
 
 import math
 import reprlib
+import unicodedata
 from collections.abc import Callable
 from datetime import datetime
 from typing import Annotated, Any, Literal
@@ -74,10 +75,13 @@ def _time_ms(value: object) -> int:
             raise _refuse(expected, value) from None
         if moment.tzinfo is None:
             raise ValueError(f"{reprlib.repr(value)} has no offset, such as Z or +01:00") from None
-        return round(moment.timestamp() * 1000)
-    if not 0 < number < _LAST_MS:
+        ms = moment.timestamp() * 1000
+    else:
+        ms = number if number >= _FIRST_MS else number * 1000
+    # A time that was never set arrives as 0 or as the year 1, and would give a rider's requests one ride id.
+    if not 1 <= ms < _LAST_MS:
         raise _refuse(expected, value)
-    return round(number if number >= _FIRST_MS else number * 1000)
+    return round(ms)
 
 
 def _one_of(*words: str) -> Callable[[object], str]:
@@ -92,10 +96,12 @@ def _one_of(*words: str) -> Callable[[object], str]:
 
 
 def _product(value: object) -> str:
-    return _identifier(value).strip().lower()
+    return unicodedata.normalize("NFKC", _identifier(value)).strip().lower()
 
 
 def _products(value: object) -> list[str]:
+    if isinstance(value, str) and any(mark in value for mark in ",;|["):
+        raise _refuse('a list, such as ["standard", "xl"]', value)
     listed = value if isinstance(value, list) else [value]
     if len(listed) > MAX_PRODUCTS:
         raise ValueError(f"lists over {MAX_PRODUCTS} products")
