@@ -37,7 +37,8 @@ class Matcher:
         self.index = PositionIndex(store, self._ttl_ms)
         self._reservations = Reservations()
         self._holds: dict[bytes, Hold] = {}
-        self._rides_with_a_hold: set[str | None] = set()
+        # Counted, since a ride's new hold may be read before its old driver's release.
+        self._holds_per_ride: Counter[str | None] = Counter()
 
     def take_pings(
         self, records: Iterable[_Ping], on_invalid: Callable[[_Ping, str], None]
@@ -62,11 +63,13 @@ class Matcher:
         driver = hold.driver_id.encode()
         self._reservations.drop_driver(driver)
         if previous := self._holds.pop(driver, None):
-            self._rides_with_a_hold.discard(previous.ride_id)
+            self._holds_per_ride[previous.ride_id] -= 1
+            if not self._holds_per_ride[previous.ride_id]:
+                del self._holds_per_ride[previous.ride_id]
         if hold.ride_id is None:
             return []
         self._holds[driver] = hold
-        self._rides_with_a_hold.add(hold.ride_id)
+        self._holds_per_ride[hold.ride_id] += 1
         self._reservations.drop_ride(hold.ride_id)
         # The ping that matters may have come before the hold did, and may be the driver's last.
         return [command_record(report)] if (report := self._report(driver)) else []
@@ -88,7 +91,7 @@ class Matcher:
         )
         found, counts = nearest(self.index, query)
         # A repeated request for a ride that has its car must not keep a second one from others.
-        if found and request.ride_id not in self._rides_with_a_hold:
+        if found and request.ride_id not in self._holds_per_ride:
             reservations.reserve(request.ride_id, found[0][1], now_ms)
         seconds_per_m = 3.6 / rules.pickup_speed_kmh
         candidates = [

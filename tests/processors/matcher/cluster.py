@@ -1,0 +1,117 @@
+"""A gate and a matcher per partition, joined as the topics join them, with a clock that tests set."""
+
+from collections import Counter, defaultdict
+from itertools import count
+from typing import NamedTuple
+
+import orjson
+
+from processors.gate.pings import HALO_HEADERS, PingGate
+from processors.gate.requests import route_request
+from processors.matcher.worker import Matcher
+from processors.messages import COMMAND, REQUEST, Hold, Search
+from processors.records import DISPATCH_COMMANDS, ENRICHED_REQUESTS, RIDER_REQUESTS, Incoming
+from processors.rules import Rules
+
+START_MS = 1_798_217_540_000
+
+
+class DictCellStore:
+    def __init__(self):
+        self.cells = defaultdict(dict)
+
+    def write(self, changes):
+        for key, value in changes.items():
+            entries = self.cells[key[: key.index(b"#") + 1]]
+            if value is None:
+                entries.pop(key, None)
+            else:
+                entries[key] = value
+
+    def scan(self, prefix):
+        return sorted(self.cells[prefix].items())
+
+
+class Message(NamedTuple):
+    payload: bytes | None
+    header_list: list | None = None
+
+    def value(self):
+        return self.payload
+
+    def headers(self):
+        return self.header_list
+
+
+def _fail(message, reason):
+    raise AssertionError(f"the matcher refused {message}: {reason}")
+
+
+def _command(record):
+    command = COMMAND.decode(record.value)
+    assert (record.topic, record.key) == (DISPATCH_COMMANDS, command.ride_id.encode())
+    return command
+
+
+class Cluster:
+    """With `workers`, that many matchers share the partitions."""
+
+    def __init__(self, new_store=DictCellStore, workers=None, **settings):
+        self.rules = Rules(**settings)
+        self.now_ms = START_MS
+        self.counts = Counter()
+        self.router = self.rules.router()
+        self.stores = [new_store() for _ in range(workers or self.rules.partitions)]
+        self.matchers = [Matcher(self.rules, store, self.counts) for store in self.stores]
+        self._offsets = count()
+        self.restart_gate()
+
+    def restart_gate(self):
+        self.gate = PingGate(self.rules, self.router, self.counts)
+
+    def pings(self, pings):
+        """Sends them as one batch, and returns the reports that they cause."""
+        batches = defaultdict(list)
+        for ping in pings:
+            if routed := self.gate.route(orjson.dumps(ping), self.now_ms, self.now_ms):
+                _, value, partitions = routed
+                for partition in partitions:
+                    headers = None if partition == partitions[0] else HALO_HEADERS
+                    batches[self._matcher(partition)].append(Message(value, headers))
+        return [
+            _command(out) for matcher, batch in batches.items() for out in matcher.take_pings(batch, _fail)
+        ]
+
+    def ping(self, driver_id, point=(None, None), status="AVAILABLE", **fields):
+        ping = {"driverId": driver_id, "latitude": point[0], "longitude": point[1], "status": status}
+        return self.pings([ping | fields])
+
+    def hold(self, driver_id, ride_id, version=1, phase="pickup"):
+        """Returns the reports that it causes."""
+        hold = Hold(driver_id, ride_id, version, phase if ride_id else None)
+        return [_command(out) for matcher in self.matchers for out in matcher.take_hold(hold)]
+
+    def search(self, point, ride_id="ride", excluded=(), **fields):
+        """Returns the proposal. Searches of one ride do not reserve drivers against each other."""
+        request = {"riderId": "r1", "rideId": ride_id, "latitude": point[0], "longitude": point[1]} | fields
+        record = Incoming(RIDER_REQUESTS, 0, next(self._offsets), self.now_ms, None, orjson.dumps(request))
+        routed = route_request(record, self.router, self.now_ms)
+        [enriched] = [out for out in routed if out.topic == ENRICHED_REQUESTS]
+        search = Search(REQUEST.decode(enriched.value), enriched.partition, list(excluded))
+        return _command(self._matcher(enriched.partition).answer(search, self.now_ms))
+
+    def drivers_for(self, point, ride_id="ride", **fields):
+        return [candidate.driver_id for candidate in self.search(point, ride_id, **fields).candidates]
+
+    def pass_time(self, ms):
+        """Moves the clock, and does the chores that the stages do between batches."""
+        self.now_ms += ms
+        self.gate.forget(self.now_ms)
+        for matcher in self.matchers:
+            matcher.index.sweep(self.now_ms)
+
+    def stored_keys(self, cell):
+        return {key for store in self.stores for key, _ in store.scan(b"%d#" % cell)}
+
+    def _matcher(self, partition):
+        return self.matchers[partition % len(self.matchers)]
