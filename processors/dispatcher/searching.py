@@ -1,5 +1,7 @@
 """From a request to a driver."""
 
+from dataclasses import replace
+
 from processors.dispatcher.turn import ANSWER_WAIT_MS, Turn
 from processors.messages import Grant, Proposal, Refusal, Release
 
@@ -20,18 +22,24 @@ def on_proposal(turn: Turn, proposal: Proposal) -> None:
     own = ride.request
     if (asked.latitude, asked.longitude, asked.product) != (own.latitude, own.longitude, own.product):
         return
-    ride.searches += 1
-    ride.last_search = proposal.counts
-    if turn.now_ms >= ride.deadline_at:
-        give_up(turn)
-        return
     # Ping times are not judged again here: under lag, every proposal would be too old by now.
     ride.candidates = [each for each in proposal.candidates if each.driver_id not in ride.excluded]
-    turn.claim_next()
+    counts, kept = proposal.counts, len(ride.candidates)
+    ride.searches += 1
+    ride.last_search = replace(
+        counts, candidates=kept, excluded=counts.excluded + len(proposal.candidates) - kept
+    )
+    if turn.now_ms >= ride.deadline_at:
+        give_up(turn)
+    else:
+        turn.claim_next()
 
 
 def on_grant(turn: Turn, grant: Grant) -> None:
     ride = turn.ride
+    # Read again, as after a reset of the group's offsets: a release would free a driver who is on this ride.
+    if ride.driver and (ride.driver.driver_id, ride.driver_version) == (grant.driver_id, grant.version):
+        return
     if _awaits(turn, grant) and turn.now_ms >= ride.deadline_at:
         give_up(turn)
     if not _awaits(turn, grant):
@@ -49,8 +57,11 @@ def on_refusal(turn: Turn, refusal: Refusal) -> None:
 
 
 def give_up(turn: Turn) -> None:
-    counts = turn.ride.last_search
-    if counts is None:
+    ride, counts = turn.ride, turn.ride.last_search
+    if ride.claiming is not None or ride.candidates:
+        # There was a driver still to try, so what ran out was the time.
+        turn.end("unmatched", "expired")
+    elif counts is None:
         turn.end("unmatched", "not_searched")
     else:
         turn.end("unmatched", "drivers_taken" if counts.candidates else "no_driver")
