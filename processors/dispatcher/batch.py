@@ -34,6 +34,8 @@ from processors.records import (
 )
 from processors.rules import Rules, to_ms
 
+_LATEST_MS = 1 << 62
+
 Lookup = Callable[[str, int, bytes], bytes | None]
 """The committed value for a changelog's name, a partition and a key."""
 
@@ -68,6 +70,8 @@ class Batch:
     def handle(self, record: Incoming, now_ms: int) -> None:
         try:
             command = COMMAND.decode(record.value)
+            if isinstance(command, Open | Proposal):
+                self._check_request(command)
         except InvalidRecordError as error:
             self.effects.records.append(dead_letter(record, str(error)))
             self.effects.counts["dead_letters"] += 1
@@ -94,6 +98,20 @@ class Batch:
             if hold.version
         ]
         return [change for change in every if change.value != self._stored[change[:3]]]
+
+    def _check_request(self, command: Open | Proposal) -> None:
+        """Once in a ride's state, any of these would fail every turn of its partition, or leak a driver."""
+        request = command.request
+        if request.ride_id != command.ride_id:
+            raise InvalidRecordError("rideId is not that of its request")
+        if not 0 <= command.partition < self._router.partitions:
+            raise InvalidRecordError(f"partition {command.partition} does not exist")
+        if not (0 <= request.received_at < _LATEST_MS and abs(request.requested_at) < _LATEST_MS):
+            raise InvalidRecordError("receivedAt or requestedAt is not a time")
+        try:
+            self._router.cell_to_partition(request.h3_cell)
+        except (ValueError, OverflowError):
+            raise InvalidRecordError(f"h3Cell {request.h3_cell} is not a pickup's cell") from None
 
     def _read(self, topic: str, partition: int, name: str) -> bytes | None:
         place = topic, partition, name.encode()
