@@ -1,0 +1,212 @@
+"""Drives the real `Batch` with no broker: the state is a dict, the log a list and the clock a number.
+
+Each turn is a new `Batch`, so all that passes from one turn to the next has been encoded and decoded.
+The test plays the gate and the matcher.
+"""
+
+from collections import Counter, defaultdict
+
+import orjson
+
+from partitioners.cells import point_to_cell
+from partitioners.murmur2 import key_to_partition
+from processors.dispatcher.batch import Batch, timeout_record
+from processors.dispatcher.ride import RIDE
+from processors.messages import (
+    COMMAND,
+    HOLD,
+    SEARCH,
+    Candidate,
+    Hold,
+    Open,
+    Proposal,
+    Report,
+    Request,
+    SearchCounts,
+    command_record,
+)
+from processors.records import (
+    BY_KEY,
+    DISPATCH_COMMANDS,
+    DRIVER_HOLDS,
+    MATCHED_RIDES,
+    RIDE_EVENTS,
+    RIDE_SEARCHES,
+    RIDE_STATE,
+    Incoming,
+)
+from processors.rules import Rules
+
+START_MS = 1_798_217_540_000
+PING_AGE_MS = 1000
+"""How old a proposed driver's ping is, unless the test says otherwise."""
+_MOST_TURNS = 10_000
+
+
+class Bench:
+    def __init__(self, **rules):
+        self.rules = Rules(**rules)
+        self.router = self.rules.router()
+        self.now_ms = START_MS
+        self.state = {}
+        self.topics = defaultdict(list)
+        """Every record written, by topic, with its partition filled in."""
+        self.counts = Counter()
+        self._requests = {}
+        self._timers = {}
+        self._undelivered = []
+        self._held_back = ()
+
+    # What the gate and the matcher would send.
+
+    def request(self, ride_id, **fields):
+        """The ride's first request, or a new one if `fields` are given."""
+        if ride_id in self._requests and not fields:
+            return self._requests[ride_id]
+        values = {
+            "rider_id": f"rider-of-{ride_id}",
+            "request_id": None,
+            "product": "standard",
+            "latitude": 40.757,
+            "longitude": -73.986,
+            "dropoff_latitude": None,
+            "dropoff_longitude": None,
+            "requested_at": self.now_ms,
+            "received_at": self.now_ms,
+            "metadata": None,
+        } | fields
+        cell = point_to_cell(values["latitude"], values["longitude"])
+        request = Request(ride_id=ride_id, h3_cell=cell, h3_key=str(cell), **values)
+        self._requests.setdefault(ride_id, request)
+        return request
+
+    def candidate(self, driver_id, ping_age_ms=PING_AGE_MS):
+        return Candidate(driver_id, 40.758, -73.9855, 118.9, 17, self.now_ms - ping_age_ms)
+
+    def open(self, ride_id, **fields):
+        request = self.request(ride_id, **fields)
+        self.send(Open(ride_id, request, self.router.cell_to_partition(request.h3_cell)))
+
+    def propose(self, ride_id, *drivers, request=None, **passed_over):
+        """Drivers are ids or candidates, best first. Also opens the ride, as any proposal does."""
+        request = request or self.request(ride_id)
+        found = [self.candidate(each) if isinstance(each, str) else each for each in drivers]
+        partition = self.router.cell_to_partition(request.h3_cell)
+        self.send(Proposal(ride_id, request, partition, found, SearchCounts(len(found), **passed_over)))
+
+    def report(self, driver_id, status, at=None):
+        """A held driver's ping, timed now unless `at` is given."""
+        hold = self.hold(driver_id)
+        self.send(Report(hold.ride_id, driver_id, hold.version, status, self.now_ms if at is None else at))
+
+    def send(self, *commands):
+        for command in commands:
+            self._write(command_record(command))
+        self._deliver()
+
+    # The order of delivery, and time.
+
+    def hold_back(self, *kinds):
+        """From now on, commands of these classes wait. Any others that were waiting are delivered."""
+        self._held_back = kinds
+        self._deliver()
+
+    def let_through(self):
+        self.hold_back()
+
+    def wait(self, ms):
+        """Lets time pass, and fires each timer at its time."""
+        until = self.now_ms + ms
+        while self._timers and (place := min(self._timers, key=self._timers.get)):
+            if self._timers[place] > until:
+                break
+            due_at = self._timers.pop(place)
+            self.now_ms = max(self.now_ms, due_at)
+            self._write(timeout_record(*place, due_at))
+            self._deliver()
+        self.now_ms = until
+
+    def stall(self, ms):
+        """Lets time pass with the dispatcher paused: timers fire at the next `wait`."""
+        self.now_ms += ms
+
+    def turn(self, *records):
+        """Runs records of `dispatch-commands` as one transaction. Delivers none of what they cause."""
+        batch = Batch(self.rules, self.router, lambda *place: self.state.get(place))
+        for offset, record in enumerate(records):
+            _, key, value, partition, _ = self._placed(record)
+            batch.handle(Incoming(DISPATCH_COMMANDS, partition, offset, self.now_ms, key, value), self.now_ms)
+        changes = batch.changes()
+        for change in changes:
+            self._store(change)
+        for record in batch.effects.records + batch.effects.searches:
+            self._write(record)
+        self.counts += batch.effects.counts
+        return changes
+
+    # What came of it.
+
+    def values(self, topic, **having):
+        """A topic's JSON values; only those with the given fields, if any."""
+        every = (orjson.loads(record.value) for record in self.topics[topic])
+        return [value for value in every if having.items() <= value.items()]
+
+    def events(self, ride_id):
+        return self.values(RIDE_EVENTS, rideId=ride_id)
+
+    def story(self, ride_id):
+        """Each event as `type`, or `type:reason`."""
+        return [":".join(filter(None, (each["type"], each["reason"]))) for each in self.events(ride_id)]
+
+    def matches(self):
+        return [(match["rideId"], match["driverId"]) for match in self.values(MATCHED_RIDES)]
+
+    def searches(self):
+        return [SEARCH.decode(record.value) for record in self.topics[RIDE_SEARCHES]]
+
+    def commands(self, kind):
+        """All of this class that were sent, delivered or not."""
+        every = (COMMAND.decode(record.value) for record in self.topics[DISPATCH_COMMANDS])
+        return [command for command in every if isinstance(command, kind)]
+
+    def ride(self, ride_id):
+        stored = self._stored(RIDE_STATE, ride_id)
+        return stored and RIDE.decode(stored)
+
+    def hold(self, driver_id):
+        stored = self._stored(DRIVER_HOLDS, driver_id)
+        return HOLD.decode(stored) if stored else Hold(driver_id)
+
+    def _stored(self, topic, name):
+        return self.state.get((topic, key_to_partition(name.encode(), self.rules.partitions), name.encode()))
+
+    def _placed(self, record):
+        if record.partition != BY_KEY:
+            return record
+        return record._replace(partition=key_to_partition(record.key or b"", self.rules.partitions))
+
+    def _write(self, record):
+        record = self._placed(record)
+        self.topics[record.topic].append(record)
+        if record.topic == DISPATCH_COMMANDS:
+            self._undelivered.append(record)
+
+    def _deliver(self):
+        for _ in range(_MOST_TURNS):
+            ready = (r for r in self._undelivered if not isinstance(COMMAND.decode(r.value), self._held_back))
+            if (record := next(ready, None)) is None:
+                return
+            self._undelivered.remove(record)
+            self.turn(record)
+        raise AssertionError("the machines never stop talking")
+
+    def _store(self, change):
+        topic, partition, key, value, due_at = change
+        before = self.state.pop((topic, partition, key), None)
+        if value is not None:
+            self.state[topic, partition, key] = value
+        if topic == RIDE_STATE and value is None:
+            self._timers.pop((partition, key), None)
+        # As in the real store, a timer that has fired is set again only by a new time.
+        elif topic == RIDE_STATE and (before is None or RIDE.decode(before).due_at != due_at):
+            self._timers[partition, key] = due_at

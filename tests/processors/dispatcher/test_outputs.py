@@ -1,0 +1,129 @@
+"""Users' programs depend on these names and values."""
+
+from partitioners.murmur2 import key_to_partition
+from processors.messages import Candidate, Open
+from processors.records import MATCHED_RIDES, RIDE_EVENTS
+from tests.processors.dispatcher.bench import START_MS, Bench
+
+CELL = 617733151020810239
+METADATA = {"note": "två väskor", "stops": [1, 2.5, None], "door": {"code": True}}
+MATCH = {
+    "rideId": "a",
+    "riderId": "r1",
+    "requestId": "k1",
+    "driverId": "d1",
+    "driverVersion": 1,
+    "matchNumber": 1,
+    "product": "xl",
+    "latitude": 40.7128,
+    "longitude": -74.006,
+    "h3Cell": CELL,
+    "h3Key": str(CELL),
+    "dropoffLatitude": 40.75,
+    "dropoffLongitude": -73.99,
+    "driverLatitude": 40.714,
+    "driverLongitude": -74.005,
+    "distanceM": 157.8,
+    "etaS": 23,
+    "surge": 1.0,
+    "requestedAt": START_MS - 700,
+    "receivedAt": START_MS,
+    "matchedAt": START_MS + 30,
+    "metadata": METADATA,
+}
+MATCHED_EVENT = MATCH | {
+    "type": "matched",
+    "sequence": 2,
+    "at": START_MS + 30,
+    "reason": None,
+    "actionId": None,
+    "status": "matched",
+    "startedAt": None,
+    "endedAt": None,
+    "quotedFareCents": None,
+    "fareCents": None,
+    "currency": None,
+    "searches": 1,
+    "lastSearch": {"candidates": 1, "busy": 2, "stale": 3, "otherProduct": 4, "excluded": 0},
+}
+
+
+def whole_trip():
+    bench = Bench()
+    bench.open(
+        "a",
+        rider_id="r1",
+        request_id="k1",
+        product="xl",
+        latitude=40.7128,
+        longitude=-74.006,
+        dropoff_latitude=40.75,
+        dropoff_longitude=-73.99,
+        requested_at=START_MS - 700,
+        metadata=METADATA,
+    )
+    bench.wait(30)
+    bench.propose(
+        "a", Candidate("d1", 40.714, -74.005, 157.8, 23, START_MS), busy=2, stale=3, other_product=4
+    )
+    bench.wait(59_970)
+    bench.report("d1", "ON_TRIP")
+    bench.wait(540_000)
+    bench.report("d1", "AVAILABLE")
+    return bench
+
+
+def test_match_has_every_field():
+    assert whole_trip().values(MATCHED_RIDES) == [MATCH]
+
+
+def test_each_event_holds_the_whole_ride_as_it_then_stood():
+    driver_fields = ["driverId", "driverVersion", "driverLatitude", "driverLongitude", "distanceM", "etaS"]
+    before_search = dict.fromkeys([*driver_fields, "matchedAt", "lastSearch"]) | {
+        "matchNumber": 0,
+        "searches": 0,
+    }
+
+    def event(sequence, status, after_ms):
+        return MATCHED_EVENT | {
+            "sequence": sequence,
+            "type": status,
+            "status": status,
+            "at": START_MS + after_ms,
+        }
+
+    assert whole_trip().events("a") == [
+        event(1, "requested", 0) | before_search,
+        MATCHED_EVENT,
+        event(3, "started", 60_000) | {"startedAt": START_MS + 60_000},
+        event(4, "completed", 600_000) | {"startedAt": START_MS + 60_000, "endedAt": START_MS + 600_000},
+    ]
+
+
+def test_match_is_keyed_by_cell_on_the_partition_of_its_enriched_request():
+    bench = Bench()
+    request = bench.request("a")
+    elsewhere = (bench.router.cell_to_partition(request.h3_cell) + 1) % 12
+    bench.send(Open("a", request, elsewhere))
+
+    bench.propose("a", "d1")
+
+    assert [(r.key, r.partition) for r in bench.topics[MATCHED_RIDES]] == [
+        (request.h3_key.encode(), elsewhere)
+    ]
+
+
+def test_events_are_keyed_and_partitioned_by_ride():
+    records = whole_trip().topics[RIDE_EVENTS]
+    assert {(record.key, record.partition) for record in records} == {(b"a", key_to_partition(b"a", 12))}
+
+
+def test_each_ride_counts_its_own_sequence():
+    bench = Bench()
+    bench.open("a")
+    bench.open("b")
+    bench.propose("b", "d1")
+    bench.propose("a", "d2")
+
+    order = [(event["rideId"], event["sequence"]) for event in bench.values(RIDE_EVENTS)]
+    assert order == [("a", 1), ("b", 1), ("b", 2), ("a", 2)]
