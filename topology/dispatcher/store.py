@@ -92,7 +92,7 @@ class DispatchStore:
                 self._cursors[partition] = timer
 
     def take_due(self, partition: int, now_ms: int, most: int) -> list[tuple[bytes, int]]:
-        """Ride ids and their times. Each timer is given once, until `rearm`."""
+        """Ride ids and their times. Each timer is given once, until `rearm` or one is set in the past."""
         start = self._cursors.get(partition, _key(partition, b"t"))
         stop = _key(partition, b"t", (now_ms + 1).to_bytes(_DUE_BYTES))
         if start >= stop:
