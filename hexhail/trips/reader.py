@@ -68,25 +68,17 @@ class TripFile:
     def _stage(self, table: str, max_rows: int | None) -> int:
         """Parse the file into `table`, stopping one row past the limit, and count its rows."""
         limit = "" if max_rows is None else f"LIMIT {self.source.leading_rows + max_rows + 1}"
-
-        def load(scan: str) -> int:
-            query = f"CREATE TEMP TABLE {table} AS {self._typed_rows(f'{scan} {limit}')}"
-            loaded: int = self.connection.execute(query, path_to_parameters(self.path)).fetchall()[0][0]
-            return loaded - self.source.leading_rows
-
-        if self.source.parallel_scan:
-            try:
-                return load(self.source.parallel_scan)
-            except duckdb.Error as error:
-                if "parallel=false" not in str(error):
-                    raise
-        return load(self.source.scan)
+        query = f"CREATE TEMP TABLE {table} AS {self._typed_rows(f'{self.source.scan} {limit}')}"
+        loaded: int = self.connection.execute(query, path_to_parameters(self.path)).fetchall()[0][0]
+        return loaded - self.source.leading_rows
 
     def _typed_rows(self, scan: str) -> str:
         """Everything that a row settles by itself. A time that is not ISO 8601 is kept as text."""
         values, texts, faults = [], [], []
         if self.source.leading_rows:
             faults.append(f"WHEN f{max(self.indexes.values())} IS NULL THEN 'too few fields'")
+            # A stray delimiter shifts the fields after it. The published files' surplus fields are empty.
+            faults.append(f"WHEN trim(f{len(self.source.header)}) <> '' THEN 'too many fields'")
         for column in TIMES:
             index = self.indexes[column]
             values.append(f"{to_iso_time(f'f{index}', self.source.types[index])} AS {column}")
@@ -97,6 +89,9 @@ class TripFile:
                 continue
             field = f"f{self.indexes[column]}"
             values.append(f"{convert(field)} AS {column}")
+            if column in ZONES and self.has_coordinates:
+                # Beside coordinates a zone is a mere label, and often a name.
+                continue
             faults.append(
                 f"WHEN {column} IS NULL AND NOT {is_missing(field)} THEN 'unreadable {_in_words(column)}'"
             )
@@ -106,10 +101,13 @@ class TripFile:
         """
 
 
-def open_trip_file(connection: duckdb.DuckDBPyConnection, path: Path) -> TripFile:
-    """Read the header, or raise `HexhailError` with the reason that this is no trip file."""
+def open_trip_file(connection: duckdb.DuckDBPyConnection, path: Path, *, parallel: bool = True) -> TripFile:
+    """Read the header, or raise `HexhailError` with the reason that this is no trip file.
+
+    DuckDB's parallel scanner refuses a line break inside quotes. `parallel=False` reads it, on one core.
+    """
     with _faults_as_one_line(path):
-        source = open_source(connection, path)
+        source = open_source(connection, path, parallel=parallel)
     return TripFile(connection, path, source, locate_columns(str(path), source.header))
 
 
@@ -124,7 +122,7 @@ def _canonical_rows(staged: str, date_order: str) -> str:
     ]
     return f"""
         SELECT row_position, {", ".join([*TIMES, *_NUMBERS])},
-            CASE WHEN fault = 'too few fields' THEN fault {" ".join(faults)} ELSE fault END AS reject_reason
+            CASE WHEN fault LIKE 'too % fields' THEN fault {" ".join(faults)} ELSE fault END AS reject_reason
         FROM (SELECT * REPLACE ({", ".join(times)}) FROM ({staged}))
     """
 
@@ -140,7 +138,9 @@ def _faults_as_one_line(path: Path) -> Iterator[None]:
     except duckdb.Error as error:
         message = str(error)
         if "not utf-8 encoded" in message:
-            cause = "it is not UTF-8 text; save it as CSV in UTF-8"
+            cause = "it is not UTF-8 text; give CSV in UTF-8, gzip named .gz or Parquet named .parquet"
+        elif "parallel=false" in message:
+            cause = "a field holds a line break, or a quote is never closed"
         elif "Maximum line size" in message:
             cause = "a row is longer than 2 MB; look for a quote that is never closed"
         else:

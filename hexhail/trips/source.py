@@ -18,12 +18,10 @@ MAX_HEADER_ROW = 20
 class Source:
     header: list[str]
     types: list[str]
-    # A query that takes the parameter $path.
+    # A query that takes the parameter $path. For CSV it has one field more than the header.
     scan: str
-    # The header and any titles above it, which the scan returns as its first rows.
+    # The header of a CSV file and any titles above it, which the scan returns as its first rows.
     leading_rows: int = 0
-    # For DuckDB's parallel scanner, which is faster but refuses a line break inside quotes.
-    parallel_scan: str | None = None
 
 
 def path_to_parameters(path: Path) -> dict[str, str]:
@@ -31,21 +29,14 @@ def path_to_parameters(path: Path) -> dict[str, str]:
     return {"path": glob.escape(str(path.absolute()))}
 
 
-def open_source(connection: duckdb.DuckDBPyConnection, path: Path) -> Source:
-    """Find the file's format and header. Its name plays no part."""
-    try:
-        # The file is scanned more than once, so a pipe would lose rows.
-        if path.exists() and not path.is_file():
-            raise HexhailError(f"{path} is not a regular file")
-        with path.open("rb") as file:
-            magic = file.read(4)
-    except OSError as error:
-        raise HexhailError(f"cannot read {path}: {error.strerror}") from error
-    if magic == b"PAR1":
+def open_source(connection: duckdb.DuckDBPyConnection, path: Path, *, parallel: bool) -> Source:
+    """Find the file's header. Its extension gives the format."""
+    # The file is scanned more than once, so a pipe would lose rows.
+    if not path.is_file():
+        raise HexhailError(f"{path} is not a regular file" if path.exists() else f"{path} does not exist")
+    if path.suffix.lower() == ".parquet":
         return _open_parquet(connection, path)
-    if magic == b"PK\x03\x04":
-        raise HexhailError(f"{path} is a zip archive or a workbook: unpack it, or save it as CSV")
-    return _open_csv(connection, path, "gzip" if magic.startswith(b"\x1f\x8b") else "none")
+    return _open_csv(connection, path, parallel=parallel)
 
 
 def _open_parquet(connection: duckdb.DuckDBPyConnection, path: Path) -> Source:
@@ -58,12 +49,12 @@ def _open_parquet(connection: duckdb.DuckDBPyConnection, path: Path) -> Source:
     )
 
 
-def _open_csv(connection: duckdb.DuckDBPyConnection, path: Path, compression: str) -> Source:
-    # DuckDB's sniffer gives up on ragged rows and mixed line ends, both common in the published files.
-    # The header is instead the row, under the delimiter, that names the most known columns.
+def _open_csv(connection: duckdb.DuckDBPyConnection, path: Path, *, parallel: bool) -> Source:
+    # One title above the header, or one row with a surplus field, makes DuckDB's sniffer pick a wrong
+    # delimiter or width. The header is instead the row, under the delimiter, that names the most columns.
     candidates: list[tuple[int, str, int, list[str]]] = []
     for delimiter in DELIMITERS:
-        query = f"{_csv_rows(delimiter, compression, MAX_COLUMNS, parallel=False)} LIMIT {MAX_HEADER_ROW}"
+        query = f"{_csv_rows(delimiter, MAX_COLUMNS, parallel=False)} LIMIT {MAX_HEADER_ROW}"
         for number, row in enumerate(connection.execute(query, path_to_parameters(path)).fetchall(), 1):
             names = [name for name in row if name is not None]
             known = sum(to_canonical(name) is not None for name in names)
@@ -77,9 +68,8 @@ def _open_csv(connection: duckdb.DuckDBPyConnection, path: Path, compression: st
     return Source(
         header=header,
         types=["VARCHAR"] * len(header),
-        scan=_guarded_csv_rows(delimiter, compression, len(header), parallel=False),
+        scan=_guarded_csv_rows(delimiter, len(header), parallel=parallel),
         leading_rows=header_row,
-        parallel_scan=_guarded_csv_rows(delimiter, compression, len(header), parallel=True),
     )
 
 
@@ -87,12 +77,12 @@ def _fields(count: int) -> list[str]:
     return [f"f{index}" for index in range(count)]
 
 
-def _csv_rows(delimiter: str, compression: str, width: int, *, parallel: bool) -> str:
+def _csv_rows(delimiter: str, width: int, *, parallel: bool) -> str:
     """Every line that is not blank, as text. An empty field is '', and one that the row lacks is NULL."""
     columns = ", ".join(f"{field}: 'VARCHAR'" for field in _fields(width))
     return f"""
         FROM read_csv(
-            $path, columns = {{{columns}}}, delim = '{delimiter}', compression = '{compression}',
+            $path, columns = {{{columns}}}, delim = '{delimiter}',
             quote = '"', escape = '"', nullstr = chr(1), header = false, auto_detect = false,
             strict_mode = false, null_padding = true, hive_partitioning = false, parallel = {parallel}
         )
@@ -100,20 +90,19 @@ def _csv_rows(delimiter: str, compression: str, width: int, *, parallel: bool) -
     """
 
 
-def _guarded_csv_rows(delimiter: str, compression: str, width: int, *, parallel: bool) -> str:
+def _guarded_csv_rows(delimiter: str, width: int, *, parallel: bool) -> str:
     """The same rows, but failing where a quote left open has swallowed the rows after it.
 
-    DuckDB says nothing of that. A field that holds a line break and a row's worth of delimiters shows it.
-    The one field past the header's width is there to see such a quote among the surplus fields.
+    DuckDB says nothing of that. A row that holds a line break and a row's worth of delimiters shows it.
     """
     fields = _fields(width + 1)
     text = f"concat({', '.join(fields)})"
-    return f"""
-        FROM ({_csv_rows(delimiter, compression, width + 1, parallel=parallel)})
+    return rf"""
+        FROM ({_csv_rows(delimiter, width + 1, parallel=parallel)})
         WHERE CASE
-            WHEN NOT contains({text}, chr(10)) THEN true
+            WHEN NOT (contains({text}, chr(10)) OR contains({text}, chr(13))) THEN true
             WHEN len(string_split({text}, '{delimiter}')) < {width} THEN true
             ELSE error('a quote is never closed in the row that starts '
-                || left(split_part(concat_ws('{delimiter}', {", ".join(fields)}), chr(10), 1), 60))
+                || regexp_extract(concat_ws('{delimiter}', {", ".join(fields)}), '^[^\r\n]{{0,60}}'))
         END
     """
