@@ -14,6 +14,9 @@ from topology.settings import Settings
 
 log = logging.getLogger("hexhail.kafka")
 
+# A new broker says this once to the first producers, which retry by themselves.
+log.addFilter(lambda record: "Coordinator load in progress" not in record.getMessage())
+
 REQUEST_TIMEOUT_S = 10.0
 
 

@@ -1,0 +1,32 @@
+import os
+from contextlib import ExitStack
+
+import pytest
+
+from hexhail.local.broker import LocalBroker, free_port
+from tests.system import System
+from topology.clients import connect
+from topology.settings import Settings
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _no_settings_from_the_shell():
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("HEXHAIL_")]:
+            patch.delenv(name)
+        yield
+
+
+@pytest.fixture(scope="session")
+def kafka(tmp_path_factory):
+    with LocalBroker(free_port(), tmp_path_factory.mktemp("kafka")) as broker:
+        connect(Settings(bootstrap=broker.bootstrap), 60)
+        yield broker
+        broker.stop(patience_s=0)
+
+
+@pytest.fixture
+def new_system(kafka, tmp_path):
+    """Makes a `System` with the given settings and topics of its own. No stage runs yet."""
+    with ExitStack() as systems:
+        yield lambda **settings: systems.enter_context(System(kafka.bootstrap, tmp_path, **settings))

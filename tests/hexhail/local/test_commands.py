@@ -1,0 +1,93 @@
+"""The commands that start Kafka themselves."""
+
+import os
+import re
+import signal
+import socket
+import subprocess
+import sys
+
+import psutil
+import pytest
+
+from hexhail.local.broker import free_port
+from tests.system import ROOT, hexhail, wait_for
+
+
+def only_line(result):
+    assert result.returncode == 1
+    (line,) = result.stderr.splitlines()
+    return line
+
+
+def test_a_missing_java_is_one_line(tmp_path):
+    result = hexhail("broker", "--port", free_port(), "--data-dir", tmp_path, env={"PATH": str(tmp_path)})
+
+    assert "install Java 17 or later" in only_line(result)
+
+
+def test_an_old_java_is_one_line(tmp_path):
+    (tmp_path / "java").write_text("#!/bin/sh\necho 'openjdk version \"1.8.0_392\"' >&2\n")
+    (tmp_path / "java").chmod(0o755)
+
+    result = hexhail("demo", env={"PATH": str(tmp_path)})
+
+    assert "is Java 8: install Java 17 or later" in only_line(result)
+
+
+def test_a_busy_port_is_one_line(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as busy:
+        result = hexhail("up", "--port", busy.getsockname()[1], "--state-dir", tmp_path)
+
+    assert "pick another with --port" in only_line(result)
+
+
+def test_an_unreachable_broker_is_one_line(tmp_path):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{deaf.getsockname()[1]}"
+        result = hexhail("run", "gate", "--bootstrap", address, "--state-dir", tmp_path)
+
+    assert f"cannot reach Kafka at {address}: start one with `hexhail up`" in only_line(result)
+
+
+@pytest.fixture
+def up(tmp_path):
+    port, log = free_port(), tmp_path / "log"
+    with log.open("w") as output:
+        command = [sys.executable, "-m", "hexhail", "up", "--port", str(port), "--state-dir", tmp_path]
+        process = psutil.Popen(command, stderr=output, start_new_session=True)
+    try:
+        wait_for(lambda: "ready" in log.read_text(), "the word ready", 200)
+        yield process, port, log
+    finally:
+        if process.poll() is None:
+            process.kill()
+        process.wait()
+
+
+def test_up_serves_the_readmes_program_restarts_a_stage_and_leaves_no_child_after_ctrl_c(up):
+    process, port, log = up
+    (program,) = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.S)
+    os.kill(int(re.search(r"started the matcher as process (\d+)", log.read_text())[1]), signal.SIGKILL)
+
+    program = program.replace(":9092", f":{port}")
+    printed = subprocess.check_output([sys.executable, "-c", program], text=True, timeout=60)
+    children = process.children(recursive=True)
+    os.killpg(process.pid, signal.SIGINT)
+
+    assert re.fullmatch(r"d1 is 119 m from r1\n", printed)
+    assert process.wait(60) == 0
+    assert len(children) == 4
+    assert [child for child in children if child.is_running()] == []
+    assert "Traceback" not in log.read_text()
+
+
+def test_demo_shows_matches_ends_with_a_clean_audit_and_leaves_nothing(tmp_path):
+    result = hexhail("demo", "--seconds", 3, env=os.environ | {"TMPDIR": str(tmp_path)})
+
+    assert result.returncode == 0, result.stderr
+    assert len(re.findall(r"^matched sim-", result.stdout, re.M)) >= 5
+    assert "(100.00%)" in result.stdout
+    assert result.stdout.splitlines()[-1].startswith("[AUDIT] PASS")
+    assert list(tmp_path.iterdir()) == []

@@ -1,0 +1,63 @@
+import os
+import re
+
+import pytest
+
+from tests.system import ROOT
+from topology.errors import HexhailError
+from topology.settings import Settings, load_settings
+
+
+def test_flags_beat_the_environment_which_beats_the_file(tmp_path, monkeypatch):
+    file = tmp_path / "hexhail.toml"
+    file.write_text("partitions = 3\nmax_pickup_m = 100\ndriver_ttl_s = 1\n")
+    monkeypatch.setenv("HEXHAIL_MAX_PICKUP_M", "200")
+    monkeypatch.setenv("HEXHAIL_DRIVER_TTL_S", "2")
+
+    settings = load_settings(file, driver_ttl_s="3", partitions=None)
+
+    assert (settings.partitions, settings.max_pickup_m, settings.driver_ttl_s) == (3, 200, 3)
+
+
+def test_a_file_saved_on_windows_is_read(tmp_path):
+    file = tmp_path / "hexhail.toml"
+    file.write_bytes(b'\xef\xbb\xbfbootstrap = "a, b:1"\r\ntrips_follow_pings = false\r\n')
+
+    settings = load_settings(file)
+
+    assert (settings.bootstrap, settings.trips_follow_pings) == ("a:9092,b:1", False)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("max_pickup = 5", "there is no setting named max_pickup"),
+        ("partitions = 0", "setting partitions is 0"),
+        ("max_pickup_m = nan", "setting max_pickup_m is nan"),
+        ('bootstrap = "kafka://a:1"', "must be host:port"),
+        ('topic_prefix = "../up"', "setting topic_prefix"),
+        ("partitions: 3", "is not TOML"),
+    ],
+)
+def test_a_bad_setting_is_named(tmp_path, text, cause):
+    (tmp_path / "hexhail.toml").write_text(text)
+
+    with pytest.raises(HexhailError, match=cause):
+        load_settings(tmp_path / "hexhail.toml")
+
+
+def test_a_child_gets_exactly_its_parents_settings(monkeypatch):
+    settings = Settings(topic_prefix="a.", trips_follow_pings=False, driver_ttl_s=0.25)
+    monkeypatch.setenv("HEXHAIL_METRICS_PORT", "9400")
+    monkeypatch.setattr(os, "environ", settings.to_environment())
+
+    assert load_settings() == settings
+
+
+def test_the_docs_list_every_setting_with_its_default():
+    rows = dict(re.findall(r"^\| `(\w+)` \| (.*?) \|", (ROOT / "docs/settings.md").read_text(), re.M))
+
+    assert rows.keys() == Settings.model_fields.keys()
+    for name, field in Settings.model_fields.items():
+        if isinstance(field.default, int | float | str) and field.default != "":
+            assert rows[name].strip("`").lower() == str(field.default).lower(), name
