@@ -1,0 +1,74 @@
+name: hexhail
+
+x-hexhail: &hexhail
+  build: .
+  environment:
+    HEXHAIL_BOOTSTRAP: kafka:19092
+    HEXHAIL_HOST: 0.0.0.0
+    HEXHAIL_METRICS_PORT: "9400"
+
+x-stage: &stage
+  <<: *hexhail
+  restart: unless-stopped
+  depends_on:
+    topics:
+      condition: service_completed_successfully
+  # Replicas may share it: each process locks a folder of its own.
+  volumes: ["state:/state"]
+  healthcheck:
+    test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:9400/readyz', timeout=2)"]
+    interval: 5s
+    timeout: 4s
+    retries: 6
+    start_period: 60s
+
+services:
+  kafka:
+    image: apache/kafka:4.4.0
+    restart: unless-stopped
+    ports: ["127.0.0.1:9092:9092"]
+    volumes: ["kafka:/var/lib/kafka/data"]
+    environment:
+      KAFKA_NODE_ID: "1"
+      KAFKA_PROCESS_ROLES: broker,controller
+      KAFKA_LISTENERS: HOST://:9092,INSIDE://:19092,CONTROLLER://:9093
+      KAFKA_ADVERTISED_LISTENERS: HOST://127.0.0.1:9092,INSIDE://kafka:19092
+      KAFKA_LISTENER_SECURITY_PROTOCOL_MAP: HOST:PLAINTEXT,INSIDE:PLAINTEXT,CONTROLLER:PLAINTEXT
+      KAFKA_INTER_BROKER_LISTENER_NAME: INSIDE
+      KAFKA_CONTROLLER_LISTENER_NAMES: CONTROLLER
+      KAFKA_CONTROLLER_QUORUM_VOTERS: 1@kafka:9093
+      KAFKA_LOG_DIRS: /var/lib/kafka/data
+      KAFKA_AUTO_CREATE_TOPICS_ENABLE: "false"
+      KAFKA_OFFSETS_TOPIC_REPLICATION_FACTOR: "1"
+      KAFKA_TRANSACTION_STATE_LOG_REPLICATION_FACTOR: "1"
+      KAFKA_TRANSACTION_STATE_LOG_MIN_ISR: "1"
+      KAFKA_GROUP_INITIAL_REBALANCE_DELAY_MS: "0"
+      KAFKA_TRANSACTION_ABORT_TIMED_OUT_TRANSACTION_CLEANUP_INTERVAL_MS: "500"
+    healthcheck:
+      test: [CMD, /opt/kafka/bin/kafka-broker-api-versions.sh, --bootstrap-server, "kafka:19092"]
+      interval: 10s
+      timeout: 15s
+      retries: 12
+
+  topics:
+    <<: *hexhail
+    command: [topics]
+    depends_on:
+      kafka:
+        condition: service_healthy
+
+  gate:
+    <<: *stage
+    command: [run, gate]
+
+  matcher:
+    <<: *stage
+    command: [run, matcher]
+
+  dispatcher:
+    <<: *stage
+    command: [run, dispatcher]
+
+volumes:
+  kafka:
+  state:
