@@ -74,6 +74,8 @@ class Hold(Versioned):
     ride_id: str | None = None
     version: int = 0
     phase: Phase | None = None
+    trip_ended_at: int = 0
+    """An `ON_TRIP` ping up to this time belongs to a completed trip, and says nothing of a later hold."""
 
 
 @dataclass(slots=True)
@@ -152,6 +154,7 @@ class Board(ToDriver):
 @dataclass(slots=True)
 class Release(ToDriver):
     version: int
+    trip_ended_at: int = 0
     type: Literal["release"] = "release"
 
 

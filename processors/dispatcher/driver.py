@@ -1,5 +1,7 @@
 """The driver machine, the one place that decides who has a driver."""
 
+from dataclasses import replace
+
 from processors.messages import Board, Claim, DriverCommand, Grant, Hold, Refusal
 
 
@@ -11,9 +13,9 @@ def step_driver(hold: Hold, command: DriverCommand) -> tuple[Hold, Grant | Refus
             return hold, Refusal(command.ride_id, driver_id, command.claim_number)
         version = hold.version + 1
         grant = Grant(command.ride_id, driver_id, command.claim_number, version)
-        return Hold(driver_id, command.ride_id, version, "pickup"), grant
+        return Hold(driver_id, command.ride_id, version, "pickup", hold.trip_ended_at), grant
     if hold.ride_id is None or command.version != hold.version:
         return hold, None
     if isinstance(command, Board):
-        return Hold(driver_id, hold.ride_id, hold.version, "trip"), None
-    return Hold(driver_id, None, hold.version), None
+        return replace(hold, phase="trip"), None
+    return Hold(driver_id, None, hold.version, None, max(hold.trip_ended_at, command.trip_ended_at)), None

@@ -16,7 +16,7 @@ def on_report(turn: Turn, report: Report) -> None:
     started = ride.status == "started"
     if report.status == "AVAILABLE":
         if ride.on_trip_ping_at is not None and report.ping_at > ride.on_trip_ping_at:
-            turn.end("completed")
+            turn.end("completed", trip_ended_at=report.ping_at)
     elif report.status == "OFFLINE":
         if not started:
             turn.search_anew("driver_offline")

@@ -83,10 +83,10 @@ class Turn:
         self.ride.started_at = self.now_ms
         self.enter("started", self.rules.trip_timeout_s)
 
-    def release(self) -> None:
+    def release(self, trip_ended_at: int = 0) -> None:
         ride = self.ride
         if ride.driver is not None and ride.driver_version is not None:
-            self.tell(Release(ride.driver.driver_id, ride.driver_version))
+            self.tell(Release(ride.driver.driver_id, ride.driver_version, trip_ended_at))
 
     def part_with_driver(self) -> None:
         """Frees the driver, who is not asked for this ride again."""
@@ -104,8 +104,8 @@ class Turn:
         self.enter("requested", self.rules.search_timeout_s, reason)
         self.ask_matcher()
 
-    def end(self, status: RideStatus, reason: str | None = None) -> None:
+    def end(self, status: RideStatus, reason: str | None = None, trip_ended_at: int = 0) -> None:
         self.stop_searching()
-        self.release()
+        self.release(trip_ended_at)
         self.ride.ended_at = self.now_ms
         self.enter(status, self.rules.dedupe_window_s, reason)

@@ -7,6 +7,7 @@ from typing import Protocol, TypeVar
 
 import orjson
 
+from processors.fields import Status
 from processors.matcher.index import PositionIndex
 from processors.matcher.reservations import Reservations
 from processors.matcher.search import Query, nearest
@@ -53,9 +54,10 @@ class Matcher:
             except (ValueError, LookupError, TypeError, AttributeError, struct.error) as error:
                 on_invalid(record, f"not a ping from the gate: {error!r}")
                 continue
+            # The ping's own status, not the newest: after a backlog, another partition may be a trip ahead.
             # Only a halo copy has headers.
-            if driver in holds and (report := self._report(driver)) and not record.headers():
-                reports.append(command_record(report))
+            if driver in holds and not record.headers():
+                reports += self._report(holds[driver], ping.get("status"), ping["timestamp"])
         self.index.flush()
         return reports
 
@@ -72,7 +74,7 @@ class Matcher:
         self._holds_per_ride[hold.ride_id] += 1
         self._reservations.drop_ride(hold.ride_id)
         # The ping that matters may have come before the hold did, and may be the driver's last.
-        return [command_record(report)] if (report := self._report(driver)) else []
+        return self._report(hold, *self.index.last_status(driver))
 
     def answer(self, search: Search, now_ms: int) -> Outgoing:
         rules, request, reservations = self._rules, search.request, self._reservations
@@ -103,11 +105,11 @@ class Matcher:
         self._counts["searches"] += 1
         return command_record(Proposal(request.ride_id, request, search.partition, candidates, counts))
 
-    def _report(self, driver: bytes) -> Report | None:
-        hold = self._holds[driver]
-        status, ping_at = self.index.last_status(driver)
+    def _report(self, hold: Hold, status: Status | None, ping_at: int) -> list[Outgoing]:
+        if status == "ON_TRIP" and ping_at <= hold.trip_ended_at:
+            return []
         if (hold.phase, status) in _DISAGREEMENTS and self._rules.pings_carry_trips:
             assert hold.ride_id is not None
             assert status is not None
-            return Report(hold.ride_id, hold.driver_id, hold.version, status, ping_at)
-        return None
+            return [command_record(Report(hold.ride_id, hold.driver_id, hold.version, status, ping_at))]
+        return []

@@ -86,9 +86,9 @@ class Cluster:
         ping = {"driverId": driver_id, "latitude": point[0], "longitude": point[1], "status": status}
         return self.pings([ping | fields])
 
-    def hold(self, driver_id, ride_id, version=1, phase="pickup"):
+    def hold(self, driver_id, ride_id, version=1, phase="pickup", trip_ended_at=0):
         """Returns the reports that it causes."""
-        hold = Hold(driver_id, ride_id, version, phase if ride_id else None)
+        hold = Hold(driver_id, ride_id, version, phase if ride_id else None, trip_ended_at)
         return [_command(out) for matcher in self.matchers for out in matcher.take_hold(hold)]
 
     def search(self, point, ride_id="ride", excluded=(), **fields):

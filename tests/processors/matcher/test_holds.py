@@ -105,3 +105,19 @@ def test_nothing_is_reported_when_trips_do_not_follow_pings():
     cluster.hold("d1", "a")
     assert cluster.ping("d1", MIDTOWN, "ON_TRIP") == []
     assert cluster.hold("d1", "b", 2) == []
+
+
+def test_start_is_reported_although_a_later_ping_was_read_first():
+    cluster = Cluster()
+    cluster.hold("d1", "a")
+    cluster.ping("d1", MIDTOWN, "AVAILABLE")
+    cluster.restart_gate()
+    reports = cluster.ping("d1", MIDTOWN, "ON_TRIP", timestamp=START_MS - 500)
+    assert reports == [Report("a", "d1", 1, "ON_TRIP", START_MS - 500)]
+
+
+def test_replayed_ping_of_the_previous_trip_is_not_reported():
+    cluster = Cluster()
+    cluster.hold("d1", "b", 2, trip_ended_at=START_MS - 100)
+    assert cluster.ping("d1", MIDTOWN, "ON_TRIP", timestamp=START_MS - 500) == []
+    assert cluster.ping("d1", MIDTOWN, "ON_TRIP") == [Report("b", "d1", 2, "ON_TRIP", START_MS)]
