@@ -9,7 +9,7 @@ import reprlib
 import unicodedata
 from collections.abc import Callable
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import Field, PlainValidator, Strict, StringConstraints
 
@@ -19,6 +19,7 @@ MAX_METADATA_DEPTH = 16
 # As milliseconds this is 1973 and as seconds the year 5138, so the two cannot be confused.
 _FIRST_MS = 10**11
 _LAST_MS = 10**14
+_MOST_AMOUNT = 10**12
 
 IN_ORDER = Field(union_mode="left_to_right")
 
@@ -55,6 +56,18 @@ def _within(limit: int) -> Callable[[object], float]:
         return number
 
     return check
+
+
+def _amount(value: object) -> float:
+    if not 0 <= (number := _number(value)) <= _MOST_AMOUNT:
+        raise _refuse(f"from 0 to {_MOST_AMOUNT:,}", value)
+    return number
+
+
+def _whole_amount(value: object) -> int:
+    if not (number := _amount(value)).is_integer():
+        raise _refuse("a whole number", value)
+    return int(number)
 
 
 def _heading(value: object) -> float | None:
@@ -129,6 +142,7 @@ def _metadata(value: object) -> dict[str, Any]:
 
 
 Status = Literal["AVAILABLE", "ON_TRIP", "OFFLINE"]
+Verb = Literal["accept", "decline", "enroute", "start", "complete", "cancel", "assign"]
 _CleanId = Annotated[str, StringConstraints(strict=True, max_length=MAX_ID_CHARACTERS, pattern=r"\S")]
 _CleanProduct = Annotated[str, StringConstraints(strict=True, pattern=r"^[a-z0-9_-]{1,32}$")]
 
@@ -150,6 +164,9 @@ TimeMs = Annotated[
 AnyCaseStatus = Annotated[
     Status | Annotated[Status, PlainValidator(_one_of("AVAILABLE", "ON_TRIP", "OFFLINE"))], IN_ORDER
 ]
+AnyCaseVerb = Annotated[Verb, PlainValidator(_one_of(*get_args(Verb)))]
+Amount = Annotated[float, PlainValidator(_amount)]
+WholeAmount = Annotated[int, PlainValidator(_whole_amount)]
 Product = Annotated[_CleanProduct | Annotated[str, PlainValidator(_product)], IN_ORDER]
 Products = Annotated[
     Annotated[list[_CleanProduct], Field(max_length=MAX_PRODUCTS)]

@@ -9,7 +9,9 @@ from pydantic.alias_generators import to_snake
 from typing_extensions import TypedDict
 
 from processors.fields import (
+    Amount,
     AnyCaseStatus,
+    AnyCaseVerb,
     Heading,
     Identifier,
     Latitude,
@@ -18,6 +20,7 @@ from processors.fields import (
     Product,
     Products,
     TimeMs,
+    WholeAmount,
 )
 from processors.records import InvalidRecordError
 
@@ -63,6 +66,21 @@ class RawRequest(TypedDict):
     metadata: NotRequired[Metadata | None]
 
 
+class RawAction(TypedDict):
+    rideId: Annotated[Identifier, _named("rideId")]
+    action: AnyCaseVerb
+    actionId: NotRequired[Annotated[Identifier | None, _named("actionId")]]
+    driverId: NotRequired[Annotated[Identifier | None, _named("driverId")]]
+    riderId: NotRequired[Annotated[Identifier | None, _named("riderId")]]
+    operatorId: NotRequired[Annotated[Identifier | None, _named("operatorId")]]
+    fareCents: NotRequired[Annotated[WholeAmount | None, _named("fareCents")]]
+    tipCents: NotRequired[Annotated[WholeAmount | None, _named("tipCents")]]
+    tollsCents: NotRequired[Annotated[WholeAmount | None, _named("tollsCents")]]
+    tripDistanceM: NotRequired[Annotated[Amount | None, _named("tripDistanceM")]]
+    passengers: NotRequired[WholeAmount | None]
+    paymentType: NotRequired[Annotated[Identifier | None, _named("paymentType")]]
+
+
 def _reason(error: ValidationError) -> str:
     # A field's last error is its function's; see `processors.fields`.
     by_field = {problem["loc"][:1]: problem for problem in error.errors(include_url=False)}
@@ -97,6 +115,7 @@ def _reader(shape: type[_Record]) -> Callable[[bytes | None], _Record]:
 
 
 read_ping = _reader(Ping)
+read_action = _reader(RawAction)
 _read_request = _reader(RawRequest)
 
 

@@ -5,12 +5,13 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field
 
-from processors.fields import Status
+from processors.fields import Status, Verb
 from processors.records import DISPATCH_COMMANDS, Outgoing
 from processors.wire import CamelCase, Codec
 
 Phase = Literal["pickup", "trip"]
 """What a held driver's pings have shown: `trip` once one of them said `ON_TRIP`."""
+Role = Literal["driver", "rider", "operator"]
 
 
 @dataclass(slots=True)
@@ -33,11 +34,13 @@ class Request(CamelCase):
 
 
 class Candidate(NamedTuple):
+    """One that an operator named has no known position."""
+
     driver_id: str
-    latitude: float
-    longitude: float
-    distance_m: float
-    eta_s: int
+    latitude: float | None
+    longitude: float | None
+    distance_m: float | None
+    eta_s: int | None
     ping_at: int
 
 
@@ -132,6 +135,29 @@ class Timeout(ToRide):
 
 
 @dataclass(slots=True)
+class Receipt(CamelCase):
+    fare_cents: int | None = None
+    tip_cents: int | None = None
+    tolls_cents: int | None = None
+    trip_distance_m: float | None = None
+    passengers: int | None = None
+    payment_type: str | None = None
+
+
+@dataclass(slots=True)
+class Action(ToRide):
+    verb: Verb
+    role: Role
+    actor_id: str
+    action_id: str
+    received_at: int
+    driver_id: str | None = None
+    """Whom to assign."""
+    receipt: Receipt = field(default_factory=Receipt)
+    type: Literal["action"] = "action"
+
+
+@dataclass(slots=True)
 class ToDriver(Versioned):
     driver_id: str
 
@@ -158,7 +184,7 @@ class Release(ToDriver):
     type: Literal["release"] = "release"
 
 
-RideCommand = Open | Proposal | Grant | Refusal | Report | Timeout
+RideCommand = Open | Proposal | Grant | Refusal | Report | Timeout | Action
 DriverCommand = Claim | Board | Release
 Command = RideCommand | DriverCommand
 

@@ -10,7 +10,7 @@ _YEAR_S = 366 * 86_400
 
 
 class Rules(BaseModel):
-    mode: Literal["assign"] = "assign"
+    mode: Literal["assign", "offer"] = "assign"
     partitions: int = Field(12, ge=1, le=4096)
     region_resolution: int = Field(4, ge=0, le=9)
     max_pickup_m: float = Field(2000, gt=0, le=20_000)
@@ -18,6 +18,7 @@ class Rules(BaseModel):
     max_candidates: int = Field(20, ge=1, le=200)
     pickup_speed_kmh: float = Field(25, gt=0, le=300)
     trips_follow_pings: bool = True
+    offer_timeout_s: float = Field(15, gt=0, le=3600)
     search_timeout_s: float = Field(120, gt=0, le=_YEAR_S)
     pickup_timeout_s: float = Field(1800, gt=0, le=_YEAR_S)
     trip_timeout_s: float = Field(21_600, gt=0, le=_YEAR_S)

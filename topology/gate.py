@@ -2,12 +2,14 @@
 
 from confluent_kafka import Consumer, KafkaException, Message, TopicPartition
 
+from processors.gate.actions import route_action
 from processors.gate.pings import HALO_HEADERS, PingGate
 from processors.gate.requests import route_request
 from processors.records import (
     DRIVER_EVENTS,
     DRIVER_LOCATIONS,
     MAX_DEAD_LETTER_BYTES,
+    RIDE_ACTIONS,
     RIDER_REQUESTS,
     InvalidRecordError,
     dead_letter,
@@ -29,13 +31,16 @@ class Gate:
         self._router = settings.router()
         self._ping_gate = PingGate(settings, self._router, status.counts)
         self._locations = settings.topic(DRIVER_LOCATIONS)
+        self._actions = settings.topic(RIDE_ACTIONS)
         patient = {"message.timeout.ms": 0, "message.max.bytes": MAX_DEAD_LETTER_BYTES}
         # Pings have their own consumer and producer, so that a backlog of them delays no request.
         self._ping_sender = Sender(settings, patient)
         self._sender = Sender(settings, patient)
         self._assigned: dict[str, int] = {}
         self._pings = self._subscribe(settings, "gate-pings", [settings.topic(DRIVER_EVENTS)])
-        self._requests = self._subscribe(settings, "gate-requests", [settings.topic(RIDER_REQUESTS)])
+        self._requests = self._subscribe(
+            settings, "gate-requests", [settings.topic(RIDER_REQUESTS), self._actions]
+        )
         self._uncommitted: set[Consumer] = set()
 
     def run(self) -> None:
@@ -96,11 +101,16 @@ class Gate:
     def _route_requests(self, messages: list[Message]) -> None:
         now = now_ms()
         for message in messages:
+            record = incoming(message)
             try:
-                self._sender.send(route_request(incoming(message), self._router, now))
+                if record.topic == self._actions:
+                    self._status.counts["actions"] += 1
+                    self._sender.send(route_action(record, now))
+                else:
+                    self._status.counts["requests"] += 1
+                    self._sender.send(route_request(record, self._router, now))
             except InvalidRecordError as error:
                 self._reject(self._sender, message, error)
-        self._status.counts["requests"] += len(messages)
         self._uncommitted.add(self._requests)
 
     def _reject(self, sender: Sender, message: Message, error: InvalidRecordError) -> None:

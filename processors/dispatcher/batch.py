@@ -4,13 +4,14 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from partitioners.regions import Router
-from processors.dispatcher import deadlines, searching, trips
+from processors.dispatcher import actions, assigning, deadlines, searching, trips, unopened
 from processors.dispatcher.driver import step_driver
-from processors.dispatcher.ride import FINAL, RIDE, Ride
+from processors.dispatcher.ride import FINAL, RIDE, Ride, Unopened
 from processors.dispatcher.turn import Effects, Turn
 from processors.messages import (
     COMMAND,
     HOLD,
+    Action,
     DriverCommand,
     Grant,
     Hold,
@@ -63,7 +64,7 @@ class Batch:
         self._router = router
         self._lookup = lookup
         self.effects = Effects()
-        self._rides: dict[tuple[int, str], Ride | None] = {}
+        self._rides: dict[tuple[int, str], Ride | Unopened | None] = {}
         self._holds: dict[tuple[int, str], Hold] = {}
         self._stored: dict[tuple[str, int, bytes], bytes | None] = {}
 
@@ -72,6 +73,8 @@ class Batch:
             command = COMMAND.decode(record.value)
             if isinstance(command, Open | Proposal):
                 self._check_request(command)
+            elif isinstance(command, Action) and command.verb == "assign" and not command.driver_id:
+                raise InvalidRecordError("assign names no driver")
         except InvalidRecordError as error:
             self.effects.records.append(dead_letter(record, str(error)))
             self.effects.counts["dead_letters"] += 1
@@ -83,8 +86,10 @@ class Batch:
         if place not in self._rides:
             stored = self._read(RIDE_STATE, *place)
             self._rides[place] = None if stored is None else RIDE.decode(stored)
-        ride = self._rides[place] or self._open(command, now_ms)
-        self._rides[place] = ride and self._step_ride(ride, command, now_ms)
+        ride = self._rides[place]
+        if not isinstance(ride, Ride):
+            ride = self._step_unknown(ride, command, now_ms)
+        self._rides[place] = self._step_ride(ride, command, now_ms) if isinstance(ride, Ride) else ride
 
     def changes(self) -> list[Change]:
         every = [
@@ -131,19 +136,36 @@ class Batch:
     def _turn(self, ride: Ride, now_ms: int) -> Turn:
         return Turn(ride, now_ms, self._rules, self._router, self.effects)
 
-    def _open(self, command: RideCommand, now_ms: int) -> Ride | None:
-        """Handles a command for an unknown ride."""
-        if isinstance(command, Grant):
-            self.effects.records.append(command_record(Release(command.driver_id, command.version)))
-        if not isinstance(command, Open | Proposal):
-            return None
+    def _step_unknown(
+        self, early: Unopened | None, command: RideCommand, now_ms: int
+    ) -> Ride | Unopened | None:
+        match command:
+            case Open() | Proposal():
+                return self._open(command, early, now_ms) or early
+            case Grant():
+                self.effects.records.append(command_record(Release(command.driver_id, command.version)))
+            case Action():
+                keep_ms = to_ms(self._rules.search_timeout_s)
+                early = early or Unopened(now_ms + keep_ms)
+                unopened.on_action(early, command, now_ms, keep_ms, self.effects)
+            case Timeout() if early and command.due_at == early.due_at:
+                unopened.on_due(early, now_ms, self.effects)
+                return None
+        return early
+
+    def _open(self, command: Open | Proposal, early: Unopened | None, now_ms: int) -> Ride | None:
         received_at = command.request.received_at
         # Its ride may have been answered and purged since.
         if now_ms - received_at >= to_ms(self._rules.dedupe_window_s):
             self.effects.counts["too_old_commands"] += 1
             return None
         ride = Ride(command.request, command.partition, received_at + to_ms(self._rules.search_timeout_s))
-        searching.on_opened(self._turn(ride, now_ms))
+        turn = self._turn(ride, now_ms)
+        searching.on_opened(turn)
+        if early:
+            ride.action_ids = early.action_ids
+            for cancel in early.cancels:
+                actions.on_action(turn, cancel)
         return ride
 
     def _step_ride(self, ride: Ride, command: RideCommand, now_ms: int) -> Ride | None:
@@ -152,10 +174,14 @@ class Batch:
         match command:
             case Proposal():
                 searching.on_proposal(turn, command)
+            case Grant() | Refusal() if assigning.awaits(turn, command):
+                assigning.on_answer(turn, command)
             case Grant():
                 searching.on_grant(turn, command)
             case Refusal():
                 searching.on_refusal(turn, command)
+            case Action():
+                actions.on_action(turn, command)
             case Report():
                 trips.on_report(turn, command)
             case Timeout() if command.due_at == ride.due_at:

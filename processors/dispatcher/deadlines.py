@@ -1,12 +1,15 @@
 """What a live ride does when it is woken."""
 
+from processors.dispatcher.offers import lapse
 from processors.dispatcher.searching import give_up
 from processors.dispatcher.turn import Turn
 
 
 def on_due(turn: Turn) -> None:
     ride = turn.ride
-    if turn.now_ms < ride.deadline_at:
+    if ride.offer_expires_at is not None:
+        lapse(turn)
+    elif turn.now_ms < ride.deadline_at:
         turn.ask_matcher()
     elif ride.status == "requested":
         give_up(turn)

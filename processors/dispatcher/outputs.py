@@ -5,9 +5,11 @@ from typing import Any
 import orjson
 
 from processors.dispatcher.ride import Ride
-from processors.records import MATCHED_RIDES, RIDE_EVENTS, Outgoing
+from processors.messages import Action, Receipt
+from processors.records import DRIVER_INBOX, MATCHED_RIDES, RIDE_EVENTS, Outgoing
 
 _NO_DRIVER = (None,) * 6
+_NO_RECEIPT = Receipt()
 
 
 def _shared_fields(ride: Ride) -> dict[str, Any]:
@@ -45,20 +47,49 @@ def match_record(ride: Ride) -> Outgoing:
     )
 
 
-def event_record(ride: Ride, kind: str, at: int, reason: str | None) -> Outgoing:
-    counts = ride.last_search
+def inbox_record(ride: Ride, kind: str, at: int, reason: str | None) -> Outgoing:
+    assert ride.driver_id is not None
+    expires_at = ride.offer_expires_at if kind == "offer" else None
+    message = {"type": kind, "at": at, "reason": reason, "expiresAt": expires_at, **_shared_fields(ride)}
+    return Outgoing(DRIVER_INBOX, ride.driver_id.encode(), orjson.dumps(message))
+
+
+def _cause_fields(cause: Action | None) -> dict[str, str | None]:
+    if cause is None:
+        return {"actionId": None, "action": None, "actorRole": None, "actorId": None}
+    return {
+        "actionId": cause.action_id,
+        "action": cause.verb,
+        "actorRole": cause.role,
+        "actorId": cause.actor_id,
+    }
+
+
+def unknown_ride_record(action: Action, at: int) -> Outgoing:
+    event = {"type": "rejected", "at": at, "reason": "unknown_ride", "rideId": action.ride_id, "status": None}
+    return Outgoing(RIDE_EVENTS, action.ride_id.encode(), orjson.dumps(event | _cause_fields(action)))
+
+
+def event_record(ride: Ride, kind: str, at: int, reason: str | None, cause: Action | None) -> Outgoing:
+    counts, receipt = ride.last_search, ride.receipt or _NO_RECEIPT
     event = {
         "type": kind,
         "sequence": ride.sequence,
         "at": at,
         "reason": reason,
-        "actionId": None,
+        **_cause_fields(cause),
         "status": ride.status,
         **_shared_fields(ride),
+        "offerExpiresAt": ride.offer_expires_at,
         "startedAt": ride.started_at,
         "endedAt": ride.ended_at,
         "quotedFareCents": None,
-        "fareCents": None,
+        "fareCents": receipt.fare_cents,
+        "tipCents": receipt.tip_cents,
+        "tollsCents": receipt.tolls_cents,
+        "tripDistanceM": receipt.trip_distance_m,
+        "passengers": receipt.passengers,
+        "paymentType": receipt.payment_type,
         "currency": None,
         "searches": ride.searches,
         "lastSearch": counts

@@ -1,13 +1,16 @@
 """A ride's whole state, which is also a value of `ride-state`."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Annotated, Literal
 
-from processors.messages import Candidate, Request, SearchCounts, Versioned
+from pydantic import Field
+
+from processors.messages import Action, Candidate, Receipt, Request, SearchCounts, Versioned
 from processors.wire import Codec
 
 RideStatus = Literal["requested", "matched", "enroute", "started", "completed", "cancelled", "unmatched"]
 FINAL = frozenset({"completed", "cancelled", "unmatched"})
+MAX_REMEMBERED_ACTIONS = 100
 
 
 @dataclass(slots=True)
@@ -29,6 +32,10 @@ class Ride(Versioned):
     excluded: list[str] = field(default_factory=list)
     claiming: Candidate | None = None
     claim_number: int = 0
+    assigning: Action | None = None
+    offer_expires_at: int | None = None
+    lapsed: list[str] = field(default_factory=list)
+    action_ids: list[str] = field(default_factory=list)
 
     driver: Candidate | None = None
     driver_version: int | None = None
@@ -39,11 +46,38 @@ class Ride(Versioned):
     ended_at: int | None = None
 
     surge: float = 1.0
+    receipt: Receipt | None = None
+    """Set by the first `complete`, even one with no figures."""
+
+    @property
+    def driver_id(self) -> str | None:
+        return None if self.driver is None else self.driver.driver_id
 
     @property
     def due_at(self) -> int:
-        """When the ride next needs waking."""
+        """When the ride next needs waking. An offer runs its whole time, even past the search's."""
+        if self.offer_expires_at is not None:
+            return self.offer_expires_at
         return self.deadline_at if self.retry_at is None else min(self.retry_at, self.deadline_at)
 
 
-RIDE = Codec[Ride](Ride)
+@dataclass(slots=True)
+class Unopened(Versioned):
+    """Stands in for a ride of which only actions have been seen."""
+
+    due_at: int
+    cancels: list[Action] = field(default_factory=list)
+    action_ids: list[str] = field(default_factory=list)
+    status: Literal["unopened"] = "unopened"
+
+
+RIDE = Codec[Ride | Unopened](Annotated[Ride | Unopened, Field(discriminator="status")])
+
+
+def remember_action(action_ids: list[str], action: Action) -> bool:
+    """False for a repeat."""
+    if action.action_id in action_ids:
+        return False
+    action_ids.append(action.action_id)
+    del action_ids[:-MAX_REMEMBERED_ACTIONS]
+    return True

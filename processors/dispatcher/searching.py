@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from processors.dispatcher import offers
 from processors.dispatcher.turn import ANSWER_WAIT_MS, Turn
 from processors.messages import Grant, Proposal, Refusal, Release
 
@@ -16,7 +17,7 @@ def on_opened(turn: Turn) -> None:
 
 def on_proposal(turn: Turn, proposal: Proposal) -> None:
     ride, asked = turn.ride, proposal.request
-    if ride.status != "requested" or ride.claiming is not None or ride.driver is not None:
+    if ride.status != "requested" or ride.claiming or ride.assigning or ride.driver:
         return
     # A repeat may name another pickup or product, and the drivers found for it are not this ride's.
     own = ride.request
@@ -47,7 +48,10 @@ def on_grant(turn: Turn, grant: Grant) -> None:
         return
     ride.driver, ride.driver_version = ride.claiming, grant.version
     turn.stop_searching()
-    turn.match()
+    if turn.rules.mode == "offer":
+        offers.offer(turn)
+    else:
+        turn.match()
 
 
 def on_refusal(turn: Turn, refusal: Refusal) -> None:

@@ -4,9 +4,9 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from partitioners.regions import Router
-from processors.dispatcher.outputs import event_record, match_record
+from processors.dispatcher.outputs import event_record, inbox_record, match_record
 from processors.dispatcher.ride import Ride, RideStatus
-from processors.messages import SEARCH, Candidate, Claim, Command, Release, Search, command_record
+from processors.messages import SEARCH, Action, Candidate, Claim, Command, Release, Search, command_record
 from processors.records import RIDE_SEARCHES, Outgoing
 from processors.rules import Rules, to_ms
 
@@ -32,14 +32,25 @@ class Turn:
     rules: Rules
     router: Router
     effects: Effects
+    cause: Action | None = None
+    """The action that this turn's events answer."""
 
     def tell(self, command: Command) -> None:
         self.effects.records.append(command_record(command))
 
     def emit(self, kind: str, reason: str | None = None) -> None:
         self.ride.sequence += 1
-        self.effects.records.append(event_record(self.ride, kind, self.now_ms, reason))
+        self.effects.records.append(event_record(self.ride, kind, self.now_ms, reason, self.cause))
         self.effects.counts[f"rides_{kind}"] += 1
+
+    def tell_driver(self, kind: str, reason: str | None = None) -> None:
+        self.effects.records.append(inbox_record(self.ride, kind, self.now_ms, reason))
+
+    def reject(self, reason: str) -> None:
+        self.emit("rejected", reason)
+
+    def reject_out_of_turn(self) -> None:
+        self.reject("not_matched" if self.ride.status == "requested" else f"already_{self.ride.status}")
 
     def enter(self, status: RideStatus, lasts_s: float, reason: str | None = None) -> None:
         ride = self.ride
@@ -75,8 +86,9 @@ class Turn:
     def match(self) -> None:
         ride = self.ride
         ride.match_number += 1
-        ride.matched_at = self.now_ms
+        ride.matched_at, ride.offer_expires_at = self.now_ms, None
         self.effects.records.append(match_record(ride))
+        self.tell_driver("assigned")
         self.enter("matched", self.rules.pickup_timeout_s)
 
     def start(self) -> None:
@@ -88,24 +100,31 @@ class Turn:
         if ride.driver is not None and ride.driver_version is not None:
             self.tell(Release(ride.driver.driver_id, ride.driver_version, trip_ended_at))
 
-    def part_with_driver(self) -> None:
+    def part_with_driver(self, reason: str | None) -> None:
         """Frees the driver, who is not asked for this ride again."""
         ride = self.ride
         assert ride.driver is not None
+        self.tell_driver("cancelled" if ride.offer_expires_at is None else "withdrawn", reason)
         self.release()
         ride.excluded.append(ride.driver.driver_id)
+        ride.offer_expires_at = None
         ride.driver = ride.driver_version = ride.matched_at = ride.on_trip_ping_at = None
         ride.retries = 0
 
     def search_anew(self, reason: str) -> None:
         """After a driver's cancel the search gets its whole time again."""
-        self.part_with_driver()
+        self.part_with_driver(reason)
         self.ride.last_search = None
         self.enter("requested", self.rules.search_timeout_s, reason)
         self.ask_matcher()
 
     def end(self, status: RideStatus, reason: str | None = None, trip_ended_at: int = 0) -> None:
         self.stop_searching()
+        if self.ride.offer_expires_at is not None:
+            self.part_with_driver(reason)
+        # Only an end that the driver did not bring about has a reason, and so is news to them.
+        elif self.ride.driver is not None and reason is not None:
+            self.tell_driver("cancelled", reason)
         self.release(trip_ended_at)
         self.ride.ended_at = self.now_ms
         self.enter(status, self.rules.dedupe_window_s, reason)

@@ -1,0 +1,46 @@
+"""Passes each action to its ride, with who sent it."""
+
+from processors.gate.requests import record_time_ms
+from processors.inbound import RawAction, read_action
+from processors.messages import Action, Receipt, Role, command_record
+from processors.records import Incoming, InvalidRecordError, Outgoing
+
+
+def _actor(raw: RawAction) -> tuple[Role, str]:
+    rider_id, driver_id = raw.get("riderId"), raw.get("driverId")
+    if raw["action"] == "assign" and not driver_id:
+        raise InvalidRecordError("driverId is missing: assign needs the driver to claim")
+    if operator_id := raw.get("operatorId"):
+        return "operator", operator_id
+    if rider_id and driver_id and raw["action"] == "cancel":
+        raise InvalidRecordError("cancel has both riderId and driverId: give only that of who cancels")
+    if driver_id:
+        return "driver", driver_id
+    if rider_id:
+        return "rider", rider_id
+    raise InvalidRecordError("driverId, riderId or operatorId is missing")
+
+
+def route_action(record: Incoming, now_ms: int) -> list[Outgoing]:
+    """Raises `InvalidRecordError`."""
+    raw = read_action(record.value)
+    role, actor_id = _actor(raw)
+    receipt = Receipt(
+        fare_cents=raw.get("fareCents"),
+        tip_cents=raw.get("tipCents"),
+        tolls_cents=raw.get("tollsCents"),
+        trip_distance_m=raw.get("tripDistanceM"),
+        passengers=raw.get("passengers"),
+        payment_type=raw.get("paymentType"),
+    )
+    action = Action(
+        ride_id=raw["rideId"],
+        verb=raw["action"],
+        role=role,
+        actor_id=actor_id,
+        action_id=raw.get("actionId") or f"{record.topic}:{record.partition}:{record.offset}",
+        received_at=record_time_ms(record, now_ms),
+        driver_id=raw.get("driverId"),
+        receipt=receipt,
+    )
+    return [command_record(action)]
