@@ -1,5 +1,6 @@
 """H3 cells as integers, and distances on the sphere that H3 uses."""
 
+from functools import lru_cache
 from math import asin, atan2, cos, degrees, radians, sin, sqrt
 
 import h3.api.basic_int as h3
@@ -11,6 +12,8 @@ CELL_RADIUS_M = 222.0
 
 Point = tuple[float, float]
 """Latitude, then longitude, in degrees."""
+Vector = tuple[float, float, float]
+"""Metres from the Earth's centre. The distance between two is a chord: just under that on the ground."""
 
 
 def point_to_cell(latitude: float, longitude: float) -> int:
@@ -22,6 +25,25 @@ def point_to_cell(latitude: float, longitude: float) -> int:
 def cell_to_point(cell: int) -> Point:
     centre: Point = h3.cell_to_latlng(cell)
     return centre
+
+
+def point_to_vector(latitude: float, longitude: float) -> Vector:
+    north, east = radians(latitude), radians(longitude)
+    from_axis = EARTH_RADIUS_M * cos(north)
+    return from_axis * cos(east), from_axis * sin(east), EARTH_RADIUS_M * sin(north)
+
+
+@lru_cache(maxsize=65_536)
+def cell_to_vector(cell: int) -> Vector:
+    return point_to_vector(*h3.cell_to_latlng(cell))
+
+
+def arc_to_chord(metres: float) -> float:
+    return 2 * EARTH_RADIUS_M * sin(metres / (2 * EARTH_RADIUS_M))
+
+
+def chord_to_arc(metres: float) -> float:
+    return 2 * EARTH_RADIUS_M * asin(metres / (2 * EARTH_RADIUS_M))
 
 
 def cell_to_ancestor(cell: int, resolution: int) -> int:

@@ -6,27 +6,28 @@ A count of rings says little about metres: cells differ in size by half, and shr
 from array import array
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from math import dist
 
-from partitioners.cells import CELL_RADIUS_M, Point, cell_to_point, cell_to_ring, distance_m
+from partitioners.cells import CELL_RADIUS_M, Point, cell_to_ring, cell_to_vector, point_to_vector
 
 Ring = tuple[float, Sequence[int]]
 
 
 @lru_cache(maxsize=32_768)
 def _ring(origin: int, steps: int) -> Ring:
-    centre = cell_to_point(origin)
+    centre = cell_to_vector(origin)
     cells = cell_to_ring(origin, steps)
-    nearest_centre_m = min(distance_m(centre, cell_to_point(cell)) for cell in cells)
+    nearest_centre_m = min([dist(centre, cell_to_vector(cell)) for cell in cells])
     return nearest_centre_m - CELL_RADIUS_M, array("Q", cells)
 
 
 def rings_around(point: Point, origin: int) -> Iterator[Ring]:
     """Yields `(floor_m, cells)` outward from `origin`, the point's cell, without end.
 
-    Nothing in that ring is nearer to the point than `floor_m`. Nor is anything farther out, since the
-    way to it crosses the ring.
+    Nothing in that ring is nearer to the point than `floor_m`, even by a chord. Nor is anything
+    farther out, since the way to it crosses the ring.
     """
-    off_centre_m = distance_m(point, cell_to_point(origin))
+    off_centre_m = dist(point_to_vector(*point), cell_to_vector(origin))
     yield 0.0, (origin,)
     steps = 1
     while True:

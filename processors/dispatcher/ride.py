@@ -26,6 +26,7 @@ class Ride(Versioned):
     retry_at: int | None = None
     """Set whenever the ride is searching and has nothing outstanding."""
     retries: int = 0
+    unanswered: int = 0
     searches: int = 0
     last_search: SearchCounts | None = None
     candidates: list[Candidate] = field(default_factory=list)

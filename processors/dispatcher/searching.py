@@ -26,7 +26,7 @@ def on_proposal(turn: Turn, proposal: Proposal) -> None:
     # Ping times are not judged again here: under lag, every proposal would be too old by now.
     ride.candidates = [each for each in proposal.candidates if each.driver_id not in ride.excluded]
     counts, kept = proposal.counts, len(ride.candidates)
-    ride.searches += 1
+    ride.searches, ride.unanswered = ride.searches + 1, 0
     ride.last_search = replace(
         counts, candidates=kept, excluded=counts.excluded + len(proposal.candidates) - kept
     )

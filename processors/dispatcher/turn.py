@@ -12,6 +12,7 @@ from processors.rules import Rules, to_ms
 
 ANSWER_WAIT_MS = 2000
 """How long a search may go unanswered before the ride asks again."""
+_LONGEST_ANSWER_WAIT_MS = 15_000
 _FIRST_BACKOFF_MS = 100
 _LONGEST_BACKOFF_MS = 2000
 
@@ -60,7 +61,9 @@ class Turn:
     def ask_matcher(self) -> None:
         ride, request = self.ride, self.ride.request
         ride.retries += 1
-        ride.retry_at = self.now_ms + ANSWER_WAIT_MS * (1 if ride.retries == 1 else 2)
+        # Silence may mean overload, which asking at a fixed rate would keep up.
+        ride.retry_at = self.now_ms + min(ANSWER_WAIT_MS * (1 + ride.unanswered), _LONGEST_ANSWER_WAIT_MS)
+        ride.unanswered += 1
         search = SEARCH.encode(Search(request, ride.partition, ride.excluded))
         partition = self.router.cell_to_partition(request.h3_cell)
         self.effects.searches.append(Outgoing(RIDE_SEARCHES, request.h3_key.encode(), search, partition))

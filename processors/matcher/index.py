@@ -1,25 +1,41 @@
 """Where each driver last was."""
 
 import struct
-from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 
 import orjson
 
+from partitioners.cells import Vector, point_to_vector
 from processors.fields import Status
-from processors.matcher.store import CellStore
+from processors.matcher.store import PREFIX_BYTES, CellStore
 
 UNSTATED, AVAILABLE, ON_TRIP, OFFLINE = range(4)
 """Of two pings with one time, the higher of these wins."""
 STATUS_NAMES: tuple[Status | None, ...] = (None, "AVAILABLE", "ON_TRIP", "OFFLINE")
 _STATUS_CODES = {name: code for code, name in enumerate(STATUS_NAMES)}
 
-POSITION = struct.Struct("<ddqB")
-"""A stored value: latitude, longitude, ping time and status. The products follow as JSON."""
+Position = tuple[Vector, float, float, int, int, frozenset[str]]
+"""The place as a vector and as latitude and longitude; then ping time, status and products."""
+
+MAX_CACHED_DRIVERS = 100_000
+_STORED = struct.Struct("<ddqB")
+"""Latitude, longitude, ping time and status. The products follow as JSON."""
 
 _CELL_BITS = 60
 _CELL_MASK = (1 << _CELL_BITS) - 1
 _NOWHERE = 0
+
+
+@lru_cache(maxsize=1024)
+def _products(encoded: bytes) -> frozenset[str]:
+    return frozenset(orjson.loads(encoded))
+
+
+def _position(stored: bytes) -> Position:
+    latitude, longitude, at, status = _STORED.unpack_from(stored)
+    vector = point_to_vector(latitude, longitude)
+    return vector, latitude, longitude, at, status, _products(stored[_STORED.size :])
 
 
 class PositionIndex:
@@ -29,6 +45,9 @@ class PositionIndex:
         # Time, status and cell in one integer, high to low: a third of a tuple's memory.
         self._drivers: dict[bytes, int] = {}
         self._unwritten: dict[bytes, bytes | None] = {}
+        # Cells that a search has scanned, kept up to date: a city's searches keep crossing the same ones.
+        self._cached: dict[int, dict[bytes, Position]] = {}
+        self._cached_drivers = 0
         self._unswept: list[bytes] = []
         self._next_sweep_at = 0
         self.occupied: dict[int, int] = {}
@@ -47,8 +66,12 @@ class PositionIndex:
         cell = _NOWHERE
         if status != OFFLINE:
             cell = ping["h3Cell"] & _CELL_MASK
-            position = POSITION.pack(ping["latitude"], ping["longitude"], at, status)
-            self._unwritten[b"%d#%b" % (cell, driver)] = position + orjson.dumps(ping["products"])
+            stored = _STORED.pack(ping["latitude"], ping["longitude"], at, status) + orjson.dumps(
+                ping["products"]
+            )
+            self._unwritten[b"%d#%b" % (cell, driver)] = stored
+            if cell in self._cached:
+                self._cached[cell][driver] = _position(stored)
         self._drivers[driver] = rank << _CELL_BITS | cell
         if cell != known & _CELL_MASK:
             self._leave(driver, known & _CELL_MASK)
@@ -60,9 +83,16 @@ class PositionIndex:
         at, status = divmod(self._drivers.get(driver, _NOWHERE) >> _CELL_BITS, 4)
         return STATUS_NAMES[status], at
 
-    def scan(self, cell: int) -> Iterable[tuple[bytes, bytes]]:
-        self.flush()
-        return self._store.scan(b"%d#" % cell)
+    def drivers_in(self, cell: int) -> dict[bytes, Position]:
+        drivers = self._cached.get(cell)
+        if drivers is None:
+            if self._cached_drivers > MAX_CACHED_DRIVERS:
+                self._forget_cells()
+            self.flush()
+            entries = self._store.scan(b"%d#" % cell)
+            drivers = self._cached[cell] = {key[PREFIX_BYTES:]: _position(stored) for key, stored in entries}
+            self._cached_drivers += len(drivers)
+        return drivers
 
     def flush(self) -> None:
         if self._unwritten:
@@ -76,6 +106,7 @@ class PositionIndex:
                 return
             self._unswept = list(self._drivers)
             self._next_sweep_at = now_ms + self._ttl_ms
+            self._forget_cells()
         oldest_fresh = (now_ms - self._ttl_ms) << (_CELL_BITS + 2)
         drivers = self._drivers
         for driver in [driver for driver in self._unswept[-most:] if drivers[driver] < oldest_fresh]:
@@ -83,9 +114,14 @@ class PositionIndex:
         del self._unswept[-most:]
         self.flush()
 
+    def _forget_cells(self) -> None:
+        self._cached, self._cached_drivers = {}, 0
+
     def _leave(self, driver: bytes, cell: int) -> None:
         if cell:
             self._unwritten[b"%d#%b" % (cell, driver)] = None
+            if cell in self._cached:
+                del self._cached[cell][driver]
             if self.occupied[cell] == 1:
                 del self.occupied[cell]
             else:

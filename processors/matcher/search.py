@@ -1,22 +1,23 @@
 """Finds the nearest free drivers, ring by ring."""
 
 from collections.abc import Container
-from functools import lru_cache
-from math import degrees
+from math import dist
 from typing import NamedTuple
 
-import orjson
-
-from partitioners.cells import CELL_RADIUS_M, EARTH_RADIUS_M, Point, cell_to_point, distance_m
+from partitioners.cells import (
+    CELL_RADIUS_M,
+    Point,
+    arc_to_chord,
+    cell_to_vector,
+    chord_to_arc,
+    point_to_vector,
+)
 from partitioners.rings import rings_around
-from processors.matcher.index import ON_TRIP, POSITION, PositionIndex
-from processors.matcher.store import PREFIX_BYTES
+from processors.matcher.index import ON_TRIP, Position, PositionIndex
 from processors.messages import SearchCounts
 
-Found = tuple[float, bytes, float, float, int]
-"""Distance, driver, latitude, longitude and ping time, so that the nearest sorts first."""
-
-_DEGREES_PER_M = degrees(1 / EARTH_RADIUS_M)
+Found = tuple[float, bytes, Position]
+"""Distance first, so that the nearest sorts first."""
 
 
 class Query(NamedTuple):
@@ -32,53 +33,46 @@ class Query(NamedTuple):
     """These rank after all others."""
 
 
-@lru_cache(maxsize=1024)
-def _products(encoded: bytes) -> frozenset[str]:
-    return frozenset(orjson.loads(encoded))
-
-
 def nearest(index: PositionIndex, query: Query) -> tuple[list[Found], SearchCounts]:
-    point, origin, product, limit_m, most, fresh_since_ms, held, excluded, reserved = query
-    occupied, unpack = index.occupied, POSITION.unpack_from
+    """Works in chords, which rank as distances on the ground do and take one call to measure."""
+    point, origin, product, radius_m, most, fresh_since_ms, held, excluded, reserved = query
+    here, limit, occupied = point_to_vector(*point), arc_to_chord(radius_m), index.occupied
     free: list[Found] = []
     last_resort: list[Found] = []
     counts = SearchCounts()
-    for floor_m, ring in rings_around(point, origin):
-        if floor_m > limit_m:
+    for floor, ring in rings_around(point, origin):
+        if floor > limit:
             break
-        for centre_m, cell in sorted((distance_m(point, cell_to_point(c)), c) for c in ring if c in occupied):
-            if centre_m - CELL_RADIUS_M > limit_m:
+        for centre, cell in sorted([(dist(here, cell_to_vector(c)), c) for c in ring if c in occupied]):
+            if centre - CELL_RADIUS_M > limit:
                 break
-            for key, value in index.scan(cell):
-                latitude, longitude, ping_at, status = unpack(value)
-                if abs(latitude - point[0]) > limit_m * _DEGREES_PER_M:
-                    continue
-                if (metres := distance_m(point, (latitude, longitude))) > limit_m:
-                    continue
-                driver = key[PREFIX_BYTES:]
+            near = [
+                (chord, driver, position)
+                for driver, position in index.drivers_in(cell).items()
+                if (chord := dist(here, position[0])) <= limit
+            ]
+            near.sort()
+            enough = len(free) + most
+            for found in near:
+                _, driver, (_, _, _, ping_at, status, products) = found
                 if ping_at < fresh_since_ms:
                     counts.stale += 1
-                elif product not in _products(value[POSITION.size :]):
+                elif product not in products:
                     counts.other_product += 1
                 elif status == ON_TRIP or driver in held:
                     counts.busy += 1
                 elif driver in excluded:
                     counts.excluded += 1
                 elif driver in reserved:
-                    last_resort.append((metres, driver, latitude, longitude, ping_at))
+                    last_resort.append(found)
                 else:
-                    free.append((metres, driver, latitude, longitude, ping_at))
-                    if len(free) >= 2 * most:
-                        limit_m = _keep_nearest(free, most)
+                    free.append(found)
+                    if len(free) == enough:
+                        break
             if len(free) >= most:
-                limit_m = _keep_nearest(free, most)
-    found = (sorted(free) + sorted(last_resort))[:most]
-    counts.candidates = len(found)
-    return found, counts
-
-
-def _keep_nearest(found: list[Found], most: int) -> float:
-    """Returns the distance of the worst one kept."""
-    found.sort()
-    del found[most:]
-    return found[-1][0]
+                free.sort()
+                del free[most:]
+                limit = free[-1][0]
+    best = (sorted(free) + sorted(last_resort))[:most]
+    counts.candidates = len(best)
+    return [(chord_to_arc(chord), driver, position) for chord, driver, position in best], counts

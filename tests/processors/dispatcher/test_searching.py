@@ -125,11 +125,11 @@ def test_empty_answers_back_off_from_100_ms_to_two_seconds():
 def test_silent_matcher_is_asked_less_often():
     bench = Bench()
     bench.open("a")
-    bench.wait(12_000)
+    bench.wait(40_000)
 
     times = [START_MS] + [timeout.due_at for timeout in bench.commands(Timeout)]
-    assert [later - earlier for earlier, later in pairwise(times)] == [2000, 2000, 4000, 4000]
-    assert len(bench.searches()) == 4
+    assert [later - earlier for earlier, later in pairwise(times)] == [2000, 2000, 4000, 6000, 8000, 10_000]
+    assert len(bench.searches()) == 6
 
 
 def test_search_carries_the_request_to_the_pickups_partition():
