@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 _FINAL = {"completed", "cancelled", "unmatched"}
 _WITH_DRIVER = {"matched", "enroute", "started"}
 _MAY_FOLLOW = {
-    "requested": {"matched", "cancelled", "unmatched"},
+    "requested": {"matched", "completed", "cancelled", "unmatched"},
     "matched": {"requested", "enroute", "started", "completed", "cancelled"},
     "enroute": {"requested", "started", "completed", "cancelled"},
     "started": {"completed", "cancelled"},
@@ -29,6 +29,8 @@ class Limits(NamedTuple):
     """How late an answer may be."""
     clock_skew_ms: int = 1000
     """How far two dispatchers' clocks may differ."""
+    offer_ms: int = 0
+    """An offer may run this far past the search's time."""
 
 
 class Breach(NamedTuple):
@@ -43,6 +45,8 @@ class _Booking:
     began_at: int
     judged: bool
     ended_at: int | None = None
+    only_offered: bool = False
+    """Then an operator's choice of another driver ends it."""
 
 
 @dataclass(slots=True)
@@ -134,9 +138,16 @@ class Judge:
                 )
         if status in _WITH_DRIVER or event["type"] == "offered":
             booking = self._book(event, at)
-            if story.booking not in (None, booking):
+            if (
+                story.booking
+                and story.booking is not booking
+                and story.booking.only_offered
+                and event["actionId"]
+            ):
+                story.booking.ended_at = at
+            elif story.booking not in (None, booking):
                 self.breach("exclusive", f"ride {ride_id} took a second driver without freeing the first")
-            story.booking = booking
+            story.booking, booking.only_offered = booking, event["type"] == "offered"
         elif story.booking and event["type"] != "rejected":
             story.booking.ended_at, story.booking = at, None
 
@@ -208,7 +219,7 @@ class Judge:
         for ride_id, asked_at in self._asked_at.items():
             if ride_id not in self._stories and asked_at + limits.search_ms < late_ms:
                 yield Breach("answered", f"ride {ride_id} was never opened, so it is unanswered")
-        allowed_ms = {"requested": limits.search_ms, "started": limits.trip_ms}
+        allowed_ms = {"requested": limits.search_ms + limits.offer_ms, "started": limits.trip_ms}
         for ride_id, story in self._stories.items():
             if (
                 story.status not in _FINAL

@@ -29,6 +29,7 @@ def limits_of(settings: Settings, grace_s: float) -> Limits:
         trip_ms=to_ms(settings.trip_timeout_s),
         dedupe_ms=to_ms(settings.dedupe_window_s),
         grace_ms=to_ms(grace_s),
+        offer_ms=to_ms(settings.offer_timeout_s) if settings.mode == "offer" else 0,
     )
 
 

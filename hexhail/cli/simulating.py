@@ -1,5 +1,6 @@
 """Commands that make traffic. They import the simulator late, so that a stage does not load DuckDB."""
 
+import functools
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -11,6 +12,7 @@ from hexhail.cli.checking import print_audit
 from hexhail.cli.options import Positive, with_settings
 from hexhail.local.broker import LocalBroker, free_port
 from hexhail.local.supervisor import Supervisor
+from hexhail.simulator.habits import RELIABLE, Habits
 from topology.clients import connect
 from topology.clock import now_ms
 from topology.errors import HexhailError
@@ -34,6 +36,32 @@ def _speed(default: float) -> Callable[[_Command], _Command]:
 
 def _seconds(default: float) -> Callable[[_Command], _Command]:
     return click.option("--seconds", type=Positive(1e7), default=default, help="How long riders keep coming.")
+
+
+def _habits(defaults: Habits) -> Callable[[_Command], _Command]:
+    """Passes `Habits` as the argument `habits`."""
+    helps = (
+        "Share of offers declined.",
+        "Share of offers left to lapse.",
+        "Share of matches that the driver cancels.",
+        "Share of matches after which the car falls silent.",
+    )
+
+    def decorate(command: _Command) -> _Command:
+        @functools.wraps(command)
+        def run(**given: Any) -> None:
+            habits = Habits(*(given.pop(f"{name}_rate") for name in Habits._fields))
+            if not (habits.decline + habits.ignore <= 1 and habits.cancel + habits.go_silent <= 1):
+                raise click.UsageError("the two rates of offers, or the two of matches, add up to over 1")
+            command(habits=habits, **given)
+
+        decorated: _Command = run
+        for name, default, text in reversed(list(zip(Habits._fields, defaults, helps, strict=True))):
+            flag = f"--{name.replace('_', '-')}-rate"
+            decorated = click.option(flag, type=click.FloatRange(0, 1), default=default, help=text)(decorated)
+        return decorated
+
+    return decorate
 
 
 def _print_match(match: dict[str, Any]) -> None:
@@ -92,12 +120,15 @@ def demo(settings: Settings, seconds: float, seed: int) -> None:
 @click.option("--rate", type=Positive(100_000), default=5.0, help="Requests per real second.")
 @_speed(20)
 @_seed
+@_habits(Habits(decline=0.1, ignore=0.02, cancel=0.02, go_silent=0.005))
 @with_settings
-def simulate(settings: Settings, seconds: float, drivers: int, rate: float, speed: float, seed: int) -> None:
+def simulate(
+    settings: Settings, seconds: float, drivers: int, rate: float, speed: float, seed: int, habits: Habits
+) -> None:
     """Run a made-up city against a running system."""
     from hexhail.simulator.scenarios import made_up_city
 
-    _report(_play(settings, made_up_city(drivers, rate, seconds, speed, seed)))
+    _report(_play(settings, made_up_city(drivers, rate, seconds, speed, seed)._replace(habits=habits)))
 
 
 @click.command()
@@ -108,16 +139,23 @@ def simulate(settings: Settings, seconds: float, drivers: int, rate: float, spee
 @_speed(30)
 @click.option("--date-order", type=click.Choice(["mdy", "dmy"]), help="How to read a date such as 3/10/16.")
 @_seed
+@_habits(RELIABLE)
 @with_settings
 def replay(
-    settings: Settings, file: Path, drivers: int | None, speed: float, date_order: str | None, seed: int
+    settings: Settings,
+    file: Path,
+    drivers: int | None,
+    speed: float,
+    date_order: str | None,
+    seed: int,
+    habits: Habits,
 ) -> None:
     """Replay a taxi CSV or Parquet file as demand, then audit it."""
     from hexhail.simulator.scenarios import from_taxi_trips
     from hexhail.trips.demand import read_demand
 
     demand = read_demand(file, date_order)
-    scenario = from_taxi_trips(demand.trips, drivers, speed, seed)
+    scenario = from_taxi_trips(demand.trips, drivers, speed, seed)._replace(habits=habits)
     click.echo(f"{len(demand.trips):,} trips to replay, {sum(demand.set_aside.values()):,} rows set aside")
     for reason, rows in demand.set_aside.items():
         click.echo(f"{rows:>9,} {reason}")

@@ -3,18 +3,19 @@
 from typing import Any
 
 from hexhail.client import input_record
-from hexhail.simulator.fleet import PRODUCT, Fleet
+from hexhail.simulator.car import PRODUCT
+from hexhail.simulator.fleet import Fleet
 from hexhail.simulator.scenarios import Scenario
 from hexhail.simulator.tally import Tally
-from processors.records import MATCHED_RIDES, RIDE_EVENTS, RIDER_REQUESTS, Outgoing
+from processors.records import DRIVER_INBOX, MATCHED_RIDES, RIDE_EVENTS, RIDER_REQUESTS, Outgoing
 
-FOLLOWED_TOPICS = (MATCHED_RIDES, RIDE_EVENTS)
+FOLLOWED_TOPICS = (MATCHED_RIDES, RIDE_EVENTS, DRIVER_INBOX)
 _HEAD_START_MS = 1500
 """The cars are on the map before the first rider looks for one."""
 
 
 class City:
-    def __init__(self, prefix: str, scenario: Scenario, now_ms: int) -> None:
+    def __init__(self, prefix: str, scenario: Scenario, now_ms: int, sends_steps: bool = False) -> None:
         self._prefix = prefix
         self._speed = scenario.speed
         self._opens_at = now_ms + _HEAD_START_MS
@@ -25,7 +26,14 @@ class City:
         self._trip_s: dict[str, float] = {}
         self._winding_down = False
         self.fleet = Fleet(
-            prefix, scenario.starts, scenario.speed, scenario.seed, lambda r: self._trip_s.get(r, 0), now_ms
+            prefix,
+            scenario.starts,
+            scenario.speed,
+            scenario.seed,
+            lambda r: self._trip_s.get(r, 0),
+            now_ms,
+            scenario.habits,
+            sends_steps,
         )
 
     @property
@@ -66,8 +74,9 @@ class City:
 
     def hear(self, topic: str, value: dict[str, Any], now_ms: int) -> None:
         ride_id = value["rideId"]
-        if topic == MATCHED_RIDES:
-            self.fleet.on_match(value, now_ms)
+        if topic == DRIVER_INBOX:
+            self.fleet.hear(value, now_ms)
+        elif topic == MATCHED_RIDES:
             if (asked_at := self._asked_at.pop(ride_id, None)) is not None:
                 self.tally.latency_ms.append(now_ms - asked_at)
                 self.tally.pickup_m.append(value["distanceM"])
@@ -81,5 +90,8 @@ class City:
                 self.tally.unmatched[value["reason"]] += 1
             else:
                 self.tally.cancelled[value["reason"]] += 1
-                self.fleet.on_cancel(value, now_ms)
+        elif value["type"] in ("declined", "offer_expired"):
+            self.tally.setbacks[value["type"]] += 1
+        elif value["type"] == "requested" and value["reason"]:
+            self.tally.setbacks[value["reason"]] += 1
         self.tally.unanswered = len(self._asked_at)

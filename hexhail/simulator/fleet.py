@@ -1,44 +1,26 @@
-"""Cars that cruise, ping, fetch riders and drop them off. No Kafka, no clock."""
+"""Cars that cruise, answer offers, fetch riders and drop them off. No Kafka, no clock."""
 
 import heapq
 import random
 from collections import deque
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any, Literal
+from itertools import count
+from typing import Any
 
 from hexhail.client import input_record
+from hexhail.simulator.car import Car
+from hexhail.simulator.habits import RELIABLE, Habits
 from partitioners.cells import Point, distance_m
-from processors.records import DRIVER_EVENTS, Outgoing
+from processors.records import RIDE_ACTIONS, Outgoing
 
-PRODUCT = "simulated"
 PING_INTERVAL_MS = 4000
+SILENCE_MS = 20_000
+RIDERS_PATIENCE_MS = 10_000
+"""Until the rider of a silent car cancels."""
 _PICKUP_M_PER_S = 7.0
-_CRUISE_M_PER_S = 3.0
+_CRUISE_M_PER_S = 7.0
+_LONGEST_THOUGHT_S = 8
 _SHORTEST_TRIP_MS = 500
-
-Doing = Literal["cruising", "fetching", "carrying", "gone"]
-
-
-@dataclass(slots=True)
-class Car:
-    driver_id: str
-    origin: Point
-    target: Point
-    left_at: int = 0
-    arrives_at: int = 0
-    doing: Doing = "cruising"
-    ride: dict[str, Any] | None = None
-    next_ping_at: int = 0
-    last_ping_at: int = 0
-    wake_at: int = 0
-
-    def position(self, now_ms: int) -> Point:
-        if now_ms >= self.arrives_at:
-            return self.target
-        share = (now_ms - self.left_at) / (self.arrives_at - self.left_at)
-        (latitude, longitude), (to_latitude, to_longitude) = self.origin, self.target
-        return latitude + (to_latitude - latitude) * share, longitude + (to_longitude - longitude) * share
 
 
 class Fleet:
@@ -50,30 +32,39 @@ class Fleet:
         seed: int,
         trip_s: Callable[[str], float],
         now_ms: int,
+        habits: Habits = RELIABLE,
+        sends_steps: bool = False,
     ) -> None:
-        """`speed` is simulated seconds per real one; `trip_s` gives a ride's simulated length."""
+        """`speed` is simulated seconds per real one; `trip_s` gives a ride's simulated length.
+
+        With `sends_steps`, or once any car has had an offer, actions carry the trips.
+        """
         self._speed = speed
         self._trip_s = trip_s
+        self._habits = habits
+        self._sends_steps = sends_steps
         self._random = random.Random(seed)
         self._hurrying = False
         self.busy_places: deque[Point] = deque(starts[:1000], maxlen=1000)
         """Recent pickups, toward which free cars drift."""
         self._cars = {f"{prefix}d{n}": Car(f"{prefix}d{n}", start, start) for n, start in enumerate(starts)}
         self._wakes: list[tuple[int, str]] = []
+        self._actions: list[tuple[int, int, Outgoing]] = []
+        self._action_numbers = count()
         for car in self._cars.values():
             self._cruise(car, now_ms)
             self._schedule(car, now_ms)
 
-    def on_match(self, match: dict[str, Any], now_ms: int) -> None:
-        if (car := self._cars.get(match["driverId"])) and car.doing != "gone":
-            pickup = match["latitude"], match["longitude"]
-            car.ride, car.doing = match, "fetching"
-            self._drive(car, pickup, distance_m(car.position(now_ms), pickup) / _PICKUP_M_PER_S, now_ms)
-            self._schedule(car, now_ms)
-
-    def on_cancel(self, event: dict[str, Any], now_ms: int) -> None:
-        car = self._cars.get(event["driverId"])
-        if car and car.ride and car.ride["rideId"] == event["rideId"]:
+    def hear(self, message: dict[str, Any], now_ms: int) -> None:
+        """Takes a value of `driver-inbox`."""
+        car = self._cars.get(message["driverId"])
+        if car is None or car.doing == "gone":
+            return
+        if message["type"] == "offer":
+            self._on_offer(car, message, now_ms)
+        elif message["type"] == "assigned":
+            self._on_match(car, message, now_ms)
+        elif car.ride and car.ride["rideId"] == message["rideId"]:
             self._cruise(car, now_ms)
             self._schedule(car, now_ms)
 
@@ -87,11 +78,14 @@ class Fleet:
                     self._arrive(car, now_ms)
                 records.append(self._ping(car, now_ms))
                 self._schedule(car, now_ms + 1)
+        while self._actions and self._actions[0][0] <= now_ms:
+            records.append(heapq.heappop(self._actions)[2])
         return records
 
     def hurry(self, now_ms: int) -> None:
         """Cuts every trip short, so that a run can end with no driver held."""
         self._hurrying = True
+        self._actions = sorted((min(at, now_ms), number, record) for at, number, record in self._actions)
         for car in self._cars.values():
             if car.ride:
                 car.arrives_at = min(car.arrives_at, now_ms + _SHORTEST_TRIP_MS)
@@ -100,15 +94,51 @@ class Fleet:
     def sign_off(self, now_ms: int) -> list[Outgoing]:
         for car in self._cars.values():
             car.doing = "gone"
-        return [self._ping(car, now_ms) for car in self._cars.values()]
+        return [car.ping(now_ms) for car in self._cars.values()]
+
+    def _on_offer(self, car: Car, offer: dict[str, Any], now_ms: int) -> None:
+        self._sends_steps = True
+        roll, habits = self._random.random(), self._habits
+        if roll >= habits.ignore and now_ms >= car.silent_until:
+            verb = "decline" if roll < habits.ignore + habits.decline else "accept"
+            self._act(offer, verb, now_ms + self._thought_ms())
+
+    def _on_match(self, car: Car, match: dict[str, Any], now_ms: int) -> None:
+        roll, habits = self._random.random(), self._habits
+        if roll < habits.go_silent or now_ms < car.silent_until:
+            car.silent_until = now_ms + SILENCE_MS
+            self._act(match, "cancel", now_ms + (0 if self._hurrying else RIDERS_PATIENCE_MS), "riderId")
+        elif roll < habits.go_silent + habits.cancel:
+            self._act(match, "cancel", now_ms + self._thought_ms())
+        else:
+            pickup = match["latitude"], match["longitude"]
+            car.ride, car.doing = match, "fetching"
+            self._step(match, "enroute", now_ms)
+            self._drive(car, pickup, distance_m(car.position(now_ms), pickup) / _PICKUP_M_PER_S, now_ms)
+        self._schedule(car, now_ms)
+
+    def _thought_ms(self) -> int:
+        return round(self._random.uniform(1, _LONGEST_THOUGHT_S) * 1000 / self._speed)
+
+    def _act(self, ride: dict[str, Any], verb: str, at: int, actor: str = "driverId") -> None:
+        number, ride_id = next(self._action_numbers), ride["rideId"]
+        action = {"rideId": ride_id, "action": verb, actor: ride[actor], "actionId": f"a{number}"}
+        heapq.heappush(self._actions, (at, number, input_record(RIDE_ACTIONS, ride_id, action)))
+
+    def _step(self, ride: dict[str, Any], verb: str, now_ms: int) -> None:
+        if self._sends_steps:
+            self._act(ride, verb, now_ms)
 
     def _arrive(self, car: Car, now_ms: int) -> None:
-        if car.doing == "fetching" and (ride := car.ride):
+        if (ride := car.ride) and car.doing == "fetching":
             car.doing = "carrying"
+            self._step(ride, "start", now_ms)
             dropoff = ride["dropoffLatitude"], ride["dropoffLongitude"]
             self._drive(car, dropoff, self._trip_s(ride["rideId"]), now_ms)
-        else:
-            self._cruise(car, now_ms)
+            return
+        if ride:
+            self._step(ride, "complete", now_ms)
+        self._cruise(car, now_ms)
 
     def _cruise(self, car: Car, now_ms: int) -> None:
         car.ride, car.doing = None, "cruising"
@@ -117,27 +147,16 @@ class Fleet:
 
     def _drive(self, car: Car, target: Point, simulated_s: float, now_ms: int) -> None:
         lasts_ms = 0 if self._hurrying and car.ride else round(simulated_s * 1000 / self._speed)
-        shortest_ms = _SHORTEST_TRIP_MS if car.ride else PING_INTERVAL_MS
-        car.origin, car.target = car.position(now_ms), target
-        car.left_at, car.arrives_at = now_ms, now_ms + max(lasts_ms, shortest_ms)
+        car.drive(target, max(lasts_ms, _SHORTEST_TRIP_MS if car.ride else PING_INTERVAL_MS), now_ms)
 
     def _schedule(self, car: Car, earliest_ms: int) -> None:
         # A change of status is pinged at once; a free car turns at its next ping.
         at = min(car.next_ping_at, car.arrives_at) if car.ride else car.next_ping_at
-        car.wake_at = max(at, earliest_ms)
+        car.wake_at = max(at, earliest_ms, car.silent_until)
         heapq.heappush(self._wakes, (car.wake_at, car.driver_id))
 
     def _ping(self, car: Car, now_ms: int) -> Outgoing:
         # All appear at once; the second ping then spreads them over the interval.
         interval_ms = PING_INTERVAL_MS if car.last_ping_at else self._random.randint(1, PING_INTERVAL_MS)
         car.last_ping_at, car.next_ping_at = now_ms, now_ms + interval_ms
-        latitude, longitude = car.position(now_ms)
-        ping = {
-            "driverId": car.driver_id,
-            "latitude": round(latitude, 6),
-            "longitude": round(longitude, 6),
-            "status": {"carrying": "ON_TRIP", "gone": "OFFLINE"}.get(car.doing, "AVAILABLE"),
-            "timestamp": now_ms,
-            "products": [PRODUCT],
-        }
-        return input_record(DRIVER_EVENTS, car.driver_id, ping)
+        return car.ping(now_ms)

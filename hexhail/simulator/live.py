@@ -28,7 +28,7 @@ def run_city(
     # A new prefix each time, or a second run with one seed would be taken for repeats of the first.
     prefix = f"sim-{secrets.token_hex(3)}-"
     with Client(settings, FOLLOWED_TOPICS, prefix) as client:
-        city = City(prefix, scenario, now_ms())
+        city = City(prefix, scenario, now_ms(), sends_steps=not settings.pings_carry_trips)
 
         def play(patience_ms: int) -> None:
             silent_since: int | None = None

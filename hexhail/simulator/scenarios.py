@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
+from hexhail.simulator.habits import RELIABLE, Habits
 from hexhail.trips.demand import Trip
 from partitioners.cells import Point, distance_m, point_at
 
@@ -23,6 +24,7 @@ class Scenario(NamedTuple):
     speed: float
     """Simulated seconds per real one."""
     seed: int
+    habits: Habits = RELIABLE
 
 
 def made_up_city(

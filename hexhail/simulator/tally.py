@@ -17,6 +17,8 @@ class Tally:
     completed: int = 0
     cancelled: Counter[str] = field(default_factory=Counter)
     unmatched: Counter[str] = field(default_factory=Counter)
+    setbacks: Counter[str] = field(default_factory=Counter)
+    """Each sent a ride back to searching."""
     unanswered: int = 0
     pickup_m: list[float] = field(default_factory=list)
     latency_ms: list[float] = field(default_factory=list)
@@ -32,6 +34,8 @@ class Tally:
             "Completed": f"{self.completed:,}",
             "Cancelled": _by_reason(self.cancelled),
         }
+        if self.setbacks:
+            rows["Searched again"] = _by_reason(self.setbacks)
         if matched:
             metres, millis = self.pickup_m, self.latency_ms
             rows["Pickup distance"] = (

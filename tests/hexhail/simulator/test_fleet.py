@@ -1,9 +1,11 @@
+from collections import Counter
 from itertools import groupby, pairwise
 
 import orjson
 import pytest
 
 from hexhail.simulator.fleet import Fleet
+from hexhail.simulator.habits import Habits
 from partitioners.cells import distance_m, point_at
 from processors.inbound import read_ping
 
@@ -12,6 +14,8 @@ STAND = (40.758, -73.9855)
 PICKUP = point_at(STAND, 0, 700)
 DROPOFF = point_at(STAND, 90, 2000)
 MATCH = {
+    "type": "assigned",
+    "riderId": "r1",
     "rideId": "a",
     "driverId": "sim-d0",
     "latitude": PICKUP[0],
@@ -21,9 +25,9 @@ MATCH = {
 }
 
 
-def new_fleet(cars=1):
+def new_fleet(cars=1, **options):
     """At ten times real speed: the pickup is 10 s away, and the trip takes 30 s."""
-    return Fleet("sim-", [STAND] * cars, speed=10, seed=1, trip_s=lambda _: 300, now_ms=START_MS)
+    return Fleet("sim-", [STAND] * cars, speed=10, seed=1, trip_s=lambda _: 300, now_ms=START_MS, **options)
 
 
 def pings(fleet, from_ms, to_ms):
@@ -74,7 +78,7 @@ def test_cars_appear_at_once_and_then_ping_every_four_seconds_out_of_step():
 
 def test_matched_car_fetches_carries_and_pings_each_change_at_once():
     fleet = new_fleet()
-    fleet.on_match(MATCH, START_MS)
+    fleet.hear(MATCH, START_MS)
 
     heard = pings(fleet, 0, 45_000)
 
@@ -87,7 +91,7 @@ def test_matched_car_fetches_carries_and_pings_each_change_at_once():
 
 def test_car_moves_steadily_toward_the_pickup():
     fleet = new_fleet()
-    fleet.on_match(MATCH, START_MS)
+    fleet.hear(MATCH, START_MS)
 
     heard = pings(fleet, 0, 10_000)
 
@@ -99,16 +103,16 @@ def test_car_moves_steadily_toward_the_pickup():
 @pytest.mark.parametrize(("ride_id", "statuses"), [("a", ["AVAILABLE"]), ("older", ["AVAILABLE", "ON_TRIP"])])
 def test_only_a_cancel_of_its_own_ride_turns_a_car_back(ride_id, statuses):
     fleet = new_fleet()
-    fleet.on_match(MATCH, START_MS)
+    fleet.hear(MATCH, START_MS)
 
-    fleet.on_cancel({"rideId": ride_id, "driverId": "sim-d0"}, START_MS)
+    fleet.hear({"type": "cancelled", "rideId": ride_id, "driverId": "sim-d0"}, START_MS)
 
     assert [status for status, _ in timeline(pings(fleet, 0, 15_000))] == statuses
 
 
 def test_hurried_trip_still_starts_before_it_ends():
     fleet = new_fleet()
-    fleet.on_match(MATCH, START_MS)
+    fleet.hear(MATCH, START_MS)
 
     fleet.hurry(START_MS)
 
@@ -117,8 +121,8 @@ def test_hurried_trip_still_starts_before_it_ends():
 
 def test_news_of_other_drivers_is_ignored():
     fleet = new_fleet()
-    fleet.on_match(MATCH | {"driverId": "real"}, START_MS)
-    fleet.on_cancel({"rideId": "a", "driverId": None}, START_MS)
+    fleet.hear(MATCH | {"driverId": "real"}, START_MS)
+    fleet.hear({"type": "cancelled", "rideId": "a", "driverId": None}, START_MS)
     assert timeline(pings(fleet, 0, 15_000)) == [("AVAILABLE", 0)]
 
 
@@ -126,7 +130,49 @@ def test_signed_off_cars_go_offline_and_stay_silent():
     fleet = new_fleet(cars=2)
 
     last = fleet.sign_off(START_MS)
-    fleet.on_match(MATCH, START_MS)
+    fleet.hear(MATCH, START_MS)
 
     assert [orjson.loads(record.value)["status"] for record in last] == ["OFFLINE", "OFFLINE"]
     assert pings(fleet, 0, 15_000) == []
+
+
+def actions(fleet, to_ms):
+    return [each for each in pings(fleet, 0, to_ms) if "action" in each]
+
+
+def test_car_that_had_an_offer_carries_the_trip_by_actions():
+    fleet = new_fleet()
+    fleet.hear(MATCH | {"type": "offer"}, START_MS)
+    fleet.hear(MATCH, START_MS + 900)
+
+    assert [each["action"] for each in actions(fleet, 45_000)] == ["accept", "enroute", "start", "complete"]
+
+
+def test_offers_are_declined_and_ignored_at_the_set_rates():
+    fleet = new_fleet(habits=Habits(decline=0.3, ignore=0.2))
+    for _ in range(2000):
+        fleet.hear(MATCH | {"type": "offer"}, START_MS)
+
+    verbs = Counter(each["action"] for each in actions(fleet, 1000))
+
+    assert verbs == pytest.approx({"accept": 1000, "decline": 600}, abs=60)
+
+
+def test_driver_who_cancels_never_starts_the_trip():
+    fleet = new_fleet(habits=Habits(cancel=1))
+    fleet.hear(MATCH, START_MS)
+
+    sent = pings(fleet, 0, 15_000)
+
+    assert [(each["action"], each["driverId"]) for each in sent if "action" in each] == [("cancel", "sim-d0")]
+    assert {each["status"] for each in sent if "status" in each} == {"AVAILABLE"}
+
+
+def test_silent_car_is_given_up_by_its_rider_and_comes_back_later():
+    fleet = new_fleet(habits=Habits(go_silent=1))
+    fleet.hear(MATCH, START_MS)
+
+    cancel, ping = pings(fleet, 0, 20_001)
+
+    assert (cancel["action"], cancel["riderId"]) == ("cancel", "r1")
+    assert ping["timestamp"] == START_MS + 20_000

@@ -1,0 +1,50 @@
+"""One car's movement and pings."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from hexhail.client import input_record
+from partitioners.cells import Point
+from processors.records import DRIVER_EVENTS, Outgoing
+
+PRODUCT = "simulated"
+
+Doing = Literal["cruising", "fetching", "carrying", "gone"]
+
+
+@dataclass(slots=True)
+class Car:
+    driver_id: str
+    origin: Point
+    target: Point
+    left_at: int = 0
+    arrives_at: int = 0
+    doing: Doing = "cruising"
+    ride: dict[str, Any] | None = None
+    next_ping_at: int = 0
+    last_ping_at: int = 0
+    wake_at: int = 0
+    silent_until: int = 0
+
+    def position(self, now_ms: int) -> Point:
+        if now_ms >= self.arrives_at:
+            return self.target
+        share = (now_ms - self.left_at) / (self.arrives_at - self.left_at)
+        (latitude, longitude), (to_latitude, to_longitude) = self.origin, self.target
+        return latitude + (to_latitude - latitude) * share, longitude + (to_longitude - longitude) * share
+
+    def drive(self, target: Point, lasts_ms: int, now_ms: int) -> None:
+        self.origin, self.target = self.position(now_ms), target
+        self.left_at, self.arrives_at = now_ms, now_ms + lasts_ms
+
+    def ping(self, now_ms: int) -> Outgoing:
+        latitude, longitude = self.position(now_ms)
+        ping = {
+            "driverId": self.driver_id,
+            "latitude": round(latitude, 6),
+            "longitude": round(longitude, 6),
+            "status": {"carrying": "ON_TRIP", "gone": "OFFLINE"}.get(self.doing, "AVAILABLE"),
+            "timestamp": now_ms,
+            "products": [PRODUCT],
+        }
+        return input_record(DRIVER_EVENTS, self.driver_id, ping)

@@ -1,0 +1,15 @@
+"""How drivers treat a ride."""
+
+from typing import NamedTuple
+
+
+class Habits(NamedTuple):
+    """Shares of offers (the rest are accepted), then shares of matches (the rest are driven)."""
+
+    decline: float = 0
+    ignore: float = 0
+    cancel: float = 0
+    go_silent: float = 0
+
+
+RELIABLE = Habits()
