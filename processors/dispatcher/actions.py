@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import asdict, replace
 
 from processors.dispatcher import assigning, offers
-from processors.dispatcher.ride import Ride, remember_action
+from processors.dispatcher.ride import FINAL, Ride, remember_action
 from processors.dispatcher.turn import Turn
 from processors.fields import Verb
 from processors.messages import Action, Receipt, Role
@@ -82,6 +82,7 @@ def on_action(turn: Turn, action: Action) -> None:
     ride = turn.ride
     if not remember_action(ride.action_ids, action):
         return
+    ride.late_actions += ride.status in FINAL
     # Sent too late, and the timer has yet to say so.
     if ride.offer_expires_at is not None and action.received_at > ride.offer_expires_at:
         offers.lapse(turn)

@@ -144,20 +144,23 @@ class Batch:
                 return self._open(command, early, now_ms) or early
             case Grant():
                 self.effects.records.append(command_record(Release(command.driver_id, command.version)))
-            case Action():
-                keep_ms = to_ms(self._rules.search_timeout_s)
-                early = early or Unopened(now_ms + keep_ms)
-                unopened.on_action(early, command, now_ms, keep_ms, self.effects)
+            case Action() if not self._drop_if_too_old(command.received_at, now_ms):
+                early = early or Unopened(now_ms)
+                unopened.on_action(early, command, now_ms, self._rules, self.effects)
             case Timeout() if early and command.due_at == early.due_at:
-                unopened.on_due(early, now_ms, self.effects)
-                return None
+                return unopened.on_due(early, now_ms, self._rules, self.effects)
         return early
+
+    def _drop_if_too_old(self, received_at: int, now_ms: int) -> bool:
+        """Its ride may have answered it and been purged since."""
+        too_old = now_ms - received_at >= to_ms(self._rules.dedupe_window_s)
+        if too_old:
+            self.effects.counts["too_old_commands"] += 1
+        return too_old
 
     def _open(self, command: Open | Proposal, early: Unopened | None, now_ms: int) -> Ride | None:
         received_at = command.request.received_at
-        # Its ride may have been answered and purged since.
-        if now_ms - received_at >= to_ms(self._rules.dedupe_window_s):
-            self.effects.counts["too_old_commands"] += 1
+        if self._drop_if_too_old(received_at, now_ms):
             return None
         ride = Ride(command.request, command.partition, received_at + to_ms(self._rules.search_timeout_s))
         turn = self._turn(ride, now_ms)
@@ -168,8 +171,7 @@ class Batch:
                 actions.on_action(turn, cancel)
         return ride
 
-    def _step_ride(self, ride: Ride, command: RideCommand, now_ms: int) -> Ride | None:
-        """None purges the ride."""
+    def _step_ride(self, ride: Ride, command: RideCommand, now_ms: int) -> Ride | Unopened | None:
         turn = self._turn(ride, now_ms)
         match command:
             case Proposal():
@@ -181,13 +183,16 @@ class Batch:
             case Refusal():
                 searching.on_refusal(turn, command)
             case Action():
-                actions.on_action(turn, command)
+                # One from before the request may be meant for an earlier ride with this id.
+                precedes = command.received_at < ride.request.received_at
+                if not (precedes and self._drop_if_too_old(command.received_at, now_ms)):
+                    actions.on_action(turn, command)
             case Report():
                 trips.on_report(turn, command)
             case Timeout() if command.due_at == ride.due_at:
-                if ride.status in FINAL:
-                    return None
                 # A timer fires once, so it counts even if the clock has stepped back since.
                 turn.now_ms = max(now_ms, command.due_at)
+                if ride.status in FINAL:
+                    return deadlines.purge(turn)
                 deadlines.on_due(turn)
         return ride

@@ -1,8 +1,10 @@
-"""What a live ride does when it is woken."""
+"""What a ride does when it is woken."""
 
 from processors.dispatcher.offers import lapse
+from processors.dispatcher.ride import Unopened
 from processors.dispatcher.searching import give_up
 from processors.dispatcher.turn import Turn
+from processors.rules import to_ms
 
 
 def on_due(turn: Turn) -> None:
@@ -15,3 +17,16 @@ def on_due(turn: Turn) -> None:
         give_up(turn)
     else:
         turn.end("cancelled", "trip_timeout" if ride.status == "started" else "pickup_timeout")
+
+
+def purge(turn: Turn) -> Unopened | None:
+    """What is left of a final ride: the ids of actions that may yet be repeated within their window."""
+    ride = turn.ride
+    if ride.assigning is not None:
+        turn.cause = ride.assigning
+        turn.reject_out_of_turn()
+    if not ride.late_actions:
+        return None
+    return Unopened(
+        turn.now_ms + to_ms(turn.rules.dedupe_window_s), [], ride.action_ids[-ride.late_actions :]
+    )

@@ -31,5 +31,6 @@ def _move_on(turn: Turn, kind: str) -> None:
     if turn.now_ms >= turn.ride.deadline_at:
         turn.end("unmatched", "not_accepted")
     else:
+        turn.ride.not_accepted = True
         # The other candidates have moved since, so the next best takes a new search.
         turn.ask_matcher()

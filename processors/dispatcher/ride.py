@@ -36,7 +36,11 @@ class Ride(Versioned):
     assigning: Action | None = None
     offer_expires_at: int | None = None
     lapsed: list[str] = field(default_factory=list)
+    not_accepted: bool = False
+    """An offer failed, and no search has been answered since."""
     action_ids: list[str] = field(default_factory=list)
+    late_actions: int = 0
+    """How many came after the end. Their ids outlive the ride."""
 
     driver: Candidate | None = None
     driver_version: int | None = None
@@ -64,7 +68,7 @@ class Ride(Versioned):
 
 @dataclass(slots=True)
 class Unopened(Versioned):
-    """Stands in for a ride of which only actions have been seen."""
+    """Stands in for a ride that has actions to remember, and is not yet opened or already purged."""
 
     due_at: int
     cancels: list[Action] = field(default_factory=list)

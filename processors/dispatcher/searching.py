@@ -26,7 +26,7 @@ def on_proposal(turn: Turn, proposal: Proposal) -> None:
     # Ping times are not judged again here: under lag, every proposal would be too old by now.
     ride.candidates = [each for each in proposal.candidates if each.driver_id not in ride.excluded]
     counts, kept = proposal.counts, len(ride.candidates)
-    ride.searches, ride.unanswered = ride.searches + 1, 0
+    ride.searches, ride.unanswered, ride.not_accepted = ride.searches + 1, 0, False
     ride.last_search = replace(
         counts, candidates=kept, excluded=counts.excluded + len(proposal.candidates) - kept
     )
@@ -65,6 +65,8 @@ def give_up(turn: Turn) -> None:
     if ride.claiming is not None or ride.candidates:
         # There was a driver still to try, so what ran out was the time.
         turn.end("unmatched", "expired")
+    elif ride.not_accepted:
+        turn.end("unmatched", "not_accepted")
     elif counts is None:
         turn.end("unmatched", "not_searched")
     else:

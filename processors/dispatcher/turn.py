@@ -117,7 +117,7 @@ class Turn:
     def search_anew(self, reason: str) -> None:
         """After a driver's cancel the search gets its whole time again."""
         self.part_with_driver(reason)
-        self.ride.last_search = None
+        self.ride.last_search, self.ride.not_accepted = None, False
         self.enter("requested", self.rules.search_timeout_s, reason)
         self.ask_matcher()
 

@@ -2,12 +2,13 @@
 
 import pytest
 
-from processors.dispatcher.ride import RIDE, Ride
+from processors.dispatcher.ride import RIDE, Ride, Unopened
 from processors.messages import (
     COMMAND,
     HOLD,
     REQUEST,
     SEARCH,
+    Action,
     Board,
     Candidate,
     Claim,
@@ -15,6 +16,7 @@ from processors.messages import (
     Hold,
     Open,
     Proposal,
+    Receipt,
     Refusal,
     Release,
     Report,
@@ -55,8 +57,87 @@ FAR = Candidate(
     driver_id="d2", latitude=40.76, longitude=-73.98, distance_m=605.5, eta_s=87, ping_at=1798217538000
 )
 COUNTS = SearchCounts(candidates=2, busy=3, stale=4, other_product=5, excluded=1)
+RECEIPT_JSON = (
+    b'{"fareCents":1250,"tipCents":200,"tollsCents":0,"tripDistanceM":3200.5,"passengers":2,'
+    b'"paymentType":"card"}'
+)
+RECEIPT = Receipt(
+    fare_cents=1250, tip_cents=200, tolls_cents=0, trip_distance_m=3200.5, passengers=2, payment_type="card"
+)
+NO_RECEIPT_JSON = (
+    b'{"fareCents":null,"tipCents":null,"tollsCents":null,"tripDistanceM":null,"passengers":null,'
+    b'"paymentType":null}'
+)
+ASSIGN_JSON = (
+    b'{"v":1,"rideId":"a","verb":"assign","role":"operator","actorId":"o1","actionId":"x2",'
+    b'"receivedAt":1798217545000,"driverId":"d2","receipt":' + NO_RECEIPT_JSON + b',"type":"action"}'
+)
+ASSIGN = Action("a", "assign", "operator", "o1", action_id="x2", received_at=1798217545000, driver_id="d2")
+CANCEL_JSON = (
+    b'{"v":1,"rideId":"a","verb":"cancel","role":"rider","actorId":"r1","actionId":"ride-actions:0:7",'
+    b'"receivedAt":1798217540000,"driverId":null,"receipt":' + NO_RECEIPT_JSON + b',"type":"action"}'
+)
+CANCEL = Action("a", "cancel", "rider", "r1", action_id="ride-actions:0:7", received_at=1798217540000)
 
 RIDES = {
+    "unopened": (
+        b'{"v":1,"dueAt":1798217660000,"cancels":[' + CANCEL_JSON + b'],"actionIds":["x1"],'
+        b'"status":"unopened"}',
+        Unopened(due_at=1798217660000, cancels=[CANCEL], action_ids=["x1"]),
+    ),
+    "offered while an operator claims": (
+        b'{"v":1,"request":' + REQUEST_JSON + b',"partition":3,"deadlineAt":1798217660000,'
+        b'"status":"requested","reason":null,"sequence":4,"retryAt":null,"retries":1,"unanswered":0,'
+        b'"searches":2,"lastSearch":null,"candidates":[],"excluded":["d0"],"claiming":null,"claimNumber":2,'
+        b'"assigning":' + ASSIGN_JSON + b',"offerExpiresAt":1798217675000,"lapsed":["d0"],'
+        b'"notAccepted":false,"actionIds":["x2"],"lateActions":0,'
+        b'"driver":["d1",40.758,-73.9855,118.9,17,1798217539000],"driverVersion":7,"matchNumber":0,'
+        b'"onTripPingAt":null,"matchedAt":null,"startedAt":null,"endedAt":null,"surge":1.0,"receipt":null}',
+        Ride(
+            FULL_REQUEST,
+            partition=3,
+            deadline_at=1798217660000,
+            sequence=4,
+            retries=1,
+            searches=2,
+            excluded=["d0"],
+            claim_number=2,
+            assigning=ASSIGN,
+            offer_expires_at=1798217675000,
+            lapsed=["d0"],
+            action_ids=["x2"],
+            driver=NEAR,
+            driver_version=7,
+        ),
+    ),
+    "adjusted, with an operator's driver": (
+        b'{"v":1,"request":' + REQUEST_JSON + b',"partition":3,"deadlineAt":1798304540000,'
+        b'"status":"cancelled","reason":"pickup_timeout","sequence":6,"retryAt":null,"retries":1,'
+        b'"unanswered":1,"searches":0,"lastSearch":null,"candidates":[],"excluded":[],"claiming":null,'
+        b'"claimNumber":0,"assigning":null,"offerExpiresAt":null,"lapsed":[],"notAccepted":true,'
+        b'"actionIds":["x2","x3"],"lateActions":1,"driver":["d2",null,null,null,null,1798217545010],'
+        b'"driverVersion":1,"matchNumber":1,"onTripPingAt":null,"matchedAt":1798217545010,"startedAt":null,'
+        b'"endedAt":1798218140000,"surge":1.0,"receipt":' + RECEIPT_JSON + b"}",
+        Ride(
+            FULL_REQUEST,
+            partition=3,
+            deadline_at=1798304540000,
+            status="cancelled",
+            reason="pickup_timeout",
+            sequence=6,
+            retries=1,
+            unanswered=1,
+            not_accepted=True,
+            action_ids=["x2", "x3"],
+            late_actions=1,
+            driver=Candidate("d2", None, None, None, None, 1798217545010),
+            driver_version=1,
+            match_number=1,
+            matched_at=1798217545010,
+            ended_at=1798218140000,
+            receipt=RECEIPT,
+        ),
+    ),
     "just opened": (
         b'{"v":1,"request":' + REQUEST_JSON + b',"partition":3,"deadlineAt":1798217660000,'
         b'"status":"requested","reason":null,"sequence":1,"retryAt":1798217542000,"retries":0,"searches":0,'
@@ -158,6 +239,17 @@ RIDES = {
 }
 
 COMMANDS = {
+    "assign": (ASSIGN_JSON, ASSIGN),
+    "cancel": (CANCEL_JSON, CANCEL),
+    "complete": (
+        b'{"v":1,"rideId":"a","verb":"complete","role":"driver","actorId":"d1","actionId":"x3",'
+        b'"receivedAt":1798218140000,"driverId":"d1","receipt":' + RECEIPT_JSON + b',"type":"action"}',
+        Action("a", "complete", "driver", "d1", "x3", 1798218140000, driver_id="d1", receipt=RECEIPT),
+    ),
+    "release after a trip": (
+        b'{"v":1,"driverId":"d1","version":7,"tripEndedAt":1798218140000,"type":"release"}',
+        Release(driver_id="d1", version=7, trip_ended_at=1798218140000),
+    ),
     "open": (
         b'{"v":1,"rideId":"a","request":' + REQUEST_JSON + b',"partition":3,"type":"open"}',
         Open(ride_id="a", request=FULL_REQUEST, partition=3),
@@ -194,6 +286,10 @@ COMMANDS = {
 }
 
 HOLDS = {
+    "after a trip": (
+        b'{"v":1,"driverId":"d1","rideId":null,"version":7,"phase":null,"tripEndedAt":1798218140000}',
+        Hold("d1", version=7, trip_ended_at=1798218140000),
+    ),
     "free": (b'{"v":1,"driverId":"d1","rideId":null,"version":7,"phase":null}', Hold("d1", version=7)),
     "pickup": (
         b'{"v":1,"driverId":"d1","rideId":"a","version":7,"phase":"pickup"}',
@@ -267,7 +363,15 @@ def test_remaining_statuses_are_read(status):
     assert RIDE.decode(data.replace(b'"matched"', f'"{status}"'.encode())).status == status
 
 
-@pytest.mark.parametrize(("name", "due_at"), [("just opened", 1798217542000), ("matched", 1798219340030)])
+@pytest.mark.parametrize(
+    ("name", "due_at"),
+    [
+        ("just opened", 1798217542000),
+        ("matched", 1798219340030),
+        ("offered while an operator claims", 1798217675000),
+        ("unopened", 1798217660000),
+    ],
+)
 def test_restored_ride_knows_when_it_is_due(name, due_at):
     assert RIDE.decode(RIDES[name][0]).due_at == due_at
 
@@ -290,4 +394,4 @@ def test_enriched_request_without_its_optional_parts_is_read():
 def test_command_is_keyed_by_the_machine_that_must_read_it(name):
     record = command_record(COMMANDS[name][1])
     assert record.topic == "dispatch-commands"
-    assert record.key == (b"d1" if name in ("claim", "board", "release") else b"a")
+    assert record.key == (b"d1" if name.startswith(("claim", "board", "release")) else b"a")

@@ -1,10 +1,11 @@
 """Drives the real `Batch` with no broker: the state is a dict, the log a list and the clock a number.
 
 Each turn is a new `Batch`, so all that passes from one turn to the next has been encoded and decoded.
-The test plays the gate and the matcher.
+The test plays the matcher, and the gate but for actions.
 """
 
 from collections import Counter, defaultdict
+from itertools import count
 
 import orjson
 
@@ -12,6 +13,7 @@ from partitioners.cells import point_to_cell
 from partitioners.murmur2 import key_to_partition
 from processors.dispatcher.batch import Batch, timeout_record
 from processors.dispatcher.ride import RIDE
+from processors.gate.actions import route_action
 from processors.messages import (
     COMMAND,
     HOLD,
@@ -29,7 +31,9 @@ from processors.records import (
     BY_KEY,
     DISPATCH_COMMANDS,
     DRIVER_HOLDS,
+    DRIVER_INBOX,
     MATCHED_RIDES,
+    RIDE_ACTIONS,
     RIDE_EVENTS,
     RIDE_SEARCHES,
     RIDE_STATE,
@@ -43,6 +47,10 @@ PING_AGE_MS = 1000
 _MOST_TURNS = 10_000
 
 
+def _told(values):
+    return [":".join(filter(None, (each["type"], each["reason"]))) for each in values]
+
+
 class Bench:
     def __init__(self, **rules):
         self.rules = Rules(**rules)
@@ -53,6 +61,7 @@ class Bench:
         """Every record written, by topic, with its partition filled in."""
         self.counts = Counter()
         self._requests = {}
+        self._action_offsets = count()
         self._timers = {}
         self._undelivered = []
         self._held_back = ()
@@ -98,6 +107,24 @@ class Bench:
         """A held driver's ping, timed now unless `at` is given."""
         hold = self.hold(driver_id)
         self.send(Report(hold.ride_id, driver_id, hold.version, status, self.now_ms if at is None else at))
+
+    def act(self, ride_id, verb, at=None, **fields):
+        """A record of `ride-actions`, written now unless `at` is given. Returns it, for `route`."""
+        value = orjson.dumps({"rideId": ride_id, "action": verb, **fields})
+        record = Incoming(RIDE_ACTIONS, 0, next(self._action_offsets), at or self.now_ms, None, value)
+        self.route(record)
+        return record
+
+    def cancel_as_rider(self, ride_id, **fields):
+        return self.act(ride_id, "cancel", riderId=f"rider-of-{ride_id}", **fields)
+
+    def assign(self, ride_id, driver_id, **fields):
+        return self.act(ride_id, "assign", operatorId="o1", driverId=driver_id, **fields)
+
+    def route(self, action_record):
+        for record in route_action(action_record, self.now_ms):
+            self._write(record)
+        self._deliver()
 
     def send(self, *commands):
         for command in commands:
@@ -156,7 +183,11 @@ class Bench:
 
     def story(self, ride_id):
         """Each event as `type`, or `type:reason`."""
-        return [":".join(filter(None, (each["type"], each["reason"]))) for each in self.events(ride_id)]
+        return _told(self.events(ride_id))
+
+    def inbox(self, driver_id):
+        """Each message as `type`, or `type:reason`."""
+        return _told(self.values(DRIVER_INBOX, driverId=driver_id))
 
     def matches(self):
         return [(match["rideId"], match["driverId"]) for match in self.values(MATCHED_RIDES)]

@@ -81,6 +81,33 @@ class TestProposalIsIgnoredWhileAClaimIsOutstanding:
         assert bench.matches() == [("a", "d1")]
 
 
+class TestProposalIsIgnoredWhileAnOfferIsOutstanding:
+    """Or a ride takes a second driver, and leaks the first."""
+
+    def test_another_driver_is_proposed(self):
+        bench = Bench(mode="offer")
+        bench.propose("a", "d1")
+
+        bench.propose("a", "d2")
+
+        assert bench.commands(Claim) == [Claim("d1", "a", 1)]
+        assert bench.story("a") == ["requested", "offered"]
+
+
+class TestProposalIsIgnoredWhileAnOperatorsClaimIsOutstanding:
+    """Or a driver gets a ride only to lose it at once."""
+
+    def test_another_driver_is_proposed(self):
+        bench = Bench()
+        bench.open("a")
+        bench.hold_back(Grant)
+        bench.assign("a", "d1")
+
+        bench.propose("a", "d2")
+
+        assert bench.commands(Claim) == [Claim("d1", "a", 0)]
+
+
 class TestSearchingRideAlwaysHasARetryDeadline:
     """Or a lost proposal strands it."""
 
@@ -115,6 +142,21 @@ class TestSearchingRideAlwaysHasARetryDeadline:
         bench.report("d1", "OFFLINE")
         bench.wait(2000)
         assert len(bench.searches()) == 2
+
+    def test_search_after_a_decline_is_lost(self):
+        bench = Bench(mode="offer")
+        bench.propose("a", "d1")
+        bench.act("a", "decline", driverId="d1")
+        bench.wait(2000)
+        assert len(bench.searches()) == 2
+
+    def test_operators_claim_is_refused(self):
+        bench = Bench()
+        bench.propose("b", "d1")
+        bench.open("a")
+        bench.assign("a", "d1")
+        bench.wait(2000)
+        assert len(bench.searches()) == 1
 
 
 class TestFreshnessIsJudgedByTheMatcher:
@@ -153,6 +195,28 @@ class TestDriverWhoCancelled:
         assert bench.ride("a").status == "requested"
         bench.wait(1)
         assert bench.ride("a").status == "unmatched"
+
+
+class TestDriverWhoDidNotAccept:
+    """Or the ride is offered to the same driver again."""
+
+    def test_is_passed_over_after_a_decline(self):
+        bench = Bench(mode="offer")
+        bench.propose("a", "d1")
+        bench.act("a", "decline", driverId="d1")
+
+        bench.propose("a", "d1", "d2")
+
+        assert (bench.inbox("d1"), bench.inbox("d2")) == (["offer", "withdrawn:declined"], ["offer"])
+
+    def test_is_passed_over_after_a_lapse(self):
+        bench = Bench(mode="offer")
+        bench.propose("a", "d1")
+        bench.wait(15_000)
+
+        bench.propose("a", "d1", "d2")
+
+        assert (bench.inbox("d1"), bench.inbox("d2")) == (["offer", "withdrawn:offer_expired"], ["offer"])
 
 
 class TestReportsAreOrderedByPingTime:
@@ -235,3 +299,95 @@ class TestOnlyFinalRidesArePurged:
         bench.open("a")
 
         assert bench.story("a") == ["requested", "matched", "started", "completed"]
+
+
+class TestActionsAreDeduplicated:
+    """Or a gate's restart brings false rejections."""
+
+    def test_by_their_id(self):
+        bench = Bench(mode="offer")
+        bench.propose("a", "d1")
+
+        bench.act("a", "accept", driverId="d1", actionId="x")
+        bench.act("a", "accept", driverId="d1", actionId="x")
+
+        assert bench.story("a") == ["requested", "offered", "matched"]
+
+    def test_by_their_offset_if_they_have_none(self):
+        bench = Bench(mode="offer")
+        bench.propose("a", "d1")
+
+        bench.route(bench.act("a", "accept", driverId="d1"))
+
+        assert bench.story("a") == ["requested", "offered", "matched"]
+
+    @pytest.mark.parametrize("verb", ["start", "cancel"])
+    @pytest.mark.parametrize("later_ms", [0, 120_000, 299_999, 300_000, 900_000])
+    def test_for_an_unknown_ride(self, verb, later_ms):
+        bench = Bench(dedupe_window_s=300)
+        record = bench.act("a", verb, riderId="r1")
+        bench.wait(later_ms)
+
+        bench.route(record)
+        bench.wait(900_000)
+
+        assert bench.story("a") == ["rejected:unknown_ride"]
+        assert bench.state == {}
+
+    def test_across_the_opening_of_the_ride(self):
+        bench = Bench()
+        record = bench.act("a", "start", driverId="d1")
+        bench.propose("a", "d1")
+
+        bench.route(record)
+
+        assert bench.story("a") == ["rejected:unknown_ride", "requested", "matched"]
+
+    def test_across_the_purge_of_the_ride(self):
+        bench = Bench(dedupe_window_s=300)
+        bench.open("a")
+        early = bench.cancel_as_rider("a")
+        bench.wait(299_000)
+        late = bench.cancel_as_rider("a")
+        bench.wait(2000)
+
+        bench.route(early)
+        bench.route(late)
+        bench.wait(900_000)
+
+        assert bench.story("a") == ["requested", "cancelled:rider_cancelled", "rejected:already_cancelled"]
+        assert (bench.counts["too_old_commands"], bench.state) == (1, {})
+
+    def test_across_a_new_use_of_the_rides_id(self):
+        bench = Bench(dedupe_window_s=300)
+        bench.open("a")
+        record = bench.cancel_as_rider("a")
+        bench.wait(301_000)
+        bench.open("a", product="xl")
+
+        bench.route(record)
+
+        assert bench.story("a") == ["requested", "cancelled:rider_cancelled", "requested"]
+
+
+class TestCancelOfAnUnknownRideIsKept:
+    """Or a cancelled ride gets a car."""
+
+    def test_until_its_request_comes(self):
+        bench = Bench()
+        bench.cancel_as_rider("a")
+        bench.wait(119_999)
+
+        bench.propose("a", "d1")
+
+        assert bench.story("a") == ["requested", "cancelled:rider_cancelled"]
+        assert bench.commands(Claim) == []
+
+    def test_for_the_search_time(self):
+        bench = Bench()
+        bench.cancel_as_rider("a")
+
+        bench.wait(119_999)
+        assert bench.story("a") == []
+        bench.wait(1)
+        assert bench.story("a") == ["rejected:unknown_ride"]

@@ -1,0 +1,176 @@
+"""Runs what docs/rides.md says."""
+
+import ast
+import re
+from functools import cache
+from itertools import product
+from pathlib import Path
+from typing import get_args
+
+import pytest
+
+import processors.dispatcher
+from processors.fields import Verb
+from processors.messages import Grant, Role
+from processors.records import DRIVER_INBOX, RIDE_EVENTS
+from tests.processors.dispatcher.bench import START_MS, Bench
+
+MANUAL = Path(__file__).parents[3] / "docs" / "rides.md"
+ACTORS = {"driver": {"driverId": "d1"}, "rider": {"riderId": "rider-of-a"}, "operator": {"operatorId": "o1"}}
+
+
+def does(role, verb, **fields):
+    named = {"driverId": "d2"} if verb == "assign" else {}
+    return lambda bench: bench.act("a", verb, **named | ACTORS[role] | fields)
+
+
+def waits(ms):
+    return lambda bench: bench.wait(ms)
+
+
+def pings(status, after_ms):
+    return lambda bench: bench.report("d1", status, at=START_MS + after_ms)
+
+
+def proposes(ride_id, *drivers):
+    return lambda bench: bench.propose(ride_id, *drivers)
+
+
+def opens(bench):
+    bench.open("a")
+
+
+def grants_are_slow(bench):
+    bench.hold_back(Grant)
+
+
+FOUND = proposes("a", "d1")
+STAGES = {
+    "Searching": ("assign", opens),
+    "Offered": ("offer", FOUND),
+    "Matched": ("assign", FOUND),
+    "En route": ("assign", FOUND, does("driver", "enroute")),
+    "Started": ("assign", FOUND, does("driver", "start")),
+    "Completed by ping": ("assign", FOUND, pings("ON_TRIP", 1), pings("AVAILABLE", 2)),
+    "Completed by action": ("assign", FOUND, does("driver", "complete")),
+    "Timed out": ("assign", FOUND, waits(1_800_000)),
+    "Cancelled": ("assign", FOUND, does("rider", "cancel")),
+    "Unmatched": ("assign", opens, waits(120_000)),
+}
+OTHER_STORIES = [
+    ("assign", proposes("a"), waits(120_000)),
+    ("assign", proposes("b", "d1"), FOUND, waits(120_000)),
+    ("assign", grants_are_slow, FOUND, waits(120_000)),
+    ("offer", FOUND, waits(120_000), does("driver", "accept")),
+    ("assign", FOUND, does("driver", "start"), waits(21_600_000)),
+    ("assign", FOUND, pings("OFFLINE", 1)),
+    ("assign", FOUND, pings("ON_TRIP", -1)),
+    ("assign", does("driver", "start")),
+    ("assign", opens, does("rider", "cancel", riderId="someone")),
+    ("assign", opens, proposes("b", "d2"), does("operator", "assign")),
+    ("assign", opens, grants_are_slow, does("operator", "assign"), does("operator", "assign")),
+]
+
+
+def played(mode, *steps):
+    bench = Bench(mode=mode)
+    for step in steps:
+        step(bench)
+    return bench
+
+
+def tables(heading):
+    """Those of a section, each as a list of rows, the header first."""
+    section = re.split(r"^#+ ", MANUAL.read_text().partition(f"# {heading}\n")[2], flags=re.MULTILINE)[0]
+    return [
+        [[cell.strip() for cell in line.split("|")[1:-1]] for line in table.splitlines() if "---" not in line]
+        for table in re.findall(r"(?:^\|.*\n)+", section, re.MULTILINE)
+    ]
+
+
+def names(cell):
+    return re.findall(r"`(\w+)`", cell)
+
+
+CELLS = {
+    (who.lower(), verb, stage): cell
+    for header, *rows in tables("Who may do what")
+    for who, verbs, *cells in rows
+    for verb in names(verbs)
+    for stage, cell in zip(header[2:], cells, strict=True)
+}
+EVERY_CASE = list(product(get_args(Role), get_args(Verb), STAGES))
+
+
+@cache
+def everything_said():
+    """Each topic's pairs of type and reason, over all the cases and stories."""
+    stories = OTHER_STORIES + [(*STAGES[stage], does(role, verb)) for role, verb, stage in EVERY_CASE]
+    benches = [played(*story) for story in stories]
+    return {
+        topic: {(value["type"], value["reason"]) for bench in benches for value in bench.values(topic)}
+        for topic in (RIDE_EVENTS, DRIVER_INBOX)
+    }
+
+
+def documented(heading):
+    """Pairs of a name in a table's first column and one in its second."""
+    [[_, *rows]] = tables(heading)
+    return {pair for first, second, *_ in rows for pair in product(names(first), names(second))}
+
+
+def first_column(heading):
+    [[_, *rows]] = tables(heading)
+    return {name for row in rows for name in names(row[0])}
+
+
+@pytest.mark.parametrize(("role", "verb", "stage"), EVERY_CASE)
+def test_action_has_the_effect_that_the_table_gives(role, verb, stage):
+    bench = played(*STAGES[stage], does(role, verb, actionId="x"))
+
+    effects = [
+        f"*{event['reason']}*" if event["type"] == "rejected" else f"`{event['type']}`"
+        for event in bench.values(RIDE_EVENTS, actionId="x")
+    ]
+    assert ", ".join(effects) == CELLS.get((role, verb, stage), "*not_allowed*")
+
+
+def test_table_has_no_cell_that_is_not_run():
+    assert set(CELLS) <= set(EVERY_CASE)
+    assert {stage for _, _, stage in CELLS} == set(STAGES)
+
+
+def test_event_types_are_those_documented():
+    assert {kind for kind, _ in everything_said()[RIDE_EVENTS]} == first_column("Events")
+
+
+def test_reasons_of_events_are_those_documented():
+    said = {
+        (kind, reason) for kind, reason in everything_said()[RIDE_EVENTS] if reason and kind != "rejected"
+    }
+    assert said == documented("Of events")
+
+
+def test_reasons_of_rejections_are_those_documented():
+    said = {reason for kind, reason in everything_said()[RIDE_EVENTS] if kind == "rejected"}
+    assert said == first_column("Of rejections")
+
+
+def test_reasons_in_the_inbox_are_those_documented():
+    assert {pair for pair in everything_said()[DRIVER_INBOX] if pair[1]} == documented("In the inbox")
+
+
+def test_dispatcher_names_no_reason_that_the_stories_miss():
+    givers = {"emit", "end", "enter", "part_with_driver", "reject", "search_anew", "tell_driver"}
+    literals = {
+        part.value
+        for path in Path(processors.dispatcher.__file__).parent.glob("*.py")
+        for call in ast.walk(ast.parse(path.read_text()))
+        if isinstance(call, ast.Call) and getattr(call.func, "attr", None) in givers
+        for argument in [*call.args, *(keyword.value for keyword in call.keywords)]
+        for part in ([argument.body, argument.orelse] if isinstance(argument, ast.IfExp) else [argument])
+        if isinstance(part, ast.Constant)
+    }
+    said = {word for pairs in everything_said().values() for pair in pairs for word in pair}
+    assert "driver_busy" in literals
+    assert literals <= said
