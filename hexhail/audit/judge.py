@@ -188,7 +188,10 @@ class Judge:
     def _book(self, record: dict[str, Any], at: int) -> _Booking:
         ride_id, version = record["rideId"], record["driverVersion"]
         bookings = self._bookings[record["driverId"]]
-        return bookings.setdefault((ride_id, version), _Booking(ride_id, version, at, self.judging))
+        booking = bookings.setdefault((ride_id, version), _Booking(ride_id, version, at, self.judging))
+        # The match may be read before the offer that began the booking.
+        booking.began_at = min(booking.began_at, at)
+        return booking
 
     def _double_bookings(self) -> Iterator[Breach]:
         for driver_id, bookings in self._bookings.items():

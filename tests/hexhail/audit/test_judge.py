@@ -15,8 +15,8 @@ SOON = 100_000
 class History:
     """Writes the public topics by hand, rightly unless a test overrides a field."""
 
-    def __init__(self, since_ms=0):
-        self.judge = Judge(LIMITS, since_ms)
+    def __init__(self, since_ms=0, limits=LIMITS):
+        self.judge = Judge(limits, since_ms)
         self._rides = {}
         self._offset = 0
 
@@ -43,6 +43,12 @@ class History:
             self.judge.see_match({"rideId": ride_id} | match)
         match["matchNumber"] = self._rides[ride_id]["matchNumber"] + 1
         self.event(ride_id, "matched", at, **match | fields)
+
+    def offer(self, ride_id, driver_id, version, at):
+        if ride_id not in self._rides:
+            self.open(ride_id, at)
+        offer = {"driverId": driver_id, "driverVersion": version, "actionId": None}
+        self.event(ride_id, "offered", at, status="requested", **offer)
 
     def breaches(self, now_ms=SOON):
         return [f"{promise}: {detail}" for promise, detail in self.judge.verdict(now_ms).breaches]
@@ -191,6 +197,61 @@ class TestExclusive:
         history.match("a", "d1", 1, at=0)
         history.event("a", "started", 5000, driverId="d2")
         assert history.breaches() == ["exclusive: ride a took a second driver without freeing the first"]
+
+
+class TestOffers:
+    DOUBLE = TestExclusive.DOUBLE
+    SECOND_DRIVER = "exclusive: ride a took a second driver without freeing the first"
+
+    def test_two_offers_to_one_driver_at_once(self, history):
+        history.offer("a", "d1", 1, at=0)
+        history.offer("b", "d1", 2, at=5000)
+        assert history.breaches() == [self.DOUBLE]
+
+    @pytest.mark.parametrize(
+        ("kind", "status", "breaches"),
+        [
+            ("declined", "requested", []),
+            ("offer_expired", "requested", []),
+            ("cancelled", "cancelled", []),
+            ("rejected", "requested", [DOUBLE]),
+        ],
+    )
+    def test_what_ends_an_offer(self, history, kind, status, breaches):
+        history.offer("a", "d1", 1, at=0)
+        history.event("a", kind, 4000, status=status)
+        history.offer("b", "d1", 2, at=5000)
+        assert history.breaches() == breaches
+
+    def test_offer_during_another_ride_counts_although_its_match_is_read_first(self, history):
+        history.judge.see_match({"rideId": "b", "driverId": "d1", "driverVersion": 2, "matchedAt": 20_000})
+        history.match("a", "d1", 1, at=0)
+        history.offer("b", "d1", 2, at=10_000)
+        history.event("a", "completed", 15_000)
+        history.match("b", "d1", 2, at=20_000, records=0)
+        assert history.breaches() == [self.DOUBLE]
+
+    def test_ride_is_offered_to_two_drivers_at_once(self, history):
+        history.offer("a", "d1", 1, at=0)
+        history.offer("a", "d2", 1, at=1000)
+        assert history.breaches() == [self.SECOND_DRIVER]
+
+    @pytest.mark.parametrize(("action_id", "breaches"), [("x", []), (None, [SECOND_DRIVER, DOUBLE])])
+    def test_only_an_action_replaces_an_offer_with_another_driver(self, history, action_id, breaches):
+        history.offer("a", "d1", 1, at=0)
+        history.match("a", "d2", 1, at=1000, actionId=action_id)
+        history.offer("b", "d1", 2, at=2000)
+        assert history.breaches() == breaches
+
+    def test_last_offer_may_run_past_the_search_time(self):
+        for now_ms, breaches in [
+            (140_000, []),
+            (140_001, ["answered: ride a is still unanswered after 140 s"]),
+        ]:
+            history = History(limits=LIMITS._replace(offer_ms=15_000))
+            history.open("a")
+            history.offer("a", "d1", 1, at=119_999)
+            assert history.breaches(now_ms) == breaches
 
 
 class TestAnswered:
