@@ -9,6 +9,11 @@ from topology.clients import connect
 from topology.settings import Settings
 
 
+def pytest_addoption(parser):
+    parser.addoption("--seeds", type=int, default=300, help="How many seeds of the simulation to run.")
+    parser.addoption("--seed", type=int, help="Run only this seed of the simulation.")
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _no_settings_from_the_shell():
     with pytest.MonkeyPatch.context() as patch:

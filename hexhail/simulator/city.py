@@ -79,7 +79,9 @@ class City:
         elif topic == MATCHED_RIDES:
             if (asked_at := self._asked_at.pop(ride_id, None)) is not None:
                 self.tally.latency_ms.append(now_ms - asked_at)
-                self.tally.pickup_m.append(value["distanceM"])
+                # An operator's choice of driver comes with no distance.
+                if value["distanceM"] is not None:
+                    self.tally.pickup_m.append(value["distanceM"])
         elif value["type"] in ("completed", "cancelled", "unmatched") and ride_id in self._trip_s:
             del self._trip_s[ride_id]
             if not value["matchNumber"]:

@@ -1,0 +1,234 @@
+"""What must hold once all has settled: the audit's verdict, and what the audit cannot see."""
+
+from collections import Counter, defaultdict
+
+import orjson
+
+from hexhail.audit.judge import Judge, Limits
+from processors.dispatcher.unopened import MAX_KEPT_CANCELS
+from processors.records import (
+    DEAD_LETTERS,
+    DISPATCH_COMMANDS,
+    DRIVER_HOLDS,
+    DRIVER_INBOX,
+    DRIVER_LOCATIONS,
+    ENRICHED_REQUESTS,
+    MATCHED_RIDES,
+    RIDE_ACTIONS,
+    RIDE_EVENTS,
+    RIDE_SEARCHES,
+    RIDE_STATE,
+    RIDER_REQUESTS,
+)
+from processors.rules import to_ms
+from tests.simulation.world import MOST_SKEW_MS
+
+_CLOCKS_MS = 2 * MOST_SKEW_MS
+_FINAL = ("completed", "cancelled", "unmatched")
+_SIDE_EFFECTS = (("requested", "reassigned"), ("unmatched", "not_accepted"))
+"""These name the action too, beside its verdict: the match, or the decline."""
+
+
+class History:
+    def __init__(self, world, dispatchers):
+        self.rules = world.rules
+        self.now_ms = world.now_ms
+        self.window_ms = to_ms(world.rules.dedupe_window_s)
+        self.search_ms = to_ms(world.rules.search_timeout_s)
+        self.state = {place: value for stage in dispatchers for place, value in stage.state.items()}
+        self.records = [
+            (record, orjson.loads(record.value), headers)
+            for record, headers in world.journal
+            if record.topic not in (RIDE_STATE, DISPATCH_COMMANDS, RIDE_SEARCHES)
+            and not (record.topic == DRIVER_LOCATIONS and headers)
+        ]
+        self.events = self.values(RIDE_EVENTS)
+        # When the dispatcher read each request and action: it may drop one that is older than the window.
+        self.opened_at = {}
+        self.readings = defaultdict(list)
+        for stage in dispatchers:
+            for value, at in stage.handled:
+                if value.endswith(b'"open"}'):
+                    request = orjson.loads(value)["request"]
+                    self.opened_at.setdefault((request["rideId"], request["receivedAt"]), at)
+                elif value.endswith(b'"action"}'):
+                    action = orjson.loads(value)
+                    age_ms = at - action["receivedAt"]
+                    self.readings[action["rideId"], action["actionId"]].append((at, age_ms))
+
+    def values(self, topic):
+        return [value for record, value, _ in self.records if record.topic == topic]
+
+    def actions(self):
+        """By ride and action id: the action, and each time at which it was sent."""
+        sent = {}
+        for record, action, _ in self.records:
+            if record.topic == RIDE_ACTIONS:
+                action_id = action.get("actionId", f"{record.topic}:{record.partition}:{record.offset}")
+                sent.setdefault((action["rideId"], action_id), (action, []))[1].append(record.time_ms)
+        return sent
+
+
+def audit_passes(history):
+    rules = history.rules
+    judge = Judge(
+        Limits(
+            search_ms=history.search_ms,
+            pickup_ms=to_ms(rules.pickup_timeout_s),
+            trip_ms=to_ms(rules.trip_timeout_s),
+            dedupe_ms=history.window_ms,
+            grace_ms=0,
+            clock_skew_ms=_CLOCKS_MS,
+            offer_ms=to_ms(rules.offer_timeout_s),
+        )
+    )
+    for record, value, headers in history.records:
+        if record.topic == RIDER_REQUESTS:
+            judge.see_input(f"{record.partition}:{record.offset}", record.time_ms)
+        elif record.topic == ENRICHED_REQUESTS:
+            handled_at = history.opened_at[value["rideId"], value["receivedAt"]]
+            judge.see_enriched(value, dict(headers)["source"].decode(), handled_at)
+        elif record.topic == MATCHED_RIDES:
+            judge.see_match(value)
+        elif record.topic == RIDE_EVENTS:
+            judge.see_event(value)
+        elif record.topic == DEAD_LETTERS:
+            yield f"dead letter: {dict(headers)['reason']}"
+    for promise, detail in judge.verdict(history.now_ms + 86_400_000).breaches:
+        yield f"{promise}: {detail}"
+
+
+def nothing_is_left(history):
+    last = {event["rideId"]: event["status"] for event in history.events if "sequence" in event}
+    yield from (
+        f"ride {ride_id} is left {status}" for ride_id, status in last.items() if status not in _FINAL
+    )
+    for (topic, _, key), value in history.state.items():
+        if topic == RIDE_STATE:
+            yield f"ride {key.decode()} is never purged"
+        elif topic == DRIVER_HOLDS and (ride_id := orjson.loads(value)["rideId"]):
+            yield f"driver {key.decode()} is left held by ride {ride_id}"
+
+
+def no_request_is_answered_twice(history):
+    """A ride's id may be used again after the window, but only by a request that is new."""
+    for event in history.events:
+        if event.get("sequence") == 1 and event["at"] - event["receivedAt"] >= history.window_ms:
+            yield f"ride {event['rideId']} was opened by a request older than the window"
+
+
+def each_action_has_one_verdict(history):
+    verdicts = Counter(
+        (event["rideId"], event["actionId"])
+        for event in history.events
+        if event["actionId"] and (event["type"], event["reason"]) not in _SIDE_EFFECTS
+    )
+    for name, (_, sent_at) in history.actions().items():
+        in_time = [at for at, age_ms in history.readings[name] if age_ms < history.window_ms]
+        # Once the window is over, an action that is sent again may count as a new one.
+        anew = sum(at - sent_at[0] >= history.window_ms - _CLOCKS_MS for at in in_time)
+        if not bool(in_time) <= (given := verdicts.pop(name, 0)) <= 1 + anew:
+            yield f"action {name} has {given} verdicts"
+    yield from (f"action {name} has a verdict, and was never sent" for name in verdicts)
+
+
+def early_cancel_waits_for_its_ride(history):
+    actions = history.actions()
+    for event in history.events:
+        if (event["reason"], event["action"], event["actorRole"]) == ("unknown_ride", "cancel", "rider"):
+            cancels = sum(
+                a["rideId"] == event["rideId"] and a["action"] == "cancel" for a, _ in actions.values()
+            )
+            waited_ms = event["at"] - actions[event["rideId"], event["actionId"]][1][0]
+            if waited_ms < history.search_ms - _CLOCKS_MS and cancels <= MAX_KEPT_CANCELS:
+                yield f"a cancel of ride {event['rideId']} waited only {waited_ms} ms for it"
+
+
+def inbox_is_coherent(history):
+    follows = {
+        "offer": [None],
+        "assigned": [None, "offer"],
+        "withdrawn": ["offer"],
+        "cancelled": ["assigned"],
+    }
+    standing = {}
+    for record, value, _ in history.records:
+        kind, driver_id = value.get("type"), value.get("driverId")
+        hold = value.get("rideId"), value.get("driverVersion")
+        if record.topic == DRIVER_INBOX:
+            last_kind, last_hold = standing.pop(driver_id, (None, hold))
+            if last_kind not in follows[kind] or last_hold != hold:
+                yield f"driver {driver_id} heard {kind} for {hold} after {last_kind} for {last_hold}"
+            if kind in ("offer", "assigned"):
+                standing[driver_id] = kind, hold
+        # Drivers are not told of a completion that they brought about.
+        elif record.topic == RIDE_EVENTS and (kind, value["reason"]) == ("completed", None):
+            last = standing.pop(driver_id, None)
+            if last != ("assigned", hold):
+                yield f"driver {driver_id} completed {hold} without being assigned"
+    for driver_id, (kind, hold) in standing.items():
+        yield f"driver {driver_id} heard nothing after {kind} for {hold}"
+
+
+def search_gives_no_driver_twice(history):
+    had = defaultdict(set)
+    for event in history.events:
+        drivers = had[event["rideId"]]
+        if event.get("sequence") == 1:
+            drivers.clear()
+        elif event["type"] in ("offered", "matched"):
+            if event["driverId"] in drivers and not event["actionId"]:
+                yield f"ride {event['rideId']} got {event['driverId']} again"
+            drivers.add(event["driverId"])
+
+
+def search_gets_its_whole_time(history):
+    began_at = {}
+    for event in history.events:
+        if event["type"] == "requested":
+            began_at[event["rideId"]] = event["at" if event["reason"] else "receivedAt"]
+        elif event["type"] == "unmatched" and event["at"] < began_at[event["rideId"]] + history.search_ms:
+            yield f"ride {event['rideId']} gave up early"
+
+
+def pings_bear_out_what_they_are_said_to_show(history):
+    pings, matches = defaultdict(list), {}
+    for record, value, _ in history.records:
+        if record.topic == DRIVER_LOCATIONS:
+            pings[value["driverId"]].append(value)
+        elif record.topic == MATCHED_RIDES:
+            matches[value["rideId"]] = value
+        elif record.topic == RIDE_EVENTS and not value["actionId"]:
+            step = value["reason"] or value["type"]
+            if step in ("started", "completed", "driver_offline", "driver_on_other_trip"):
+                match = matches[value["rideId"]]
+                if not _shows(pings[match["driverId"]], match, step):
+                    yield f"no ping of {match['driverId']} bears out {step} in ride {value['rideId']}"
+
+
+def _shows(pings, match, step):
+    def times(status):
+        return [ping["timestamp"] for ping in pings if ping.get("status") == status]
+
+    place, matched_at = (match["driverLatitude"], match["driverLongitude"]), match["matchedAt"]
+    there = [ping["timestamp"] for ping in pings if (ping["latitude"], ping["longitude"]) == place]
+    claimed_at = min(there, default=matched_at)
+    if step == "driver_offline":
+        return any(at > claimed_at for at in times("OFFLINE"))
+    if step == "driver_on_other_trip":
+        return any(claimed_at < at < matched_at for at in times("ON_TRIP"))
+    aboard = [at for at in times("ON_TRIP") if at >= matched_at]
+    return bool(aboard) and (step == "started" or max(times("AVAILABLE")) > min(aboard))
+
+
+CHECKS = [
+    audit_passes,
+    nothing_is_left,
+    no_request_is_answered_twice,
+    each_action_has_one_verdict,
+    early_cancel_waits_for_its_ride,
+    inbox_is_coherent,
+    search_gives_no_driver_twice,
+    search_gets_its_whole_time,
+    pings_bear_out_what_they_are_said_to_show,
+]

@@ -1,0 +1,91 @@
+"""The real processors under faults. `--seeds N` runs more seeds, and `--seed N` replays one."""
+
+import os
+import subprocess
+import sys
+from collections import Counter
+from functools import cache
+
+import pytest
+
+from tests.simulation.run import simulate
+
+SEEDS_PER_TEST = 300
+FAULTS = [
+    *(f"{fate} {kind}" for fate in ("lost", "duplicated") for kind in ("proposal", "search", "report")),
+    *(f"{stage} restart" for stage in ("gate", "matcher", "dispatcher")),
+    *(f"probe's proposals {fate}" for fate in ("on time", "first one lost", "doubled", "later than the TTL")),
+    *("record read twice", "aborted batch", "stalled partition", "clock skew"),
+]
+MISCHIEF = [
+    *("repeat request", "repeat action", "cancel before its request", "ping out of turn"),
+    *("act as a stranger", "act out of turn", "act as rider", "act as operator", "act on no ride"),
+]
+OUTPUTS = [
+    *("requested", "offered", "declined", "offer_expired", "matched", "enroute", "started"),
+    *("completed", "cancelled", "unmatched", "adjusted", "rejected"),
+    *("inbox offer", "inbox withdrawn", "inbox assigned", "inbox cancelled"),
+]
+REASONS = [
+    *("no_driver", "drivers_taken", "not_searched", "not_accepted", "expired"),
+    *("pickup_timeout", "trip_timeout", "rider_cancelled", "operator_cancelled", "operator_completed"),
+    *("driver_cancelled", "driver_offline", "driver_on_other_trip", "reassigned"),
+    *("unknown_ride", "wrong_rider", "wrong_driver", "not_allowed", "not_matched"),
+    *("assign_pending", "driver_busy"),
+]
+
+
+def pytest_generate_tests(metafunc):
+    if "seeds" in metafunc.fixturenames:
+        only, total = metafunc.config.getoption("seed"), metafunc.config.getoption("seeds")
+        seeds = range(total) if only is None else range(only, only + 1)
+        parts = [seeds[at : at + SEEDS_PER_TEST] for at in range(0, len(seeds), SEEDS_PER_TEST)]
+        metafunc.parametrize("seeds", parts, ids=[f"{part[0]}-{part[-1]}" for part in parts])
+
+
+@cache
+def run_all(seeds):
+    """The problems by seed, and in how many seeds each thing was seen."""
+    problems, seen = {}, Counter()
+    for seed in seeds:
+        try:
+            outcome = simulate(seed)
+        except Exception as error:
+            if len(seeds) == 1:
+                raise
+            problems[seed] = [repr(error)]
+            continue
+        seen.update(outcome.seen.keys())
+        if outcome.problems:
+            problems[seed] = outcome.problems
+    return problems, seen
+
+
+def test_promises_hold_under_faults(seeds):
+    if problems := run_all(seeds)[0]:
+        lines = [f"{len(problems)} of {len(seeds)} seeds fail"]
+        for seed in list(problems)[:10]:
+            lines += [f"pytest tests/simulation --seed {seed}", *(f"  {line}" for line in problems[seed][:5])]
+        pytest.fail("\n".join(lines), pytrace=False)
+
+
+def test_every_fault_and_every_outcome_occurs(pytestconfig):
+    if pytestconfig.getoption("seed") is not None:
+        pytest.skip("one seed is being replayed")
+    seen = run_all(range(SEEDS_PER_TEST))[1]
+    assert [name for name in FAULTS + MISCHIEF + OUTPUTS + REASONS if not seen[name]] == []
+
+
+def test_seed_writes_the_same_records_in_another_process(pytestconfig):
+    script = "from tests.simulation.run import simulate; print(*(simulate(n).digest for n in (3, 2, 1)))"
+    replay = subprocess.run(
+        [sys.executable, "-c", script],
+        cwd=pytestconfig.rootpath,
+        env=os.environ | {"PYTHONHASHSEED": "random"},
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    digests = [simulate(seed).digest for seed in (1, 2, 3)]
+    assert replay.stdout.split() == digests[::-1]
+    assert len(set(digests)) == 3

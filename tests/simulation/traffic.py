@@ -1,0 +1,163 @@
+"""The product's own simulated city, short of cars, and people who do what they should not."""
+
+from itertools import count
+
+import orjson
+
+from hexhail.client import input_record
+from hexhail.simulator.car import PRODUCT
+from hexhail.simulator.city import FOLLOWED_TOPICS, City
+from hexhail.simulator.habits import Habits
+from hexhail.simulator.scenarios import MIDTOWN, Scenario
+from hexhail.trips.demand import Trip
+from partitioners.cells import point_at
+from processors.records import DRIVER_EVENTS, RIDE_ACTIONS, RIDE_EVENTS, RIDER_REQUESTS
+from tests.simulation.world import INPUT_PARTITIONS, Reader
+
+ASKING_MS = 25_000
+DRIVING_MS = 36_000
+_RADIUS_M = 450
+_TICK_MS = 200
+_DRIVERS_VERBS = ["accept", "decline", "enroute", "start", "complete", "cancel"]
+
+
+def _scenario(chance):
+    def place():
+        return point_at(MIDTOWN, chance.uniform(0, 360), _RADIUS_M * chance.random() ** 0.5)
+
+    speed = chance.choice([5, 15, 40])
+    # Riders come in clumps, so that they fight over a car.
+    moments_s = [chance.uniform(0, ASKING_MS / 1000) for _ in range(5)]
+    trips = sorted(
+        Trip(chance.choice(moments_s) * speed, chance.uniform(0.5, 7) * speed, *place(), *place())
+        for _ in range(chance.randint(5, 10))
+    )
+    habits = Habits(*(chance.uniform(0, most) for most in (0.4, 0.3, 0.3, 0.1)))
+    starts = [place() for _ in range(chance.randint(2, 5))]
+    return Scenario(starts, trips, len(trips), speed, chance.getrandbits(32), habits)
+
+
+class Traffic:
+    def __init__(self, world):
+        self._world = world
+        self._chance = chance = world.chance
+        scenario = _scenario(chance)
+        sends_steps = not world.rules.pings_carry_trips or chance.random() < 0.3
+        self._city = City("", scenario, world.now_ms, sends_steps)
+        self._ends_at = world.now_ms + DRIVING_MS
+        self._mischief_rate = chance.choice([0.03, 0.15, 0.3])
+        self._drivers = [f"d{number}" for number in range(len(scenario.starts))]
+        self._requests = []
+        self._actions = []
+        self._driver_of = {}
+        self._numbers = count()
+        for topic in FOLLOWED_TOPICS:
+            for partition in range(world.rules.partitions):
+                Reader(world, topic, partition, self._hear)
+        self._tick()
+
+    def _tick(self):
+        world, chance = self._world, self._chance
+        for record in self._city.tick(world.now_ms):
+            if record.topic == RIDER_REQUESTS:
+                self._ask(record)
+            else:
+                self._send(record)
+        if self._requests and chance.random() < self._mischief_rate:
+            mischief = chance.choice(
+                [
+                    self._repeat_request,
+                    self._repeat_action,
+                    self._act_as_a_stranger,
+                    self._act_out_of_turn,
+                    self._act_as_rider,
+                    self._act_as_operator,
+                    self._act_as_operator,
+                    self._act_on_no_ride,
+                    self._ping_out_of_turn,
+                    self._ping_out_of_turn,
+                ]
+            )
+            world.seen[mischief.__name__.strip("_").replace("_", " ")] += 1
+            mischief(orjson.loads(chance.choice(self._requests[-4:]).value))
+        if world.now_ms < self._ends_at:
+            world.after(_TICK_MS, self._tick)
+
+    def _hear(self, batch):
+        if self._world.now_ms >= self._ends_at:
+            return
+        for record, _ in batch:
+            value = orjson.loads(record.value)
+            if record.topic == RIDE_EVENTS:
+                if value.get("driverId"):
+                    self._driver_of[value["rideId"]] = value["driverId"]
+                if value["status"] is None:
+                    continue
+            self._city.hear(record.topic, value, self._world.now_ms)
+
+    def _send(self, record):
+        if record.topic == RIDE_ACTIONS:
+            self._actions.append(record)
+        # A producer that sets no key gives up the order of its records.
+        if self._chance.random() < 0.1:
+            record = record._replace(key=None, partition=self._chance.randrange(INPUT_PARTITIONS))
+        self._world.write(record)
+
+    def _ask(self, record):
+        self._requests.append(record)
+        request = orjson.loads(record.value)
+        if self._chance.random() < self._mischief_rate / 2:
+            self._world.seen["cancel before its request"] += 1
+            self._act(request, "cancel", riderId=request["riderId"])
+            self._world.after(self._chance.randint(0, 2000), self._send, record)
+        else:
+            self._send(record)
+
+    def _act(self, request, verb, **fields):
+        action = {"rideId": request["rideId"], "action": verb, **fields}
+        if self._chance.random() < 0.7:
+            action["actionId"] = f"m{next(self._numbers)}"
+        if verb == "complete":
+            action["fareCents"] = self._chance.randint(300, 9000)
+        self._send(input_record(RIDE_ACTIONS, request["rideId"], action))
+
+    def _repeat_request(self, _):
+        self._send(self._chance.choice(self._requests))
+
+    def _repeat_action(self, _):
+        if self._actions:
+            self._send(self._chance.choice(self._actions[-5:]))
+
+    def _act_as_a_stranger(self, request):
+        if self._chance.random() < 0.3:
+            self._act(request, "cancel", riderId="stranger")
+        else:
+            verb = self._chance.choice([*_DRIVERS_VERBS, "assign"])
+            self._act(request, verb, driverId=self._chance.choice(self._drivers))
+
+    def _act_out_of_turn(self, request):
+        driver_id = self._driver_of.get(request["rideId"], "d0")
+        self._act(request, self._chance.choice(_DRIVERS_VERBS), driverId=driver_id)
+
+    def _act_as_rider(self, request):
+        self._act(request, self._chance.choice(["cancel", "cancel", "start"]), riderId=request["riderId"])
+
+    def _act_as_operator(self, request):
+        verb = self._chance.choice(["assign"] * 4 + ["cancel", "complete"])
+        for _ in range(self._chance.choice([1, 1, 2])):
+            self._act(request, verb, operatorId="o1", driverId=self._chance.choice(self._drivers))
+
+    def _act_on_no_ride(self, request):
+        self._act({"rideId": "none"}, self._chance.choice(["cancel", "start"]), riderId=request["riderId"])
+
+    def _ping_out_of_turn(self, request):
+        """A driver signs off, or takes a street hail."""
+        ping = {
+            "driverId": self._driver_of.get(request["rideId"], "d0"),
+            "latitude": request["latitude"],
+            "longitude": request["longitude"],
+            "status": self._chance.choice(["OFFLINE", "ON_TRIP"]),
+            "timestamp": self._world.now_ms - self._chance.choice([0, 500, 3000]),
+            "products": [PRODUCT],
+        }
+        self._send(input_record(DRIVER_EVENTS, ping["driverId"], ping))
