@@ -1,6 +1,8 @@
 """librdkafka clients, all configured in one place."""
 
 import logging
+import time
+from collections import deque
 from collections.abc import Iterable
 from typing import Any
 
@@ -10,6 +12,7 @@ from confluent_kafka.admin import AdminClient
 from processors.records import Incoming, Outgoing
 from processors.rules import to_ms
 from topology.errors import HexhailError
+from topology.security import check_security, librdkafka_security, refusal
 from topology.settings import Settings
 
 log = logging.getLogger("hexhail.kafka")
@@ -33,20 +36,39 @@ def _common(settings: Settings) -> dict[str, Any]:
         "retry.backoff.max.ms": 250,
         "reconnect.backoff.max.ms": 1000,
         "allow.auto.create.topics": False,
+        **librdkafka_security(settings),
     }
 
 
 def connect(settings: Settings, timeout_s: float = REQUEST_TIMEOUT_S) -> AdminClient:
     """An admin client that has reached a broker."""
-    admin = AdminClient(_common(settings) | {"log_level": 0})
-    try:
-        admin.list_topics(timeout=timeout_s)
-    except KafkaException:
+    check_security(settings)
+    errors: deque[KafkaError] = deque(maxlen=50)
+    quiet: dict[str, Any] = {"log_level": 0, "error_cb": errors.append}
+    admin = AdminClient(_common(settings) | quiet)
+    deadline = time.monotonic() + timeout_s
+    # Short tries report a refusal early; longer ones let a distant broker answer.
+    try_s = 0.25
+    while (left_s := deadline - time.monotonic()) > 0:
+        try:
+            admin.list_topics(timeout=min(try_s, left_s))
+        except KafkaException:
+            admin.poll(0)
+        else:
+            return admin
+        for error in errors:
+            if cause := refusal(settings, error):
+                raise HexhailError(f"cannot use Kafka at {settings.bootstrap}: {cause}")
+        try_s *= 1.5
+    if any(sign in error.str() for error in errors for sign in ("Disconnected", "handshake")):
         raise HexhailError(
-            f"cannot reach Kafka at {settings.bootstrap}: "
-            "start one with `hexhail up` or `hexhail broker`, or set --bootstrap"
-        ) from None
-    return admin
+            f"Kafka at {settings.bootstrap} hangs up: "
+            f"check that security_protocol {settings.security_protocol} is that of its listener"
+        )
+    raise HexhailError(
+        f"cannot reach Kafka at {settings.bootstrap}: "
+        "start one with `hexhail up` or `hexhail broker`, or set --bootstrap"
+    )
 
 
 def new_producer(settings: Settings, overrides: dict[str, Any] | None = None) -> Producer:

@@ -16,6 +16,7 @@ from processors.records import (
 )
 from topology.clients import Sender, incoming, new_consumer, take
 from topology.clock import Every, now_ms
+from topology.positions import consumer_positions
 from topology.settings import Settings
 from topology.status import StageStatus
 
@@ -34,8 +35,8 @@ class Gate:
         self._actions = settings.topic(RIDE_ACTIONS)
         patient = {"message.timeout.ms": 0, "message.max.bytes": MAX_DEAD_LETTER_BYTES}
         # Pings have their own consumer and producer, so that a backlog of them delays no request.
-        self._ping_sender = Sender(settings, patient)
-        self._sender = Sender(settings, patient)
+        self._ping_sender = Sender(settings, patient | status.batching.producer_config())
+        self._sender = Sender(settings, patient | status.batching.producer_config())
         self._assigned: dict[str, int] = {}
         self._pings = self._subscribe(settings, "gate-pings", [settings.topic(DRIVER_EVENTS)])
         self._requests = self._subscribe(
@@ -45,16 +46,20 @@ class Gate:
 
     def run(self) -> None:
         commit_due = Every(_COMMIT_INTERVAL_S)
+        ping_seconds, request_seconds = map(self._status.batch_seconds.labels, ("pings", "requests"))
         while not self._status.stopping:
             self._status.beat()
             if pings := take(self._pings, _BATCH):
-                self._route_pings(pings)
+                with ping_seconds.time():
+                    self._route_pings(pings)
             if requests := take(self._requests, _BATCH, 0 if pings else _IDLE_WAIT_S):
-                self._route_requests(requests)
+                with request_seconds.time():
+                    self._route_requests(requests)
             if commit_due():
                 self._ping_gate.forget(now_ms())
                 while not self._commit(1) and not self._status.stopping:
                     self._status.serving = False
+                    self._status.beat()
                 self._status.serving = len(self._assigned) == 2
         if self._commit(_SHUTDOWN_WAIT_S):
             self._pings.close()
@@ -68,6 +73,7 @@ class Gate:
 
         consumer = new_consumer(settings, group)
         consumer.subscribe(topics, on_assign=on_assign)
+        self._status.positions.sources[group] = lambda: consumer_positions(consumer)
         return consumer
 
     def _route_pings(self, messages: list[Message]) -> None:

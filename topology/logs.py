@@ -1,10 +1,47 @@
-"""Log lines, on standard error."""
+"""Log lines, on standard error: text, or one JSON object each."""
 
+import json
 import logging
+import sys
+import threading
+from datetime import UTC, datetime
+from typing import Any
 
 from topology.settings import Settings
 
+log = logging.getLogger("hexhail")
+
+
+class JsonFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        line = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "level": record.levelname,
+            "logger": record.name,
+            "process": record.process,
+            "message": record.getMessage(),
+        }
+        if record.exc_info:
+            line["traceback"] = self.formatException(record.exc_info)
+        return json.dumps(line)
+
 
 def set_up_logging(settings: Settings) -> None:
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s", level=logging.WARNING)
-    logging.getLogger("hexhail").setLevel(settings.log_level.upper())
+    handler = logging.StreamHandler()
+    if settings.log_format == "json":
+        handler.setFormatter(JsonFormatter())
+        _log_what_python_would_print()
+    logging.basicConfig(
+        format="%(asctime)s %(levelname)s %(name)s: %(message)s", level=logging.WARNING, handlers=[handler]
+    )
+    # Only Hexhail's own: at debug level aiokafka logs whole requests, riders' positions included.
+    log.setLevel(settings.log_level.upper())
+
+
+def _log_what_python_would_print() -> None:
+    def log_uncaught(hooked: Any) -> None:
+        log.error("unexpected error: %r", hooked.exc_value, exc_info=hooked.exc_value)
+
+    logging.captureWarnings(True)
+    sys.excepthook = lambda _, error, __: log.critical("unexpected error: %r", error, exc_info=error)
+    threading.excepthook = sys.unraisablehook = log_uncaught

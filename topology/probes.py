@@ -1,18 +1,32 @@
-"""A stage's HTTP port, for health checks."""
+"""A stage's HTTP port, for health checks and metrics."""
 
 import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from contextlib import suppress
+from http.server import ThreadingHTTPServer
+
+from prometheus_client import CollectorRegistry
+from prometheus_client.exposition import MetricsHandler
 
 from topology.errors import HexhailError
 from topology.status import StageStatus
 
 
-def serve_probes(status: StageStatus, host: str, port: int) -> None:
-    class Handler(BaseHTTPRequestHandler):
+def serve_probes(status: StageStatus, metrics: CollectorRegistry, host: str, port: int) -> None:
+    class Handler(MetricsHandler):
+        registry = metrics
         timeout = 5
 
+        def handle(self) -> None:
+            # A prober that has given up is not worth a traceback.
+            with suppress(ConnectionError):
+                super().handle()
+
         def do_GET(self) -> None:
-            passing = {"/healthz": status.alive, "/readyz": status.alive and status.serving}.get(self.path)
+            path = self.path.partition("?")[0]
+            if path == "/metrics":
+                super().do_GET()
+                return
+            passing = {"/healthz": status.alive, "/readyz": status.ready}.get(path)
             self.send_response({True: 200, False: 503, None: 404}[passing])
             self.end_headers()
 

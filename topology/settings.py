@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import orjson
 import platformdirs
-from pydantic import Field, ValidationError, field_validator
+from pydantic import BaseModel, Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict
 
 from processors.records import DRIVER_EVENTS, RIDE_ACTIONS, RIDER_REQUESTS
@@ -20,9 +20,45 @@ _TOPIC_NAME = r"^[A-Za-z0-9._-]{1,249}$"
 _ADDRESS = re.compile(r"(\[[0-9A-Fa-f:.]+\]|[\w.-]+)(?::(\d{1,5}))?")
 
 
-class Settings(BaseSettings, Rules):
+class Security(BaseModel):
+    """How to reach Kafka. Whether these fit together is checked on connecting: a local Kafka ignores them."""
+
+    security_protocol: Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"] = "PLAINTEXT"
+    sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] = "PLAIN"
+    sasl_username: str | None = None
+    sasl_password: SecretStr | None = None
+    ssl_ca_file: Path | None = None
+    ssl_certificate_file: Path | None = None
+    ssl_key_file: Path | None = None
+    ssl_key_password: SecretStr | None = None
+
+    @field_validator("security_protocol", "sasl_mechanism", mode="before")
+    @classmethod
+    def _upper(cls, given: object) -> object:
+        return given.upper() if isinstance(given, str) else given
+
+    @field_validator("ssl_ca_file", "ssl_certificate_file", "ssl_key_file")
+    @classmethod
+    def _absolute_file(cls, given: Path | None) -> Path | None:
+        return given and given.expanduser().absolute()
+
+    @property
+    def uses_tls(self) -> bool:
+        return self.security_protocol.endswith("SSL")
+
+    @property
+    def uses_sasl(self) -> bool:
+        return self.security_protocol.startswith("SASL")
+
+
+class Settings(BaseSettings, Rules, Security):
     model_config = SettingsConfigDict(
-        env_prefix=ENV_PREFIX, env_ignore_empty=True, extra="forbid", frozen=True, allow_inf_nan=False
+        env_prefix=ENV_PREFIX,
+        env_ignore_empty=True,
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        hide_input_in_errors=True,
     )
 
     bootstrap: str = "127.0.0.1:9092"
@@ -38,6 +74,8 @@ class Settings(BaseSettings, Rules):
     session_timeout_s: float = Field(6, ge=0.5, le=300)
     transaction_timeout_s: float = Field(5, ge=1, le=300)
     log_level: Literal["debug", "info"] = "info"
+    log_format: Literal["text", "json"] = "text"
+    stall_timeout_s: float = Field(30, ge=0.5, le=3600)
     host: str = "127.0.0.1"
     metrics_port: int | None = Field(None, ge=1, le=65_533)
 
@@ -75,9 +113,15 @@ class Settings(BaseSettings, Rules):
             name: value for name, value in os.environ.items() if not name.upper().startswith(ENV_PREFIX)
         }
         return inherited | {
-            ENV_PREFIX + name.upper(): orjson.dumps(value).decode() if isinstance(value, bool) else str(value)
+            ENV_PREFIX + name.upper(): _to_text(value)
             for name, value in self.model_dump(exclude_none=True).items()
         }
+
+
+def _to_text(value: object) -> str:
+    if isinstance(value, SecretStr):
+        return value.get_secret_value()
+    return orjson.dumps(value).decode() if isinstance(value, bool) else str(value)
 
 
 def load_settings(file: Path | None = None, **flags: Any) -> Settings:
@@ -92,7 +136,11 @@ def load_settings(file: Path | None = None, **flags: Any) -> Settings:
         if problem["type"] == "extra_forbidden":
             raise HexhailError(f"{file}: there is no setting named {name}") from None
         cause = problem["msg"].removeprefix("Value error, ")
-        raise HexhailError(f"setting {name} is {problem['input']!r}: {cause}") from None
+        shown = repr(problem["input"])
+        # An address with an @ may hold a password.
+        if str(name).endswith("password") or "@" in shown:
+            shown = "not valid"
+        raise HexhailError(f"setting {name} is {shown}: {cause}") from None
 
 
 def _read_file(file: Path | None) -> dict[str, Any]:

@@ -3,6 +3,8 @@
 import gc
 
 from topology.clients import connect
+from topology.lag import LagWatcher
+from topology.metrics import new_registry
 from topology.probes import serve_probes
 from topology.settings import Settings
 from topology.status import StageStatus
@@ -20,9 +22,11 @@ def run_stage(stage: str, settings: Settings) -> None:
     else:
         from topology.dispatcher.runner import run_dispatcher as run
 
-    status = StageStatus(stage)
+    status = StageStatus(stage, settings)
     if settings.metrics_port is not None:
-        serve_probes(status, settings.host, settings.metrics_port)
+        serve_probes(status, new_registry(settings, status), settings.host, settings.metrics_port)
     ensure_topics(connect(settings), settings)
+    if status.measured:
+        LagWatcher(settings, status, connect(settings)).start()
     gc.freeze()
     run(settings, status)

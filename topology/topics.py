@@ -45,7 +45,7 @@ _CHANGELOG = {
 
 def topic_configs(settings: Settings) -> dict[str, dict[str, str]]:
     pings, week = _stream(settings.ping_retention_s), _stream(settings.stream_retention_s)
-    return {
+    configs = {
         records.DRIVER_EVENTS: pings,
         records.RIDER_REQUESTS: week,
         records.RIDE_ACTIONS: week,
@@ -61,6 +61,9 @@ def topic_configs(settings: Settings) -> dict[str, dict[str, str]]:
         records.RIDE_STATE: _CHANGELOG,
         records.DRIVER_HOLDS: _CHANGELOG,
     }
+    # With three copies, two can confirm each write while one broker is down.
+    durable = {"min.insync.replicas": "2"} if (settings.replication_factor or 0) >= 3 else {}
+    return {name: config | durable for name, config in configs.items()}
 
 
 def ensure_topics(admin: AdminClient, settings: Settings) -> TopicReport:

@@ -1,13 +1,17 @@
 """The flags that commands share."""
 
 import functools
+import logging
 import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import click
+from confluent_kafka import KafkaException
 
+from processors.wire import NewerFormatError
+from topology.errors import HexhailError
 from topology.logs import set_up_logging
 from topology.settings import Settings, load_settings
 
@@ -21,7 +25,8 @@ _FLAGS = {
     "max_pickup_m": "Search radius.",
     "driver_ttl_s": "How long a ping stays matchable.",
     "search_timeout_s": "How long a ride searches.",
-    "metrics_port": "HTTP port for probes.",
+    "metrics_port": "HTTP port for metrics and probes.",
+    "log_format": "text or json.",
     "host": "Address of every HTTP port.",
 }
 
@@ -44,7 +49,14 @@ def with_settings(command: Callable[..., None]) -> Callable[..., None]:
     def run(config: Path | None, **given: Any) -> None:
         settings = load_settings(config, **{name: given.pop(name) for name in _FLAGS})
         set_up_logging(settings)
-        command(settings, **given)
+        try:
+            command(settings, **given)
+        except (HexhailError, NewerFormatError, KafkaException) as error:
+            if settings.log_format != "json":
+                raise
+            cause = f"Kafka: {error.args[0].str()}" if isinstance(error, KafkaException) else error
+            logging.getLogger("hexhail").error("%s", cause)
+            raise SystemExit(1) from None
 
     decorated: Callable[..., None] = run
     for name, text in reversed(_FLAGS.items()):

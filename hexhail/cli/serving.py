@@ -37,7 +37,7 @@ def _local_broker(
             "use `hexhail run` with your own Kafka, or give --port"
         )
     broker = LocalBroker(port or int(its_port), data_dir or settings.state_dir / "kafka")
-    return broker, settings.model_copy(update={"bootstrap": broker.bootstrap})
+    return broker, broker.client_settings(settings)
 
 
 def _watch(*checks: Callable[[], None]) -> None:

@@ -14,6 +14,7 @@ from typing import Self
 from hexhail.local.children import Child, spawn, stop
 from hexhail.local.java import class_path, find_java
 from topology.errors import HexhailError
+from topology.settings import Security, Settings
 
 KAFKA_VERSION = "4.4.0"
 LOOPBACK = "127.0.0.1"
@@ -65,6 +66,11 @@ class LocalBroker:
 
     def __exit__(self, *_: object) -> None:
         self.stop()
+
+    def client_settings(self, settings: Settings) -> Settings:
+        """The same settings, aimed at this broker: one node, with no TLS or SASL."""
+        own = {"bootstrap": self.bootstrap, "replication_factor": None}
+        return settings.model_copy(update=dict(Security()) | own)
 
     def launch(self) -> None:
         java = find_java()

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Protocol, cast
+from typing import Protocol
 
 from rocksdict import (
     BlockBasedOptions,
@@ -31,7 +31,7 @@ class CellStore(Protocol):
 class RocksCellStore:
     """Starts empty and has no write-ahead log: one TTL of `driver-locations` rebuilds it."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, keep_statistics: bool = False) -> None:
         table = BlockBasedOptions()
         table.set_block_cache(Cache(64 << 20))
         options = Options(raw_mode=True)
@@ -41,6 +41,9 @@ class RocksCellStore:
         # A scan steps over a driver's overwritten positions until they are flushed away.
         options.set_write_buffer_size(8 << 20)
         options.set_keep_log_file_num(2)
+        if keep_statistics:
+            options.enable_statistics()
+        self.statistics = options.get_statistics
         Rdict.destroy(str(folder), options)
         self._db = Rdict(str(folder), options)
         self._unlogged = WriteOptions()
@@ -59,7 +62,15 @@ class RocksCellStore:
         self._db.write(batch, self._unlogged)
 
     def scan(self, prefix: bytes) -> Iterable[tuple[bytes, bytes]]:
-        return cast(Iterable[tuple[bytes, bytes]], self._db.items(False, prefix, self.scan_options))
+        # Not `items()`, which ends silently when a read fails, so that the cell would look empty.
+        cursor = self._db.iter(self.scan_options)
+        cursor.seek(prefix)
+        entries = []
+        while cursor.valid():
+            entries.append((cursor.key(), cursor.value()))
+            cursor.next()
+        cursor.status()
+        return entries
 
     def close(self) -> None:
         self._db.close()

@@ -3,9 +3,11 @@ import re
 
 import pytest
 
+from hexhail.local.broker import LocalBroker
 from tests.system import ROOT
 from topology.errors import HexhailError
 from topology.settings import Settings, load_settings
+from topology.topics import topic_configs
 
 
 def test_flags_beat_the_environment_which_beats_the_file(tmp_path, monkeypatch):
@@ -47,11 +49,44 @@ def test_a_bad_setting_is_named(tmp_path, text, cause):
 
 
 def test_a_child_gets_exactly_its_parents_settings(monkeypatch):
-    settings = Settings(topic_prefix="a.", trips_follow_pings=False, driver_ttl_s=0.25)
+    settings = Settings(
+        topic_prefix="a.",
+        trips_follow_pings=False,
+        driver_ttl_s=0.25,
+        sasl_password=' "p$ w',
+        ssl_ca_file="ca.pem",
+    )
     monkeypatch.setenv("HEXHAIL_METRICS_PORT", "9400")
     monkeypatch.setattr(os, "environ", settings.to_environment())
 
     assert load_settings() == settings
+
+
+@pytest.mark.parametrize(
+    "text", ["sasl_password = 271828", "ssl_key_password = [271828]", 'bootstrap = "me:271828@kafka:9092"']
+)
+def test_a_bad_setting_is_not_shown_if_it_may_be_secret(tmp_path, text):
+    (tmp_path / "hexhail.toml").write_text(text)
+
+    with pytest.raises(HexhailError, match=f"setting {text.split()[0]} is not valid") as raised:
+        load_settings(tmp_path / "hexhail.toml")
+
+    assert "271828" not in str(raised.value)
+
+
+def test_the_local_broker_is_plaintext_and_one_node_whatever_the_settings_say(tmp_path):
+    theirs = Settings(security_protocol="sasl_ssl", sasl_username="me", replication_factor=3, partitions=5)
+
+    local = LocalBroker(1234, tmp_path).client_settings(theirs)
+
+    assert local == Settings(bootstrap="127.0.0.1:1234", partitions=5)
+
+
+@pytest.mark.parametrize(("copies", "in_sync"), [(None, None), (2, None), (3, "2"), (5, "2")])
+def test_topics_with_three_copies_need_two_in_sync(copies, in_sync):
+    configs = topic_configs(Settings(replication_factor=copies)).values()
+
+    assert {config.get("min.insync.replicas") for config in configs} == {in_sync}
 
 
 def test_the_docs_list_every_setting_with_its_default():

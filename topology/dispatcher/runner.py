@@ -34,7 +34,11 @@ _PERMANENT = {
 def run_dispatcher(settings: Settings, status: StageStatus) -> None:
     status.stop_on_signals()
     admin = connect(settings)
-    with claim_slot(settings, "dispatcher") as slot, closing(DispatchStore(slot.folder / "rides")) as store:
+    with (
+        claim_slot(settings, "dispatcher") as slot,
+        closing(DispatchStore(slot.folder / "rides", status.measured)) as store,
+    ):
+        status.store_statistics = store.statistics
         restorer = Restorer(settings, status, admin, store)
         while not status.stopping:
             status.beat()

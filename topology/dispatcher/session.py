@@ -1,5 +1,6 @@
 """One consumer and one transactional producer, used until something goes wrong."""
 
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -12,6 +13,7 @@ from topology.clients import Sender, incoming, new_consumer, new_producer, toler
 from topology.clock import Every, now_ms
 from topology.dispatcher.restore import Restorer
 from topology.dispatcher.store import Checkpoint, DispatchStore
+from topology.positions import consumer_positions
 from topology.settings import Settings
 from topology.status import StageStatus
 
@@ -49,6 +51,7 @@ class Session:
                 # A commit flushes, so lingering only fills batches. The queue holds a whole transaction.
                 "linger.ms": 20,
                 "queue.buffering.max.kbytes": 1 << 20,
+                **status.batching.producer_config(),
             },
         )
         self._consumer = new_consumer(
@@ -58,6 +61,7 @@ class Session:
         self._to_restore: list[int] | None = None
         self._owned: dict[int, Checkpoint] = {}
         self._generation: Any = None
+        self._batch_seconds = status.batch_seconds.labels("commands")
         self._timers_due = Every(_TIMER_INTERVAL_S)
         self._checkpoints_due = Every(_CHECKPOINT_INTERVAL_S)
 
@@ -65,8 +69,10 @@ class Session:
         """Until told to stop. After a `KafkaException` nothing of the session can be used again."""
         self._producer.init_transactions(10)
         self._consumer.subscribe([self._commands], on_assign=self._on_assign, on_revoke=self._on_revoke)
+        self._status.positions.sources["dispatcher"] = lambda: consumer_positions(self._consumer)
         while not self._status.stopping:
             self._status.beat()
+            self._producer.poll(0)
             self._poll()
             if self._to_restore is not None:
                 self._owned = self._restorer.restore(self._consumer, self._to_restore)
@@ -77,6 +83,7 @@ class Session:
     def close(self, leave: bool) -> None:
         """A static member keeps its partitions when it closes, unless it has first left the group."""
         self._status.serving = False
+        self._status.positions.sources.clear()
         if leave:
             self._consumer.unsubscribe()
             for _ in range(10):
@@ -106,7 +113,7 @@ class Session:
                 tolerate(error)
 
     def _turn(self) -> None:
-        now = now_ms()
+        now, began_at = now_ms(), time.perf_counter()
         batch = Batch(self._settings, self._router, self._store.lookup)
         offsets = {}
         for record in self._records:
@@ -128,6 +135,7 @@ class Session:
         if (failure := self._hints.take_failure()) and failure.fatal():
             raise KafkaException(failure)
         self._status.counts.update(batch.effects.counts)
+        self._batch_seconds.observe(time.perf_counter() - began_at)
 
     def _due_timeouts(self, now: int) -> list[Outgoing]:
         return [

@@ -39,7 +39,7 @@ def _key(partition: int, letter: bytes, rest: bytes = b"") -> bytes:
 
 
 class DispatchStore:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, keep_statistics: bool = False) -> None:
         table = BlockBasedOptions()
         table.set_block_cache(Cache(64 << 20))
         table.set_bloom_filter(10, False)
@@ -47,6 +47,9 @@ class DispatchStore:
         options.set_block_based_table_factory(table)
         options.set_write_buffer_size(16 << 20)
         options.set_keep_log_file_num(2)
+        if keep_statistics:
+            options.enable_statistics()
+        self.statistics = options.get_statistics
         self._db = Rdict(str(folder), options)
         # Timers before a partition's cursor have fired, so no scan crosses their deletions twice.
         self._cursors: dict[int, bytes] = {}
@@ -100,11 +103,17 @@ class DispatchStore:
         bounded = ReadOptions()
         bounded.set_iterate_upper_bound(stop)
         due: list[tuple[bytes, int]] = []
-        for key in cast(Iterable[bytes], self._db.keys(False, start, bounded)):
+        timers = self._db.iter(bounded)
+        timers.seek(start)
+        while timers.valid():
+            key = timers.key()
             if len(due) == most:
                 stop = key
                 break
             due.append((key[3 + _DUE_BYTES :], int.from_bytes(key[3 : 3 + _DUE_BYTES])))
+            timers.next()
+        # Raises if a failed read ended the loop, or the timers after it would never fire.
+        timers.status()
         self._cursors[partition] = stop
         return due
 

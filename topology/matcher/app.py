@@ -1,6 +1,7 @@
 """The Faust worker, which owns the matchers' consumer group and delivers searches."""
 
 import asyncio
+import io
 import logging
 from collections.abc import Awaitable, Set
 from contextlib import closing
@@ -9,6 +10,7 @@ from typing import Any
 import faust
 from confluent_kafka import KafkaException
 from faust.app.base import BootStrategy
+from faust.auth import Credentials, SASLCredentials, SSLCredentials
 from faust.types import TP, Message, StreamT
 
 from processors.matcher.store import RocksCellStore
@@ -18,6 +20,8 @@ from processors.records import ENRICHED_REQUESTS, RIDE_SEARCHES, Incoming, Inval
 from topology.clients import Sender
 from topology.clock import Every, now_ms
 from topology.matcher.feed import Feed
+from topology.offsets import Place
+from topology.security import reveal, tls_context
 from topology.settings import Settings
 from topology.slots import Slot, claim_slot
 from topology.status import StageStatus
@@ -33,6 +37,18 @@ class _Boot(BootStrategy):
     enable_web = False
 
 
+def _credentials(settings: Settings) -> Credentials | None:
+    context = tls_context(settings)
+    if settings.uses_sasl:
+        return SASLCredentials(
+            username=settings.sasl_username,
+            password=reveal(settings.sasl_password),
+            mechanism=settings.sasl_mechanism,
+            ssl_context=context,
+        )
+    return None if context is None else SSLCredentials(context)
+
+
 def _new_app(settings: Settings, slot: Slot) -> faust.App:
     class App(faust.App):
         BootStrategy = _Boot
@@ -40,6 +56,7 @@ def _new_app(settings: Settings, slot: Slot) -> faust.App:
     return App(
         settings.group("matcher"),
         broker=[f"kafka://{address}" for address in settings.bootstrap.split(",")],
+        broker_credentials=_credentials(settings),
         datadir=slot.folder / "faust",
         # Raw bytes: a decode error inside Faust would silently stop consumption.
         key_serializer="raw",
@@ -76,12 +93,16 @@ class MatcherStage:
         self._status = status
         self._matcher = Matcher(settings, store, status.counts)
         # A proposal that is late is worth nothing, and the ride asks again.
-        self._sender = Sender(settings, {"linger.ms": 1, "message.timeout.ms": STALE_SEARCH_MS})
+        hasty = {"linger.ms": 1, "message.timeout.ms": STALE_SEARCH_MS}
+        self._sender = Sender(settings, hasty | status.batching.producer_config())
         self._feed = Feed(settings, status, self._matcher, self._sender)
         self._requests_topic = settings.topic(ENRICHED_REQUESTS)
         self._assigned: Set[int] | None = None
         self._caught_up = asyncio.Event()
         self._pump_due = Every(0.002)
+        self._search_seconds = status.batch_seconds.labels("searches")
+        self._positions: dict[Place, int] = {}
+        status.positions.sources["matcher"] = lambda: dict(self._positions)
 
         self.app = app = _new_app(settings, slot)
         searches = app.topic(self._requests_topic, settings.topic(RIDE_SEARCHES), allow_empty=True)
@@ -105,6 +126,7 @@ class MatcherStage:
 
     async def _on_assigned(self, _: Any, assigned: Set[TP], **__: Any) -> None:
         self._assigned = frozenset(place.partition for place in assigned)
+        self._positions = {(place.topic, place.partition): -1 for place in assigned}
         self._status.serving = False
         self._caught_up.clear()
 
@@ -120,6 +142,7 @@ class MatcherStage:
                     await asyncio.sleep(0.2)
                 continue
             more = feed.pump()
+            status.positions.answer()
             if wanted is not None and feed.caught_up and not self._caught_up.is_set():
                 self._caught_up.set()
                 status.serve(f"partitions {sorted(wanted)}")
@@ -135,6 +158,8 @@ class MatcherStage:
     async def _answer_all(self, stream: StreamT[bytes]) -> None:
         async for event in stream.events():
             message = event.message
+            if (place := (message.topic, message.partition)) in self._positions:
+                self._positions[place] = message.offset + 1
             if now_ms() - message.timestamp * 1000 > STALE_SEARCH_MS:
                 self._status.counts["stale_searches"] += 1
                 continue
@@ -144,7 +169,8 @@ class MatcherStage:
                 for _ in range(_SLICES_BEFORE_A_SEARCH):
                     if not self._feed.pump():
                         break
-            self._answer(message)
+            with self._search_seconds.time():
+                self._answer(message)
 
     def _answer(self, message: Message) -> None:
         try:
@@ -165,11 +191,21 @@ class MatcherStage:
 def run_matcher(settings: Settings, status: StageStatus) -> None:
     loop = asyncio.new_event_loop()
     asyncio.set_event_loop(loop)
-    with claim_slot(settings, "matcher") as slot, closing(RocksCellStore(slot.folder / "positions")) as store:
+    with (
+        claim_slot(settings, "matcher") as slot,
+        closing(RocksCellStore(slot.folder / "positions", status.measured)) as store,
+    ):
+        status.store_statistics = store.statistics
         stage = MatcherStage(settings, status, slot, store)
         stage.app.finalize()
+        worker = _Worker(stage.app, loop=loop, quiet=True, loglevel=logging.WARNING, stderr=io.StringIO())
         try:
             # Unlike a bare `app.start()`, the worker ends the process when the app crashes.
-            _Worker(stage.app, loop=loop, quiet=True, loglevel=logging.WARNING).execute_from_commandline()
+            worker.execute_from_commandline()
+        except SystemExit as ending:
+            # The worker prints its error past the log. Raised again, it is reported as in any other stage.
+            if ending.code and ending.__context__ is not None:
+                raise ending.__context__ from None
+            raise
         finally:
             stage.finish()

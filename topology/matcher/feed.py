@@ -20,6 +20,7 @@ from topology.offsets import (
     to_partitions,
     unfinished,
 )
+from topology.positions import Offsets, consumer_positions
 from topology.settings import Settings
 from topology.status import StageStatus
 
@@ -47,6 +48,9 @@ class Feed:
         starts = first_offsets(self._admin, places)
         self._holds_behind = unfinished(starts, end_offsets(self._admin, places, committed=True))
         self._holds.assign(to_partitions(starts))
+        self._starts = starts
+        self._ping_seconds = status.batch_seconds.labels("pings")
+        status.positions.sources["matcher-feed"] = self._positions
 
     @property
     def caught_up(self) -> bool:
@@ -63,6 +67,7 @@ class Feed:
             self._pings.incremental_unassign([TopicPartition(self._locations, each) for each in lost])
         if span.starts:
             self._pings.incremental_assign(to_partitions(span.starts))
+        self._starts |= span.starts
         behind = self._pings_behind | unfinished(*span)
         self._pings_behind = {place: end for place, end in behind.items() if place[1] in partitions}
         self.partitions = partitions
@@ -80,7 +85,8 @@ class Feed:
             self._holds_behind = not_reached(self._holds, self._holds_behind)
             return bool(holds)
         if pings := take(self._pings, SLICE):
-            self._sender.send(self._matcher.take_pings(pings, self._reject_message))
+            with self._ping_seconds.time():
+                self._sender.send(self._matcher.take_pings(pings, self._reject_message))
             self._status.counts["pings"] += len(pings)
         if self._pings_behind:
             self._pings_behind = not_reached(self._pings, self._pings_behind)
@@ -89,6 +95,10 @@ class Feed:
     def reject(self, record: Incoming, reason: str) -> None:
         self._sender.send([dead_letter(record, reason)])
         self._status.counts["dead_letters"] += 1
+
+    def _positions(self) -> Offsets:
+        positions = {**consumer_positions(self._pings), **consumer_positions(self._holds)}
+        return {place: max(position, self._starts[place]) for place, position in positions.items()}
 
     def _reject_message(self, message: Message, reason: str) -> None:
         self.reject(incoming(message), reason)
