@@ -14,9 +14,11 @@ from hexhail.client import Client, Heard, input_record
 from partitioners.cells import Point, point_at
 from processors.records import (
     DRIVER_EVENTS,
+    DRIVER_INBOX,
     DRIVER_LOCATIONS,
     ENRICHED_REQUESTS,
     MATCHED_RIDES,
+    RIDE_ACTIONS,
     RIDE_EVENTS,
     RIDER_REQUESTS,
     Outgoing,
@@ -30,6 +32,7 @@ REQUESTS = 100
 SKEW_SAMPLE = 10_000
 """Chance alone moves a share of this many by half a percentage point at most (one standard deviation)."""
 MOST_SKEW = 0.05
+_FOLLOWED = (DRIVER_LOCATIONS, ENRICHED_REQUESTS, MATCHED_RIDES, RIDE_EVENTS, DRIVER_INBOX)
 
 
 class BrokenStageError(Exception):
@@ -41,7 +44,7 @@ def verify(settings: Settings, timeout_s: float, say: Callable[[str], None]) -> 
     """Raises `BrokenStageError`."""
     prefix = f"verify-{secrets.token_hex(4)}-"
     try:
-        client = Client(settings, (DRIVER_LOCATIONS, ENRICHED_REQUESTS, MATCHED_RIDES, RIDE_EVENTS), prefix)
+        client = Client(settings, _FOLLOWED, prefix)
     except HexhailError as error:
         raise BrokenStageError("kafka", str(error)) from None
     with client:
@@ -60,6 +63,11 @@ def _ping(driver_id: str, point: Point, status: str) -> Outgoing:
     return input_record(DRIVER_EVENTS, driver_id, ping | {"products": [PRODUCT]})
 
 
+def _action(ride: dict[str, Any], verb: str) -> Outgoing:
+    action = {"rideId": ride["rideId"], "action": verb, "driverId": ride["driverId"]}
+    return input_record(RIDE_ACTIONS, ride["rideId"], action)
+
+
 class _Check:
     def __init__(self, settings: Settings, client: Client, prefix: str, timeout_s: float) -> None:
         self._settings = settings
@@ -73,7 +81,6 @@ class _Check:
             for rider, point in self._riders.items()
             for role, share in (("near", 0.3), ("far", 0.6))
         }
-        self._status = "AVAILABLE"
         self._home_partitions: dict[str, int] = {}
         self._enriched: dict[str, Heard] = {}
         self._matches: dict[str, dict[str, Any]] = {}
@@ -108,10 +115,9 @@ class _Check:
         yield _all("matcher", "matched to the driver planted for it", planted)
 
     def finish_trips(self) -> Iterable[str]:
-        if self._settings.pings_carry_trips:
-            for self._status, event in (("ON_TRIP", "started"), ("AVAILABLE", "completed")):
-                self._await_event(event, "matcher")
-            yield f"trips completed and drivers freed: {REQUESTS}/{REQUESTS}"
+        self._client.send(_action(match, "complete") for match in self._matches.values())
+        self._await_event("completed", "dispatcher")
+        yield f"trips completed and drivers freed: {REQUESTS}/{REQUESTS}"
         self._client.send(_ping(car, point, "OFFLINE") for car, point in self._cars.items())
         self._cars = {}
 
@@ -141,7 +147,7 @@ class _Check:
             if time.monotonic() > deadline:
                 raise BrokenStageError(stage, f"only {count()} of {wanted} {what} in {self._timeout_s:g} s")
             if pings_due():
-                self._client.send(_ping(car, point, self._status) for car, point in self._cars.items())
+                self._client.send(_ping(car, point, "AVAILABLE") for car, point in self._cars.items())
             for heard in self._client.hear(0.05):
                 self._note(heard)
 
@@ -153,6 +159,9 @@ class _Check:
             self._matches[value["riderId"]] = value
         elif heard.topic == RIDE_EVENTS:
             self._events.setdefault(value["type"], set()).add(value["riderId"])
+        elif heard.topic == DRIVER_INBOX:
+            if value["type"] == "offer":
+                self._client.send([_action(value, "accept")])
         elif not heard.halo:
             self._home_partitions[value["driverId"]] = heard.partition
 

@@ -120,6 +120,9 @@ class System:
         request = {"rideId": ride, "riderId": f"rider-{ride}", "latitude": point[0], "longitude": point[1]}
         self.send("rider-requests", request | fields, ride)
 
+    def act(self, ride, action, **fields):
+        self.send("ride-actions", {"rideId": ride, "action": action} | fields, ride)
+
     def records(self, topic):
         """Those read so far, from the beginning."""
         if topic not in self._readers:

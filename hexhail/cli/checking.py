@@ -6,6 +6,8 @@ import click
 
 from hexhail.audit import reader
 from hexhail.cli.options import Positive, with_settings
+from hexhail.explain.reader import explain as explain_ride
+from hexhail.printable import printable
 from hexhail.verify import BrokenStageError
 from hexhail.verify import verify as run_verify
 from topology.settings import Settings
@@ -16,7 +18,7 @@ def print_audit(
 ) -> None:
     """Exits with 1 on a breach."""
     verdict = reader.audit(settings, hours, grace_s)
-    click.echo("\n".join(reader.verdict_lines(verdict)))
+    click.echo("\n".join(map(printable, reader.verdict_lines(verdict))))
     if verdict.breaches:
         sys.exit(1)
 
@@ -48,4 +50,13 @@ def verify(settings: Settings, timeout_s: float) -> None:
     click.echo("[VERIFY] PASS")
 
 
-COMMANDS = [verify, audit]
+@click.command()
+@click.argument("ride")
+@click.option("--hours", type=Positive(1e6), default=7 * 24, help="How far back to look.")
+@with_settings
+def explain(settings: Settings, ride: str, hours: float) -> None:
+    """Tell a ride's story, and why it got no car."""
+    click.echo("\n".join(map(printable, explain_ride(settings, ride, hours))))
+
+
+COMMANDS = [verify, audit, explain]
