@@ -15,7 +15,9 @@ def probe(world, matchers):
     """Yields what is wrong. The proposals meet one fault that the protocol must shrug off."""
     rules = world.rules
     ttl_ms = to_ms(rules.driver_ttl_s)
-    faults = ["on time", "first one lost", "doubled"]
+    faults = ["on time", "first one lost", "doubled", "empty until the car comes"]
+    if rules.search_timeout_s > 5:
+        faults.append("first two lost")
     if ttl_ms + 3000 < min(to_ms(rules.search_timeout_s), to_ms(rules.dedupe_window_s)):
         faults.append("later than the TTL")
     fault = world.chance.choice(faults)
@@ -26,7 +28,7 @@ def probe(world, matchers):
         proposals.append(proposal)
         if fault == "later than the TTL":
             world.after(ttl_ms + 2 * MOST_SKEW_MS, world.write, proposal)
-        elif fault != "first one lost" or len(proposals) > 1:
+        elif len(proposals) > {"first one lost": 1, "first two lost": 2}.get(fault, 0):
             for _ in range(2 if fault == "doubled" else 1):
                 world.write(proposal)
 
@@ -42,7 +44,8 @@ def probe(world, matchers):
     start = len(world.journal)
     claims = max((hold["version"] for hold in _values(world.journal, DRIVER_HOLDS, b"d0")), default=0)
     request = {"rideId": "probe", "riderId": "probe", **_PLACE}
-    world.after(ttl_ms, world.write, input_record(DRIVER_EVENTS, "d0", {"driverId": "d0", **_PLACE}))
+    ping_ms = ttl_ms + (1000 if fault == "empty until the car comes" else 0)
+    world.after(ping_ms, world.write, input_record(DRIVER_EVENTS, "d0", {"driverId": "d0", **_PLACE}))
     world.after(ttl_ms + 100, world.write, input_record(RIDER_REQUESTS, "probe", request))
     if rules.mode == "offer":
         world.after(ttl_ms + 200, accept_when_offered, 100)

@@ -14,7 +14,11 @@ SEEDS_PER_TEST = 300
 FAULTS = [
     *(f"{fate} {kind}" for fate in ("lost", "duplicated") for kind in ("proposal", "search", "report")),
     *(f"{stage} restart" for stage in ("gate", "matcher", "dispatcher")),
-    *(f"probe's proposals {fate}" for fate in ("on time", "first one lost", "doubled", "later than the TTL")),
+    *(f"probe's proposals {fate}" for fate in ("on time", "doubled", "later than the TTL")),
+    *(
+        f"probe's proposals {fate}"
+        for fate in ("first one lost", "first two lost", "empty until the car comes")
+    ),
     *("record read twice", "aborted batch", "stalled partition", "clock skew"),
 ]
 MISCHIEF = [

@@ -34,6 +34,17 @@ class TestGrantThatNobodyWaitsForIsReleased:
         assert bench.hold("d1") == Hold("d1", None, 1)
         assert bench.ride("a") is None
 
+    def test_ride_was_cancelled_after_an_operators_claim(self):
+        bench = Bench()
+        bench.open("a")
+        bench.hold_back(Grant)
+        bench.assign("a", "d1")
+        bench.cancel_as_rider("a")
+
+        bench.let_through()
+
+        assert bench.hold("d1") == Hold("d1", None, 1)
+
     def test_ride_has_another_driver(self):
         bench = Bench()
         bench.propose("a", "d1")
