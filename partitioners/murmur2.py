@@ -1,6 +1,7 @@
 """The key hash of Kafka's Java client. librdkafka's default, CRC32, picks other partitions."""
 
 import struct
+from functools import lru_cache
 
 _SEED = 0x9747B28C
 _MULTIPLIER = 0x5BD1E995
@@ -20,5 +21,6 @@ def murmur2(data: bytes) -> int:
     return state ^ state >> 15
 
 
+@lru_cache(maxsize=16_384)
 def key_to_partition(key: bytes, partitions: int) -> int:
     return (murmur2(key) & 0x7FFFFFFF) % partitions

@@ -194,6 +194,9 @@ HOLD = Codec[Hold](Hold)
 COMMAND = Codec[Command](Annotated[Command, Field(discriminator="type")])
 
 
+def addressee(command: Command) -> bytes:
+    return (command.driver_id if isinstance(command, ToDriver) else command.ride_id).encode()
+
+
 def command_record(command: Command) -> Outgoing:
-    addressee = command.driver_id if isinstance(command, ToDriver) else command.ride_id
-    return Outgoing(DISPATCH_COMMANDS, addressee.encode(), COMMAND.encode(command))
+    return Outgoing(DISPATCH_COMMANDS, addressee(command), COMMAND.encode(command))

@@ -36,12 +36,12 @@ class Tally:
         }
         if self.setbacks:
             rows["Searched again"] = _by_reason(self.setbacks)
-        if matched:
-            metres, millis = self.pickup_m, self.latency_ms
+        if metres := self.pickup_m:
             rows["Pickup distance"] = (
                 f"mean {sum(metres) / len(metres):,.0f} m, "
                 f"p50 {percentile(metres, 0.5):,.0f} m, p99 {percentile(metres, 0.99):,.0f} m"
             )
+        if millis := self.latency_ms:
             rows["Request to match"] = (
                 f"p50 {percentile(millis, 0.5):,.0f} ms, p99 {percentile(millis, 0.99):,.0f} ms"
             )

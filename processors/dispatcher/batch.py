@@ -1,8 +1,9 @@
 """Runs commands against stored state, and collects what one transaction must hold."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from typing import NamedTuple
 
+from partitioners.murmur2 import key_to_partition
 from partitioners.regions import Router
 from processors.dispatcher import actions, assigning, deadlines, searching, trips, unopened
 from processors.dispatcher.driver import step_driver
@@ -12,6 +13,7 @@ from processors.messages import (
     COMMAND,
     HOLD,
     Action,
+    Command,
     DriverCommand,
     Grant,
     Hold,
@@ -23,6 +25,7 @@ from processors.messages import (
     RideCommand,
     Timeout,
     ToDriver,
+    addressee,
     command_record,
 )
 from processors.records import (
@@ -59,7 +62,9 @@ def timeout_record(partition: int, ride_id: bytes, due_at: int) -> Outgoing:
 class Batch:
     """Writes nothing, so dropping it undoes it."""
 
-    def __init__(self, rules: Rules, router: Router, lookup: Lookup) -> None:
+    def __init__(self, rules: Rules, router: Router, lookup: Lookup, owned: Container[int] = ()) -> None:
+        """A command for one of the `owned` partitions is run at once, which saves a transaction per hop."""
+        self._owned = owned
         self._rules = rules
         self._router = router
         self._lookup = lookup
@@ -79,10 +84,20 @@ class Batch:
             self.effects.records.append(dead_letter(record, str(error)))
             self.effects.counts["dead_letters"] += 1
             return
+        self._step(record.partition, command, now_ms)
+        while self.effects.commands:
+            command = self.effects.commands.popleft()
+            partition = key_to_partition(addressee(command), self._router.partitions)
+            if partition in self._owned:
+                self._step(partition, command, now_ms)
+            else:
+                self.effects.records.append(command_record(command))
+
+    def _step(self, partition: int, command: Command, now_ms: int) -> None:
         if isinstance(command, ToDriver):
-            self._step_driver(record.partition, command)
+            self._step_driver(partition, command)
             return
-        place = record.partition, command.ride_id
+        place = partition, command.ride_id
         if place not in self._rides:
             stored = self._read(RIDE_STATE, *place)
             self._rides[place] = None if stored is None else RIDE.decode(stored)
@@ -131,7 +146,7 @@ class Batch:
             hold = Hold(command.driver_id) if stored is None else HOLD.decode(stored)
         self._holds[place], answer = step_driver(hold, command)
         if answer is not None:
-            self.effects.records.append(command_record(answer))
+            self.effects.commands.append(answer)
 
     def _turn(self, ride: Ride, now_ms: int) -> Turn:
         return Turn(ride, now_ms, self._rules, self._router, self.effects)
@@ -143,7 +158,7 @@ class Batch:
             case Open() | Proposal():
                 return self._open(command, early, now_ms) or early
             case Grant():
-                self.effects.records.append(command_record(Release(command.driver_id, command.version)))
+                self.effects.commands.append(Release(command.driver_id, command.version))
             case Action() if not self._drop_if_too_old(command.received_at, now_ms):
                 early = early or Unopened(now_ms)
                 unopened.on_action(early, command, now_ms, self._rules, self.effects)

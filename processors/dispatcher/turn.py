@@ -1,12 +1,12 @@
 """The moves that a ride can make while it handles one command."""
 
-from collections import Counter
+from collections import Counter, deque
 from dataclasses import dataclass, field
 
 from partitioners.regions import Router
 from processors.dispatcher.outputs import event_record, inbox_record, match_record
 from processors.dispatcher.ride import Ride, RideStatus
-from processors.messages import SEARCH, Action, Candidate, Claim, Command, Release, Search, command_record
+from processors.messages import SEARCH, Action, Candidate, Claim, Command, Release, Search
 from processors.records import RIDE_SEARCHES, Outgoing
 from processors.rules import Rules, to_ms
 
@@ -21,6 +21,8 @@ _LONGEST_BACKOFF_MS = 2000
 class Effects:
     records: list[Outgoing] = field(default_factory=list)
     """For the transaction."""
+    commands: deque[Command] = field(default_factory=deque)
+    """For another machine."""
     searches: list[Outgoing] = field(default_factory=list)
     """Hints, for after the commit."""
     counts: Counter[str] = field(default_factory=Counter)
@@ -37,7 +39,7 @@ class Turn:
     """The action that this turn's events answer."""
 
     def tell(self, command: Command) -> None:
-        self.effects.records.append(command_record(command))
+        self.effects.commands.append(command)
 
     def emit(self, kind: str, reason: str | None = None) -> None:
         self.ride.sequence += 1

@@ -67,7 +67,10 @@ def simulate(seed):
     router = _router(rules.partitions, rules.region_resolution, rules.max_pickup_m)
     partitions, workers = range(rules.partitions), min(rules.partitions, chance.randint(1, 3))
     matchers = [MatcherStage(world, partitions[number::workers]) for number in range(workers)]
-    dispatchers = [DispatcherStage(world, router, partition) for partition in partitions]
+    owners = world.chance.choice([1, 2, 3, len(partitions), len(partitions)])
+    dispatchers = [
+        DispatcherStage(world, router, partitions[n::owners]) for n in range(owners) if partitions[n:]
+    ]
     _plan_faults(world, [[GateStage(world, router)], matchers, dispatchers])
     Traffic(world)
     world.run()

@@ -140,40 +140,41 @@ class MatcherStage:
 
 
 class DispatcherStage:
-    """The owner of one partition."""
+    """The owner of some partitions. Each is read at its own pace."""
 
-    def __init__(self, world, router, partition):
+    def __init__(self, world, router, partitions):
         self._world = world
         self._router = router
-        self._partition = partition
-        self._reader = Reader(world, DISPATCH_COMMANDS, partition, self._transact)
-        self.readers = [self._reader]
+        self._partitions = partitions
+        self.readers = [Reader(world, DISPATCH_COMMANDS, each, self._transact) for each in partitions]
         self.handled = []
         """Each committed command, with this stage's time."""
         self._restore()
 
     def restart(self, down_ms):
         self._world.seen["dispatcher restart"] += 1
-        self._reader.stall(down_ms)
+        for reader in self.readers:
+            reader.stall(down_ms)
         self._restore()
 
     def _restore(self):
         self._skew_ms = self._world.skew_ms()
         self._timers = {}
         latest = {
-            (topic, self._partition, record.key): record.value
+            (topic, partition, record.key): record.value
             for topic in (RIDE_STATE, DRIVER_HOLDS)
-            for record, _ in self._world.logs[topic, self._partition]
+            for partition in self._partitions
+            for record, _ in self._world.logs[topic, partition]
         }
         self.state = {place: value for place, value in latest.items() if value is not None}
-        for (topic, _, key), value in self.state.items():
+        for (topic, partition, key), value in self.state.items():
             if topic == RIDE_STATE:
-                self._arm(key, RIDE.decode(value).due_at)
+                self._arm((partition, key), RIDE.decode(value).due_at)
 
     def _transact(self, records):
         world = self._world
         now_ms = world.now_ms + self._skew_ms
-        batch = Batch(world.rules, self._router, lambda *place: self.state.get(place))
+        batch = Batch(world.rules, self._router, lambda *place: self.state.get(place), self._partitions)
         for record, _ in records:
             batch.handle(record, now_ms)
         changes = batch.changes()
@@ -189,7 +190,7 @@ class DispatcherStage:
             else:
                 self.state[topic, partition, key] = value
             if topic == RIDE_STATE:
-                self._arm(key, due_at)
+                self._arm((partition, key), due_at)
         for search in batch.effects.searches:
             send_unreliably(world, search, "search")
         return True
@@ -205,10 +206,10 @@ class DispatcherStage:
     def _fire(self, key, timer):
         if self._timers.get(key) is not timer:
             return
-        if (stalled_ms := self._reader.stalled_until - self._world.now_ms) > 0:
+        if (stalled_ms := min(each.stalled_until for each in self.readers) - self._world.now_ms) > 0:
             self._world.after(stalled_ms, self._fire, key, timer)
         else:
-            self._world.write(timeout_record(self._partition, key, timer[0]))
+            self._world.write(timeout_record(*key, timer[0]))
 
 
 def send_unreliably(world, record, kind):

@@ -2,20 +2,23 @@ from dataclasses import replace
 
 import pytest
 
-from processors.dispatcher.batch import timeout_record
+from partitioners.murmur2 import key_to_partition
+from processors.dispatcher.batch import Batch, timeout_record
 from processors.messages import (
     Board,
     Claim,
     Grant,
     Hold,
     Open,
+    Proposal,
     Refusal,
     Release,
     Report,
+    SearchCounts,
     Timeout,
     command_record,
 )
-from processors.records import DEAD_LETTERS, DISPATCH_COMMANDS, RIDE_STATE, Outgoing
+from processors.records import DEAD_LETTERS, DISPATCH_COMMANDS, RIDE_STATE, Incoming, Outgoing
 from processors.wire import NewerFormatError
 from tests.processors.dispatcher.bench import START_MS, Bench
 
@@ -196,3 +199,21 @@ def test_ride_id_used_again_after_the_purge_is_a_new_ride():
     bench.open("a", received_at=bench.now_ms)
 
     assert [event["sequence"] for event in bench.events("a")] == [1, 2, 1]
+
+
+def test_commands_between_owned_partitions_are_run_in_the_same_batch():
+    bench = Bench()
+    request = bench.request("a")
+    proposal = command_record(Proposal("a", request, 0, [bench.candidate("d1")], SearchCounts(1)))
+    ride_partition, driver_partition = (key_to_partition(key, 12) for key in (b"a", b"d1"))
+
+    def topics_written(owned):
+        batch = Batch(bench.rules, bench.router, lambda *_: None, owned)
+        batch.handle(Incoming(proposal.topic, ride_partition, 0, START_MS, b"a", proposal.value), START_MS)
+        return {each.topic for each in [*batch.effects.records, *batch.changes()]}
+
+    assert ride_partition != driver_partition
+    assert topics_written({ride_partition}) == {"ride-events", "ride-state", "dispatch-commands"}
+    assert topics_written({ride_partition, driver_partition}) == {
+        "ride-events", "ride-state", "driver-holds", "matched-rides", "driver-inbox"
+    }  # fmt: skip
