@@ -60,7 +60,9 @@ def connect(settings: Settings, timeout_s: float = REQUEST_TIMEOUT_S) -> AdminCl
             if cause := refusal(settings, error):
                 raise HexhailError(f"cannot use Kafka at {settings.bootstrap}: {cause}")
         try_s *= 1.5
-    if any(sign in error.str() for error in errors for sign in ("Disconnected", "handshake")):
+    # A hang-up on a plaintext client is reported only as all brokers being down.
+    details = [error.str() for error in errors if error.code() != KafkaError._ALL_BROKERS_DOWN]
+    if errors and (not details or any("Disconnected" in detail for detail in details)):
         raise HexhailError(
             f"Kafka at {settings.bootstrap} hangs up: "
             f"check that security_protocol {settings.security_protocol} is that of its listener"
@@ -120,6 +122,8 @@ def take(consumer: Consumer, most: int, wait_s: float = 0) -> list[Message]:
 def tolerate(error: KafkaError) -> None:
     """Raises unless the consumer recovers from this by itself."""
     if error.fatal() or error.code() in (
+        # A consumer's fatal error, such as being fenced, comes with this code and without the flag.
+        KafkaError._FATAL,
         KafkaError.TOPIC_AUTHORIZATION_FAILED,
         KafkaError.GROUP_AUTHORIZATION_FAILED,
         KafkaError.INVALID_SESSION_TIMEOUT,

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
@@ -85,9 +86,11 @@ class Session:
         self._status.serving = False
         self._status.positions.sources.clear()
         if leave:
-            self._consumer.unsubscribe()
-            for _ in range(10):
-                self._consumer.poll(0.02)
+            # A fenced consumer refuses, and has no place left to give up.
+            with suppress(KafkaException):
+                self._consumer.unsubscribe()
+                for _ in range(10):
+                    self._consumer.poll(0.02)
         self._consumer.close()
         self._producer.purge()
         self._producer.close()

@@ -1,0 +1,182 @@
+"""Probes and exits. Kafka is real; the faults are put into the stages' logic."""
+
+import signal
+import socket
+import subprocess
+import sys
+from contextlib import closing, contextmanager
+from urllib.error import HTTPError, URLError
+from urllib.request import urlopen
+
+import orjson
+import pytest
+
+from hexhail.local.broker import free_port
+from hexhail.local.children import spawn, stop
+from tests.system import System, wait_for
+from topology.clients import new_consumer
+from topology.settings import Settings
+from topology.stages import STAGES
+
+STALL_TIMEOUT_S = 1
+
+# A stage whose logic hangs while the file {stage}.hang exists, and raises while {stage}.fail does.
+FAULTY_STAGE = """
+import os, sys, time
+import topology.gate
+from hexhail.cli import main
+from processors.dispatcher.batch import Batch
+from processors.matcher.worker import Matcher
+
+stage = sys.argv[2]
+owner, name = {
+    "gate": (topology.gate, "route_request"), "matcher": (Matcher, "answer"), "dispatcher": (Batch, "handle")
+}[stage]
+sound = getattr(owner, name)
+
+def faulty(*arguments):
+    while os.path.exists(f"{stage}.hang"):
+        time.sleep(0.01)
+    if os.path.exists(f"{stage}.fail"):
+        raise ZeroDivisionError("a bug")
+    return sound(*arguments)
+
+setattr(owner, name, faulty)
+main()
+"""
+
+
+class Probed:
+    def __init__(self, stage, settings, folder):
+        self.port, self.log = free_port(), folder / f"{stage}.log"
+        self.hang, self.fail = folder / f"{stage}.hang", folder / f"{stage}.fail"
+        own = {"metrics_port": self.port, "stall_timeout_s": STALL_TIMEOUT_S, "log_format": "json"}
+        with self.log.open("w") as output:
+            self.process = spawn(
+                [sys.executable, "-c", FAULTY_STAGE, "run", stage],
+                env=settings.model_copy(update=own).to_environment(),
+                cwd=folder,
+                stdout=output,
+                stderr=subprocess.STDOUT,
+            )
+
+    def code(self, path):
+        try:
+            return urlopen(f"http://127.0.0.1:{self.port}{path}", timeout=30).status
+        except HTTPError as error:
+            return error.code
+        except URLError:
+            return None
+
+    def probes(self):
+        return self.code("/healthz"), self.code("/readyz")
+
+    def total(self, metric):
+        lines = urlopen(f"http://127.0.0.1:{self.port}/metrics", timeout=30).read().decode().splitlines()
+        return sum(float(line.split()[-1]) for line in lines if line.startswith(f"hexhail_{metric}{{"))
+
+
+@contextmanager
+def probed(settings, folder, names):
+    stages = {stage: Probed(stage, settings, folder) for stage in names}
+    try:
+        yield stages
+    finally:
+        stop((stage.process for stage in stages.values()), patience_s=0)
+        print(*(stage.log.read_text() for stage in stages.values()))
+
+
+def await_probes(stages, codes):
+    wait_for(lambda: all(stage.probes() == codes for stage in stages), f"probes to give {codes}")
+
+
+@pytest.fixture(scope="module")
+def system(kafka, tmp_path_factory):
+    with System(kafka.bootstrap, tmp_path_factory.mktemp("probes"), session_timeout_s=2) as system:
+        yield system
+
+
+@pytest.fixture(scope="module")
+def stages(system):
+    with probed(system.settings, system.settings.state_dir.parent, STAGES) as stages:
+        await_probes(stages.values(), (200, 200))
+        yield stages
+
+
+def test_a_stalled_loop_fails_both_probes_and_shows_its_lag_until_it_turns_again(system, stages):
+    gate, *others = stages.values()
+    system.ping("first")
+    for stage in stages.values():
+        stage.hang.touch()
+    system.request("stalled")
+    await_probes([gate], (503, 503))
+    system.ping("waiting")
+    wait_for(lambda: gate.total("lag_records") >= 2, "the gate's lag")
+
+    gate.hang.unlink()
+    await_probes(others, (503, 503))
+    for stage in others:
+        wait_for(lambda s=stage: s.total("lag_records") >= 1, "lag")
+        stage.hang.unlink()
+
+    system.match("stalled")
+    await_probes(stages.values(), (200, 200))
+    assert gate.code("/other") == 404
+
+
+def test_while_kafka_is_silent_a_stage_is_alive_but_not_ready(kafka, stages):
+    kafka.process.send_signal(signal.SIGSTOP)
+    try:
+        await_probes(stages.values(), (200, 503))
+    finally:
+        kafka.process.send_signal(signal.SIGCONT)
+
+    await_probes(stages.values(), (200, 200))
+
+
+def test_a_dispatcher_whose_consumer_is_fenced_serves_again(system, stages):
+    """After a silence of Kafka's, its own repeated request to join can fence it."""
+    dispatcher, group = stages["dispatcher"], system.settings.group("dispatcher")
+    (member,) = system.admin.describe_consumer_groups([group])[group].result().members
+    aborted = dispatcher.total("aborted_sessions_total")
+    same = {"group.instance.id": member.group_instance_id, "partition.assignment.strategy": "range"}
+
+    with closing(new_consumer(system.settings, "dispatcher", same)) as twin:
+        twin.subscribe([system.settings.topic("dispatch-commands")])
+        wait_for(
+            lambda: (got := twin.poll(0.01)) is not None and got.error(), "the twin to be fenced in turn"
+        )
+
+    assert dispatcher.total("aborted_sessions_total") > aborted
+    await_probes([dispatcher], (200, 200))
+
+
+def test_waiting_for_kafka_at_the_start_is_not_a_stall(tmp_path):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        settings = Settings(bootstrap=f"127.0.0.1:{deaf.getsockname()[1]}", state_dir=tmp_path)
+        with probed(settings, tmp_path, ["gate"]) as stages:
+            gate = stages["gate"]
+            wait_for(lambda: gate.code("/healthz") and gate.total("since_turn_seconds") > STALL_TIMEOUT_S)
+
+            assert gate.probes() == (200, 503)
+
+
+def test_an_unexpected_error_ends_each_stage_is_logged_as_json_and_loses_no_ride(system, stages):
+    gate, *others = stages.values()
+    system.ping("second")
+    system.flush()
+    for stage in stages.values():
+        stage.fail.touch()
+
+    system.request("unlucky")
+    assert gate.process.wait(60) == 1
+    system.start("gate")
+    assert [stage.process.wait(60) for stage in others] == [1, 1]
+    system.start("matcher", "dispatcher")
+
+    system.match("unlucky")
+    for stage in stages.values():
+        last = [orjson.loads(line) for line in stage.log.read_text().splitlines()][-1]
+        assert last["level"] == "CRITICAL"
+        assert last["traceback"].endswith("ZeroDivisionError: a bug")
