@@ -69,6 +69,31 @@ services:
     <<: *stage
     command: [run, dispatcher]
 
+  prometheus:
+    image: prom/prometheus:v3.5.0
+    profiles: [monitoring]
+    restart: unless-stopped
+    ports: ["127.0.0.1:9090:9090"]
+    volumes:
+      - ./monitoring/prometheus.yml:/etc/prometheus/prometheus.yml:ro
+      - ./monitoring/alerts.yml:/etc/prometheus/alerts.yml:ro
+      - prometheus:/prometheus
+
+  grafana:
+    image: grafana/grafana:12.1.0
+    profiles: [monitoring]
+    restart: unless-stopped
+    depends_on: [prometheus]
+    ports: ["127.0.0.1:3000:3000"]
+    volumes: ["./monitoring/grafana:/etc/grafana/provisioning:ro"]
+    environment:
+      # Anyone who reaches the port can look, and there is no admin with a default password.
+      GF_AUTH_ANONYMOUS_ENABLED: "true"
+      GF_AUTH_DISABLE_LOGIN_FORM: "true"
+      GF_SECURITY_DISABLE_INITIAL_ADMIN_CREATION: "true"
+      GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/provisioning/dashboards/hexhail.json
+
 volumes:
   kafka:
+  prometheus:
   state:

@@ -1,0 +1,389 @@
+# For `promtool test rules`. Series have one sample a minute.
+rule_files: [alerts.yml]
+
+tests:
+  - name: StageDown fires on no matcher
+    interval: 1m
+    input_series:
+      - series: hexhail_ready{stage="gate"}
+        values: 1+0x60
+      - series: hexhail_ready{stage="dispatcher"}
+        values: 1+0x60
+    alert_rule_test:
+      - alertname: HexhailStageDown
+        eval_time: 1h
+        exp_alerts:
+          - exp_labels: {severity: critical, stage: matcher}
+            exp_annotations: {summary: "No matcher is running"}
+
+  - name: StageDown is quiet on all three stages
+    interval: 1m
+    input_series:
+      - series: hexhail_ready{stage="gate"}
+        values: 1+0x60
+      - series: hexhail_ready{stage="matcher"}
+        values: 1+0x60
+      - series: hexhail_ready{stage="dispatcher"}
+        values: 1+0x60
+    alert_rule_test:
+      - alertname: HexhailStageDown
+        eval_time: 1h
+        exp_alerts: []
+
+  - name: ProcessDown fires on a failing scrape
+    interval: 1m
+    input_series:
+      - series: up{job="hexhail", instance="a"}
+        values: 0+0x60
+    alert_rule_test:
+      - alertname: HexhailProcessDown
+        eval_time: 1h
+        exp_alerts:
+          - exp_labels: {severity: warning, job: hexhail, instance: a}
+            exp_annotations: {summary: "a cannot be scraped"}
+
+  - name: ProcessDown is quiet on another job's failing scrape
+    interval: 1m
+    input_series:
+      - series: up{job="hexhail"}
+        values: 1+0x60
+      - series: up{job="other"}
+        values: 0+0x60
+    alert_rule_test:
+      - alertname: HexhailProcessDown
+        eval_time: 1h
+        exp_alerts: []
+
+  - name: StageNotReady fires on a gate that stays unready
+    interval: 1m
+    input_series:
+      - series: hexhail_ready{stage="gate"}
+        values: 0+0x60
+    alert_rule_test:
+      - alertname: HexhailStageNotReady
+        eval_time: 1h
+        exp_alerts:
+          - exp_labels: {severity: critical, stage: gate}
+            exp_annotations: {summary: "A gate is not ready"}
+
+  - name: StageNotReady is quiet on a rebalance
+    interval: 1m
+    input_series:
+      - series: hexhail_ready{stage="gate"}
+        values: 1+0x59 0
+    alert_rule_test:
+      - alertname: HexhailStageNotReady
+        eval_time: 1h
+        exp_alerts: []
+
+  - name: SlowProcessing fires on 2% of batches over 50 ms
+    interval: 1m
+    input_series:
+      - series: hexhail_batch_seconds_bucket{stage="gate", work="pings", le="0.05"}
+        values: 0+58800x60
+      - series: hexhail_batch_seconds_bucket{stage="gate", work="pings", le="0.1"}
+        values: 0+60000x60
+      - series: hexhail_batch_seconds_bucket{stage="gate", work="pings", le="+Inf"}
+        values: 0+60000x60
+    alert_rule_test:
+      - alertname: HexhailSlowProcessing
+        eval_time: 1h
+        exp_alerts:
+          - exp_labels: {severity: warning, stage: gate, work: pings}
+            exp_annotations: {summary: "The gate takes over 50 ms for pings"}
+
+  - name: SlowProcessing is quiet on 0.5% of batches over 50 ms
+    interval: 1m
+    input_series:
+      - series: hexhail_batch_seconds_bucket{stage="gate", work="pings", le="0.05"}
+        values: 0+59700x60
+      - series: hexhail_batch_seconds_bucket{stage="gate", work="pings", le="0.1"}
+        values: 0+60000x60
+      - series: hexhail_batch_seconds_bucket{stage="gate", work="pings", le="+Inf"}
+        values: 0+60000x60
+    alert_rule_test:
+      - alertname: HexhailSlowProcessing
+        eval_time: 1h
+        exp_alerts: []
+
+  - name: Lag fires on 5,200 over two partitions
+    interval: 1m
+    input_series:
+      - series: hexhail_lag_records{stage="matcher", topic="driver-locations", partition="0", instance="a"}
+        values: 2600+0x60
+      - series: hexhail_lag_records{stage="matcher", topic="driver-locations", partition="1", instance="b"}
+        values: 2600+0x60
+    alert_rule_test:
+      - alertname: HexhailLag
+        eval_time: 1h
+        exp_alerts:
+          - exp_labels: {severity: critical, stage: matcher, topic: driver-locations}
+            exp_annotations: {summary: "The matcher is over 5,000 records behind on driver-locations"}
+
+  - name: Lag is quiet on two readers 4,900 behind on one partition
+    interval: 1m
+    input_series:
+      - series: hexhail_lag_records{stage="matcher", topic="driver-holds", partition="0", instance="a"}
+        values: 4900+0x60
+      - series: hexhail_lag_records{stage="matcher", topic="driver-holds", partition="0", instance="b"}
+        values: 4900+0x60
+    alert_rule_test:
+      - alertname: HexhailLag
+        eval_time: 1h
+        exp_alerts: []
+
+  - name: ConsumptionFalling fires on pings falling to 30%
+    interval: 1m
+    input_series:
+      - series: hexhail_pings_total{stage="gate"}
+        values: 0+6000x45 271800+1800x14
+    alert_rule_test:
+      - alertname: HexhailConsumptionFalling
+        eval_time: 1h
+        exp_alerts:
+          - exp_labels: {severity: warning, stage: gate}
+            exp_annotations: {summary: "The gate consumes under half of what it did"}
+
+  - name: ConsumptionFalling fires on commands stopping
+    interval: 1m
+    input_series:
+      - series: hexhail_commands_total{stage="dispatcher"}
+        values: 0+6000x45 270000+0x14
+    alert_rule_test:
+      - alertname: HexhailConsumptionFalling
+        eval_time: 1h
+        exp_alerts:
+          - exp_labels: {severity: warning, stage: dispatcher}
+            exp_annotations: {summary: "The dispatcher consumes under half of what it did"}
+
+  - name: ConsumptionFalling is quiet on pings falling to 70%
+    interval: 1m
+    input_series:
+      - series: hexhail_pings_total{stage="gate"}
+        values: 0+6000x45 274200+4200x14
+    alert_rule_test:
+      - alertname: HexhailConsumptionFalling
+        eval_time: 1h
+        exp_alerts: []
+
+  - name: ConsumptionFalling is quiet on a trickle stopping
+    interval: 1m
+    input_series:
+      - series: hexhail_pings_total{stage="gate"}
+        values: 0+300x45 13500+0x14
+    alert_rule_test:
+      - alertname: HexhailConsumptionFalling
+        eval_time: 1h
+        exp_alerts: []
+
+  - name: BlockCacheMisses fires on 16% misses
+    interval: 1m
+    input_series:
+      - series: hexhail_block_cache_lookups_total{stage="matcher", result="miss"}
+        values: 0+96000x60
+      - series: hexhail_block_cache_lookups_total{stage="matcher", result="hit"}
+        values: 0+504000x60
+    alert_rule_test:
+      - alertname: HexhailBlockCacheMisses
+        eval_time: 1h
+        exp_alerts:
+          - exp_labels: {severity: warning, stage: matcher}
+            exp_annotations: {summary: "The matcher misses RocksDB's block cache over 15% of the time"}
+
+  - name: BlockCacheMisses is quiet on 14% misses
+    interval: 1m
+    input_series:
+      - series: hexhail_block_cache_lookups_total{stage="matcher", result="miss"}
+        values: 0+84000x60
+      - series: hexhail_block_cache_lookups_total{stage="matcher", result="hit"}
+        values: 0+516000x60
+    alert_rule_test:
+      - alertname: HexhailBlockCacheMisses
+        eval_time: 1h
+        exp_alerts: []
+
+  - name: BlockCacheMisses is quiet on few lookups
+    interval: 1m
+    input_series:
+      - series: hexhail_block_cache_lookups_total{stage="matcher", result="miss"}
+        values: 0+3000x60
+      - series: hexhail_block_cache_lookups_total{stage="matcher", result="hit"}
+        values: 0+3000x60
+    alert_rule_test:
+      - alertname: HexhailBlockCacheMisses
+        eval_time: 1h
+        exp_alerts: []
+
+  - name: PartitionSkew fires on 61% on one of two
+    interval: 1m
+    input_series:
+      - series: hexhail_partition_records_total{topic="driver-locations", partition="0"}
+        values: 0+366000x60
+      - series: hexhail_partition_records_total{topic="driver-locations", partition="1"}
+        values: 0+234000x60
+    alert_rule_test:
+      - alertname: HexhailPartitionSkew
+        eval_time: 1h
+        exp_alerts:
+          - exp_labels: {severity: warning, topic: driver-locations}
+            exp_annotations: {summary: "One partition of driver-locations is over 10 points above an even share"}
+
+  - name: PartitionSkew is quiet on 59% on one of two
+    interval: 1m
+    input_series:
+      - series: hexhail_partition_records_total{topic="driver-locations", partition="0"}
+        values: 0+354000x60
+      - series: hexhail_partition_records_total{topic="driver-locations", partition="1"}
+        values: 0+246000x60
+    alert_rule_test:
+      - alertname: HexhailPartitionSkew
+        eval_time: 1h
+        exp_alerts: []
+
+  - name: PartitionSkew is quiet on little traffic
+    interval: 1m
+    input_series:
+      - series: hexhail_partition_records_total{topic="driver-locations", partition="0"}
+        values: 0+30000x60
+      - series: hexhail_partition_records_total{topic="driver-locations", partition="1"}
+        values: 0+0x60
+    alert_rule_test:
+      - alertname: HexhailPartitionSkew
+        eval_time: 1h
+        exp_alerts: []
+
+  - name: SmallBatches fires on 8,000 bytes under load
+    interval: 1m
+    input_series:
+      - series: hexhail_produced_records_total{topic="driver-locations"}
+        values: 0+2400000x60
+      - series: hexhail_produced_batches_total{topic="driver-locations"}
+        values: 0+60000x60
+      - series: hexhail_produced_bytes_total{topic="driver-locations"}
+        values: 0+480000000x60
+    alert_rule_test:
+      - alertname: HexhailSmallBatches
+        eval_time: 1h
+        exp_alerts:
+          - exp_labels: {severity: warning, topic: driver-locations}
+            exp_annotations: {summary: "Batches to driver-locations average under 8 KB, under load"}
+
+  - name: SmallBatches is quiet on 8,400 bytes under load
+    interval: 1m
+    input_series:
+      - series: hexhail_produced_records_total{topic="driver-locations"}
+        values: 0+2400000x60
+      - series: hexhail_produced_batches_total{topic="driver-locations"}
+        values: 0+60000x60
+      - series: hexhail_produced_bytes_total{topic="driver-locations"}
+        values: 0+504000000x60
+    alert_rule_test:
+      - alertname: HexhailSmallBatches
+        eval_time: 1h
+        exp_alerts: []
+
+  - name: SmallBatches is quiet on little traffic
+    interval: 1m
+    input_series:
+      - series: hexhail_produced_records_total{topic="driver-locations"}
+        values: 0+24000x60
+      - series: hexhail_produced_batches_total{topic="driver-locations"}
+        values: 0+600x60
+      - series: hexhail_produced_bytes_total{topic="driver-locations"}
+        values: 0+300000x60
+    alert_rule_test:
+      - alertname: HexhailSmallBatches
+        eval_time: 1h
+        exp_alerts: []
+
+  - name: DeadLetters fires on one dead letter
+    interval: 1m
+    input_series:
+      - series: hexhail_dead_letters_total{stage="gate"}
+        values: 0+0x55 1+0x4
+    alert_rule_test:
+      - alertname: HexhailDeadLetters
+        eval_time: 1h
+        exp_alerts:
+          - exp_labels: {severity: warning, stage: gate}
+            exp_annotations: {summary: "The gate found invalid records"}
+
+  - name: DeadLetters is quiet on one long ago
+    interval: 1m
+    input_series:
+      - series: hexhail_dead_letters_total{stage="gate"}
+        values: 0 1+0x59
+    alert_rule_test:
+      - alertname: HexhailDeadLetters
+        eval_time: 1h
+        exp_alerts: []
+
+  - name: StalePings fires on 6% stale
+    interval: 1m
+    input_series:
+      - series: hexhail_stale_pings_total{stage="gate"}
+        values: 0+360x60
+      - series: hexhail_pings_total{stage="gate"}
+        values: 0+6000x60
+      - series: hexhail_pings_total{stage="matcher"}
+        values: 0+7800x60
+    alert_rule_test:
+      - alertname: HexhailStalePings
+        eval_time: 1h
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: "Over 5% of pings are too old to match"}
+
+  - name: StalePings is quiet on 4% stale
+    interval: 1m
+    input_series:
+      - series: hexhail_stale_pings_total{stage="gate"}
+        values: 0+240x60
+      - series: hexhail_pings_total{stage="gate"}
+        values: 0+6000x60
+      - series: hexhail_pings_total{stage="matcher"}
+        values: 0+7800x60
+    alert_rule_test:
+      - alertname: HexhailStalePings
+        eval_time: 1h
+        exp_alerts: []
+
+  - name: UnmatchedRides fires on 22% unmatched
+    interval: 1m
+    input_series:
+      - series: hexhail_ride_events_total{type="unmatched"}
+        values: 0+1320x60
+      - series: hexhail_ride_events_total{type="matched"}
+        values: 0+4680x60
+      - series: hexhail_ride_events_total{type="requested"}
+        values: 0+6000x60
+    alert_rule_test:
+      - alertname: HexhailUnmatchedRides
+        eval_time: 1h
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: "Over 20% of searches end with no driver"}
+
+  - name: UnmatchedRides is quiet on 18% unmatched
+    interval: 1m
+    input_series:
+      - series: hexhail_ride_events_total{type="unmatched"}
+        values: 0+1080x60
+      - series: hexhail_ride_events_total{type="matched"}
+        values: 0+4920x60
+      - series: hexhail_ride_events_total{type="requested"}
+        values: 0+6000x60
+    alert_rule_test:
+      - alertname: HexhailUnmatchedRides
+        eval_time: 1h
+        exp_alerts: []
+
+  - name: UnmatchedRides is quiet on a handful of rides
+    interval: 1m
+    input_series:
+      - series: hexhail_ride_events_total{type="unmatched"}
+        values: 0+0.5x60
+    alert_rule_test:
+      - alertname: HexhailUnmatchedRides
+        eval_time: 1h
+        exp_alerts: []
