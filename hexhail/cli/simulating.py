@@ -102,7 +102,7 @@ def demo(settings: Settings, seconds: float, seed: int) -> None:
         tempfile.TemporaryDirectory(prefix="hexhail-demo-") as scratch,
         LocalBroker(free_port(), Path(scratch, "kafka")) as kafka,
     ):
-        settings = settings.model_copy(update={"bootstrap": kafka.bootstrap, "state_dir": Path(scratch)})
+        settings = kafka.client_settings(settings).model_copy(update={"state_dir": Path(scratch)})
         ensure_topics(connect(settings, 60), settings)
         with Supervisor(settings) as stages:
             click.echo(f"ready: 300 cars in Manhattan for {seconds:g} s, on Kafka at {kafka.bootstrap}")
