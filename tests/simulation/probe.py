@@ -13,6 +13,10 @@ _PLACE = {"latitude": MIDTOWN[0], "longitude": MIDTOWN[1]}
 
 def probe(world, matchers):
     """Yields what is wrong. The proposals meet one fault that the protocol must shrug off."""
+    # A stall with nothing to read leaves no event behind, so it can outlast the run.
+    for readers in world.readers.values():
+        for reader in readers:
+            reader.stalled_until = 0
     rules = world.rules
     ttl_ms = to_ms(rules.driver_ttl_s)
     faults = ["on time", "first one lost", "doubled", "empty until the car comes"]
