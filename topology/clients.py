@@ -21,6 +21,9 @@ log = logging.getLogger("hexhail.kafka")
 log.addFilter(lambda record: "Coordinator load in progress" not in record.getMessage())
 
 REQUEST_TIMEOUT_S = 10.0
+IN_BURSTS = {"queued.min.messages": 1, "fetch.queue.backoff.ms": 50}
+"""For a consumer: a pause after each fetch that brought something. A lone record still comes at once, but a
+steady stream comes in bursts, which takes a tenth of the requests."""
 
 
 def _common(settings: Settings) -> dict[str, Any]:
@@ -95,7 +98,7 @@ def new_consumer(settings: Settings, group: str, overrides: dict[str, Any] | Non
         "session.timeout.ms": session_ms,
         # Members hear of a rebalance through their heartbeats.
         "heartbeat.interval.ms": min(500, session_ms // 6),
-        "fetch.wait.max.ms": 100,
+        "fetch.wait.max.ms": 400,
         "fetch.error.backoff.ms": 100,
         # After its queue fills, the default stops fetching for a whole second.
         "fetch.queue.backoff.ms": 10,

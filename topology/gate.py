@@ -14,7 +14,7 @@ from processors.records import (
     InvalidRecordError,
     dead_letter,
 )
-from topology.clients import Sender, incoming, new_consumer, take
+from topology.clients import IN_BURSTS, Sender, incoming, new_consumer, take
 from topology.clock import Every, now_ms
 from topology.positions import consumer_positions
 from topology.settings import Settings
@@ -22,7 +22,7 @@ from topology.status import StageStatus
 
 _BATCH = 1000
 _COMMIT_INTERVAL_S = 0.5
-_IDLE_WAIT_S = 0.005
+_IDLE_WAIT_S = 0.01
 _SHUTDOWN_WAIT_S = 3
 
 
@@ -38,9 +38,12 @@ class Gate:
         self._ping_sender = Sender(settings, patient | status.batching.producer_config())
         self._sender = Sender(settings, patient | status.batching.producer_config())
         self._assigned: dict[str, int] = {}
-        self._pings = self._subscribe(settings, "gate-pings", [settings.topic(DRIVER_EVENTS)])
+        self._pings = self._subscribe(settings, "gate-pings", [settings.topic(DRIVER_EVENTS)], IN_BURSTS)
         self._requests = self._subscribe(
-            settings, "gate-requests", [settings.topic(RIDER_REQUESTS), self._actions]
+            settings,
+            "gate-requests",
+            [settings.topic(RIDER_REQUESTS), self._actions],
+            IN_BURSTS | {"fetch.queue.backoff.ms": 15},
         )
         self._uncommitted: set[Consumer] = set()
 
@@ -65,13 +68,13 @@ class Gate:
             self._pings.close()
             self._requests.close()
 
-    def _subscribe(self, settings: Settings, group: str, topics: list[str]) -> Consumer:
+    def _subscribe(self, settings: Settings, group: str, topics: list[str], pace: dict[str, int]) -> Consumer:
         def on_assign(_: Consumer, partitions: list[TopicPartition]) -> None:
             self._assigned[group] = len(partitions)
             if len(self._assigned) == 2:
                 self._status.serve(f"{sum(self._assigned.values())} input partitions")
 
-        consumer = new_consumer(settings, group)
+        consumer = new_consumer(settings, group, pace)
         consumer.subscribe(topics, on_assign=on_assign)
         self._status.positions.sources[group] = lambda: consumer_positions(consumer)
         return consumer

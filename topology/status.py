@@ -22,7 +22,7 @@ _BATCH_BUCKETS_S = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 
 _WARNINGS = {
     "stale_pings": "%d pings were older than driver_ttl_s and cannot be matched: check clocks and lag",
     "dead_letters": "%d records were invalid: their reasons are in the headers on dead-letters",
-    "too_old_commands": "%d opens or proposals were older than dedupe_window_s and were dropped",
+    "too_old_commands": "%d requests or actions were older than dedupe_window_s and were dropped",
     "stale_searches": "%d searches had waited too long and were dropped: rides still searching ask again",
 }
 

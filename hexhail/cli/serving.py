@@ -36,7 +36,7 @@ def _local_broker(
             f"the local Kafka listens on loopback, not at {settings.bootstrap}: "
             "use `hexhail run` with your own Kafka, or give --port"
         )
-    broker = LocalBroker(port or int(its_port), data_dir or settings.state_dir / "kafka")
+    broker = LocalBroker(port or int(its_port), data_dir or settings.state_dir / "kafka", long_lived=True)
     return broker, broker.client_settings(settings)
 
 

@@ -19,6 +19,7 @@ from topology.settings import Security, Settings
 KAFKA_VERSION = "4.4.0"
 LOOPBACK = "127.0.0.1"
 _START_TIMEOUT_S = 120
+_QUICK_COMPILER = "-XX:TieredStopAtLevel=1"
 _JVM_OPTIONS = (
     "-Xms256m",
     "-Xmx1g",
@@ -46,7 +47,10 @@ class LocalBroker:
         folder: Path,
         overrides: Mapping[str, object] | None = None,
         cluster_id: str | None = None,
+        long_lived: bool = False,
     ) -> None:
+        # Java's optimising compiler takes a third of a core for minutes, which a short run never wins back.
+        self._compiler = () if long_lived else (_QUICK_COMPILER,)
         self.port = port
         self.bootstrap = f"{LOOPBACK}:{port}"
         self._folder = folder.absolute()
@@ -101,10 +105,10 @@ class LocalBroker:
                     "-c",
                     "server.properties",
                 ]
-                self.process = spawn([*command, "-XX:TieredStopAtLevel=1", *tool], **options)
+                self.process = spawn([*command, _QUICK_COMPILER, *tool], **options)
                 if self.process.wait():
                     self.check()
-            self.process = spawn([*command, "kafka.Kafka", "server.properties"], **options)
+            self.process = spawn([*command, *self._compiler, "kafka.Kafka", "server.properties"], **options)
 
     def await_listening(self) -> None:
         deadline = time.monotonic() + _START_TIMEOUT_S

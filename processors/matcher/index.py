@@ -1,41 +1,20 @@
 """Where each driver last was."""
 
-import struct
-from functools import lru_cache
 from typing import Any
 
 import orjson
 
-from partitioners.cells import Vector, point_to_vector
 from processors.fields import Status
+from processors.matcher.cell import OFFLINE, STORED, Cell
 from processors.matcher.store import PREFIX_BYTES, CellStore
 
-UNSTATED, AVAILABLE, ON_TRIP, OFFLINE = range(4)
-"""Of two pings with one time, the higher of these wins."""
 STATUS_NAMES: tuple[Status | None, ...] = (None, "AVAILABLE", "ON_TRIP", "OFFLINE")
 _STATUS_CODES = {name: code for code, name in enumerate(STATUS_NAMES)}
 
-Position = tuple[Vector, float, float, int, int, frozenset[str]]
-"""The place as a vector and as latitude and longitude; then ping time, status and products."""
-
 MAX_CACHED_DRIVERS = 100_000
-_STORED = struct.Struct("<ddqB")
-"""Latitude, longitude, ping time and status. The products follow as JSON."""
-
 _CELL_BITS = 60
 _CELL_MASK = (1 << _CELL_BITS) - 1
 _NOWHERE = 0
-
-
-@lru_cache(maxsize=1024)
-def _products(encoded: bytes) -> frozenset[str]:
-    return frozenset(orjson.loads(encoded))
-
-
-def _position(stored: bytes) -> Position:
-    latitude, longitude, at, status = _STORED.unpack_from(stored)
-    vector = point_to_vector(latitude, longitude)
-    return vector, latitude, longitude, at, status, _products(stored[_STORED.size :])
 
 
 class PositionIndex:
@@ -46,7 +25,7 @@ class PositionIndex:
         self._drivers: dict[bytes, int] = {}
         self._unwritten: dict[bytes, bytes | None] = {}
         # Cells that a search has scanned, kept up to date: a city's searches keep crossing the same ones.
-        self._cached: dict[int, dict[bytes, Position]] = {}
+        self._cached: dict[int, Cell] = {}
         self._cached_drivers = 0
         self._unswept: list[bytes] = []
         self._next_sweep_at = 0
@@ -66,12 +45,13 @@ class PositionIndex:
         cell = _NOWHERE
         if status != OFFLINE:
             cell = ping["h3Cell"] & _CELL_MASK
-            stored = _STORED.pack(ping["latitude"], ping["longitude"], at, status) + orjson.dumps(
+            stored = STORED.pack(ping["latitude"], ping["longitude"], at, status) + orjson.dumps(
                 ping["products"]
             )
             self._unwritten[b"%d#%b" % (cell, driver)] = stored
             if cell in self._cached:
-                self._cached[cell][driver] = _position(stored)
+                self._cached[cell].remove(driver)
+                self._cached[cell].add(driver, stored)
         self._drivers[driver] = rank << _CELL_BITS | cell
         if cell != known & _CELL_MASK:
             self._leave(driver, known & _CELL_MASK)
@@ -83,15 +63,16 @@ class PositionIndex:
         at, status = divmod(self._drivers.get(driver, _NOWHERE) >> _CELL_BITS, 4)
         return STATUS_NAMES[status], at
 
-    def drivers_in(self, cell: int) -> dict[bytes, Position]:
+    def drivers_in(self, cell: int) -> Cell:
         drivers = self._cached.get(cell)
         if drivers is None:
             if self._cached_drivers > MAX_CACHED_DRIVERS:
                 self._forget_cells()
             self.flush()
-            entries = self._store.scan(b"%d#" % cell)
-            drivers = self._cached[cell] = {key[PREFIX_BYTES:]: _position(stored) for key, stored in entries}
-            self._cached_drivers += len(drivers)
+            drivers = self._cached[cell] = Cell()
+            for key, stored in self._store.scan(b"%d#" % cell):
+                drivers.add(key[PREFIX_BYTES:], stored)
+            self._cached_drivers += self.occupied.get(cell, 0)
         return drivers
 
     def flush(self) -> None:
@@ -121,7 +102,7 @@ class PositionIndex:
         if cell:
             self._unwritten[b"%d#%b" % (cell, driver)] = None
             if cell in self._cached:
-                del self._cached[cell][driver]
+                self._cached[cell].remove(driver)
             if self.occupied[cell] == 1:
                 del self.occupied[cell]
             else:

@@ -13,7 +13,8 @@ from partitioners.cells import (
     point_to_vector,
 )
 from partitioners.rings import rings_around
-from processors.matcher.index import ON_TRIP, Position, PositionIndex
+from processors.matcher.cell import Position
+from processors.matcher.index import PositionIndex
 from processors.messages import SearchCounts
 
 Found = tuple[float, bytes, Position]
@@ -46,20 +47,32 @@ def nearest(index: PositionIndex, query: Query) -> tuple[list[Found], SearchCoun
         for centre, cell in sorted([(dist(here, cell_to_vector(c)), c) for c in ring if c in occupied]):
             if centre - CELL_RADIUS_M > limit:
                 break
-            near = [
-                (chord, driver, position)
-                for driver, position in index.drivers_in(cell).items()
-                if (chord := dist(here, position[0])) <= limit
-            ]
+            near: list[Found] = []
+            present = index.drivers_in(cell)
+            for (on_trip, products), drivers in present.kinds.items():
+                if product in products and not on_trip:
+                    near += [
+                        (chord, driver, position)
+                        for driver, position in drivers.items()
+                        if (chord := dist(here, position[0])) <= limit
+                    ]
+                    continue
+                in_range = len(drivers)
+                if centre + CELL_RADIUS_M > limit or not present.all_pinged_since(fresh_since_ms):
+                    times = [each[3] for each in drivers.values() if dist(here, each[0]) <= limit]
+                    in_range = len([at for at in times if at >= fresh_since_ms])
+                    counts.stale += len(times) - in_range
+                if product in products:
+                    counts.busy += in_range
+                else:
+                    counts.other_product += in_range
             near.sort()
             enough = len(free) + most
             for found in near:
-                _, driver, (_, _, _, ping_at, status, products) = found
-                if ping_at < fresh_since_ms:
+                driver = found[1]
+                if found[2][3] < fresh_since_ms:
                     counts.stale += 1
-                elif product not in products:
-                    counts.other_product += 1
-                elif status == ON_TRIP or driver in held:
+                elif driver in held:
                     counts.busy += 1
                 elif driver in excluded:
                     counts.excluded += 1

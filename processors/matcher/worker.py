@@ -100,7 +100,7 @@ class Matcher:
             Candidate(
                 driver.decode(), latitude, longitude, round(metres, 1), round(metres * seconds_per_m), at
             )
-            for metres, driver, (_, latitude, longitude, at, _, _) in found
+            for metres, driver, (_, latitude, longitude, at) in found
         ]
         self._counts["searches"] += 1
         return command_record(Proposal(request.ride_id, request, search.partition, candidates, counts))

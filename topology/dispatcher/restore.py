@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from contextlib import closing
+from typing import NamedTuple
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 from confluent_kafka.admin import AdminClient
@@ -24,6 +25,12 @@ class StoppedError(Exception):
     """The stage was told to stop before the restore was done."""
 
 
+class Restored(NamedTuple):
+    next_offsets: dict[int, int]
+    """On `dispatch-commands`."""
+    checkpoints: dict[int, Checkpoint]
+
+
 class Restorer:
     def __init__(
         self, settings: Settings, status: StageStatus, admin: AdminClient, store: DispatchStore
@@ -34,11 +41,11 @@ class Restorer:
         self._store = store
         self._names = {settings.topic(name): name for name in CHANGELOGS}
 
-    def restore(self, group: Consumer, partitions: Collection[int]) -> dict[int, Checkpoint]:
+    def restore(self, group: Consumer, partitions: Collection[int]) -> Restored:
         """The order matters: a zombie that has sent its offsets can still commit after a takeover."""
         if not partitions:
-            return {}
-        self._await_pending_offsets(group, partitions)
+            return Restored({}, {})
+        next_offsets = self._await_pending_offsets(group, partitions)
         started_at = now_ms()
         places = [(topic, partition) for topic in self._names for partition in partitions]
         ends = end_offsets(self._admin, places)
@@ -56,20 +63,21 @@ class Restorer:
             checkpoints[partition].current_at = started_at
         self._store.write([], checkpoints)
         self._store.rearm()
-        return checkpoints
+        return Restored(next_offsets, checkpoints)
 
     def _carry_on(self) -> None:
         self._status.beat()
         if self._status.stopping:
             raise StoppedError
 
-    def _await_pending_offsets(self, group: Consumer, partitions: Collection[int]) -> None:
+    def _await_pending_offsets(self, group: Consumer, partitions: Collection[int]) -> dict[int, int]:
         commands = [TopicPartition(self._settings.topic(DISPATCH_COMMANDS), each) for each in partitions]
         while True:
             self._carry_on()
             try:
-                if not any(answer.error for answer in group.committed(commands, timeout=1)):
-                    return
+                answers = group.committed(commands, timeout=1)
+                if not any(answer.error for answer in answers):
+                    return {answer.partition: max(0, answer.offset) for answer in answers}
             except KafkaException as error:
                 if error.args[0].code() not in (KafkaError._TIMED_OUT, KafkaError.UNSTABLE_OFFSET_COMMIT):
                     raise

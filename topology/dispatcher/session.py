@@ -1,6 +1,7 @@
 """One consumer and one transactional producer, used until something goes wrong."""
 
 import time
+import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -19,6 +20,8 @@ from topology.settings import Settings
 from topology.status import StageStatus
 
 _BATCH = 1000
+_SHORTEST_TURN_S = 0.025
+"""A transaction costs the broker about the same whatever it holds."""
 _TIMERS_PER_TURN = 500
 _TIMER_INTERVAL_S = 0.05
 _CHECKPOINT_INTERVAL_S = 60
@@ -61,6 +64,7 @@ class Session:
         self._records: list[Incoming] = []
         self._to_restore: list[int] | None = None
         self._owned: dict[int, Checkpoint] = {}
+        self._next_offsets: dict[int, int] = {}
         self._generation: Any = None
         self._batch_seconds = status.batch_seconds.labels("commands")
         self._timers_due = Every(_TIMER_INTERVAL_S)
@@ -75,11 +79,14 @@ class Session:
             self._status.beat()
             self._producer.poll(0)
             self._poll()
+            polled_at = time.monotonic()
             if self._to_restore is not None:
-                self._owned = self._restorer.restore(self._consumer, self._to_restore)
+                self._next_offsets, self._owned = self._restorer.restore(self._consumer, self._to_restore)
                 self._to_restore = None
                 self._status.serve(f"partitions {sorted(self._owned)}")
             self._turn()
+            if (early_s := polled_at + _SHORTEST_TURN_S - time.monotonic()) > 0:
+                time.sleep(early_s)
 
     def close(self, leave: bool) -> None:
         """A static member keeps its partitions when it closes, unless it has first left the group."""
@@ -92,8 +99,10 @@ class Session:
                 for _ in range(10):
                     self._consumer.poll(0.02)
         self._consumer.close()
-        self._producer.purge()
-        self._producer.close()
+        # A fenced producer refuses these too. The next one aborts whatever this one leaves open.
+        with suppress(KafkaException), warnings.catch_warnings(action="ignore"):
+            self._producer.purge()
+            self._producer.close()
 
     def _on_assign(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
         # Taken with the assignment, never later: with fresher metadata a zombie's batch would commit.
@@ -117,20 +126,23 @@ class Session:
 
     def _turn(self) -> None:
         now, began_at = now_ms(), time.perf_counter()
-        batch = Batch(self._settings, self._router, self._store.lookup)
-        offsets = {}
+        batch = Batch(self._settings, self._router, self._store.lookup, self._owned)
         for record in self._records:
             batch.handle(record, now)
-            offsets[record.partition] = record.offset + 1
+            self._next_offsets[record.partition] = record.offset + 1
+        read = {record.partition for record in self._records}
         batch.effects.counts["commands"] = len(self._records)
         self._records = []
         records = batch.effects.records + (self._due_timeouts(now) if self._timers_due() else [])
-        if not (offsets or records):
+        if not (read or records):
             return
         changes = batch.changes()
+        changed = {each.partition for each in changes}
+        # Also of those that only a neighbour's command changed: a new owner waits for pending offsets.
+        offsets = {partition: self._next_offsets[partition] for partition in read | changed}
         self._commit(records, changes, offsets)
 
-        moved = self._owned if offsets and self._checkpoints_due() else {each.partition for each in changes}
+        moved = self._owned if offsets and self._checkpoints_due() else changed
         for partition in moved:
             self._owned[partition].current_at = now
         self._store.write(changes, {partition: self._owned[partition] for partition in moved})

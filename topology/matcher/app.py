@@ -5,7 +5,7 @@ import io
 import logging
 from collections.abc import Awaitable, Set
 from contextlib import closing
-from typing import Any
+from typing import Any, cast
 
 import faust
 from confluent_kafka import KafkaException
@@ -28,7 +28,10 @@ from topology.status import StageStatus
 
 STALE_SEARCH_MS = 10_000
 """By then the ride has asked again, or has ended."""
-_IDLE_WAIT_S = 0.01
+_MOST_WAITING_FOR_A_REPEAT = 100
+_MOST_WAITING_FOR_A_REQUEST = 2000
+"""With more searches than this behind it, one is dropped. Repeats go first, so new riders do not wait."""
+_IDLE_WAIT_S = 0.02
 _SLICES_BEFORE_A_SEARCH = 5
 
 
@@ -93,7 +96,7 @@ class MatcherStage:
         self._status = status
         self._matcher = Matcher(settings, store, status.counts)
         # A proposal that is late is worth nothing, and the ride asks again.
-        hasty = {"linger.ms": 1, "message.timeout.ms": STALE_SEARCH_MS}
+        hasty = {"linger.ms": 3, "message.timeout.ms": STALE_SEARCH_MS}
         self._sender = Sender(settings, hasty | status.batching.producer_config())
         self._feed = Feed(settings, status, self._matcher, self._sender)
         self._requests_topic = settings.topic(ENRICHED_REQUESTS)
@@ -160,7 +163,7 @@ class MatcherStage:
             message = event.message
             if (place := (message.topic, message.partition)) in self._positions:
                 self._positions[place] = message.offset + 1
-            if now_ms() - message.timestamp * 1000 > STALE_SEARCH_MS:
+            if now_ms() - message.timestamp * 1000 > STALE_SEARCH_MS or self._is_overrun(message):
                 self._status.counts["stale_searches"] += 1
                 continue
             await self._caught_up.wait()
@@ -171,6 +174,12 @@ class MatcherStage:
                         break
             with self._search_seconds.time():
                 self._answer(message)
+
+    def _is_overrun(self, message: Message) -> bool:
+        ends = cast(dict[Place, int], self.app.monitor.tp_end_offsets)
+        waiting = sum([(ends.get(place) or at) - at for place, at in self._positions.items() if at >= 0])
+        is_request = message.topic == self._requests_topic
+        return waiting > (_MOST_WAITING_FOR_A_REQUEST if is_request else _MOST_WAITING_FOR_A_REPEAT)
 
     def _answer(self, message: Message) -> None:
         try:

@@ -9,7 +9,7 @@ from processors.matcher.worker import Matcher
 from processors.messages import HOLD
 from processors.records import DRIVER_HOLDS, DRIVER_LOCATIONS, Incoming, InvalidRecordError, dead_letter
 from processors.rules import to_ms
-from topology.clients import Sender, connect, incoming, new_consumer, take
+from topology.clients import IN_BURSTS, Sender, connect, incoming, new_consumer, take
 from topology.clock import now_ms
 from topology.offsets import (
     Place,
@@ -40,8 +40,8 @@ class Feed:
         self._sender = sender
         self._admin = connect(settings)
         self._locations = settings.topic(DRIVER_LOCATIONS)
-        self._pings = new_consumer(settings, "matcher-feed")
-        self._holds = new_consumer(settings, "matcher-feed")
+        self._pings = new_consumer(settings, "matcher-feed", IN_BURSTS)
+        self._holds = new_consumer(settings, "matcher-feed", IN_BURSTS)
         self.partitions: Set[int] = frozenset()
         self._pings_behind: dict[Place, int] = {}
         places = [(settings.topic(DRIVER_HOLDS), partition) for partition in range(settings.partitions)]

@@ -47,7 +47,6 @@ def test_scan_does_not_step_over_100_000_deletes_in_the_next_cell(store):
 
 
 def step_past_the_last_entry(store, options):
-    # `scan` just ends when RocksDB gives up. Only a raw iterator says why it ended.
     cursor = store._db.iter(options)
     cursor.seek(CELL)
     cursor.next()
