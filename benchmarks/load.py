@@ -1,0 +1,160 @@
+"""Open-loop traffic, cheap enough to share two cores with the system that it loads."""
+
+import math
+import random
+import time
+from array import array
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from itertools import count, islice
+
+import orjson
+
+from processors.records import DRIVER_EVENTS, MATCHED_RIDES, RIDE_ACTIONS, RIDER_REQUESTS
+from topology.clients import connect, new_consumer, new_producer, take
+from topology.offsets import end_offsets, to_partitions
+from topology.settings import Settings
+from topology.topics import places_of
+
+DRIVERS_PER_CITY = 10_000
+CITY_RADIUS_M = 8000
+"""50 cars to the square kilometre."""
+_DEGREES_PER_M = 1 / 111_195
+_STEP_M = 35
+"""Between two pings: 4 s at 31 km/h."""
+_TURN_S = 0.01
+_PING = (
+    b'{"driverId":"%b","latitude":%.6f,"longitude":%.6f,"status":"AVAILABLE",'
+    b'"timestamp":%d,"heading":%d,"products":["standard"]}'
+)
+
+
+class World:
+    """Cities of equal size and density. A car drives straight, and turns round at the edge of its block."""
+
+    def __init__(self, drivers: int, seed: int = 1, cities: int | None = None) -> None:
+        self.drivers = drivers
+        self._random = random.Random(seed)
+        cities = cities or math.ceil(drivers / DRIVERS_PER_CITY)
+        self._radius_m = CITY_RADIUS_M * math.sqrt(drivers / cities / DRIVERS_PER_CITY)
+        self._centres = [
+            (self._random.uniform(-50, 60), self._random.uniform(-170, 170)) for _ in range(cities)
+        ]
+        self._homes = array("d", (part for n in range(drivers) for part in self.place(n)))
+        self._pings = self._drive()
+
+    def place(self, number: int) -> tuple[float, float]:
+        latitude, longitude = self._centres[number % len(self._centres)]
+        out = self._radius_m * math.sqrt(self._random.random()) * _DEGREES_PER_M
+        angle = self._random.uniform(0, math.tau)
+        return latitude + out * math.sin(angle), longitude + out * math.cos(angle) / math.cos(
+            math.radians(latitude)
+        )
+
+    def pings(self, most: int) -> Iterator[tuple[bytes, bytes]]:
+        """The next keys and values, car after car."""
+        return islice(self._pings, most)
+
+    def _drive(self) -> Iterator[tuple[bytes, bytes]]:
+        homes = self._homes
+        for turn in count():
+            out = abs(turn % 80 - 40) * _STEP_M * _DEGREES_PER_M
+            ways = [
+                (out * math.cos(math.radians(way)), out * math.sin(math.radians(way))) for way in range(360)
+            ]
+            now = 0
+            for number in range(self.drivers):
+                if not number % 100:
+                    now = time.time_ns() // 1_000_000
+                key, heading = b"driver-%d" % number, number * 7 % 360
+                north, east = ways[heading]
+                yield (
+                    key,
+                    _PING % (key, homes[2 * number] + north, homes[2 * number + 1] + east, now, heading),
+                )
+
+
+@dataclass
+class Outcome:
+    asked_at: dict[int, float] = field(default_factory=dict)
+    """When each request was due, so that a generator that falls behind hides no delay."""
+    matched_at: dict[int, float] = field(default_factory=dict)
+    pings: int = 0
+
+    def latencies_ms(self, since: float = 0) -> list[float]:
+        """Infinite for a request with no match."""
+        asked = ((number, at) for number, at in self.asked_at.items() if at >= since)
+        return [(self.matched_at.get(number, math.inf) - at) * 1000 for number, at in asked]
+
+
+class Load:
+    """Each match is completed at once by its driver."""
+
+    def __init__(self, settings: Settings, world: World) -> None:
+        self._world = world
+        self._topics = [settings.topic(name) for name in (DRIVER_EVENTS, RIDER_REQUESTS, RIDE_ACTIONS)]
+        self._producer = new_producer(settings, {"linger.ms": 0})
+        self._ping_producer = new_producer(settings, {"linger.ms": 50, "batch.size": 1 << 18})
+        admin = connect(settings)
+        self._consumer = new_consumer(
+            settings, "load", {"queued.min.messages": 1, "fetch.queue.backoff.ms": 10}
+        )
+        self._consumer.assign(
+            to_partitions(end_offsets(admin, places_of(admin, [settings.topic(MATCHED_RIDES)])))
+        )
+        self.outcome = Outcome()
+
+    def close(self) -> None:
+        self._producer.flush(30)
+        self._ping_producer.flush(30)
+        self._consumer.close()
+
+    def ping(self, pings: int) -> None:
+        produce, topic = self._ping_producer.produce, self._topics[0]
+        for key, value in self._world.pings(pings):
+            while True:
+                try:
+                    produce(topic, value, key)
+                    break
+                except BufferError:
+                    self._ping_producer.poll(0.01)
+        self._ping_producer.poll(0)
+        self.outcome.pings += pings
+
+    def run(
+        self, seconds: float, requests_per_s: float, pings_per_s: float, until: Callable[[], bool] = bool
+    ) -> None:
+        outcome, began = self.outcome, time.monotonic()
+        pinged = asked = 0
+        while (passed := time.monotonic() - began) < seconds and not until():
+            while asked < passed * requests_per_s:
+                self._request(began + asked / requests_per_s)
+                asked += 1
+            due = min(int(passed * pings_per_s) - pinged, 2000)
+            self.ping(due)
+            pinged += due
+            for message in take(self._consumer, 5000):
+                match = orjson.loads(message.value() or b"")
+                outcome.matched_at.setdefault(int(match["rideId"]), time.monotonic())
+                action = {"rideId": match["rideId"], "action": "complete", "driverId": match["driverId"]}
+                self._producer.produce(self._topics[2], orjson.dumps(action), match["rideId"])
+            self._producer.poll(0)
+            time.sleep(max(0, began + passed + _TURN_S - time.monotonic()))
+
+    def drain(self, pings_per_s: float, patience_s: float = 30) -> None:
+        """Until every request is matched."""
+        self.run(
+            patience_s, 0, pings_per_s, lambda: len(self.outcome.matched_at) == len(self.outcome.asked_at)
+        )
+
+    def _request(self, due_at: float) -> None:
+        number = len(self.outcome.asked_at)
+        self.outcome.asked_at[number] = due_at
+        latitude, longitude = self._world.place(number)
+        request = {
+            "rideId": str(number),
+            "riderId": f"rider-{number}",
+            "latitude": latitude,
+            "longitude": longitude,
+        }
+        self._producer.produce(self._topics[1], orjson.dumps(request))

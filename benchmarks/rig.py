@@ -1,0 +1,153 @@
+"""Scratch brokers and stage processes, to load and to break."""
+
+import secrets
+import shutil
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from itertools import count
+from pathlib import Path
+from typing import Any, Self
+
+import orjson
+import psutil  # type: ignore[import-untyped]
+
+from hexhail.local.broker import LOOPBACK, LocalBroker, free_port, new_cluster_id
+from hexhail.local.children import stop
+from hexhail.local.supervisor import StageProcess
+from processors.records import DRIVER_HOLDS
+from topology.clients import connect, new_consumer
+from topology.errors import HexhailError
+from topology.offsets import end_offsets, first_offsets, read_until, to_partitions, unfinished
+from topology.settings import Settings, load_settings
+from topology.stages import STAGES
+from topology.topics import ensure_topics, places_of
+
+
+def wait_for(
+    condition: Callable[[], object], what: str, patience_s: float = 120, every_s: float = 0.02
+) -> None:
+    deadline = time.monotonic() + patience_s
+    while not condition():
+        if time.monotonic() > deadline:
+            raise HexhailError(f"gave up after {patience_s:g} s of waiting for {what}")
+        time.sleep(every_s)
+
+
+def cpu_s(pid: int) -> float:
+    times = psutil.Process(pid).cpu_times()
+    return float(times.user + times.system)
+
+
+def memory_mb(pid: int) -> float:
+    return float(psutil.Process(pid).memory_info().rss / 1e6)
+
+
+@contextmanager
+def scratch_kafka(nodes: int = 1, long_lived: bool = False) -> Iterator[list[LocalBroker]]:
+    ports = [(free_port(), free_port()) for _ in range(nodes)]
+    voters = ",".join(f"{n}@{LOOPBACK}:{controller}" for n, (_, controller) in enumerate(ports, 1))
+    cluster_id = new_cluster_id()
+    with tempfile.TemporaryDirectory(prefix="hexhail-") as scratch, ExitStack() as running:
+        brokers = []
+        for number, (port, controller) in enumerate(ports, 1):
+            own = {
+                "node.id": number,
+                "listeners": f"PLAINTEXT://{LOOPBACK}:{port},CONTROLLER://{LOOPBACK}:{controller}",
+                "controller.quorum.voters": voters,
+                "offsets.topic.replication.factor": nodes,
+                "transaction.state.log.replication.factor": nodes,
+                "transaction.state.log.min.isr": min(nodes, 2),
+            }
+            brokers.append(LocalBroker(port, Path(scratch, str(number)), own, cluster_id, long_lived))
+            running.callback(brokers[-1].stop, 0)
+            brokers[-1].launch()
+        for broker in brokers:
+            broker.await_listening()
+        admin = connect(load_settings(bootstrap=brokers[0].bootstrap), 60)
+        wait_for(lambda: len(admin.list_topics(timeout=10).brokers) == nodes, "all brokers")
+        yield brokers
+
+
+class Worker(StageProcess):
+    """A stage's process with a state folder of its own, and its log."""
+
+    def __init__(self, stage: str, settings: Settings) -> None:
+        self.settings = settings
+        self.log: list[str] = []
+        super().__init__(stage, settings, self.log.append)
+        self.pid = self.process.pid
+
+    def await_ready(self) -> Self:
+        wait_for(lambda: self.ready.is_set() or self.process.poll() is not None, f"the {self.stage}", 600)
+        if not self.ready.is_set():
+            raise HexhailError(f"the {self.stage} did not start:\n{''.join(self.log)}")
+        return self
+
+    def said(self, words: str) -> int:
+        return sum(words in line for line in self.log)
+
+
+class Rig:
+    """Topics of its own on the brokers. Every stage runs with metrics on."""
+
+    def __init__(self, brokers: list[LocalBroker], **settings: Any) -> None:
+        self.brokers = brokers
+        self.folder = Path(tempfile.mkdtemp(prefix="hexhail-"))
+        self.settings = load_settings(
+            bootstrap=",".join(broker.bootstrap for broker in brokers),
+            topic_prefix=f"{secrets.token_hex(3)}.",
+            replication_factor=len(brokers),
+            **settings,
+        )
+        self.admin = connect(self.settings)
+        ensure_topics(self.admin, self.settings)
+        self.workers: list[Worker] = []
+        self._numbers = count()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, failure: object, *_: object) -> None:
+        for worker in self.workers if failure else ():
+            print(f"The {worker.stage} last said:", *worker.log[-10:], file=sys.stderr)
+        stop((worker.process for worker in self.workers), patience_s=0)
+        shutil.rmtree(self.folder)
+
+    def launch(self, stage: str, state_dir: Path | None = None) -> Worker:
+        own = {"state_dir": state_dir or self.folder / str(next(self._numbers)), "metrics_port": free_port()}
+        self.workers.append(Worker(stage, self.settings.model_copy(update=own)))
+        return self.workers[-1]
+
+    def start(self, *stages: str) -> list[Worker]:
+        """One of each by default."""
+        return [worker.await_ready() for worker in [self.launch(stage) for stage in stages or STAGES]]
+
+    def stop(self, worker: Worker, kill: bool = False) -> None:
+        if kill:
+            worker.process.kill()
+        stop([worker.process], patience_s=30)
+        self.workers.remove(worker)
+
+    def of(self, stage: str) -> list[Worker]:
+        return [worker for worker in self.workers if worker.stage == stage]
+
+    def cpu_s(self) -> dict[str, float]:
+        used = {stage: sum(cpu_s(worker.pid) for worker in self.of(stage)) for stage in STAGES}
+        return used | {"broker": sum(cpu_s(each.process.pid) for each in self.brokers if each.process)}
+
+    def end_of(self, topic: str) -> int:
+        """Records and transaction markers so far."""
+        return sum(end_offsets(self.admin, places_of(self.admin, [self.settings.topic(topic)])).values())
+
+    def held_drivers(self) -> int:
+        places = places_of(self.admin, [self.settings.topic(DRIVER_HOLDS)])
+        starts, ends = first_offsets(self.admin, places), end_offsets(self.admin, places)
+        rides: dict[bytes | None, str | None] = {}
+        with closing(new_consumer(self.settings, "rig")) as consumer:
+            consumer.assign(to_partitions(starts))
+            for messages in read_until(consumer, unfinished(starts, ends)):
+                rides |= {each.key(): orjson.loads(each.value() or b"")["rideId"] for each in messages}
+        return sum(ride is not None for ride in rides.values())
