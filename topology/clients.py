@@ -11,14 +11,26 @@ from confluent_kafka.admin import AdminClient
 
 from processors.records import Incoming, Outgoing
 from processors.rules import to_ms
+from topology.clock import Every
 from topology.errors import HexhailError
 from topology.security import check_security, librdkafka_security, refusal
 from topology.settings import Settings
 
 log = logging.getLogger("hexhail.kafka")
 
-# A new broker says this once to the first producers, which retry by themselves.
-log.addFilter(lambda record: "Coordinator load in progress" not in record.getMessage())
+_failure_due = Every(5)
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    text = record.getMessage()
+    # A new broker says this once to the first producers, which retry by themselves.
+    if "Coordinator load in progress" in text:
+        return False
+    # While a broker is away, each client says so many times a second.
+    return not text.startswith("FAIL ") or _failure_due()
+
+
+log.addFilter(_is_news)
 
 REQUEST_TIMEOUT_S = 10.0
 IN_BURSTS = {"queued.min.messages": 1, "fetch.queue.backoff.ms": 50}

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
-from confluent_kafka import Consumer, IsolationLevel, Message, TopicPartition
+from confluent_kafka import Consumer, IsolationLevel, KafkaException, Message, TopicPartition
 from confluent_kafka.admin import AdminClient, OffsetSpec
 
 from topology.clients import REQUEST_TIMEOUT_S, take
@@ -16,8 +16,18 @@ def _list(admin: AdminClient, places: Iterable[Place], spec: OffsetSpec, committ
     if not asked:
         return {}
     isolation = IsolationLevel.READ_COMMITTED if committed else IsolationLevel.READ_UNCOMMITTED
-    answers = admin.list_offsets(asked, isolation_level=isolation, request_timeout=REQUEST_TIMEOUT_S)
-    return {(at.topic, at.partition): answer.result().offset for at, answer in answers.items()}
+
+    def ask() -> dict[Place, int]:
+        answers = admin.list_offsets(asked, isolation_level=isolation, request_timeout=REQUEST_TIMEOUT_S)
+        return {(at.topic, at.partition): answer.result().offset for at, answer in answers.items()}
+
+    try:
+        return ask()
+    except KafkaException:
+        # After a change of leader the admin client goes on asking with what it has cached.
+        for topic in {at.topic for at in asked}:
+            admin.list_topics(topic, timeout=REQUEST_TIMEOUT_S)
+        return ask()
 
 
 def end_offsets(admin: AdminClient, places: Iterable[Place], committed: bool = False) -> dict[Place, int]:
