@@ -75,21 +75,21 @@ class _Check:
         self._prefix = prefix
         self._timeout_s = timeout_s
         self._riders = {f"{prefix}{number}": _anywhere() for number in range(REQUESTS)}
-        # Beside each rider's own car stands a farther one, which must not be chosen.
-        self._cars = {
-            f"{rider}-{role}": point_at(point, random.uniform(0, 360), settings.max_pickup_m * share)
-            for rider, point in self._riders.items()
-            for role, share in (("near", 0.3), ("far", 0.6))
-        }
+        self._cars: dict[str, Point] = {}
         self._home_partitions: dict[str, int] = {}
         self._enriched: dict[str, Heard] = {}
         self._matches: dict[str, dict[str, Any]] = {}
         self._events: dict[str, set[str]] = {}
 
     def plant_drivers(self) -> Iterable[str]:
-        self._await(
-            lambda: len(self._home_partitions), len(self._cars), "gate", f"pings reached {DRIVER_LOCATIONS}"
-        )
+        # Beside each rider's own car stands a farther one, which must not be chosen. It comes second, so that
+        # a matcher which is a moment behind cannot know it alone.
+        for role, share in (("near", 0.3), ("far", 0.6)):
+            away_m = self._settings.max_pickup_m * share
+            for rider, point in self._riders.items():
+                self._cars[f"{rider}-{role}"] = point_at(point, random.uniform(0, 360), away_m)
+            what = f"pings reached {DRIVER_LOCATIONS}"
+            self._await(lambda: len(self._home_partitions), len(self._cars), "gate", what)
         yield f"planted {len(self._cars)} drivers around the world"
 
     def request_rides(self) -> Iterable[str]:
