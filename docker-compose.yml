@@ -24,7 +24,7 @@ x-stage: &stage
 
 services:
   kafka:
-    image: apache/kafka:4.4.0
+    image: apache/kafka:4.1.2
     restart: unless-stopped
     ports: ["127.0.0.1:9092:9092"]
     volumes: ["kafka:/var/lib/kafka/data"]

@@ -16,7 +16,8 @@ from hexhail.local.java import class_path, find_java
 from topology.errors import HexhailError
 from topology.settings import Security, Settings
 
-KAFKA_VERSION = "4.4.0"
+KAFKA_VERSION = "4.1.2"
+"""Not 4.4.0, which can leave a transaction open for good after a crash: see docs/operations.md."""
 LOOPBACK = "127.0.0.1"
 _START_TIMEOUT_S = 120
 _QUICK_COMPILER = "-XX:TieredStopAtLevel=1"

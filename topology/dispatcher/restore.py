@@ -10,6 +10,7 @@ from confluent_kafka.admin import AdminClient
 from processors.dispatcher.batch import Change
 from processors.dispatcher.ride import RIDE
 from processors.records import DISPATCH_COMMANDS, DRIVER_HOLDS, RIDE_STATE
+from processors.rules import to_ms
 from topology.clients import incoming, new_consumer
 from topology.clock import now_ms
 from topology.dispatcher.store import Checkpoint, DispatchStore
@@ -19,6 +20,7 @@ from topology.status import StageStatus
 from topology.topics import broker_values, topic_ids
 
 CHANGELOGS = (RIDE_STATE, DRIVER_HOLDS)
+_OVERDUE_MS = 30_000
 
 
 class StoppedError(Exception):
@@ -72,8 +74,15 @@ class Restorer:
 
     def _await_pending_offsets(self, group: Consumer, partitions: Collection[int]) -> dict[int, int]:
         commands = [TopicPartition(self._settings.topic(DISPATCH_COMMANDS), each) for each in partitions]
+        warn_at = now_ms() + _OVERDUE_MS + to_ms(self._settings.transaction_timeout_s)
         while True:
             self._carry_on()
+            if now_ms() > warn_at:
+                warn_at += _OVERDUE_MS
+                self._status.log.warning(
+                    "still waiting for an earlier transaction to end: "
+                    "if Kafka is up, look for it with `kafka-transactions.sh find-hanging`"
+                )
             try:
                 answers = group.committed(commands, timeout=1)
                 if not any(answer.error for answer in answers):
