@@ -42,6 +42,9 @@ def faulty(*arguments):
     return sound(*arguments)
 
 setattr(owner, name, faulty)
+if os.path.exists("faust.hang"):
+    import asyncio, faust
+    faust.App.on_stop = lambda _: asyncio.Event().wait()
 main()
 """
 
@@ -180,3 +183,18 @@ def test_an_unexpected_error_ends_each_stage_is_logged_as_json_and_loses_no_ride
         last = [orjson.loads(line) for line in stage.log.read_text().splitlines()][-1]
         assert last["level"] == "CRITICAL"
         assert last["traceback"].endswith("ZeroDivisionError: a bug")
+
+
+def test_a_crashed_matcher_ends_even_if_faust_never_stops(new_system, tmp_path):
+    system = new_system()
+    system.start("gate")
+    (tmp_path / "faust.hang").touch()
+    matcher = Probed("matcher", system.settings, tmp_path)
+    try:
+        matcher.fail.touch()
+        wait_for(lambda: "ready: partitions" in matcher.log.read_text(), "the matcher")
+        system.request("unlucky")
+        assert matcher.process.wait(60) == 1
+    finally:
+        stop([matcher.process], patience_s=0)
+    assert "ZeroDivisionError: a bug" in matcher.log.read_text().splitlines()[-1]

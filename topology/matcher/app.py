@@ -3,6 +3,9 @@
 import asyncio
 import io
 import logging
+import os
+import sys
+import threading
 from collections.abc import Awaitable, Set
 from contextlib import closing
 from typing import Any, cast
@@ -33,6 +36,7 @@ _MOST_WAITING_FOR_A_REQUEST = 2000
 """With more searches than this behind it, one is dropped. Repeats go first, so new riders do not wait."""
 _IDLE_WAIT_S = 0.02
 _SLICES_BEFORE_A_SEARCH = 5
+_SHUTDOWN_WAIT_S = 8
 
 
 class _Boot(BootStrategy):
@@ -89,6 +93,17 @@ class _Worker(faust.Worker):
 
     async def on_startup_finished(self) -> None:
         """The stage announces itself, once it has caught up."""
+
+    def on_worker_shutdown(self) -> None:
+        # After a crash, Faust's orderly stop now and then waits for good. A matcher has nothing to save.
+        deadline = threading.Timer(_SHUTDOWN_WAIT_S, self._end_now)
+        deadline.daemon = True
+        deadline.start()
+
+    def _end_now(self) -> None:
+        if error := self.crash_reason:
+            sys.excepthook(type(error), error, error.__traceback__)
+        os._exit(1 if error else 0)
 
 
 class MatcherStage:
