@@ -51,6 +51,20 @@ def cell_to_ancestor(cell: int, resolution: int) -> int:
     return ancestor
 
 
+def cell_to_resolution(cell: int) -> int:
+    resolution: int = h3.get_resolution(cell)
+    return resolution
+
+
+def cell_to_children(cell: int) -> list[int]:
+    children: list[int] = h3.cell_to_children(cell)
+    return children
+
+
+def is_cell(number: int) -> bool:
+    return 0 < number < 1 << 63 and bool(h3.is_valid_cell(number))
+
+
 def cell_to_ring(cell: int, steps: int) -> list[int]:
     ring: list[int] = h3.grid_ring(cell, steps)
     return ring

@@ -1,5 +1,7 @@
 """Which partition answers for a cell, and which others must see its drivers."""
 
+from collections import defaultdict
+from collections.abc import Mapping
 from functools import lru_cache
 from math import sqrt
 
@@ -8,14 +10,18 @@ from partitioners.cells import (
     CELL_RESOLUTION,
     cell_to_ancestor,
     cell_to_point,
+    cell_to_resolution,
     cell_to_ring,
     distance_m,
 )
-from partitioners.murmur2 import key_to_partition
+from partitioners.murmur2 import key_to_partition, murmur2
 
 Route = tuple[int, ...]
 """The home partition, then the halo's."""
+Pieces = Mapping[int, Route]
+"""A shard map: cells, each with the partitions that answer for it. The finest cell over a place counts."""
 
+FINEST_PIECE = 8
 _CACHED_ROUTES = 200_000
 
 
@@ -28,60 +34,91 @@ def descendants_reach_m(resolution: int) -> float:
     return CELL_RADIUS_M * (1 + sqrt(3) * sum(sqrt(7) ** level for level in range(levels)))
 
 
+def joined(route: Route, others: Route) -> Route:
+    return route + tuple(partition for partition in others if partition not in route)
+
+
 class Router:
-    def __init__(self, partitions: int, region_resolution: int, max_pickup_m: float) -> None:
+    def __init__(
+        self,
+        partitions: int,
+        region_resolution: int,
+        max_pickup_m: float,
+        pieces: Pieces | None = None,
+        also: "Router | None" = None,
+    ) -> None:
+        """`pieces` override the hash. While one map gives way to another, pings follow `also` too."""
         self.partitions = partitions
         self._region_resolution = region_resolution
         self._max_pickup_m = max_pickup_m
-        # Halos are worked out per patch: the coarsest cell that is still small beside the pickup range.
+        self._also = also
+        self._pieces = pieces or {}
+        self._piece_resolutions = sorted(set(map(cell_to_resolution, self._pieces)), reverse=True)
+        self._finer_owners: dict[int, set[int]] = defaultdict(set)
+        for piece, owners in self._pieces.items():
+            for resolution in range(cell_to_resolution(piece)):
+                self._finer_owners[cell_to_ancestor(piece, resolution)].update(owners)
+        # Halos are worked out per patch: the coarsest cell that has one home and is small beside the range.
         self._patch_resolution = next(
             (
                 resolution
-                for resolution in range(region_resolution, CELL_RESOLUTION)
+                for resolution in range(max([region_resolution, *self._piece_resolutions]), CELL_RESOLUTION)
                 if descendants_reach_m(resolution) <= max_pickup_m / 3
             ),
             CELL_RESOLUTION,
         )
         # Setting the digits below the patch's gives one number for all of its cells, with no call to H3.
-        self._patch_mask = (1 << 3 * (15 - self._patch_resolution)) - 1
-        self._routes: dict[int, Route] = {}
-        self._region_partition = lru_cache(_CACHED_ROUTES)(self._hash_region)
+        self.patch_mask: int = (1 << 3 * (15 - self._patch_resolution)) - 1
+        if also is not None:
+            self.patch_mask &= also.patch_mask
+        self.known_routes: dict[int, Route] = {}
+        """By `cell | patch_mask`, for a loop that cannot afford to call `cell_to_route` each time."""
+        self._region_owners = lru_cache(_CACHED_ROUTES // 4)(self._hash_region)
         self._coarse_route = lru_cache(_CACHED_ROUTES // 4)(self._route_of)
 
     def cell_to_region(self, cell: int) -> int:
         """The cell's ancestor, which is not always the coarse cell under the same point."""
         return cell_to_ancestor(cell, self._region_resolution)
 
-    def cell_to_partition(self, cell: int) -> int:
-        return self._region_partition(self.cell_to_region(cell))
+    def cell_to_owners(self, cell: int, resolution: int = CELL_RESOLUTION) -> Route:
+        """The partitions that answer for the cell: one, unless it is in a hot piece."""
+        for each in self._piece_resolutions:
+            if each <= resolution and (owners := self._pieces.get(cell_to_ancestor(cell, each))):
+                return owners
+        return self._region_owners(self.cell_to_region(cell))
+
+    def cell_to_partition(self, cell: int, rider_id: str = "") -> int:
+        owners = self.cell_to_owners(cell)
+        return owners[murmur2(rider_id.encode()) % len(owners) if len(owners) > 1 else 0]
 
     def cell_to_route(self, cell: int) -> Route:
         """Every partition with a region within pickup range of the cell. May include extra partitions."""
-        route = self._routes.get(cell | self._patch_mask)
+        route = self.known_routes.get(cell | self.patch_mask)
         if route is None:
             # Far from a region's edge one coarse answer serves 49 patches, which keeps sparse traffic cheap.
             coarse = max(self._region_resolution, self._patch_resolution - 2)
             route = self._coarse_route(cell_to_ancestor(cell, coarse), coarse)
             if len(route) > 1 and coarse < self._patch_resolution:
                 route = self._route_of(cell_to_ancestor(cell, self._patch_resolution), self._patch_resolution)
-            if len(self._routes) >= _CACHED_ROUTES:
-                self._routes.clear()
-            self._routes[cell | self._patch_mask] = route
+            if self._also is not None:
+                route = joined(route, self._also.cell_to_route(cell))
+            if len(self.known_routes) >= _CACHED_ROUTES:
+                self.known_routes.clear()
+            self.known_routes[cell | self.patch_mask] = route
         return route
 
-    def _hash_region(self, region: int) -> int:
-        return key_to_partition(b"%d" % region, self.partitions)
+    def _hash_region(self, region: int) -> Route:
+        return (key_to_partition(b"%d" % region, self.partitions),)
 
     def _route_of(self, patch: int, resolution: int) -> Route:
         centre = cell_to_point(patch)
         limit_m = self._max_pickup_m + 2 * descendants_reach_m(resolution)
-        home = self.cell_to_partition(patch)
-        found = {home}
-        steps = 1
-        while len(found) < self.partitions:
-            near = [c for c in cell_to_ring(patch, steps) if distance_m(centre, cell_to_point(c)) <= limit_m]
-            if not near:
-                break
-            found.update(map(self.cell_to_partition, near))
+        home = self.cell_to_owners(patch, resolution)[0]
+        found: set[int] = set()
+        near, steps = [patch], 0
+        while near and len(found) < self.partitions:
+            for cell in near:
+                found.update(self.cell_to_owners(cell, resolution), self._finer_owners.get(cell, ()))
             steps += 1
+            near = [c for c in cell_to_ring(patch, steps) if distance_m(centre, cell_to_point(c)) <= limit_m]
         return (home, *sorted(found - {home}))

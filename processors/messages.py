@@ -9,6 +9,9 @@ from processors.fields import Status, Verb
 from processors.records import DISPATCH_COMMANDS, Outgoing
 from processors.wire import CamelCase, Codec
 
+STALE_SEARCH_MS = 10_000
+"""A matcher drops a search this old: its ride has asked again, or has ended."""
+
 Phase = Literal["pickup", "trip"]
 """What a held driver's pings have shown: `trip` once one of them said `ON_TRIP`."""
 Role = Literal["driver", "rider", "operator"]

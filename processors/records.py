@@ -16,6 +16,7 @@ DISPATCH_COMMANDS = "dispatch-commands"
 RIDE_SEARCHES = "ride-searches"
 RIDE_STATE = "ride-state"
 DRIVER_HOLDS = "driver-holds"
+SHARD_MAP = "shard-map"
 
 BY_KEY = -1
 """As a partition: murmur2 of the key."""

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from partitioners.regions import Router
+from partitioners.regions import Pieces, Router
 
 _YEAR_S = 366 * 86_400
 
@@ -28,8 +28,8 @@ class Rules(BaseModel):
     def pings_carry_trips(self) -> bool:
         return self.mode == "assign" and self.trips_follow_pings
 
-    def router(self) -> Router:
-        return Router(self.partitions, self.region_resolution, self.max_pickup_m)
+    def router(self, pieces: Pieces | None = None, also: Router | None = None) -> Router:
+        return Router(self.partitions, self.region_resolution, self.max_pickup_m, pieces, also)
 
 
 def to_ms(seconds: float) -> int:

@@ -26,7 +26,8 @@ class CamelCase:
 
 
 class Codec(Generic[_Value]):
-    def __init__(self, shape: Any) -> None:
+    def __init__(self, shape: Any, refusal: str = "not a record of this topic: ") -> None:
+        self._refusal = refusal
         adapter: TypeAdapter[_Value] = TypeAdapter(shape)
         self._validate = adapter.validator.validate_json
         self._serialize = adapter.serializer.to_json
@@ -38,11 +39,11 @@ class Codec(Generic[_Value]):
         try:
             value: _Value = self._validate(data or b"")
         except ValidationError as error:
-            raise _diagnosis(data or b"", error) from None
+            raise _diagnosis(data or b"", error, self._refusal) from None
         return value
 
 
-def _diagnosis(data: bytes, error: ValidationError) -> Exception:
+def _diagnosis(data: bytes, error: ValidationError, refusal: str) -> Exception:
     try:
         version = orjson.loads(data)["v"]
     except (ValueError, LookupError, TypeError):
@@ -53,4 +54,4 @@ def _diagnosis(data: bytes, error: ValidationError) -> Exception:
         )
     problem = error.errors()[0]
     where = ".".join(map(str, problem["loc"])) or "value"
-    return InvalidRecordError(f"not a record of this topic: {where}: {problem['msg']}")
+    return InvalidRecordError(f"{refusal}{where}: {problem['msg'].removeprefix('Value error, ')}")

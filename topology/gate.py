@@ -18,6 +18,8 @@ from topology.clients import IN_BURSTS, Sender, incoming, new_consumer, take
 from topology.clock import Every, now_ms
 from topology.positions import consumer_positions
 from topology.settings import Settings
+from topology.shards import ShardFollower
+from topology.skipping import StaleSkipper
 from topology.status import StageStatus
 
 _BATCH = 1000
@@ -29,8 +31,8 @@ _SHUTDOWN_WAIT_S = 3
 class Gate:
     def __init__(self, settings: Settings, status: StageStatus) -> None:
         self._status = status
-        self._router = settings.router()
-        self._ping_gate = PingGate(settings, self._router, status.counts)
+        self._shards = ShardFollower(settings)
+        self._ping_gate = PingGate(settings, self._shards.router(), status.counts)
         self._locations = settings.topic(DRIVER_LOCATIONS)
         self._actions = settings.topic(RIDE_ACTIONS)
         patient = {"message.timeout.ms": 0, "message.max.bytes": MAX_DEAD_LETTER_BYTES}
@@ -45,6 +47,7 @@ class Gate:
             [settings.topic(RIDER_REQUESTS), self._actions],
             IN_BURSTS | {"fetch.queue.backoff.ms": 15},
         )
+        self._skipper = StaleSkipper(settings, status, self._pings)
         self._uncommitted: set[Consumer] = set()
 
     def run(self) -> None:
@@ -52,9 +55,11 @@ class Gate:
         ping_seconds, request_seconds = map(self._status.batch_seconds.labels, ("pings", "requests"))
         while not self._status.stopping:
             self._status.beat()
+            self._ping_gate.router = self._shards.router()
             if pings := take(self._pings, _BATCH):
                 with ping_seconds.time():
                     self._route_pings(pings)
+                self._skipper.after(pings[-1])
             if requests := take(self._requests, _BATCH, 0 if pings else _IDLE_WAIT_S):
                 with request_seconds.time():
                     self._route_requests(requests)
@@ -67,6 +72,7 @@ class Gate:
         if self._commit(_SHUTDOWN_WAIT_S):
             self._pings.close()
             self._requests.close()
+            self._shards.close()
 
     def _subscribe(self, settings: Settings, group: str, topics: list[str], pace: dict[str, int]) -> Consumer:
         def on_assign(_: Consumer, partitions: list[TopicPartition]) -> None:
@@ -108,7 +114,7 @@ class Gate:
         self._uncommitted.add(self._pings)
 
     def _route_requests(self, messages: list[Message]) -> None:
-        now = now_ms()
+        now, router = now_ms(), self._shards.router()
         for message in messages:
             record = incoming(message)
             try:
@@ -117,7 +123,7 @@ class Gate:
                     self._sender.send(route_action(record, now))
                 else:
                     self._status.counts["requests"] += 1
-                    self._sender.send(route_request(record, self._router, now))
+                    self._sender.send(route_request(record, router, now))
             except InvalidRecordError as error:
                 self._reject(self._sender, message, error)
         self._uncommitted.add(self._requests)

@@ -12,8 +12,16 @@ from topology.status import StageStatus
 from topology.topics import topic_configs
 
 COUNTERS = {
-    "gate": ("pings", "requests", "actions", "stale_pings", "out_of_order_pings", "dead_letters"),
-    "matcher": ("pings", "searches", "stale_searches", "dead_letters"),
+    "gate": (
+        "pings",
+        "requests",
+        "actions",
+        "stale_pings",
+        "skipped_pings",
+        "out_of_order_pings",
+        "dead_letters",
+    ),
+    "matcher": ("pings", "skipped_pings", "searches", "stale_searches", "dead_letters"),
     "dispatcher": (
         "commands",
         "refused_claims",
@@ -62,6 +70,8 @@ class StageCollector(Collector):
         yield GaugeMetricFamily("hexhail_alive", "Whether /healthz passes.", status.alive)
         yield GaugeMetricFamily("hexhail_ready", "Whether /readyz passes.", status.ready)
         yield GaugeMetricFamily("hexhail_since_turn_seconds", "Since the loop turned.", status.since_turn_s)
+        if status.indexed_drivers is not None:
+            yield GaugeMetricFamily("hexhail_drivers", "Drivers in the index.", len(status.indexed_drivers))
         for metric in status.batch_seconds.collect():
             metric.samples = [sample for sample in metric.samples if not sample.name.endswith("_created")]
             yield metric

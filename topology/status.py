@@ -5,7 +5,7 @@ import math
 import signal
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sized
 from typing import NamedTuple
 
 from prometheus_client import Histogram
@@ -21,6 +21,7 @@ _BATCH_BUCKETS_S = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 
 
 _WARNINGS = {
     "stale_pings": "%d pings were older than driver_ttl_s and cannot be matched: check clocks and lag",
+    "skipped_pings": "%d pings were skipped unread, since the stage was over driver_ttl_s behind",
     "dead_letters": "%d records were invalid: their reasons are in the headers on dead-letters",
     "too_old_commands": "%d requests or actions were older than dedupe_window_s and were dropped",
     "stale_searches": "%d searches had waited too long and were dropped: rides still searching ask again",
@@ -48,6 +49,7 @@ class StageStatus:
         self.batching = Batching(self.measured)
         self.positions = Positions()
         self.backlogs: dict[Place, Backlog] = {}
+        self.indexed_drivers: Sized | None = None
         self.store_statistics: Callable[[], str | None] = lambda: None
         self.failure: Exception | None = None
         """Set by another thread, to end the stage."""

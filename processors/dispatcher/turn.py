@@ -67,7 +67,7 @@ class Turn:
         ride.retry_at = self.now_ms + min(ANSWER_WAIT_MS * (1 + ride.unanswered), _LONGEST_ANSWER_WAIT_MS)
         ride.unanswered += 1
         search = SEARCH.encode(Search(request, ride.partition, ride.excluded))
-        partition = self.router.cell_to_partition(request.h3_cell)
+        partition = self.router.cell_to_partition(request.h3_cell, request.rider_id)
         self.effects.searches.append(Outgoing(RIDE_SEARCHES, request.h3_key.encode(), search, partition))
 
     def claim(self, candidate: Candidate) -> None:

@@ -1,13 +1,14 @@
 """Re-keys pings by cell and picks the partitions that must see each."""
 
 from collections import Counter
-from typing import Any, cast
+from functools import lru_cache
+from typing import Any
 
 import orjson
 
 from partitioners.cells import point_to_cell
 from partitioners.murmur2 import key_to_partition
-from partitioners.regions import Route, Router
+from partitioners.regions import Route, Router, joined
 from processors.inbound import DEFAULT_PRODUCT, position_problem, read_ping
 from processors.records import InvalidRecordError
 from processors.rules import Rules, to_ms
@@ -22,12 +23,15 @@ RoutedPing = tuple[bytes | None, bytes, Route]
 
 class PingGate:
     def __init__(self, rules: Rules, router: Router, counts: Counter[str]) -> None:
-        self._router = router
+        self.router = router
         self._counts = counts
         self._ttl_ms = to_ms(rules.driver_ttl_s)
-        # The memo: each driver's last time and route, in two generations so that forgetting costs nothing.
-        self._recent: dict[str, tuple[int, Route]] = {}
-        self._earlier: dict[str, tuple[int, Route]] = {}
+        # The memo. A driver's last time and a bit for each of its partitions make one integer, which takes
+        # a third of a tuple's memory. There are two generations, so that forgetting costs nothing.
+        self._recent: dict[str, int] = {}
+        self._earlier: dict[str, int] = {}
+        self._time_shift = router.partitions
+        self._everywhere = (1 << router.partitions) - 1
         self._forget_at = 0
 
     def forget(self, now_ms: int) -> None:
@@ -38,7 +42,7 @@ class PingGate:
 
     def route(self, value: bytes | None, record_ms: int, now_ms: int) -> RoutedPing | None:
         """None for a ping older than the driver's last. Raises `InvalidRecordError`."""
-        ping = cast(dict[str, Any], read_ping(value))
+        ping: Any = read_ping(value)
         if not 0 < record_ms <= now_ms:
             record_ms = now_ms
         at = ping.get("timestamp")
@@ -48,37 +52,48 @@ class PingGate:
             ping["products"] = _DEFAULT_PRODUCTS
 
         driver_id = ping["driverId"]
-        last = self._recent.get(driver_id) or self._earlier.get(driver_id)
+        last = self._recent.get(driver_id) or self._recall(driver_id)
+        last_at, were = last >> self._time_shift, last & self._everywhere
         latitude, longitude = ping.get("latitude"), ping.get("longitude")
         offline = ping.get("status") == "OFFLINE"
         key: bytes | None = None
         if (latitude and longitude) or (problem := position_problem(latitude, longitude)) is None:
-            cell = ping["h3Cell"] = point_to_cell(latitude, longitude)  # type: ignore[arg-type]
+            cell = ping["h3Cell"] = point_to_cell(latitude, longitude)
             key = (text := str(cell)).encode()
             ping["h3Key"] = text
-            route = self._router.cell_to_route(cell)
+            router = self.router
+            route = router.known_routes.get(cell | router.patch_mask) or router.cell_to_route(cell)
         elif offline and latitude is None and longitude is None:
-            route = last[1] if last else (key_to_partition(driver_id.encode(), self._router.partitions),)
+            route = _to_route(were) or (key_to_partition(driver_id.encode(), self.router.partitions),)
         else:
             raise InvalidRecordError(problem)
 
-        partitions = route
-        if last is None:
-            if offline:
-                partitions = _joined(route, tuple(range(self._router.partitions)))
-        elif at < last[0]:
+        if at < last_at:
             self._counts["out_of_order_pings"] += 1
             return None
-        elif last[1] != route:
-            partitions = _joined(route, last[1])
+        places = _to_bits(route)
         # Of two pings with one time a matcher may keep either, so both places stay on the route.
-        self._recent[driver_id] = at, partitions if last and at == last[0] else route
+        self._recent[driver_id] = at << self._time_shift | (places | were if at == last_at else places)
+        if were != places:
+            route = joined(route, _to_route(self._everywhere if offline and not last else were))
         if now_ms - at > self._ttl_ms:
             self._counts["stale_pings"] += 1
         if None in ping.values():
             ping = {name: given for name, given in ping.items() if given is not None}
-        return key, orjson.dumps(ping), partitions
+        return key, orjson.dumps(ping), route
+
+    def _recall(self, driver_id: str) -> int:
+        """Moves the entry, so that no driver takes memory in both generations. 0 for an unknown one."""
+        if last := self._earlier.pop(driver_id, 0):
+            self._recent[driver_id] = last
+        return last
 
 
-def _joined(route: Route, others: Route) -> Route:
-    return route + tuple(partition for partition in others if partition not in route)
+@lru_cache(maxsize=8192)
+def _to_bits(route: Route) -> int:
+    return sum(1 << partition for partition in route)
+
+
+@lru_cache(maxsize=8192)
+def _to_route(bits: int) -> Route:
+    return tuple(partition for partition in range(bits.bit_length()) if bits >> partition & 1)

@@ -51,7 +51,7 @@ def route_request(record: Incoming, router: Router, now_ms: int) -> list[Outgoin
         received_at=received_at,
         metadata=raw.get("metadata"),
     )
-    partition = router.cell_to_partition(cell)
+    partition = router.cell_to_partition(cell, request.rider_id)
     source = [("source", b"%d:%d" % (record.partition, record.offset))]
     return [
         command_record(Open(request.ride_id, request, partition)),

@@ -66,6 +66,16 @@ def region_edge(rng, resolution, near=None):
     return moved(start, bearing, inside_m)
 
 
+def any_pieces(rng, centre, partitions):
+    """A shard map with gaps, pieces inside pieces, and pieces on several partitions."""
+    return {
+        region_of(within(rng, centre, 4000), rng.choice([3, 5, 6, 7, 7, 8, 8, 8])): tuple(
+            rng.sample(range(partitions), rng.choice([1, 1, 1, 3]))
+        )
+        for _ in range(25)
+    }
+
+
 def face_centres():
     """The middles of the icosahedron's 20 faces, where cells are largest."""
     cells = [cell for cell in h3.get_res0_cells() if not h3.is_pentagon(cell)]

@@ -6,6 +6,7 @@ from itertools import product
 
 import pytest
 
+from processors.shards import NO_MAP, next_switch, router_at
 from tests.partitioners import globe
 from tests.processors.matcher.cluster import Cluster
 from tests.processors.matcher.stores import rocks_stores
@@ -74,7 +75,7 @@ class Town:
                 free.append((metres, driver_id, ping["latitude"], ping["longitude"], ping["timestamp"]))
         expected = sorted(free)[: self.cluster.rules.max_candidates]
 
-        proposal = self.cluster.search(rider, product=wanted, excluded=excluded)
+        proposal = self.cluster.search(rider, product=wanted, excluded=excluded, riderId=str(rider))
 
         candidates, counts = proposal.candidates, proposal.counts
         found = [(each.driver_id, each.latitude, each.longitude, each.ping_at) for each in candidates]
@@ -127,6 +128,20 @@ def test_nearest_anywhere_with_any_settings(seed):
         driver_ttl_s=rng.choice([2, 15, 60]),
     )
     Town(cluster, rng, globe.anywhere(rng)).run(steps=6)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_nearest_before_during_and_after_each_switch_of_shard_map(seed):
+    rng = random.Random(seed)
+    resolution = rng.choice([2, 4, 4, 5, 7, 9])
+    centre = rng.choice([globe.region_edge(rng, resolution), rng.choice(globe.AWKWARD)])
+    cluster = Cluster(region_resolution=resolution, partitions=64, max_pickup_m=rng.choice([400, 2000]))
+    town, switch = Town(cluster, rng, centre), NO_MAP
+    for pieces in (globe.any_pieces(rng, centre, 64), globe.any_pieces(rng, centre, 64), {}):
+        switch = next_switch(switch, pieces, cluster.rules, cluster.now_ms)
+        while cluster.now_ms < switch.settled_at + town.ttl_ms // 2:
+            cluster.follow(router_at(switch, cluster.rules, cluster.now_ms)[0])
+            town.run(steps=1)
 
 
 def test_nearest_at_the_longest_range():

@@ -60,7 +60,8 @@ def samples(system):
         return (
             values(found, "lag_records") == [0] * 8 * 4
             and sum(values(found, "partition_records_total", topic="driver-events")) == PINGS
-            and sum(values(found, "produced_records_total", topic="driver-locations")) >= PINGS - 1
+            and sum(values(found, "produced_records_total", topic="driver-locations"))
+            == len(system.all_records("driver-locations"))
             and values(found, "produced_records_total", topic="matched-rides") == [1]
             and found
         )

@@ -14,6 +14,7 @@ from topology.dispatcher.restore import Restorer, StoppedError
 from topology.dispatcher.session import Session
 from topology.dispatcher.store import DispatchStore
 from topology.settings import Settings
+from topology.shards import ShardFollower
 from topology.slots import claim_slot
 from topology.status import StageStatus
 
@@ -37,13 +38,14 @@ def run_dispatcher(settings: Settings, status: StageStatus) -> None:
     with (
         claim_slot(settings, "dispatcher") as slot,
         closing(DispatchStore(slot.folder / "rides", status.measured)) as store,
+        closing(ShardFollower(settings)) as shards,
     ):
         status.store_statistics = store.statistics
         restorer = Restorer(settings, status, admin, store)
         while not status.stopping:
             status.beat()
             hints = Sender(settings, {"linger.ms": 1, "message.timeout.ms": 5000})
-            session = Session(settings, status, store, restorer, hints, slot.identity)
+            session = Session(settings, status, store, restorer, shards, hints, slot.identity)
             try:
                 session.run()
             except StoppedError:

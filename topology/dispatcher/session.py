@@ -17,6 +17,7 @@ from topology.dispatcher.restore import Restorer
 from topology.dispatcher.store import Checkpoint, DispatchStore
 from topology.positions import consumer_positions
 from topology.settings import Settings
+from topology.shards import ShardFollower
 from topology.status import StageStatus
 
 _BATCH = 1000
@@ -34,6 +35,7 @@ class Session:
         status: StageStatus,
         store: DispatchStore,
         restorer: Restorer,
+        shards: ShardFollower,
         hints: Sender,
         identity: str,
     ) -> None:
@@ -42,7 +44,7 @@ class Session:
         self._store = store
         self._restorer = restorer
         self._hints = hints
-        self._router = settings.router()
+        self._shards = shards
         self._commands = settings.topic(DISPATCH_COMMANDS)
         self._topics: dict[str, str] = {}
         # With the same two ids, a restart aborts its predecessor's transaction and takes its place at once.
@@ -126,7 +128,7 @@ class Session:
 
     def _turn(self) -> None:
         now, began_at = now_ms(), time.perf_counter()
-        batch = Batch(self._settings, self._router, self._store.lookup, self._owned)
+        batch = Batch(self._settings, self._shards.router(), self._store.lookup, self._owned)
         for record in self._records:
             batch.handle(record, now)
             self._next_offsets[record.partition] = record.offset + 1

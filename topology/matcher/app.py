@@ -18,7 +18,7 @@ from faust.types import TP, Message, StreamT
 
 from processors.matcher.store import RocksCellStore
 from processors.matcher.worker import Matcher
-from processors.messages import REQUEST, SEARCH, Search
+from processors.messages import REQUEST, SEARCH, STALE_SEARCH_MS, Search
 from processors.records import ENRICHED_REQUESTS, RIDE_SEARCHES, Incoming, InvalidRecordError
 from topology.clients import Sender
 from topology.clock import Every, now_ms
@@ -29,8 +29,6 @@ from topology.settings import Settings
 from topology.slots import Slot, claim_slot
 from topology.status import StageStatus
 
-STALE_SEARCH_MS = 10_000
-"""By then the ride has asked again, or has ended."""
 _MOST_WAITING_FOR_A_REPEAT = 100
 _MOST_WAITING_FOR_A_REQUEST = 2000
 """With more searches than this behind it, one is dropped. Repeats go first, so new riders do not wait."""
@@ -110,6 +108,7 @@ class MatcherStage:
     def __init__(self, settings: Settings, status: StageStatus, slot: Slot, store: RocksCellStore) -> None:
         self._status = status
         self._matcher = Matcher(settings, store, status.counts)
+        status.indexed_drivers = self._matcher.index
         # A proposal that is late is worth nothing, and the ride asks again.
         hasty = {"linger.ms": 3, "message.timeout.ms": STALE_SEARCH_MS}
         self._sender = Sender(settings, hasty | status.batching.producer_config())

@@ -22,6 +22,7 @@ from topology.offsets import (
 )
 from topology.positions import Offsets, consumer_positions
 from topology.settings import Settings
+from topology.skipping import StaleSkipper
 from topology.status import StageStatus
 
 SLICE = 200
@@ -42,6 +43,7 @@ class Feed:
         self._locations = settings.topic(DRIVER_LOCATIONS)
         self._pings = new_consumer(settings, "matcher-feed", IN_BURSTS)
         self._holds = new_consumer(settings, "matcher-feed", IN_BURSTS)
+        self._skipper = StaleSkipper(settings, status, self._pings)
         self.partitions: Set[int] = frozenset()
         self._pings_behind: dict[Place, int] = {}
         places = [(settings.topic(DRIVER_HOLDS), partition) for partition in range(settings.partitions)]
@@ -88,6 +90,7 @@ class Feed:
             with self._ping_seconds.time():
                 self._sender.send(self._matcher.take_pings(pings, self._reject_message))
             self._status.counts["pings"] += len(pings)
+            self._skipper.after(pings[-1])
         if self._pings_behind:
             self._pings_behind = not_reached(self._pings, self._pings_behind)
         return SLICE in (len(pings), len(holds))

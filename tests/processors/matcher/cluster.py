@@ -69,6 +69,9 @@ class Cluster:
     def restart_gate(self):
         self.gate = PingGate(self.rules, self.router, self.counts)
 
+    def follow(self, router):
+        self.router = self.gate.router = router
+
     def pings(self, pings):
         """Sends them as one batch, and returns the reports that they cause."""
         batches = defaultdict(list)

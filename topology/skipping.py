@@ -1,0 +1,59 @@
+"""Jumps over a backlog of pings that are too old to match."""
+
+import math
+
+from confluent_kafka import Consumer, KafkaException, Message, TopicPartition
+
+from processors.rules import to_ms
+from topology.clock import now_ms
+from topology.settings import Settings
+from topology.status import StageStatus
+
+FEWEST_SKIPPED = 10_000
+"""Of one partition. Fewer are read in a tenth of a second, and may still move a trip."""
+_LOOK_EVERY_MS = 1000
+_LOOKUP_TIMEOUT_S = 1
+
+
+class StaleSkipper:
+    def __init__(self, settings: Settings, status: StageStatus, consumer: Consumer) -> None:
+        self._ttl_ms = to_ms(settings.driver_ttl_s)
+        self._status = status
+        self._consumer = consumer
+        self._looked_at: dict[int, int] = {}
+        self._skipped_at: dict[int, int] = {}
+
+    def after(self, last: Message) -> None:
+        """Call with the last record of each batch."""
+        now, topic, partition, offset = now_ms(), last.topic(), last.partition(), last.offset()
+        assert topic is not None and partition is not None and offset is not None  # noqa: PT018
+        is_stale = 0 < last.timestamp()[1] < now - self._ttl_ms
+        if not is_stale or now - self._looked_at.get(partition, 0) < _LOOK_EVERY_MS:
+            return
+        self._looked_at[partition] = now
+        # A stage that cannot keep up would otherwise stay one TTL behind, where every ping is useless.
+        losing = now - self._skipped_at.get(partition, -math.inf) < 4 * self._ttl_ms
+        try:
+            target = self._first_since(topic, partition, now - self._ttl_ms, offset)
+            if target - offset <= FEWEST_SKIPPED:
+                return
+            if losing:
+                target = self._first_since(topic, partition, now - self._ttl_ms // 3, offset)
+            self._consumer.seek(TopicPartition(topic, partition, target))
+        except KafkaException as error:
+            self._status.log.warning("cannot skip old pings, so reading them: %s", error.args[0].str())
+            return
+        self._skipped_at[partition] = now
+        self._status.counts["skipped_pings"] += target - offset - 1
+
+    def _first_since(self, topic: str, partition: int, time_ms: int, offset: int) -> int:
+        """Or else the last record: reading one gives the consumer a position to commit."""
+        _, end = self._consumer.get_watermark_offsets(TopicPartition(topic, partition), cached=True)
+        if end - offset <= FEWEST_SKIPPED:
+            return offset
+        (at,) = self._consumer.offsets_for_times(
+            [TopicPartition(topic, partition, time_ms)], _LOOKUP_TIMEOUT_S
+        )
+        if at.error is not None:
+            raise KafkaException(at.error)
+        return at.offset if at.offset >= 0 else end - 1
