@@ -79,13 +79,19 @@ class Chaos:
         return [
             *(breach.detail for breach in verdict.breaches),
             *([f"{tally.requests} requests, but {ended} rides ended"] if ended != tally.requests else []),
-            *(f"a {each.stage} crashed:\n{''.join(each.log)}" for each in rig.workers if each.process.poll()),
+            *self._crashes(),
         ]
+
+    def _crashes(self) -> list[str]:
+        ended = (worker for worker in self._rig.workers if worker.process.poll() is not None)
+        return [f"a {worker.stage} crashed:\n{''.join(worker.log)}" for worker in ended]
 
     def _inflict(self, faults: list[Fault]) -> None:
         try:
             for name, fault in faults:
                 self._await_matches()
+                if self._crashes():
+                    return
                 began = time.monotonic()
                 fault()
                 self.done[name] += 1

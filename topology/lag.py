@@ -7,11 +7,11 @@ just when a stage falls behind.
 import threading
 import time
 
-from confluent_kafka import ConsumerGroupTopicPartitions, KafkaException, TopicPartition
+from confluent_kafka import Consumer, KafkaException, TopicPartition
 from confluent_kafka.admin import AdminClient
 
 from processors.records import DEAD_LETTERS
-from topology.clients import REQUEST_TIMEOUT_S
+from topology.clients import REQUEST_TIMEOUT_S, new_consumer
 from topology.offsets import Place, end_offsets, first_offsets
 from topology.positions import Offsets
 from topology.settings import Settings
@@ -28,6 +28,7 @@ class LagWatcher:
         self._status = status
         self._admin = admin
         self._places: list[Place] = []
+        self._onlookers: dict[str, Consumer] = {}
 
     def start(self) -> None:
         threading.Thread(target=self._watch, name="lag", daemon=True).start()
@@ -64,11 +65,11 @@ class LagWatcher:
         unread = [TopicPartition(*place) for place, position in positions.items() if position < 0]
         if not unread:
             return positions
-        asked = ConsumerGroupTopicPartitions(self._settings.group(group), unread)
-        (answer,) = self._admin.list_consumer_group_offsets(
-            [asked], request_timeout=REQUEST_TIMEOUT_S
-        ).values()
-        return {
-            **positions,
-            **{(at.topic, at.partition): at.offset for at in answer.result().topic_partitions},
-        }
+        # A consumer that never joins. The admin client's requests to a group's coordinator can abort the
+        # process when that broker goes away (confluentinc/librdkafka#4605).
+        if group not in self._onlookers:
+            self._onlookers[group] = new_consumer(self._settings, group, {"log_level": 0})
+        onlooker = self._onlookers[group]
+        onlooker.poll(0)
+        committed = onlooker.committed(unread, REQUEST_TIMEOUT_S)
+        return {**positions, **{(at.topic, at.partition): at.offset for at in committed}}
