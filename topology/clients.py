@@ -11,6 +11,7 @@ from confluent_kafka.admin import AdminClient
 
 from processors.records import Incoming, Outgoing
 from processors.rules import to_ms
+from topology.bootstrap import RemindedConsumer, RemindedProducer, reminded
 from topology.clock import Every
 from topology.errors import HexhailError
 from topology.security import check_security, librdkafka_security, refusal
@@ -27,7 +28,7 @@ def _is_news(record: logging.LogRecord) -> bool:
     if "Coordinator load in progress" in text:
         return False
     # While a broker is away, each client says so many times a second.
-    return not text.startswith("FAIL ") or _failure_due()
+    return not text.startswith(("FAIL ", "METADATAUPDATE ")) or _failure_due()
 
 
 log.addFilter(_is_news)
@@ -60,7 +61,7 @@ def connect(settings: Settings, timeout_s: float = REQUEST_TIMEOUT_S) -> AdminCl
     check_security(settings)
     errors: deque[KafkaError] = deque(maxlen=50)
     quiet: dict[str, Any] = {"log_level": 0, "error_cb": errors.append}
-    admin = AdminClient(_common(settings) | quiet)
+    admin = reminded(AdminClient, _common(settings) | quiet)
     deadline = time.monotonic() + timeout_s
     # Short tries report a refusal early; longer ones let a distant broker answer.
     try_s = 0.25
@@ -97,7 +98,7 @@ def new_producer(settings: Settings, overrides: dict[str, Any] | None = None) ->
         "linger.ms": 5,
         "queue.buffering.max.kbytes": 32 * 1024,
     }
-    return Producer(_common(settings) | config | (overrides or {}))
+    return reminded(RemindedProducer, _common(settings) | config | (overrides or {}))
 
 
 def new_consumer(settings: Settings, group: str, overrides: dict[str, Any] | None = None) -> Consumer:
@@ -119,7 +120,7 @@ def new_consumer(settings: Settings, group: str, overrides: dict[str, Any] | Non
         "fetch.max.bytes": 2 << 20,
         "max.partition.fetch.bytes": 256 << 10,
     }
-    return Consumer(_common(settings) | config | (overrides or {}))
+    return reminded(RemindedConsumer, _common(settings) | config | (overrides or {}))
 
 
 def take(consumer: Consumer, most: int, wait_s: float = 0) -> list[Message]:
