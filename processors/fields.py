@@ -17,8 +17,8 @@ MAX_ID_CHARACTERS = 128
 MAX_PRODUCTS = 16
 MAX_METADATA_DEPTH = 16
 # As milliseconds this is 1973 and as seconds the year 5138, so the two cannot be confused.
-_FIRST_MS = 10**11
-_LAST_MS = 10**14
+FIRST_MS = 10**11
+LAST_MS = 10**14
 _MOST_AMOUNT = 10**12
 
 IN_ORDER = Field(union_mode="left_to_right")
@@ -90,9 +90,9 @@ def _time_ms(value: object) -> int:
             raise ValueError(f"{reprlib.repr(value)} has no offset, such as Z or +01:00") from None
         ms = moment.timestamp() * 1000
     else:
-        ms = number if number >= _FIRST_MS else number * 1000
+        ms = number if number >= FIRST_MS else number * 1000
     # A time that was never set arrives as 0 or as the year 1, and would give a rider's requests one ride id.
-    if not 1 <= ms < _LAST_MS:
+    if not 1 <= ms < LAST_MS:
         raise _refuse(expected, value)
     return round(ms)
 
@@ -158,7 +158,7 @@ Heading = Annotated[
     Annotated[float, Strict(), Field(ge=0, le=360)] | Annotated[float, PlainValidator(_heading)], IN_ORDER
 ]
 TimeMs = Annotated[
-    Annotated[int, Strict(), Field(ge=_FIRST_MS, lt=_LAST_MS)] | Annotated[int, PlainValidator(_time_ms)],
+    Annotated[int, Strict(), Field(ge=FIRST_MS, lt=LAST_MS)] | Annotated[int, PlainValidator(_time_ms)],
     IN_ORDER,
 ]
 AnyCaseStatus = Annotated[

@@ -41,7 +41,7 @@ _LONGITUDES = ("longitude", "lon", "lng", "pickupLon", "pickupLng", "pickupLongi
 _TIMES = ("timestamp", "ts", "timestampMs")
 
 
-class Ping(TypedDict):
+class RawPing(TypedDict):
     driverId: Annotated[Identifier, _named("driverId")]
     latitude: NotRequired[Annotated[Latitude | None, _named(*_LATITUDES)]]
     longitude: NotRequired[Annotated[Longitude | None, _named(*_LONGITUDES)]]
@@ -114,7 +114,7 @@ def _reader(shape: type[_Record]) -> Callable[[bytes | None], _Record]:
     return read
 
 
-read_ping = _reader(Ping)
+read_ping = _reader(RawPing)
 read_action = _reader(RawAction)
 _read_request = _reader(RawRequest)
 

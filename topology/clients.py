@@ -128,7 +128,7 @@ def take(consumer: Consumer, most: int, wait_s: float = 0) -> list[Message]:
     messages = consumer.consume(most, 0)
     if not messages and wait_s and (first := consumer.poll(wait_s)) is not None:
         messages = [first]
-    if errors := [error for message in messages if (error := message.error()) is not None]:
+    if errors := [*filter(None, map(Message.error, messages))]:
         for error in errors:
             tolerate(error)
         return [message for message in messages if message.error() is None]
@@ -171,6 +171,21 @@ class Sender:
             while True:
                 try:
                     produce(topic, value, key, partition, headers=headers or None)  # type: ignore[arg-type]
+                    break
+                except BufferError:
+                    self.producer.poll(0.01)
+
+    def send_many(self, topic: str, partition: int, records: list[Any], headers: Any = None) -> None:
+        """Each is a dict of `key` and `value`. Quicker than `send`; `topic` is the name on the broker."""
+        produce = self.producer.produce
+        if not headers:
+            # This call takes no headers. What it leaves, as when the queue is full, goes one by one.
+            self.producer.produce_batch(topic, records, partition)
+            records = [record for record in records if "_error" in record]
+        for record in records:
+            while True:
+                try:
+                    produce(topic, record["value"], record["key"], partition, None, None, 0, headers)
                     break
                 except BufferError:
                     self.producer.poll(0.01)

@@ -1,5 +1,8 @@
 """Runs the gate. At least once: offsets are committed only after what they produced is stored."""
 
+from collections import defaultdict
+from typing import Any
+
 from confluent_kafka import Consumer, KafkaException, Message, TopicPartition
 
 from processors.gate.actions import route_action
@@ -23,6 +26,9 @@ from topology.skipping import StaleSkipper
 from topology.status import StageStatus
 
 _BATCH = 1000
+_PING_BATCH = 3000
+_LARGE_BATCHES = {"batch.size": 256 << 10}
+"""librdkafka makes a request of each batch. At 32 KiB a ping costs the broker twice as much."""
 _COMMIT_INTERVAL_S = 0.5
 _IDLE_WAIT_S = 0.01
 _SHUTDOWN_WAIT_S = 3
@@ -37,7 +43,7 @@ class Gate:
         self._actions = settings.topic(RIDE_ACTIONS)
         patient = {"message.timeout.ms": 0, "message.max.bytes": MAX_DEAD_LETTER_BYTES}
         # Pings have their own consumer and producer, so that a backlog of them delays no request.
-        self._ping_sender = Sender(settings, patient | status.batching.producer_config())
+        self._ping_sender = Sender(settings, patient | _LARGE_BATCHES | status.batching.producer_config())
         self._sender = Sender(settings, patient | status.batching.producer_config())
         self._assigned: dict[str, int] = {}
         self._pings = self._subscribe(settings, "gate-pings", [settings.topic(DRIVER_EVENTS)], IN_BURSTS)
@@ -56,7 +62,7 @@ class Gate:
         while not self._status.stopping:
             self._status.beat()
             self._ping_gate.router = self._shards.router()
-            if pings := take(self._pings, _BATCH):
+            if pings := take(self._pings, _PING_BATCH):
                 with ping_seconds.time():
                     self._route_pings(pings)
                 self._skipper.after(pings[-1])
@@ -86,14 +92,10 @@ class Gate:
         return consumer
 
     def _route_pings(self, messages: list[Message]) -> None:
-        # The hot loop: it builds no record objects, and passes arguments by position.
-        route, producer, topic, now = (
-            self._ping_gate.route,
-            self._ping_sender.producer,
-            self._locations,
-            now_ms(),
-        )
-        produce = producer.produce
+        # The hot loop. Sorting by partition first fills the producer's batches within its short linger.
+        route, now = self._ping_gate.route, now_ms()
+        homes: dict[int, list[dict[str, Any]]] = defaultdict(list)
+        copies: dict[int, list[dict[str, Any]]] = defaultdict(list)
         for message in messages:
             try:
                 routed = route(message.value(), message.timestamp()[1], now)
@@ -102,14 +104,14 @@ class Gate:
                 continue
             if routed is not None:
                 key, value, partitions = routed
-                while True:
-                    try:
-                        produce(topic, value, key, partitions[0])
-                        for partition in partitions[1:]:
-                            produce(topic, value, key, partition, headers=HALO_HEADERS)  # type: ignore[arg-type]
-                        break
-                    except BufferError:
-                        producer.poll(0.01)
+                record = {"key": key, "value": value}
+                homes[partitions[0]].append(record)
+                if len(partitions) > 1:
+                    for partition in partitions[1:]:
+                        copies[partition].append(record)
+        for partition in homes.keys() | copies.keys():
+            self._ping_sender.send_many(self._locations, partition, homes[partition])
+            self._ping_sender.send_many(self._locations, partition, copies[partition], HALO_HEADERS)
         self._status.counts["pings"] += len(messages)
         self._uncommitted.add(self._pings)
 

@@ -2,20 +2,20 @@
 
 from collections import Counter
 from functools import lru_cache
-from typing import Any
 
-import orjson
+from h3.api.basic_int import latlng_to_cell
 
-from partitioners.cells import point_to_cell
+from partitioners.cells import CELL_RESOLUTION
 from partitioners.murmur2 import key_to_partition
 from partitioners.regions import Route, Router, joined
-from processors.inbound import DEFAULT_PRODUCT, position_problem, read_ping
+from processors.inbound import DEFAULT_PRODUCT, position_problem
+from processors.pings import encode_ping, to_ping
 from processors.records import InvalidRecordError
 from processors.rules import Rules, to_ms
 
 HALO_HEADERS = [("halo", b"1")]
 MAX_REMEMBERED_DRIVERS = 2_000_000
-_DEFAULT_PRODUCTS = [DEFAULT_PRODUCT]
+_DEFAULT_PRODUCTS = (DEFAULT_PRODUCT,)
 
 RoutedPing = tuple[bytes | None, bytes, Route]
 """Key, value and partitions on `driver-locations`. All but the first partition get `HALO_HEADERS`."""
@@ -42,28 +42,25 @@ class PingGate:
 
     def route(self, value: bytes | None, record_ms: int, now_ms: int) -> RoutedPing | None:
         """None for a ping older than the driver's last. Raises `InvalidRecordError`."""
-        ping: Any = read_ping(value)
+        ping = to_ping(value)
         if not 0 < record_ms <= now_ms:
             record_ms = now_ms
-        at = ping.get("timestamp")
+        at = ping.timestamp
         if at is None or at > record_ms:
-            at = ping["timestamp"] = record_ms
-        if ping.get("products") is None:
-            ping["products"] = _DEFAULT_PRODUCTS
+            at = ping.timestamp = record_ms
+        if ping.products is None:
+            ping.products = _DEFAULT_PRODUCTS
 
-        driver_id = ping["driverId"]
+        driver_id, latitude, longitude = ping.driver_id, ping.latitude, ping.longitude
         last = self._recent.get(driver_id) or self._recall(driver_id)
         last_at, were = last >> self._time_shift, last & self._everywhere
-        latitude, longitude = ping.get("latitude"), ping.get("longitude")
-        offline = ping.get("status") == "OFFLINE"
         key: bytes | None = None
         if (latitude and longitude) or (problem := position_problem(latitude, longitude)) is None:
-            cell = ping["h3Cell"] = point_to_cell(latitude, longitude)
-            key = (text := str(cell)).encode()
-            ping["h3Key"] = text
-            router = self.router
+            cell = ping.h3_cell = latlng_to_cell(latitude, longitude, CELL_RESOLUTION)
+            text = ping.h3_key = f"{cell}"
+            key, router = text.encode(), self.router
             route = router.known_routes.get(cell | router.patch_mask) or router.cell_to_route(cell)
-        elif offline and latitude is None and longitude is None:
+        elif ping.status == "OFFLINE" and latitude is None and longitude is None:
             route = _to_route(were) or (key_to_partition(driver_id.encode(), self.router.partitions),)
         else:
             raise InvalidRecordError(problem)
@@ -75,12 +72,11 @@ class PingGate:
         # Of two pings with one time a matcher may keep either, so both places stay on the route.
         self._recent[driver_id] = at << self._time_shift | (places | were if at == last_at else places)
         if were != places:
-            route = joined(route, _to_route(self._everywhere if offline and not last else were))
+            unknown_offline = ping.status == "OFFLINE" and not last
+            route = joined(route, _to_route(self._everywhere if unknown_offline else were))
         if now_ms - at > self._ttl_ms:
             self._counts["stale_pings"] += 1
-        if None in ping.values():
-            ping = {name: given for name, given in ping.items() if given is not None}
-        return key, orjson.dumps(ping), route
+        return key, encode_ping(ping), route
 
     def _recall(self, driver_id: str) -> int:
         """Moves the entry, so that no driver takes memory in both generations. 0 for an unknown one."""

@@ -1,5 +1,6 @@
 """Where each driver last was."""
 
+from functools import lru_cache
 from typing import Any
 
 import orjson
@@ -15,6 +16,11 @@ MAX_CACHED_DRIVERS = 100_000
 _CELL_BITS = 60
 _CELL_MASK = (1 << _CELL_BITS) - 1
 _NOWHERE = 0
+
+
+@lru_cache(maxsize=1024)
+def _to_json(products: tuple[str, ...]) -> bytes:
+    return orjson.dumps(list(products))
 
 
 class PositionIndex:
@@ -35,19 +41,17 @@ class PositionIndex:
     def __len__(self) -> int:
         return len(self._drivers)
 
-    def update(self, driver: bytes, ping: dict[str, Any]) -> None:
-        """Takes a `driver-locations` value, unless the driver's known ping is as new."""
-        at, status = ping["timestamp"], _STATUS_CODES[ping.get("status")]
+    def update(self, driver: bytes, ping: Any) -> None:
+        """Takes a `Ping`, unless the driver's known one is as new. Raises `TypeError` if it lacks a field."""
+        at, status = ping.timestamp, _STATUS_CODES[ping.status]
         rank = at << 2 | status
         known = self._drivers.get(driver, _NOWHERE)
         if rank <= known >> _CELL_BITS:
             return
         cell = _NOWHERE
         if status != OFFLINE:
-            cell = ping["h3Cell"] & _CELL_MASK
-            stored = STORED.pack(ping["latitude"], ping["longitude"], at, status) + orjson.dumps(
-                ping["products"]
-            )
+            cell = ping.h3_cell & _CELL_MASK
+            stored = STORED.pack(ping.latitude, ping.longitude, at, status) + _to_json(ping.products)
             self._unwritten[b"%d#%b" % (cell, driver)] = stored
             if cell in self._cached:
                 self._cached[cell].remove(driver)

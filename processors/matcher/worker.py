@@ -3,9 +3,7 @@
 import struct
 from collections import Counter
 from collections.abc import Callable, Iterable
-from typing import Protocol, TypeVar
-
-import orjson
+from typing import Any, Protocol, TypeVar
 
 from processors.fields import Status
 from processors.matcher.index import PositionIndex
@@ -13,6 +11,7 @@ from processors.matcher.reservations import Reservations
 from processors.matcher.search import Query, nearest
 from processors.matcher.store import CellStore
 from processors.messages import Candidate, Hold, Proposal, Report, Search, command_record
+from processors.pings import decode_ping
 from processors.records import Outgoing
 from processors.rules import Rules, to_ms
 
@@ -48,16 +47,16 @@ class Matcher:
         reports = []
         for record in records:
             try:
-                ping = orjson.loads(record.value() or b"")
-                driver = ping["driverId"].encode()
+                ping: Any = decode_ping(record.value() or b"")
+                driver = ping.driver_id.encode()
                 update(driver, ping)
-            except (ValueError, LookupError, TypeError, AttributeError, struct.error) as error:
+            except (ValueError, TypeError, RecursionError, struct.error) as error:
                 on_invalid(record, f"not a ping from the gate: {error!r}")
                 continue
             # The ping's own status, not the newest: after a backlog, another partition may be a trip ahead.
             # Only a halo copy has headers.
             if driver in holds and not record.headers():
-                reports += self._report(holds[driver], ping.get("status"), ping["timestamp"])
+                reports += self._report(holds[driver], ping.status, ping.timestamp)
         self.index.flush()
         return reports
 
