@@ -1,14 +1,35 @@
 """`python -m benchmarks`"""
 
+import os
+import platform
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
 
 import click
 
-from benchmarks import failover, overload, restart
+from benchmarks import failover, fleet, overload, pings, restart, rides
 from benchmarks.chaos import run_chaos
-from benchmarks.rig import Rig, scratch_kafka
+from benchmarks.hot_city import hot_city
+from benchmarks.rig import PATIENT, Rig, scratch_kafka
 from hexhail.local.children import interrupt_on_signals
+
+Measure = tuple[dict[str, Any], Callable[[Rig], Iterable[str]]]
+_SPEED: dict[str, list[Measure]] = {
+    "pings": [(PATIENT, lambda rig: pings.compare(rig, backlog=2_000_000, rounds=3))],
+    "requests": [(PATIENT, lambda rig: rides.gate_requests(rig, backlog=200_000, rounds=3))],
+    "matches": [({}, lambda rig: rides.sustained_matches(rig, seconds=30))],
+    "latency": [({}, lambda rig: rides.latency(rig, seconds=60))],
+    "scale": [
+        (PATIENT, lambda rig: fleet.costs(rig, 100_000)),
+        (PATIENT, lambda rig: fleet.costs(rig, fleet.MILLION)),
+    ],
+    "searches": [({}, fleet.crowd), ({}, fleet.desert)],
+    "idle": [({}, lambda rig: fleet.idle(rig, seconds=20))],
+    # Two cores cannot make and take 250,000 pings a second, so each driver pings less often and lives longer.
+    "memory": [({"driver_ttl_s": 30}, lambda rig: fleet.memory(rig, minutes=10, pings_per_s=50_000))],
+}
 
 
 def _show(lines: Iterable[str]) -> None:
@@ -20,6 +41,28 @@ def _show(lines: Iterable[str]) -> None:
 def main() -> None:
     """Each run starts a scratch Kafka of its own. Settings come from the environment, as for any stage."""
     interrupt_on_signals()
+
+
+@main.command()
+@click.argument("names", nargs=-1, type=click.Choice(list(_SPEED)))
+def speed(names: list[str]) -> None:
+    """The named measures, or all of them, which takes half an hour and 10 GB of disk."""
+    click.echo(f"Python {platform.python_version()}, {os.cpu_count()} cores")
+    with scratch_kafka(long_lived=True) as brokers:
+        for name in names or _SPEED:
+            click.secho(name, bold=True)
+            for settings, measure in _SPEED[name]:
+                with Rig(brokers, **settings) as rig:
+                    _show(f"  {line}" for line in measure(rig))
+
+
+@main.command()
+@click.argument("trips", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option("--skew-percent", default=2.0)
+def shards(trips: Path, skew_percent: float) -> None:
+    """Request skew and the cost of a ping for a taxi file, with and without a shard map."""
+    with scratch_kafka(long_lived=True) as brokers, Rig(brokers, **PATIENT) as rig:
+        _show(hot_city(rig, trips, skew_percent))
 
 
 @main.command()
@@ -61,9 +104,9 @@ def overload_command(capacity: int, seconds: int) -> None:
 def restart_command() -> None:
     """A dispatcher's start with 100,000 and 1,000,000 stored rides."""
     with scratch_kafka() as brokers:
-        for rides in (100_000, 1_000_000):
+        for stored in (100_000, 1_000_000):
             with Rig(brokers) as rig:
-                _show(restart.restart(rig, rides))
+                _show(restart.restart(rig, stored))
 
 
 main()

@@ -32,11 +32,19 @@ _PING = (
 class World:
     """Cities of equal size and density. A car drives straight, and turns round at the edge of its block."""
 
-    def __init__(self, drivers: int, seed: int = 1, cities: int | None = None) -> None:
+    def __init__(
+        self,
+        drivers: int,
+        seed: int = 1,
+        cities: int | None = None,
+        radius_m: float = 0,
+        block_m: float = 1400,
+    ) -> None:
         self.drivers = drivers
+        self._block_m = block_m
         self._random = random.Random(seed)
         cities = cities or math.ceil(drivers / DRIVERS_PER_CITY)
-        self._radius_m = CITY_RADIUS_M * math.sqrt(drivers / cities / DRIVERS_PER_CITY)
+        self._radius_m = radius_m or CITY_RADIUS_M * math.sqrt(drivers / cities / DRIVERS_PER_CITY)
         self._centres = [
             (self._random.uniform(-50, 60), self._random.uniform(-170, 170)) for _ in range(cities)
         ]
@@ -58,7 +66,7 @@ class World:
     def _drive(self) -> Iterator[tuple[bytes, bytes]]:
         homes = self._homes
         for turn in count():
-            out = abs(turn % 80 - 40) * _STEP_M * _DEGREES_PER_M
+            out = abs(turn * _STEP_M % (2 * self._block_m) - self._block_m) * _DEGREES_PER_M
             ways = [
                 (out * math.cos(math.radians(way)), out * math.sin(math.radians(way))) for way in range(360)
             ]
@@ -104,9 +112,12 @@ class Load:
         )
         self.outcome = Outcome()
 
-    def close(self) -> None:
+    def flush(self) -> None:
         self._producer.flush(30)
         self._ping_producer.flush(30)
+
+    def close(self) -> None:
+        self.flush()
         self._consumer.close()
 
     def ping(self, pings: int) -> None:
@@ -128,7 +139,7 @@ class Load:
         pinged = asked = 0
         while (passed := time.monotonic() - began) < seconds and not until():
             while asked < passed * requests_per_s:
-                self._request(began + asked / requests_per_s)
+                self.request(began + asked / requests_per_s)
                 asked += 1
             due = min(int(passed * pings_per_s) - pinged, 2000)
             self.ping(due)
@@ -147,7 +158,7 @@ class Load:
             patience_s, 0, pings_per_s, lambda: len(self.outcome.matched_at) == len(self.outcome.asked_at)
         )
 
-    def _request(self, due_at: float) -> None:
+    def request(self, due_at: float = 0) -> None:
         number = len(self.outcome.asked_at)
         self.outcome.asked_at[number] = due_at
         latitude, longitude = self._world.place(number)

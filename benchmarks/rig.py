@@ -1,15 +1,18 @@
 """Scratch brokers and stage processes, to load and to break."""
 
+import os
 import secrets
 import shutil
+import signal
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from itertools import count
 from pathlib import Path
 from typing import Any, Self
+from urllib.request import urlopen
 
 import orjson
 import psutil  # type: ignore[import-untyped]
@@ -17,7 +20,7 @@ import psutil  # type: ignore[import-untyped]
 from hexhail.local.broker import LOOPBACK, LocalBroker, free_port, new_cluster_id
 from hexhail.local.children import stop
 from hexhail.local.supervisor import StageProcess
-from processors.records import DRIVER_HOLDS
+from processors.records import DRIVER_HOLDS, DRIVER_LOCATIONS
 from topology.clients import connect, new_consumer
 from topology.errors import HexhailError
 from topology.offsets import end_offsets, first_offsets, read_until, to_partitions, unfinished
@@ -34,6 +37,10 @@ def wait_for(
         if time.monotonic() > deadline:
             raise HexhailError(f"gave up after {patience_s:g} s of waiting for {what}")
         time.sleep(every_s)
+
+
+PATIENT: dict[str, Any] = {"session_timeout_s": 300, "driver_ttl_s": 3600, "stall_timeout_s": 3600}
+"""Settings under which a stage can be paused, and then reads all of a backlog rather than skip it."""
 
 
 def cpu_s(pid: int) -> float:
@@ -71,6 +78,19 @@ def scratch_kafka(nodes: int = 1, long_lived: bool = False) -> Iterator[list[Loc
         yield brokers
 
 
+@contextmanager
+def paused(pids: Iterable[int]) -> Iterator[None]:
+    """So that a backlog can be laid before processes that are running and warm."""
+    pids = list(pids)
+    for pid in pids:
+        os.kill(pid, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        for pid in pids:
+            os.kill(pid, signal.SIGCONT)
+
+
 class Worker(StageProcess):
     """A stage's process with a state folder of its own, and its log."""
 
@@ -88,6 +108,13 @@ class Worker(StageProcess):
 
     def said(self, words: str) -> int:
         return sum(words in line for line in self.log)
+
+    def metric(self, name: str, label: str = "") -> float:
+        """The sum of its series, or of those with that label value."""
+        with urlopen(f"http://{LOOPBACK}:{self.settings.metrics_port}/metrics", timeout=30) as page:
+            lines = page.read().decode().splitlines()
+        series = (line for line in lines if line.startswith(f"hexhail_{name}{{") and label in line)
+        return sum(float(line.rpartition(" ")[2]) for line in series)
 
 
 class Rig:
@@ -141,6 +168,15 @@ class Rig:
     def end_of(self, topic: str) -> int:
         """Records and transaction markers so far."""
         return sum(end_offsets(self.admin, places_of(self.admin, [self.settings.topic(topic)])).values())
+
+    def has_indexed(self, pings: int) -> bool:
+        """Whether that many have gone through the gates, and all their copies through the matchers."""
+        return self.metric("gate", "pings_total") >= pings and (
+            self.metric("matcher", "pings_total") >= self.end_of(DRIVER_LOCATIONS)
+        )
+
+    def metric(self, stage: str, name: str) -> float:
+        return sum(worker.metric(name) for worker in self.of(stage))
 
     def held_drivers(self) -> int:
         places = places_of(self.admin, [self.settings.topic(DRIVER_HOLDS)])

@@ -1,0 +1,84 @@
+"""Hexhail and its peers, one after another on the same backlog of pings."""
+
+import os
+import signal
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing
+from statistics import median
+from typing import NamedTuple
+
+from benchmarks.load import Load, World
+from benchmarks.peers.running import Peer, new_topic, start_faust, start_floor, start_streams
+from benchmarks.rig import Rig, cpu_s, wait_for
+from processors.records import DRIVER_LOCATIONS
+
+_DRIVERS = 100_000
+_FAUST_SHARE = 100
+"""Faust would take many minutes over a backlog, so it gets a smaller one, on a topic of its own."""
+
+
+class Run(NamedTuple):
+    per_s: float
+    own_us: float
+    broker_us: float
+
+
+class Contender:
+    """Paused except in its turn."""
+
+    def __init__(self, pids: list[int], has_indexed: Callable[[int], bool], share: int = 1) -> None:
+        self._pids = pids
+        self._has_indexed = has_indexed
+        self._share = share
+        self._wanted = 0
+        self.runs: list[Run] = []
+        self._signal(signal.SIGSTOP)
+
+    def take_turn(self, rig: Rig, backlog: int) -> None:
+        pings = backlog // self._share
+        self._wanted += pings
+        own_s, broker_s, began = sum(map(cpu_s, self._pids)), rig.cpu_s()["broker"], time.monotonic()
+        self._signal(signal.SIGCONT)
+        wait_for(lambda: self._has_indexed(self._wanted), "the backlog", 280, every_s=0.2)
+        took_s = time.monotonic() - began
+        self._signal(signal.SIGSTOP)
+        own_s, broker_s = sum(map(cpu_s, self._pids)) - own_s, rig.cpu_s()["broker"] - broker_s
+        self.runs.append(Run(pings / took_s, own_s / pings * 1e6, broker_s / pings * 1e6))
+
+    def _signal(self, number: signal.Signals) -> None:
+        for pid in self._pids:
+            os.kill(pid, number)
+
+
+def _of_peer(hops: list[Peer], share: int = 1) -> Contender:
+    return Contender([hop.pid for hop in hops], lambda pings: hops[-1].indexed() >= pings, share)
+
+
+def compare(rig: Rig, backlog: int, rounds: int) -> Iterator[str]:
+    with ExitStack() as running, closing(Load(rig.settings, World(_DRIVERS))) as load:
+        faust_input = new_topic(rig, "faust-input")
+        for_faust = rig.settings.model_copy(update={"driver_events_topic": faust_input})
+        faust_load = running.enter_context(closing(Load(for_faust, World(_DRIVERS))))
+        contenders = {
+            "Hexhail": Contender([worker.pid for worker in rig.start("gate", "matcher")], rig.has_indexed),
+            "Kafka Streams": _of_peer(start_streams(rig, running)),
+            "Plain Faust": _of_peer(start_faust(rig, running, faust_input), _FAUST_SHARE),
+            "The floor": _of_peer(start_floor(rig, running)),
+        }
+        for _ in range(1 + rounds):
+            for each, pings in ((load, backlog), (faust_load, backlog // _FAUST_SHARE)):
+                each.ping(pings)
+                each.flush()
+            for contender in contenders.values():
+                contender.take_turn(rig, backlog)
+    copies = rig.end_of(DRIVER_LOCATIONS) / load.outcome.pings
+    yield f"{rounds} backlogs of {backlog:,} pings after one to warm up; Hexhail makes {copies:.2f} copies"
+    yield f"{'':<14}{'pings/s':>9}{'lowest':>9}{'highest':>9}{'own µs':>8}{'broker µs':>11}{'Hexhail is':>12}"
+    ours = median(run.per_s for run in contenders["Hexhail"].runs[1:])
+    for name, contender in contenders.items():
+        rates, own_us, broker_us = zip(*contender.runs[1:], strict=True)
+        yield (
+            f"{name:<14}{median(rates):>9,.0f}{min(rates):>9,.0f}{max(rates):>9,.0f}"
+            f"{median(own_us):>8.1f}{median(broker_us):>11.1f}{ours / median(rates):>10.2f} x"
+        )
