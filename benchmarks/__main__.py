@@ -4,6 +4,7 @@ import os
 import platform
 import sys
 from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,10 +18,10 @@ from hexhail.local.children import interrupt_on_signals
 
 Measure = tuple[dict[str, Any], Callable[[Rig], Iterable[str]]]
 _SPEED: dict[str, list[Measure]] = {
-    "pings": [(PATIENT, lambda rig: pings.compare(rig, backlog=2_000_000, rounds=3))],
+    "pings": [(PATIENT, lambda rig: pings.compare(rig, backlog=1_000_000, rounds=5))],
     "requests": [(PATIENT, lambda rig: rides.gate_requests(rig, backlog=200_000, rounds=3))],
-    "matches": [({}, lambda rig: rides.sustained_matches(rig, seconds=30))],
-    "latency": [({}, lambda rig: rides.latency(rig, seconds=60))],
+    "matches": [({}, lambda rig: rides.sustained_matches(rig, seconds=20))],
+    "latency": [({}, partial(rides.latency, seconds=40, pings_per_s=rate)) for rate in (5000, 25_000)],
     "scale": [
         (PATIENT, lambda rig: fleet.costs(rig, 100_000)),
         (PATIENT, lambda rig: fleet.costs(rig, fleet.MILLION)),

@@ -102,7 +102,7 @@ class Load:
         self._world = world
         self._topics = [settings.topic(name) for name in (DRIVER_EVENTS, RIDER_REQUESTS, RIDE_ACTIONS)]
         self._producer = new_producer(settings, {"linger.ms": 0})
-        self._ping_producer = new_producer(settings, {"linger.ms": 50, "batch.size": 1 << 18})
+        self._bulk_producer = new_producer(settings, {"linger.ms": 100, "batch.size": 1 << 18})
         admin = connect(settings)
         self._consumer = new_consumer(
             settings, "load", {"queued.min.messages": 1, "fetch.queue.backoff.ms": 10}
@@ -114,22 +114,22 @@ class Load:
 
     def flush(self) -> None:
         self._producer.flush(30)
-        self._ping_producer.flush(30)
+        self._bulk_producer.flush(30)
 
     def close(self) -> None:
         self.flush()
         self._consumer.close()
 
     def ping(self, pings: int) -> None:
-        produce, topic = self._ping_producer.produce, self._topics[0]
+        produce, topic = self._bulk_producer.produce, self._topics[0]
         for key, value in self._world.pings(pings):
             while True:
                 try:
                     produce(topic, value, key)
                     break
                 except BufferError:
-                    self._ping_producer.poll(0.01)
-        self._ping_producer.poll(0)
+                    self._bulk_producer.poll(0.01)
+        self._bulk_producer.poll(0)
         self.outcome.pings += pings
 
     def run(
@@ -148,7 +148,7 @@ class Load:
                 match = orjson.loads(message.value() or b"")
                 outcome.matched_at.setdefault(int(match["rideId"]), time.monotonic())
                 action = {"rideId": match["rideId"], "action": "complete", "driverId": match["driverId"]}
-                self._producer.produce(self._topics[2], orjson.dumps(action), match["rideId"])
+                self._bulk_producer.produce(self._topics[2], orjson.dumps(action), match["rideId"])
             self._producer.poll(0)
             time.sleep(max(0, began + passed + _TURN_S - time.monotonic()))
 

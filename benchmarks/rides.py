@@ -13,7 +13,7 @@ from hexhail.simulator.tally import percentile
 from processors.records import DISPATCH_COMMANDS, ENRICHED_REQUESTS
 
 _KEEPING_UP_MS = 2000
-_STEP_PER_S = 250
+_STEP_PER_S = 100
 
 
 def gate_requests(rig: Rig, backlog: int, rounds: int) -> Iterator[str]:
@@ -51,12 +51,12 @@ def _observe(
     ), p99
 
 
-def latency(rig: Rig, seconds: float) -> Iterator[str]:
+def latency(rig: Rig, seconds: float, pings_per_s: int) -> Iterator[str]:
     rig.start()
-    with closing(Load(rig.settings, World(100_000))) as load:
-        load.run(5, 0, 25_000)
-        load.run(seconds / 2, 200, 25_000)
-        yield _observe(rig, load, seconds, 200, 25_000)[0]
+    with closing(Load(rig.settings, World(4 * pings_per_s))) as load:
+        load.run(5, 0, pings_per_s)
+        load.run(seconds, 200, pings_per_s)
+        yield _observe(rig, load, seconds, 200, pings_per_s)[0]
 
 
 def sustained_matches(rig: Rig, seconds: float) -> Iterator[str]:
@@ -65,8 +65,8 @@ def sustained_matches(rig: Rig, seconds: float) -> Iterator[str]:
     best = 0
     with closing(Load(rig.settings, World(20_000))) as load:
         load.run(5, 0, 5000)
-        load.run(seconds / 2, 500, 5000)
-        for rate in count(750, _STEP_PER_S):
+        load.run(2 * seconds, 500, 5000)
+        for rate in count(700, _STEP_PER_S):
             line, p99 = _observe(rig, load, seconds, rate, 5000)
             yield line
             if p99 > _KEEPING_UP_MS:

@@ -47,6 +47,10 @@ class Candidate(NamedTuple):
     ping_at: int
 
 
+CandidateRow = tuple[str, float | None, float | None, float | None, int | None, int]
+"""Most candidates are never claimed, and a bare tuple costs a fifth as much to make and to read."""
+
+
 @dataclass(slots=True)
 class SearchCounts(CamelCase):
     """The candidates found, and the drivers in range that the search passed over before it stopped."""
@@ -100,7 +104,7 @@ class Open(ToRide):
 class Proposal(ToRide):
     request: Request
     partition: int
-    candidates: list[Candidate]
+    candidates: list[CandidateRow]
     counts: SearchCounts
     type: Literal["proposal"] = "proposal"
 

@@ -10,7 +10,7 @@ from processors.inbound import MAX_VALUE_BYTES, read_ping
 _MAX_KNOWN_PRODUCT_LISTS = 1000
 
 
-class Ping(Struct, rename="camel", omit_defaults=True, gc=False):
+class Ping(Struct, kw_only=True, rename="camel", omit_defaults=True, gc=False):
     """A value of `driver-locations`, once the gate has filled it in."""
 
     driver_id: str

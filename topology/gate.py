@@ -1,5 +1,6 @@
 """Runs the gate. At least once: offsets are committed only after what they produced is stored."""
 
+import time
 from collections import defaultdict
 from typing import Any
 
@@ -18,7 +19,7 @@ from processors.records import (
     dead_letter,
 )
 from topology.clients import IN_BURSTS, Sender, incoming, new_consumer, take
-from topology.clock import Every, now_ms
+from topology.clock import Every, Pace, now_ms
 from topology.positions import consumer_positions
 from topology.settings import Settings
 from topology.shards import ShardFollower
@@ -58,6 +59,7 @@ class Gate:
 
     def run(self) -> None:
         commit_due = Every(_COMMIT_INTERVAL_S)
+        pace = Pace(_BATCH, shortest_s=0, per_record_s=0.001, longest_s=0.08)
         ping_seconds, request_seconds = map(self._status.batch_seconds.labels, ("pings", "requests"))
         while not self._status.stopping:
             self._status.beat()
@@ -66,7 +68,10 @@ class Gate:
                 with ping_seconds.time():
                     self._route_pings(pings)
                 self._skipper.after(pings[-1])
-            if requests := take(self._requests, _BATCH, 0 if pings else _IDLE_WAIT_S):
+            if left_s := pace.left_s():
+                time.sleep(0 if pings else min(left_s, _IDLE_WAIT_S))
+            elif requests := take(self._requests, _BATCH, 0 if pings else _IDLE_WAIT_S):
+                pace.took(len(requests))
                 with request_seconds.time():
                     self._route_requests(requests)
             if commit_due():

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from processors.messages import Action, Candidate, Receipt, Request, SearchCounts, Versioned
+from processors.messages import Action, Candidate, CandidateRow, Receipt, Request, SearchCounts, Versioned
 from processors.wire import Codec
 
 RideStatus = Literal["requested", "matched", "enroute", "started", "completed", "cancelled", "unmatched"]
@@ -29,7 +29,7 @@ class Ride(Versioned):
     unanswered: int = 0
     searches: int = 0
     last_search: SearchCounts | None = None
-    candidates: list[Candidate] = field(default_factory=list)
+    candidates: list[CandidateRow] = field(default_factory=list)
     excluded: list[str] = field(default_factory=list)
     claiming: Candidate | None = None
     claim_number: int = 0

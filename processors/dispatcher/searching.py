@@ -24,7 +24,7 @@ def on_proposal(turn: Turn, proposal: Proposal) -> None:
     if (asked.latitude, asked.longitude, asked.product) != (own.latitude, own.longitude, own.product):
         return
     # Ping times are not judged again here: under lag, every proposal would be too old by now.
-    ride.candidates = [each for each in proposal.candidates if each.driver_id not in ride.excluded]
+    ride.candidates = [each for each in proposal.candidates if each[0] not in ride.excluded]
     counts, kept = proposal.counts, len(ride.candidates)
     ride.searches, ride.unanswered, ride.not_accepted = ride.searches + 1, 0, False
     ride.last_search = replace(

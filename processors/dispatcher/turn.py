@@ -79,7 +79,7 @@ class Turn:
     def claim_next(self) -> None:
         ride = self.ride
         if ride.candidates:
-            self.claim(ride.candidates.pop(0))
+            self.claim(Candidate(*ride.candidates.pop(0)))
         else:
             ride.claiming = None
             backoff_ms = min(_FIRST_BACKOFF_MS << min(ride.retries, 8), _LONGEST_BACKOFF_MS)

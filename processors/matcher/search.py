@@ -41,7 +41,7 @@ def nearest(index: PositionIndex, query: Query) -> tuple[list[Found], SearchCoun
     free: list[Found] = []
     last_resort: list[Found] = []
     counts = SearchCounts()
-    for floor, ring in rings_around(point, origin):
+    for floor, ring in rings_around(point, origin, lambda: limit):  # noqa: B023
         if floor > limit:
             break
         for centre, cell in sorted([(dist(here, cell_to_vector(c)), c) for c in ring if c in occupied]):

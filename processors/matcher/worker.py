@@ -10,7 +10,7 @@ from processors.matcher.index import PositionIndex
 from processors.matcher.reservations import Reservations
 from processors.matcher.search import Query, nearest
 from processors.matcher.store import CellStore
-from processors.messages import Candidate, Hold, Proposal, Report, Search, command_record
+from processors.messages import CandidateRow, Hold, Proposal, Report, Search, command_record
 from processors.pings import decode_ping
 from processors.records import Outgoing
 from processors.rules import Rules, to_ms
@@ -95,10 +95,8 @@ class Matcher:
         if found and request.ride_id not in self._holds_per_ride:
             reservations.reserve(request.ride_id, found[0][1], now_ms)
         seconds_per_m = 3.6 / rules.pickup_speed_kmh
-        candidates = [
-            Candidate(
-                driver.decode(), latitude, longitude, round(metres, 1), round(metres * seconds_per_m), at
-            )
+        candidates: list[CandidateRow] = [
+            (driver.decode(), latitude, longitude, round(metres * 10) / 10, round(metres * seconds_per_m), at)
             for metres, driver, (_, latitude, longitude, at) in found
         ]
         self._counts["searches"] += 1

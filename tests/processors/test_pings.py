@@ -49,6 +49,7 @@ def test_what_is_not_a_json_object_gets_the_thorough_readers_reason(value):
 
 
 def test_a_canonical_ping_with_known_products_takes_the_quick_way(monkeypatch):
+    monkeypatch.setattr(pings, "_canonical_products", set())
     value = orjson.dumps(CLEAN | {"speed": 7})
     first = encode_ping(to_ping(value))
     monkeypatch.delattr(pings, "read_ping")

@@ -12,7 +12,7 @@ from processors.dispatcher.batch import Batch, Change, timeout_record
 from processors.records import DISPATCH_COMMANDS, Incoming, Outgoing
 from processors.rules import to_ms
 from topology.clients import Sender, incoming, new_consumer, new_producer, tolerate
-from topology.clock import Every, now_ms
+from topology.clock import Every, Pace, now_ms
 from topology.dispatcher.restore import Restorer
 from topology.dispatcher.store import Checkpoint, DispatchStore
 from topology.positions import consumer_positions
@@ -21,8 +21,6 @@ from topology.shards import ShardFollower
 from topology.status import StageStatus
 
 _BATCH = 1000
-_SHORTEST_TURN_S = 0.025
-"""A transaction costs the broker about the same whatever it holds."""
 _TIMERS_PER_TURN = 500
 _TIMER_INTERVAL_S = 0.05
 _CHECKPOINT_INTERVAL_S = 60
@@ -61,7 +59,9 @@ class Session:
             },
         )
         self._consumer = new_consumer(
-            settings, "dispatcher", {"group.instance.id": name, "partition.assignment.strategy": "range"}
+            settings,
+            "dispatcher",
+            {"group.instance.id": name, "partition.assignment.strategy": "range", "queued.min.messages": 1},
         )
         self._records: list[Incoming] = []
         self._to_restore: list[int] | None = None
@@ -77,18 +77,19 @@ class Session:
         self._producer.init_transactions(10)
         self._consumer.subscribe([self._commands], on_assign=self._on_assign, on_revoke=self._on_revoke)
         self._status.positions.sources["dispatcher"] = lambda: consumer_positions(self._consumer)
+        # A transaction costs the broker about the same whatever it holds.
+        pace = Pace(_BATCH, shortest_s=0.025, per_record_s=0.0006, longest_s=0.12)
         while not self._status.stopping:
             self._status.beat()
             self._producer.poll(0)
             self._poll()
-            polled_at = time.monotonic()
+            pace.took(len(self._records))
             if self._to_restore is not None:
                 self._next_offsets, self._owned = self._restorer.restore(self._consumer, self._to_restore)
                 self._to_restore = None
                 self._status.serve(f"partitions {sorted(self._owned)}")
             self._turn()
-            if (early_s := polled_at + _SHORTEST_TURN_S - time.monotonic()) > 0:
-                time.sleep(early_s)
+            time.sleep(pace.left_s())
 
     def close(self, leave: bool) -> None:
         """A static member keeps its partitions when it closes, unless it has first left the group."""

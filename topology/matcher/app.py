@@ -19,7 +19,7 @@ from faust.types import TP, Message, StreamT
 from processors.matcher.store import RocksCellStore
 from processors.matcher.worker import Matcher
 from processors.messages import REQUEST, SEARCH, STALE_SEARCH_MS, Search
-from processors.records import ENRICHED_REQUESTS, RIDE_SEARCHES, Incoming, InvalidRecordError
+from processors.records import ENRICHED_REQUESTS, RIDE_SEARCHES, Incoming, InvalidRecordError, Outgoing
 from topology.clients import Sender
 from topology.clock import Every, now_ms
 from topology.matcher.feed import Feed
@@ -82,6 +82,14 @@ def _new_app(settings: Settings, slot: Slot) -> faust.App:
     )
 
 
+def _shorten_idle_fetches(app: Any) -> None:
+    """Left with records unread for 100 ms, aiokafka fetches only the other partitions, and if those are idle
+    Faust has it wait 1.5 s for them. Neither figure is a setting of Faust's."""
+    fetcher = app.consumer._thread._consumer._fetcher
+    fetcher._prefetch_backoff = max(fetcher._prefetch_backoff, 1)
+    fetcher._fetch_max_wait_ms = min(fetcher._fetch_max_wait_ms, 400)
+
+
 class _Worker(faust.Worker):
     def _setup_logging(self) -> None:
         """The command line has set logging up."""
@@ -110,13 +118,14 @@ class MatcherStage:
         self._matcher = Matcher(settings, store, status.counts)
         status.indexed_drivers = self._matcher.index
         # A proposal that is late is worth nothing, and the ride asks again.
-        hasty = {"linger.ms": 3, "message.timeout.ms": STALE_SEARCH_MS}
+        hasty = {"linger.ms": 2, "message.timeout.ms": STALE_SEARCH_MS}
         self._sender = Sender(settings, hasty | status.batching.producer_config())
         self._feed = Feed(settings, status, self._matcher, self._sender)
         self._requests_topic = settings.topic(ENRICHED_REQUESTS)
         self._assigned: Set[int] | None = None
         self._caught_up = asyncio.Event()
-        self._pump_due = Every(0.002)
+        self._pump_due = Every(0.01)
+        self._proposals: list[Outgoing] = []
         self._search_seconds = status.batch_seconds.labels("searches")
         self._positions: dict[Place, int] = {}
         status.positions.sources["matcher"] = lambda: dict(self._positions)
@@ -142,6 +151,7 @@ class MatcherStage:
             await self.app.crash(error)
 
     async def _on_assigned(self, _: Any, assigned: Set[TP], **__: Any) -> None:
+        _shorten_idle_fetches(self.app)
         self._assigned = frozenset(place.partition for place in assigned)
         self._positions = {(place.topic, place.partition): -1 for place in assigned}
         self._status.serving = False
@@ -165,6 +175,7 @@ class MatcherStage:
                 status.serve(f"partitions {sorted(wanted)}")
             if chores_due():
                 status.beat()
+                self._send_proposals()
                 self._matcher.index.sweep(now_ms())
                 if failure := self._sender.take_failure():
                     if failure.fatal():
@@ -177,7 +188,8 @@ class MatcherStage:
             message = event.message
             if (place := (message.topic, message.partition)) in self._positions:
                 self._positions[place] = message.offset + 1
-            if now_ms() - message.timestamp * 1000 > STALE_SEARCH_MS or self._is_overrun(message):
+            waiting = self._waiting()
+            if now_ms() - message.timestamp * 1000 > STALE_SEARCH_MS or self._is_overrun(message, waiting):
                 self._status.counts["stale_searches"] += 1
                 continue
             await self._caught_up.wait()
@@ -188,10 +200,15 @@ class MatcherStage:
                         break
             with self._search_seconds.time():
                 self._answer(message)
+            # A burst's answers go together, in fewer requests to the broker.
+            if not waiting:
+                self._send_proposals()
 
-    def _is_overrun(self, message: Message) -> bool:
+    def _waiting(self) -> int:
         ends = cast(dict[Place, int], self.app.monitor.tp_end_offsets)
-        waiting = sum([(ends.get(place) or at) - at for place, at in self._positions.items() if at >= 0])
+        return sum([(ends.get(place) or at) - at for place, at in self._positions.items() if at >= 0])
+
+    def _is_overrun(self, message: Message, waiting: int) -> bool:
         is_request = message.topic == self._requests_topic
         return waiting > (_MOST_WAITING_FOR_A_REQUEST if is_request else _MOST_WAITING_FOR_A_REPEAT)
 
@@ -205,9 +222,14 @@ class MatcherStage:
             record = Incoming(message.topic, message.partition, message.offset, 0, message.key, message.value)
             self._feed.reject(record, str(error))
             return
-        self._sender.send([self._matcher.answer(search, now_ms())])
+        self._proposals.append(self._matcher.answer(search, now_ms()))
+
+    def _send_proposals(self) -> None:
+        self._sender.send(self._proposals)
+        self._proposals.clear()
 
     def finish(self) -> None:
+        self._send_proposals()
         self._sender.producer.flush(1)
 
 

@@ -9,7 +9,7 @@ import orjson
 from processors.gate.pings import HALO_HEADERS, PingGate
 from processors.gate.requests import route_request
 from processors.matcher.worker import Matcher
-from processors.messages import COMMAND, REQUEST, Hold, Search
+from processors.messages import COMMAND, REQUEST, Candidate, Hold, Proposal, Search
 from processors.records import DISPATCH_COMMANDS, ENRICHED_REQUESTS, RIDER_REQUESTS, Incoming
 from processors.rules import Rules
 
@@ -50,6 +50,8 @@ def _fail(message, reason):
 def _command(record):
     command = COMMAND.decode(record.value)
     assert (record.topic, record.key) == (DISPATCH_COMMANDS, command.ride_id.encode())
+    if isinstance(command, Proposal):
+        command.candidates = [Candidate(*row) for row in command.candidates]
     return command
 
 
