@@ -31,9 +31,17 @@ _JVM_OPTIONS = (
 )
 
 
+_given_ports: set[int] = set()
+
+
 def free_port() -> int:
-    with socket.create_server((LOOPBACK, 0)) as probe:
-        return int(probe.getsockname()[1])
+    """Never the same one twice: the system offers a port again until its taker has bound it."""
+    while True:
+        with socket.create_server((LOOPBACK, 0)) as probe:
+            port = int(probe.getsockname()[1])
+        if port not in _given_ports:
+            _given_ports.add(port)
+            return port
 
 
 def new_cluster_id() -> str:
