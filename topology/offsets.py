@@ -2,13 +2,27 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
-from confluent_kafka import Consumer, IsolationLevel, KafkaException, Message, TopicPartition
+from confluent_kafka import (
+    OFFSET_INVALID,
+    Consumer,
+    IsolationLevel,
+    KafkaError,
+    KafkaException,
+    Message,
+    TopicPartition,
+)
 from confluent_kafka.admin import AdminClient, OffsetSpec
 
 from topology.clients import REQUEST_TIMEOUT_S, take
 
 Place = tuple[str, int]
 """A topic's name on the broker, and a partition."""
+
+
+def refresh(admin: AdminClient, topics: Iterable[str]) -> None:
+    """An admin client goes on asking the leaders and the controller that it has cached, even dead ones."""
+    for topic in topics:
+        admin.list_topics(topic, timeout=REQUEST_TIMEOUT_S)
 
 
 def _list(admin: AdminClient, places: Iterable[Place], spec: OffsetSpec, committed: bool) -> dict[Place, int]:
@@ -19,14 +33,17 @@ def _list(admin: AdminClient, places: Iterable[Place], spec: OffsetSpec, committ
 
     def ask() -> dict[Place, int]:
         answers = admin.list_offsets(asked, isolation_level=isolation, request_timeout=REQUEST_TIMEOUT_S)
-        return {(at.topic, at.partition): answer.result().offset for at, answer in answers.items()}
+        offsets = {(at.topic, at.partition): answer.result().offset for at, answer in answers.items()}
+        # When a leader does not answer, librdkafka reports success. Taken as an end, that offset would have
+        # a dispatcher forget a partition's rides and holds.
+        if OFFSET_INVALID in offsets.values():
+            raise KafkaException(KafkaError(KafkaError._TIMED_OUT, "a leader did not give its offsets"))
+        return offsets
 
     try:
         return ask()
     except KafkaException:
-        # After a change of leader the admin client goes on asking with what it has cached.
-        for topic in {at.topic for at in asked}:
-            admin.list_topics(topic, timeout=REQUEST_TIMEOUT_S)
+        refresh(admin, {at.topic for at in asked})
         return ask()
 
 

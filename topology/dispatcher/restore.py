@@ -14,7 +14,7 @@ from processors.rules import to_ms
 from topology.clients import incoming, new_consumer
 from topology.clock import now_ms
 from topology.dispatcher.store import Checkpoint, DispatchStore
-from topology.offsets import end_offsets, first_offsets, read_until, to_partitions, unfinished
+from topology.offsets import end_offsets, first_offsets, read_until, refresh, to_partitions, unfinished
 from topology.settings import Settings
 from topology.status import StageStatus
 from topology.topics import broker_values, topic_ids
@@ -50,6 +50,7 @@ class Restorer:
         next_offsets = self._await_pending_offsets(group, partitions)
         started_at = now_ms()
         places = [(topic, partition) for topic in self._names for partition in partitions]
+        refresh(self._admin, self._names)
         ends = end_offsets(self._admin, places)
         checkpoints = self._usable_checkpoints(partitions, ends)
         firsts = first_offsets(self._admin, places)
