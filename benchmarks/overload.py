@@ -16,6 +16,7 @@ _PINGS_PER_S = _DRIVERS / 4
 _USUAL_PER_S = 50
 _HEALTHY_MS = 1000
 _LONGEST_S = 600
+_ANSWERS = ("matched", "unmatched")
 
 
 def overload(rig: Rig, capacity_per_s: float, seconds: float) -> Iterator[str]:
@@ -38,14 +39,18 @@ def overload(rig: Rig, capacity_per_s: float, seconds: float) -> Iterator[str]:
         yield f"{5 * capacity_per_s:,.0f} requests/s for {seconds:g} s: {matched_per_s:,.0f} matches/s"
 
         ended = recovered = time.monotonic()
-        # Until every ride of the flood is past its search time, and all has been well for 20 s.
-        quiet_at = ended + rig.settings.search_timeout_s
-        while time.monotonic() < min(max(quiet_at, recovered + 20), ended + _LONGEST_S):
+        answered = ended
+        # Until every ride of the flood has its answer, and all has been well for 20 s.
+        while time.monotonic() < min(max(answered, recovered) + 20, ended + _LONGEST_S):
             since = time.monotonic()
             load.run(4, _USUAL_PER_S, _PINGS_PER_S, watch_memory)
             load.run(_HEALTHY_MS / 1000, 0, _PINGS_PER_S)
-            if percentile(load.outcome.latencies_ms(since), 0.9) > _HEALTHY_MS:
+            if percentile(load.outcome.latencies_ms(since), 0.99) > _HEALTHY_MS:
                 recovered = time.monotonic()
-        yield f"nine in ten new requests are matched within 1 s from {recovered - ended:.0f} s after its end"
+            answers = sum(workers[-1].metric("ride_events_total", f'"{kind}"') for kind in _ANSWERS)
+            if answers < len(load.outcome.asked_at):
+                answered = time.monotonic()
+        yield f"every request has its answer {answered - ended:.0f} s after its end"
+        yield f"99% of new requests are matched within 1 s from {recovered - ended:.0f} s after its end"
         yield f"memory at its peak, in MB: {dict(peak_mb)}"
     yield from verdict_lines(audit(rig.settings, grace_s=0))

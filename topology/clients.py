@@ -117,7 +117,8 @@ def new_consumer(settings: Settings, group: str, overrides: dict[str, Any] | Non
         "fetch.queue.backoff.ms": 10,
         "queued.max.messages.kbytes": 8 * 1024,
         "queued.min.messages": 20_000,
-        "fetch.max.bytes": 2 << 20,
+        # Room for every partition: with less, the same ones fill each fetch and the last ones starve.
+        "fetch.max.bytes": 48 << 20,
         "max.partition.fetch.bytes": 256 << 10,
     }
     return reminded(RemindedConsumer, _common(settings) | config | (overrides or {}))

@@ -1,7 +1,6 @@
 """One consumer and one transactional producer, used until something goes wrong."""
 
 import time
-import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -20,8 +19,8 @@ from topology.settings import Settings
 from topology.shards import ShardFollower
 from topology.status import StageStatus
 
-_BATCH = 1000
-_TIMERS_PER_TURN = 500
+_BATCH = 4000
+_TIMERS_PER_TURN = 1000
 _TIMER_INTERVAL_S = 0.05
 _CHECKPOINT_INTERVAL_S = 60
 
@@ -61,7 +60,13 @@ class Session:
         self._consumer = new_consumer(
             settings,
             "dispatcher",
-            {"group.instance.id": name, "partition.assignment.strategy": "range", "queued.min.messages": 1},
+            {
+                "group.instance.id": name,
+                "partition.assignment.strategy": "range",
+                "queued.min.messages": 1,
+                # In a backlog, each partition then gets a turn every few batches.
+                "max.partition.fetch.bytes": 32 << 10,
+            },
         )
         self._records: list[Incoming] = []
         self._to_restore: list[int] | None = None
@@ -102,10 +107,10 @@ class Session:
                 for _ in range(10):
                     self._consumer.poll(0.02)
         self._consumer.close()
-        # A fenced producer refuses these too. The next one aborts whatever this one leaves open.
-        with suppress(KafkaException), warnings.catch_warnings(action="ignore"):
-            self._producer.purge()
-            self._producer.close()
+        with suppress(KafkaException):
+            self._producer.purge(blocking=False)
+        # Not `close`, which waits without limit to abort. The next producer, or the timeout, does that.
+        del self._producer
 
     def _on_assign(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
         # Taken with the assignment, never later: with fresher metadata a zombie's batch would commit.

@@ -2,11 +2,13 @@
 
 import signal
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
 import pytest
 
+from benchmarks.rig import paused
 from tests.system import wait_for
 
 
@@ -56,3 +58,22 @@ def test_a_zombies_match_is_aborted_or_taken_up_but_never_made_twice(
     assert system.held_drivers() == {"car": winner, "spare": "second" if winner == "first" else "first"}
     assert system.story("first") == system.story("second") == ["requested", "matched"]
     assert system.breaches() == []
+
+
+def test_sigterm_ends_a_dispatcher_whose_transaction_no_broker_can_abort(kafka, new_system):
+    system = new_system(session_timeout_s=2, transaction_timeout_s=2)
+    system.start("gate", "matcher")
+    system.ping("car")
+    script = [sys.executable, Path(__file__).with_name("freezing.py")]
+    command = [*script, "run", "dispatcher", "send_offsets_to_transaction"]
+    dispatcher = psutil.Popen(command, env=system.settings.to_environment())
+    try:
+        system.request("first")
+        wait_for(lambda: dispatcher.status() == psutil.STATUS_STOPPED, "the pause")
+        with paused([kafka.process.pid]):
+            dispatcher.terminate()
+            dispatcher.send_signal(signal.SIGCONT)
+            assert dispatcher.wait(30) == 0
+    finally:
+        with suppress(psutil.NoSuchProcess):
+            dispatcher.kill()
