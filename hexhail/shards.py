@@ -9,6 +9,7 @@ from pathlib import Path
 
 from confluent_kafka.admin import AdminClient
 
+from hexhail.sampling import sample
 from partitioners.cells import is_cell
 from partitioners.planning import Sample, copies_per_ping, plan, shares, skew
 from partitioners.regions import Pieces, Router
@@ -22,16 +23,14 @@ from processors.shards import (
     next_switch,
     switch_record,
 )
-from topology.clients import REQUEST_TIMEOUT_S, Sender, connect, new_consumer
+from topology.clients import REQUEST_TIMEOUT_S, Sender, connect
 from topology.clock import now_ms
 from topology.errors import HexhailError
-from topology.offsets import end_offsets, offsets_at, read_until, to_partitions, unfinished
 from topology.settings import Settings
 from topology.shards import ShardFollower
-from topology.topics import places_of, require_topics
+from topology.topics import require_topics
 
 FEWEST_REQUESTS = 200
-_MOST_SAMPLED = 500_000
 
 Say = Callable[[str], None]
 
@@ -66,16 +65,7 @@ def _row(name: str, router: Router, requests: Sample, pings: Sample) -> str:
 
 
 def _sample(settings: Settings, admin: AdminClient, topic: str, since_ms: int) -> Counter[int]:
-    """The same share of each partition's latest records, without halo copies."""
-    ends = end_offsets(admin, places_of(admin, [settings.topic(topic)]))
-    spans = {place: ends[place] - start for place, start in offsets_at(admin, ends, since_ms).items()}
-    share = min(1, _MOST_SAMPLED / max(1, sum(spans.values())))
-    starts = {place: ends[place] - round(span * share) for place, span in spans.items()}
-    keys: Counter[bytes | None] = Counter()
-    with closing(new_consumer(settings, "shards")) as consumer:
-        consumer.assign(to_partitions(starts))
-        for messages in read_until(consumer, unfinished(starts, ends)):
-            keys.update(each.key() for each in messages if "halo" not in dict(each.headers() or ()))
+    keys = Counter(message.key() for message in sample(settings, admin, topic, since_ms))
     return Counter({int(key): n for key, n in keys.items() if key and key.isdigit() and is_cell(int(key))})
 
 

@@ -1,5 +1,7 @@
 """H3 cells as integers, and distances on the sphere that H3 uses."""
 
+from array import array
+from collections.abc import Sequence
 from functools import lru_cache
 from math import asin, atan2, cos, degrees, radians, sin, sqrt
 
@@ -7,6 +9,8 @@ import h3.api.basic_int as h3
 
 CELL_RESOLUTION = 9
 EARTH_RADIUS_M = 6_371_007.180918475
+AREA_RESOLUTION = 8
+"""An area is a cell of this resolution, and has one surge."""
 # No point of a res-9 cell is farther than this from its centre: the largest cells reach 221.2 m.
 CELL_RADIUS_M = 222.0
 
@@ -59,6 +63,12 @@ def cell_to_resolution(cell: int) -> int:
 def cell_to_children(cell: int) -> list[int]:
     children: list[int] = h3.cell_to_children(cell)
     return children
+
+
+@lru_cache(maxsize=16_384)
+def area_to_neighbourhood(area: int) -> Sequence[int]:
+    """The res-9 cells of the area and of those next to it, its own first."""
+    return array("Q", [cell for each in (area, *cell_to_ring(area, 1)) for cell in cell_to_children(each)])
 
 
 def is_cell(number: int) -> bool:

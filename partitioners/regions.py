@@ -23,6 +23,8 @@ Pieces = Mapping[int, Route]
 
 FINEST_PIECE = 8
 _CACHED_ROUTES = 200_000
+_SUPPLY_REACH_M = CELL_RADIUS_M * sqrt(3) * (2 + sqrt(7))
+"""From a cell's centre to its area's, to the next area's, and to that of any cell in it."""
 
 
 def descendants_reach_m(resolution: int) -> float:
@@ -112,7 +114,8 @@ class Router:
 
     def _route_of(self, patch: int, resolution: int) -> Route:
         centre = cell_to_point(patch)
-        limit_m = self._max_pickup_m + 2 * descendants_reach_m(resolution)
+        # Surge counts the drivers of the next areas. The first ring of a coarser patch has those already.
+        limit_m = max(self._max_pickup_m + 2 * descendants_reach_m(resolution), _SUPPLY_REACH_M)
         home = self.cell_to_owners(patch, resolution)[0]
         found: set[int] = set()
         near, steps = [patch], 0

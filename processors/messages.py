@@ -5,6 +5,8 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field
 
+from partitioners.cells import Point
+from processors.fares import Leg
 from processors.fields import Status, Verb
 from processors.records import DISPATCH_COMMANDS, Outgoing
 from processors.wire import CamelCase, Codec
@@ -15,6 +17,7 @@ STALE_SEARCH_MS = 10_000
 Phase = Literal["pickup", "trip"]
 """What a held driver's pings have shown: `trip` once one of them said `ON_TRIP`."""
 Role = Literal["driver", "rider", "operator"]
+EtaSource = Literal["straight_line", "road"]
 
 
 @dataclass(slots=True)
@@ -35,6 +38,12 @@ class Request(CamelCase):
     received_at: int
     metadata: dict[str, Any] | None
 
+    @property
+    def dropoff(self) -> Point | None:
+        if self.dropoff_latitude is None or self.dropoff_longitude is None:
+            return None
+        return self.dropoff_latitude, self.dropoff_longitude
+
 
 class Candidate(NamedTuple):
     """One that an operator named has no known position."""
@@ -45,9 +54,13 @@ class Candidate(NamedTuple):
     distance_m: float | None
     eta_s: int | None
     ping_at: int
+    eta_source: EtaSource = "straight_line"
 
 
-CandidateRow = tuple[str, float | None, float | None, float | None, int | None, int]
+CandidateRow = (
+    tuple[str, float | None, float | None, float | None, int | None, int]
+    | tuple[str, float | None, float | None, float | None, int | None, int, EtaSource]
+)
 """Most candidates are never claimed, and a bare tuple costs a fifth as much to make and to read."""
 
 
@@ -74,6 +87,7 @@ class Search(Versioned):
     request: Request
     partition: int
     excluded: list[str]
+    priced: bool = False
 
 
 @dataclass(slots=True)
@@ -106,6 +120,9 @@ class Proposal(ToRide):
     partition: int
     candidates: list[CandidateRow]
     counts: SearchCounts
+    surge: float = 1.0
+    trip: Leg | None = None
+    """From pickup to drop-off, by road."""
     type: Literal["proposal"] = "proposal"
 
 

@@ -1,12 +1,17 @@
 """The settings that decide outcomes. The rest, about Kafka and processes, are in `topology.settings`."""
 
-from typing import Literal
+from itertools import pairwise
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, field_validator
 
 from partitioners.regions import Pieces, Router
+from processors.fares import Tariff
+from processors.fields import Product
 
 _YEAR_S = 366 * 86_400
+_Multiplier = Annotated[float, Field(ge=1, le=100)]
+_SurgeSteps = tuple[tuple[Annotated[float, Field(gt=0)], _Multiplier], ...]
 
 
 class Rules(BaseModel):
@@ -23,6 +28,25 @@ class Rules(BaseModel):
     pickup_timeout_s: float = Field(1800, gt=0, le=_YEAR_S)
     trip_timeout_s: float = Field(21_600, gt=0, le=_YEAR_S)
     dedupe_window_s: float = Field(86_400, gt=0, le=_YEAR_S)
+    roads_timeout_ms: int = Field(1000, ge=10, le=1500)
+    batch_window_ms: int = Field(0, ge=0, le=30_000)
+    max_batch: int = Field(200, ge=2, le=1000)
+    batch_priority: float = Field(1, ge=0, le=100)
+    surge_steps: _SurgeSteps = Field(((1, 1.0), (2, 1.5), (4, 2.0)), min_length=1, max_length=100)
+    surge_cap: _Multiplier = 3.0
+    surge_window_s: float = Field(120, gt=0, le=3600)
+    test_products: tuple[Product, ...] = ("verify", "simulated")
+    tariffs: dict[Product, Tariff] = {"default": Tariff("USD", 250, 150, 35, 700)}
+
+    @field_validator("surge_steps")
+    @classmethod
+    def _rising(cls, steps: _SurgeSteps) -> _SurgeSteps:
+        if steps[0][1] != 1 or any(a[0] >= b[0] or a[1] > b[1] for a, b in pairwise(steps)):
+            raise ValueError("must be rising pairs of a ratio and a multiplier, the first multiplier 1.0")
+        return steps
+
+    def tariff_of(self, product: str) -> Tariff | None:
+        return self.tariffs.get(product) or self.tariffs.get("default")
 
     @property
     def pings_carry_trips(self) -> bool:

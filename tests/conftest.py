@@ -1,10 +1,12 @@
 import os
+import shutil
 from contextlib import ExitStack
 
 import pytest
 
 from hexhail.local.broker import LocalBroker, free_port
 from tests.system import System
+from tests.town import build_town
 from topology.clients import connect
 from topology.settings import Settings
 
@@ -35,3 +37,14 @@ def new_system(kafka, tmp_path):
     """Makes a `System` with the given settings and topics of its own. No stage runs yet."""
     with ExitStack() as systems:
         yield lambda **settings: systems.enter_context(System(kafka.bootstrap, tmp_path, **settings))
+
+
+@pytest.fixture(scope="session")
+def _built_town(tmp_path_factory):
+    return build_town(tmp_path_factory.mktemp("town") / "roads")
+
+
+@pytest.fixture
+def town(_built_town, tmp_path):
+    """A road folder of its own: see `tests.town`."""
+    return shutil.copytree(_built_town, tmp_path / "roads")

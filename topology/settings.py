@@ -9,7 +9,7 @@ from typing import Any, Literal
 import orjson
 import platformdirs
 from pydantic import BaseModel, Field, SecretStr, ValidationError, field_validator
-from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict
+from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
 from processors.records import DRIVER_EVENTS, RIDE_ACTIONS, RIDER_REQUESTS
 from processors.rules import Rules
@@ -18,6 +18,7 @@ from topology.errors import HexhailError
 ENV_PREFIX = "HEXHAIL_"
 _TOPIC_NAME = r"^[A-Za-z0-9._-]{1,249}$"
 _ADDRESS = re.compile(r"(\[[0-9A-Fa-f:.]+\]|[\w.-]+)(?::(\d{1,5}))?")
+_SERVER_URL = re.compile(rf"(?i:https?)://{_ADDRESS.pattern}(/[\w./~-]*)?")
 
 
 class Security(BaseModel):
@@ -71,6 +72,8 @@ class Settings(BaseSettings, Rules, Security):
     ledger_retention_s: int = Field(90 * 86_400, ge=60)
     stream_retention_s: int = Field(7 * 86_400, ge=60)
     state_dir: Path = Field(default_factory=lambda: platformdirs.user_data_path("hexhail"))
+    roads: str | None = None
+    roads_workers: int = Field(1, ge=1, le=64)
     session_timeout_s: float = Field(6, ge=0.5, le=300)
     transaction_timeout_s: float = Field(5, ge=1, le=300)
     log_level: Literal["debug", "info"] = "info"
@@ -94,6 +97,17 @@ class Settings(BaseSettings, Rules, Security):
     @classmethod
     def _absolute(cls, given: Path) -> Path:
         return given.expanduser().absolute()
+
+    @field_validator("roads")
+    @classmethod
+    def _folder_or_url(cls, given: str | None) -> str | None:
+        if not given:
+            return None
+        if "://" not in given:
+            return str(Path(given).expanduser().absolute())
+        if not _SERVER_URL.fullmatch(given):
+            raise ValueError("must be a folder, or http(s)://host:port/path with no login and no query")
+        return given
 
     def topic(self, name: str) -> str:
         """The name on the broker. A user's own input topic gets no prefix."""
@@ -121,18 +135,18 @@ class Settings(BaseSettings, Rules, Security):
 def _to_text(value: object) -> str:
     if isinstance(value, SecretStr):
         return value.get_secret_value()
-    return orjson.dumps(value).decode() if isinstance(value, bool) else str(value)
+    return orjson.dumps(value).decode() if isinstance(value, bool | tuple | dict) else str(value)
 
 
 def load_settings(file: Path | None = None, **flags: Any) -> Settings:
-    given = (
-        _read_file(file) | EnvSettingsSource(Settings)() | {k: v for k, v in flags.items() if v is not None}
-    )
     try:
-        return Settings(**given)
+        given = _read_file(file) | EnvSettingsSource(Settings)()
+        return Settings(**given | {name: value for name, value in flags.items() if value is not None})
+    except SettingsError as error:
+        raise HexhailError(f"{error}: a list or table in the environment must be JSON") from None
     except ValidationError as error:
         problem = error.errors()[0]
-        name = problem["loc"][0]
+        name = ".".join(map(str, problem["loc"]))
         if problem["type"] == "extra_forbidden":
             raise HexhailError(f"{file}: there is no setting named {name}") from None
         cause = problem["msg"].removeprefix("Value error, ")

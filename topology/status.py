@@ -24,6 +24,7 @@ _WARNINGS = {
     "skipped_pings": "%d pings were skipped unread, since the stage was over driver_ttl_s behind",
     "dead_letters": "%d records were invalid: their reasons are in the headers on dead-letters",
     "too_old_commands": "%d requests or actions were older than dedupe_window_s and were dropped",
+    "slow_road_searches": "%d searches went by straight line, since the router was too slow",
     "stale_searches": "%d searches had waited too long and were dropped: rides still searching ask again",
 }
 

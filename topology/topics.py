@@ -61,6 +61,7 @@ def topic_configs(settings: Settings) -> dict[str, dict[str, str]]:
         records.RIDE_STATE: _CHANGELOG,
         records.DRIVER_HOLDS: _CHANGELOG,
         records.SHARD_MAP: _CHANGELOG,
+        records.SURGE_PRICES: _CHANGELOG,
     }
     # With three copies, two can confirm each write while one broker is down.
     durable = {"min.insync.replicas": "2"} if (settings.replication_factor or 0) >= 3 else {}

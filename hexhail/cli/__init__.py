@@ -5,14 +5,20 @@ import sys
 import click
 from confluent_kafka import KafkaException
 
-from hexhail.cli import checking, serving, sharding, simulating
+from hexhail.cli import checking, roads, serving, sharding, simulating
 from hexhail.local.children import interrupt_on_signals
 from processors.wire import NewerFormatError
 from topology.errors import HexhailError
 
 
 @click.group(
-    commands=[*serving.COMMANDS, *simulating.COMMANDS, *checking.COMMANDS, *sharding.COMMANDS],
+    commands=[
+        *serving.COMMANDS,
+        *simulating.COMMANDS,
+        *checking.COMMANDS,
+        *sharding.COMMANDS,
+        *roads.COMMANDS,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True, "max_content_width": 100},
 )
 @click.version_option(package_name="hexhail")

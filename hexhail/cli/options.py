@@ -25,10 +25,16 @@ _FLAGS = {
     "max_pickup_m": "Search radius.",
     "driver_ttl_s": "How long a ping stays matchable.",
     "search_timeout_s": "How long a ride searches.",
+    "roads": "A built road folder, or an OSRM server's URL.",
+    "batch_window_ms": "How long requests gather to be assigned together.",
     "metrics_port": "HTTP port for metrics and probes.",
     "log_format": "text or json.",
     "host": "Address of every HTTP port.",
 }
+
+date_order_option = click.option(
+    "--date-order", type=click.Choice(["mdy", "dmy"]), help="How to read a date such as 3/10/16."
+)
 
 
 class Positive(click.FloatRange):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from hexhail.cli.checking import print_audit
-from hexhail.cli.options import Positive, with_settings
+from hexhail.cli.options import Positive, date_order_option, with_settings
 from hexhail.local.broker import LocalBroker, free_port
 from hexhail.local.supervisor import Supervisor
 from hexhail.simulator.habits import RELIABLE, Habits
@@ -102,7 +102,8 @@ def demo(settings: Settings, seconds: float, seed: int) -> None:
         tempfile.TemporaryDirectory(prefix="hexhail-demo-") as scratch,
         LocalBroker(free_port(), Path(scratch, "kafka")) as kafka,
     ):
-        settings = kafka.client_settings(settings).model_copy(update={"state_dir": Path(scratch)})
+        own = {"state_dir": Path(scratch), "test_products": ()}
+        settings = kafka.client_settings(settings).model_copy(update=own)
         ensure_topics(connect(settings, 60), settings)
         with Supervisor(settings) as stages:
             click.echo(f"ready: 300 cars in Manhattan for {seconds:g} s, on Kafka at {kafka.bootstrap}")
@@ -137,7 +138,7 @@ def simulate(
     "--drivers", type=_DRIVERS, help="Cars in the fleet.  [default: 1.3 times the most trips at once]"
 )
 @_speed(30)
-@click.option("--date-order", type=click.Choice(["mdy", "dmy"]), help="How to read a date such as 3/10/16.")
+@date_order_option
 @_seed
 @_habits(RELIABLE)
 @with_settings

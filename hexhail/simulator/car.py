@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from hexhail.client import input_record
+from hexhail.simulator.streets import Way
 from partitioners.cells import Point
 from processors.records import DRIVER_EVENTS, Outgoing
 
@@ -25,20 +26,30 @@ class Car:
     last_ping_at: int = 0
     wake_at: int = 0
     silent_until: int = 0
+    way: Way | None = None
 
     def position(self, now_ms: int) -> Point:
-        if now_ms >= self.arrives_at:
-            return self.target
-        share = (now_ms - self.left_at) / (self.arrives_at - self.left_at)
-        (latitude, longitude), (to_latitude, to_longitude) = self.origin, self.target
-        return latitude + (to_latitude - latitude) * share, longitude + (to_longitude - longitude) * share
+        return self.locate(now_ms)[0]
 
-    def drive(self, target: Point, lasts_ms: int, now_ms: int) -> None:
-        self.origin, self.target = self.position(now_ms), target
+    def locate(self, now_ms: int) -> tuple[Point, float]:
+        """The place, and on a road the heading, or else -1."""
+        if now_ms >= self.arrives_at:
+            return self.way.at(1) if self.way else (self.target, -1)
+        share = (now_ms - self.left_at) / (self.arrives_at - self.left_at)
+        if self.way:
+            return self.way.at(share)
+        (latitude, longitude), (to_latitude, to_longitude) = self.origin, self.target
+        return (
+            latitude + (to_latitude - latitude) * share,
+            longitude + (to_longitude - longitude) * share,
+        ), -1
+
+    def drive(self, target: Point, lasts_ms: int, now_ms: int, way: Way | None = None) -> None:
+        self.origin, self.target, self.way = self.position(now_ms), target, way
         self.left_at, self.arrives_at = now_ms, now_ms + lasts_ms
 
     def ping(self, now_ms: int) -> Outgoing:
-        latitude, longitude = self.position(now_ms)
+        (latitude, longitude), heading = self.locate(now_ms)
         ping = {
             "driverId": self.driver_id,
             "latitude": round(latitude, 6),
@@ -47,4 +58,6 @@ class Car:
             "timestamp": now_ms,
             "products": [PRODUCT],
         }
+        if heading >= 0:
+            ping["heading"] = round(heading)
         return input_record(DRIVER_EVENTS, self.driver_id, ping)

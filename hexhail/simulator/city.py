@@ -4,12 +4,13 @@ from typing import Any
 
 from hexhail.client import input_record
 from hexhail.simulator.car import PRODUCT
-from hexhail.simulator.fleet import Fleet
+from hexhail.simulator.fleet import PING_INTERVAL_MS, Fleet
 from hexhail.simulator.scenarios import Scenario
 from hexhail.simulator.tally import Tally
 from processors.records import DRIVER_INBOX, MATCHED_RIDES, RIDE_EVENTS, RIDER_REQUESTS, Outgoing
 
 FOLLOWED_TOPICS = (MATCHED_RIDES, RIDE_EVENTS, DRIVER_INBOX)
+_SELDOM_MS = 600_000
 _HEAD_START_MS = 1500
 """The cars are on the map before the first rider looks for one."""
 
@@ -24,7 +25,7 @@ class City:
         self.tally = Tally()
         self._asked_at: dict[str, int] = {}
         self._trip_s: dict[str, float] = {}
-        self._winding_down = False
+        self._will_hurry = not scenario.measuring
         self.fleet = Fleet(
             prefix,
             scenario.starts,
@@ -34,6 +35,8 @@ class City:
             now_ms,
             scenario.habits,
             sends_steps,
+            scenario.roads,
+            _SELDOM_MS if scenario.measuring else PING_INTERVAL_MS,
         )
 
     @property
@@ -66,8 +69,8 @@ class City:
                 "requestedAt": now_ms,
             }
             records.append(input_record(RIDER_REQUESTS, ride_id, request))
-        if self.all_asked and not self._winding_down:
-            self._winding_down = True
+        if self.all_asked and self._will_hurry:
+            self._will_hurry = False
             self.fleet.hurry(now_ms)
         self.tally.unanswered = len(self._asked_at)
         return records

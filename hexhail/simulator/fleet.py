@@ -10,15 +10,16 @@ from typing import Any
 from hexhail.client import input_record
 from hexhail.simulator.car import Car
 from hexhail.simulator.habits import RELIABLE, Habits
+from hexhail.simulator.streets import find_way
 from partitioners.cells import Point, distance_m
 from processors.records import RIDE_ACTIONS, Outgoing
+from topology.roads.engines import Engine
 
 PING_INTERVAL_MS = 4000
 SILENCE_MS = 20_000
 RIDERS_PATIENCE_MS = 10_000
 """Until the rider of a silent car cancels."""
-_PICKUP_M_PER_S = 7.0
-_CRUISE_M_PER_S = 7.0
+_OFF_ROAD_M_PER_S = 7.0
 _LONGEST_THOUGHT_S = 8
 _SHORTEST_TRIP_MS = 500
 
@@ -34,6 +35,8 @@ class Fleet:
         now_ms: int,
         habits: Habits = RELIABLE,
         sends_steps: bool = False,
+        roads: Engine | None = None,
+        trip_ping_ms: int = PING_INTERVAL_MS,
     ) -> None:
         """`speed` is simulated seconds per real one; `trip_s` gives a ride's simulated length.
 
@@ -42,6 +45,8 @@ class Fleet:
         self._speed = speed
         self._trip_s = trip_s
         self._habits = habits
+        self._roads = roads
+        self._trip_ping_ms = trip_ping_ms
         self._sends_steps = sends_steps
         self._random = random.Random(seed)
         self._hurrying = False
@@ -114,7 +119,7 @@ class Fleet:
             pickup = match["latitude"], match["longitude"]
             car.ride, car.doing = match, "fetching"
             self._step(match, "enroute", now_ms)
-            self._drive(car, pickup, distance_m(car.position(now_ms), pickup) / _PICKUP_M_PER_S, now_ms)
+            self._drive(car, pickup, now_ms)
         self._schedule(car, now_ms)
 
     def _thought_ms(self) -> int:
@@ -134,7 +139,7 @@ class Fleet:
             car.doing = "carrying"
             self._step(ride, "start", now_ms)
             dropoff = ride["dropoffLatitude"], ride["dropoffLongitude"]
-            self._drive(car, dropoff, self._trip_s(ride["rideId"]), now_ms)
+            self._drive(car, dropoff, now_ms, self._trip_s(ride["rideId"]))
             return
         if ride:
             self._step(ride, "complete", now_ms)
@@ -142,12 +147,15 @@ class Fleet:
 
     def _cruise(self, car: Car, now_ms: int) -> None:
         car.ride, car.doing = None, "cruising"
-        target = self._random.choice(self.busy_places)
-        self._drive(car, target, distance_m(car.position(now_ms), target) / _CRUISE_M_PER_S, now_ms)
+        self._drive(car, self._random.choice(self.busy_places), now_ms)
 
-    def _drive(self, car: Car, target: Point, simulated_s: float, now_ms: int) -> None:
+    def _drive(self, car: Car, target: Point, now_ms: int, simulated_s: float | None = None) -> None:
+        place, heading = car.locate(now_ms)
+        way = find_way(self._roads, place, heading, target) if self._roads else None
+        if simulated_s is None:
+            simulated_s = way.seconds if way else distance_m(place, target) / _OFF_ROAD_M_PER_S
         lasts_ms = 0 if self._hurrying and car.ride else round(simulated_s * 1000 / self._speed)
-        car.drive(target, max(lasts_ms, _SHORTEST_TRIP_MS if car.ride else PING_INTERVAL_MS), now_ms)
+        car.drive(target, max(lasts_ms, _SHORTEST_TRIP_MS if car.ride else PING_INTERVAL_MS), now_ms, way)
 
     def _schedule(self, car: Car, earliest_ms: int) -> None:
         # A change of status is pinged at once; a free car turns at its next ping.
@@ -158,5 +166,7 @@ class Fleet:
     def _ping(self, car: Car, now_ms: int) -> Outgoing:
         # All appear at once; the second ping then spreads them over the interval.
         interval_ms = PING_INTERVAL_MS if car.last_ping_at else self._random.randint(1, PING_INTERVAL_MS)
+        if car.doing == "carrying":
+            interval_ms = self._trip_ping_ms
         car.last_ping_at, car.next_ping_at = now_ms, now_ms + interval_ms
         return car.ping(now_ms)

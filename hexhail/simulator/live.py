@@ -12,6 +12,7 @@ from processors.records import MATCHED_RIDES
 from processors.rules import to_ms
 from topology.clock import now_ms
 from topology.errors import HexhailError
+from topology.roads.engines import open_engine
 from topology.settings import Settings
 
 _SILENCE_MS = 30_000
@@ -27,6 +28,8 @@ def run_city(
     """Until every ride has ended or is overdue. Ctrl-C cuts the trips short and is raised again."""
     # A new prefix each time, or a second run with one seed would be taken for repeats of the first.
     prefix = f"sim-{secrets.token_hex(3)}-"
+    if settings.roads:
+        scenario = scenario._replace(roads=open_engine(settings.roads))
     with Client(settings, FOLLOWED_TOPICS, prefix) as client:
         city = City(prefix, scenario, now_ms(), sends_steps=not settings.pings_carry_trips)
 

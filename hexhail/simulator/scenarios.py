@@ -8,6 +8,7 @@ from typing import NamedTuple
 from hexhail.simulator.habits import RELIABLE, Habits
 from hexhail.trips.demand import Trip
 from partitioners.cells import Point, distance_m, point_at
+from topology.roads.engines import Engine
 
 MIDTOWN = (40.758, -73.9855)
 CITY_RADIUS_M = 3000
@@ -25,6 +26,10 @@ class Scenario(NamedTuple):
     """Simulated seconds per real one."""
     seed: int
     habits: Habits = RELIABLE
+    roads: Engine | None = None
+    """Cars drive on these, and straight where they cannot."""
+    measuring: bool = False
+    """Then no trip is cut short at the end, and a car with a rider saves work by pinging seldom."""
 
 
 def made_up_city(
@@ -47,18 +52,24 @@ def made_up_city(
     return Scenario(starts, trips(), round(requests_per_s * seconds), speed, seed)
 
 
-def from_taxi_trips(trips: Sequence[Trip], drivers: int | None, speed: float, seed: int) -> Scenario:
-    """A lull is cut to `LONGEST_LULL_S` real seconds, or one stray row from last week would stall the run."""
-    gaps = (min(b.start_s - a.start_s, LONGEST_LULL_S * speed) for a, b in pairwise(trips))
+def from_taxi_trips(
+    trips: Sequence[Trip],
+    drivers: int | None,
+    speed: float,
+    seed: int,
+    longest_lull_s: float = LONGEST_LULL_S,
+) -> Scenario:
+    """A lull is cut to so many real seconds, or one stray row from last week would stall the run."""
+    gaps = (min(b.start_s - a.start_s, longest_lull_s * speed) for a, b in pairwise(trips))
     shifted = [
         trip._replace(start_s=at) for trip, at in zip(trips, accumulate(gaps, initial=0.0), strict=True)
     ]
     if drivers is None:
-        drivers = max(10, round(_SPARE_CARS * _most_at_once(shifted)))
+        drivers = max(10, round(_SPARE_CARS * most_at_once(shifted)))
     starts = [(trip.latitude, trip.longitude) for trip in random.Random(seed).choices(trips, k=drivers)]
     return Scenario(starts, shifted, len(shifted), speed, seed)
 
 
-def _most_at_once(trips: Sequence[Trip]) -> int:
+def most_at_once(trips: Sequence[Trip]) -> int:
     steps = [(trip.start_s, 1) for trip in trips] + [(trip.start_s + trip.duration_s, -1) for trip in trips]
     return max(accumulate(step for _, step in sorted(steps)))

@@ -19,13 +19,15 @@ def _enroute(turn: Turn, _: Action) -> None:
     turn.emit("enroute")
 
 
-def _start(turn: Turn, _: Action) -> None:
-    turn.start()
+def _start(turn: Turn, action: Action) -> None:
+    turn.start(action.received_at)
 
 
 def _record_receipt(ride: Ride, action: Action) -> None:
     given = {name: value for name, value in asdict(action.receipt).items() if value is not None}
     ride.receipt = replace(ride.receipt or Receipt(), **given)
+    if "fare_cents" in given:
+        ride.fare_given_by = action.role
 
 
 def _complete(turn: Turn, action: Action) -> None:

@@ -4,17 +4,18 @@ from typing import Any
 
 import orjson
 
+from processors.dispatcher.pricing import fare_of
 from processors.dispatcher.ride import Ride
 from processors.messages import Action, Receipt
 from processors.records import DRIVER_INBOX, MATCHED_RIDES, RIDE_EVENTS, Outgoing
 
-_NO_DRIVER = (None,) * 6
+_NO_DRIVER = (None,) * 7
 _NO_RECEIPT = Receipt()
 
 
 def _shared_fields(ride: Ride) -> dict[str, Any]:
     request = ride.request
-    driver_id, latitude, longitude, distance_m, eta_s, _ = ride.driver or _NO_DRIVER
+    driver_id, latitude, longitude, distance_m, eta_s, _, eta_source = ride.driver or _NO_DRIVER
     return {
         "rideId": request.ride_id,
         "riderId": request.rider_id,
@@ -33,7 +34,10 @@ def _shared_fields(ride: Ride) -> dict[str, Any]:
         "driverLongitude": longitude,
         "distanceM": distance_m,
         "etaS": eta_s,
+        "etaSource": None if eta_s is None else eta_source,
         "surge": ride.surge,
+        "quotedFareCents": ride.quoted_fare_cents,
+        "currency": ride.tariff and ride.tariff.currency,
         "requestedAt": request.requested_at,
         "receivedAt": request.received_at,
         "matchedAt": ride.matched_at,
@@ -72,6 +76,7 @@ def unknown_ride_record(action: Action, at: int) -> Outgoing:
 
 def event_record(ride: Ride, kind: str, at: int, reason: str | None, cause: Action | None) -> Outgoing:
     counts, receipt = ride.last_search, ride.receipt or _NO_RECEIPT
+    fare_cents, fare_source = fare_of(ride)
     event = {
         "type": kind,
         "sequence": ride.sequence,
@@ -83,14 +88,13 @@ def event_record(ride: Ride, kind: str, at: int, reason: str | None, cause: Acti
         "offerExpiresAt": ride.offer_expires_at,
         "startedAt": ride.started_at,
         "endedAt": ride.ended_at,
-        "quotedFareCents": None,
-        "fareCents": receipt.fare_cents,
+        "fareCents": fare_cents,
+        "fareSource": fare_source,
         "tipCents": receipt.tip_cents,
         "tollsCents": receipt.tolls_cents,
         "tripDistanceM": receipt.trip_distance_m,
         "passengers": receipt.passengers,
         "paymentType": receipt.payment_type,
-        "currency": None,
         "searches": ride.searches,
         "lastSearch": counts
         and {

@@ -5,7 +5,17 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from processors.messages import Action, Candidate, CandidateRow, Receipt, Request, SearchCounts, Versioned
+from processors.fares import Leg, Tariff
+from processors.messages import (
+    Action,
+    Candidate,
+    CandidateRow,
+    Receipt,
+    Request,
+    Role,
+    SearchCounts,
+    Versioned,
+)
 from processors.wire import Codec
 
 RideStatus = Literal["requested", "matched", "enroute", "started", "completed", "cancelled", "unmatched"]
@@ -50,9 +60,18 @@ class Ride(Versioned):
     started_at: int | None = None
     ended_at: int | None = None
 
+    priced: bool = False
     surge: float = 1.0
+    tariff: Tariff | None = None
+    trip: Leg | None = None
+    """As estimated for the quote."""
+    quoted_fare_cents: int | None = None
+    boarded_at: int | None = None
+    """When the ping or action that started the trip was sent. A backlog must not change a fare."""
+    trip_ms: int | None = None
     receipt: Receipt | None = None
     """Set by the first `complete`, even one with no figures."""
+    fare_given_by: Role = "driver"
 
     @property
     def driver_id(self) -> str | None:

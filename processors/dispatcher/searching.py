@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from processors.dispatcher import offers
-from processors.dispatcher.turn import ANSWER_WAIT_MS, Turn
+from processors.dispatcher import offers, pricing
+from processors.dispatcher.turn import Turn
 from processors.messages import Grant, Proposal, Refusal, Release
 
 
@@ -12,7 +12,7 @@ def on_opened(turn: Turn) -> None:
     if turn.now_ms >= turn.ride.deadline_at:
         turn.end("unmatched", "expired")
     else:
-        turn.ride.retry_at = turn.now_ms + ANSWER_WAIT_MS
+        turn.await_answer()
 
 
 def on_proposal(turn: Turn, proposal: Proposal) -> None:
@@ -23,6 +23,7 @@ def on_proposal(turn: Turn, proposal: Proposal) -> None:
     own = ride.request
     if (asked.latitude, asked.longitude, asked.product) != (own.latitude, own.longitude, own.product):
         return
+    pricing.lock(ride, turn.rules, proposal.surge, proposal.trip if asked.dropoff == own.dropoff else None)
     # Ping times are not judged again here: under lag, every proposal would be too old by now.
     ride.candidates = [each for each in proposal.candidates if each[0] not in ride.excluded]
     counts, kept = proposal.counts, len(ride.candidates)

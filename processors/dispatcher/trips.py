@@ -27,4 +27,4 @@ def on_report(turn: Turn, report: Report) -> None:
         ride.on_trip_ping_at = report.ping_at
         turn.tell(Board(report.driver_id, report.version))
         if not started:
-            turn.start()
+            turn.start(report.ping_at)

@@ -4,6 +4,7 @@ from collections import Counter, deque
 from dataclasses import dataclass, field
 
 from partitioners.regions import Router
+from processors.dispatcher import pricing
 from processors.dispatcher.outputs import event_record, inbox_record, match_record
 from processors.dispatcher.ride import Ride, RideStatus
 from processors.messages import SEARCH, Action, Candidate, Claim, Command, Release, Search
@@ -15,6 +16,7 @@ ANSWER_WAIT_MS = 2000
 _LONGEST_ANSWER_WAIT_MS = 15_000
 _FIRST_BACKOFF_MS = 100
 _LONGEST_BACKOFF_MS = 2000
+_SHORTEST_BATCH_BACKOFF_MS = 250
 
 
 @dataclass(slots=True)
@@ -60,13 +62,16 @@ class Turn:
         ride.status, ride.reason, ride.deadline_at = status, reason, self.now_ms + to_ms(lasts_s)
         self.emit(status, reason)
 
+    def await_answer(self, wait_ms: int = ANSWER_WAIT_MS) -> None:
+        self.ride.retry_at = self.now_ms + self.rules.batch_window_ms + wait_ms
+
     def ask_matcher(self) -> None:
         ride, request = self.ride, self.ride.request
         ride.retries += 1
         # Silence may mean overload, which asking at a fixed rate would keep up.
-        ride.retry_at = self.now_ms + min(ANSWER_WAIT_MS * (1 + ride.unanswered), _LONGEST_ANSWER_WAIT_MS)
+        self.await_answer(min(ANSWER_WAIT_MS * (1 + ride.unanswered), _LONGEST_ANSWER_WAIT_MS))
         ride.unanswered += 1
-        search = SEARCH.encode(Search(request, ride.partition, ride.excluded))
+        search = SEARCH.encode(Search(request, ride.partition, ride.excluded, ride.priced))
         partition = self.router.cell_to_partition(request.h3_cell, request.rider_id)
         self.effects.searches.append(Outgoing(RIDE_SEARCHES, request.h3_key.encode(), search, partition))
 
@@ -83,6 +88,9 @@ class Turn:
         else:
             ride.claiming = None
             backoff_ms = min(_FIRST_BACKOFF_MS << min(ride.retries, 8), _LONGEST_BACKOFF_MS)
+            if window_ms := self.rules.batch_window_ms:
+                # In time for the next batch, or those who have waited longest would take part least.
+                backoff_ms = min(backoff_ms, max(window_ms // 2, _SHORTEST_BATCH_BACKOFF_MS))
             ride.retry_at = self.now_ms + backoff_ms
 
     def stop_searching(self) -> None:
@@ -90,14 +98,15 @@ class Turn:
 
     def match(self) -> None:
         ride = self.ride
+        pricing.lock(ride, self.rules)
         ride.match_number += 1
         ride.matched_at, ride.offer_expires_at = self.now_ms, None
         self.effects.records.append(match_record(ride))
         self.tell_driver("assigned")
         self.enter("matched", self.rules.pickup_timeout_s)
 
-    def start(self) -> None:
-        self.ride.started_at = self.now_ms
+    def start(self, boarded_at: int) -> None:
+        self.ride.started_at, self.ride.boarded_at = self.now_ms, boarded_at
         self.enter("started", self.rules.trip_timeout_s)
 
     def release(self, trip_ended_at: int = 0) -> None:
@@ -132,4 +141,6 @@ class Turn:
             self.tell_driver("cancelled", reason)
         self.release(trip_ended_at)
         self.ride.ended_at = self.now_ms
+        if trip_ended_at and self.ride.boarded_at is not None:
+            self.ride.trip_ms = max(0, trip_ended_at - self.ride.boarded_at)
         self.enter(status, self.rules.dedupe_window_s, reason)

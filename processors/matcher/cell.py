@@ -10,11 +10,11 @@ from partitioners.cells import Vector, point_to_vector
 UNSTATED, AVAILABLE, ON_TRIP, OFFLINE = range(4)
 """Of two pings with one time, the higher of these wins."""
 
-STORED = struct.Struct("<ddqB")
-"""A value in the store: latitude, longitude, ping time and status. The products follow as JSON."""
+STORED = struct.Struct("<ddqfB")
+"""A value in the store: latitude, longitude, ping time, heading and status. The products follow as JSON."""
 
-Position = tuple[Vector, float, float, int]
-"""The place as a vector and as latitude and longitude, then the ping's time."""
+Position = tuple[Vector, float, float, int, float]
+"""The place as a vector and as latitude and longitude, the ping's time, and the heading or else -1."""
 Kind = tuple[bool, frozenset[str]]
 """Whether on a trip, and the products served."""
 
@@ -34,11 +34,11 @@ class Cell:
         self._none_before = 0
 
     def add(self, driver: bytes, stored: bytes) -> None:
-        latitude, longitude, at, _ = STORED.unpack_from(stored)
+        latitude, longitude, at, heading, _ = STORED.unpack_from(stored)
         kind = _kind(stored[STORED.size - 1 :])
         if kind not in self.kinds:
             self.kinds[kind] = {}
-        self.kinds[kind][driver] = point_to_vector(latitude, longitude), latitude, longitude, at
+        self.kinds[kind][driver] = point_to_vector(latitude, longitude), latitude, longitude, at, heading
         if at < self._none_before:
             self._none_before = at
 

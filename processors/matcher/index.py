@@ -51,7 +51,8 @@ class PositionIndex:
         cell = _NOWHERE
         if status != OFFLINE:
             cell = ping.h3_cell & _CELL_MASK
-            stored = STORED.pack(ping.latitude, ping.longitude, at, status) + _to_json(ping.products)
+            heading = -1 if ping.heading is None else ping.heading
+            stored = STORED.pack(ping.latitude, ping.longitude, at, heading, status) + _to_json(ping.products)
             self._unwritten[b"%d#%b" % (cell, driver)] = stored
             if cell in self._cached:
                 self._cached[cell].remove(driver)

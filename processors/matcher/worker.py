@@ -9,8 +9,10 @@ from processors.fields import Status
 from processors.matcher.index import PositionIndex
 from processors.matcher.reservations import Reservations
 from processors.matcher.search import Query, nearest
+from processors.matcher.shortlist import Shortlist
 from processors.matcher.store import CellStore
-from processors.messages import CandidateRow, Hold, Proposal, Report, Search, command_record
+from processors.matcher.surge import Surge
+from processors.messages import Hold, Report, Search, command_record
 from processors.pings import decode_ping
 from processors.records import Outgoing
 from processors.rules import Rules, to_ms
@@ -39,6 +41,7 @@ class Matcher:
         self._holds: dict[bytes, Hold] = {}
         # Counted, since a ride's new hold may be read before its old driver's release.
         self._holds_per_ride: Counter[str | None] = Counter()
+        self.surge = Surge(rules, self.index, self._holds)
 
     def take_pings(
         self, records: Iterable[_Ping], on_invalid: Callable[[_Ping, str], None]
@@ -76,6 +79,10 @@ class Matcher:
         return self._report(hold, *self.index.last_status(driver))
 
     def answer(self, search: Search, now_ms: int) -> Outgoing:
+        """By straight line, at once."""
+        return self.propose(self.shortlist(search, now_ms), now_ms)
+
+    def shortlist(self, search: Search, now_ms: int) -> Shortlist:
         rules, request, reservations = self._rules, search.request, self._reservations
         reservations.expire(now_ms)
         reservations.drop_ride(request.ride_id)
@@ -91,16 +98,26 @@ class Matcher:
             reserved=reservations.ride_of,
         )
         found, counts = nearest(self.index, query)
+        surge = 1.0 if search.priced else self.surge.of_ride(request, now_ms)
+        return Shortlist(search, found, counts, surge, 3.6 / rules.pickup_speed_kmh)
+
+    def propose(self, shortlist: Shortlist, now_ms: int) -> Outgoing:
+        ride_id = shortlist.search.request.ride_id
         # A repeated request for a ride that has its car must not keep a second one from others.
-        if found and request.ride_id not in self._holds_per_ride:
-            reservations.reserve(request.ride_id, found[0][1], now_ms)
-        seconds_per_m = 3.6 / rules.pickup_speed_kmh
-        candidates: list[CandidateRow] = [
-            (driver.decode(), latitude, longitude, round(metres * 10) / 10, round(metres * seconds_per_m), at)
-            for metres, driver, (_, latitude, longitude, at) in found
-        ]
+        if shortlist.found and not self.has_car(ride_id):
+            self._reservations.drop_ride(ride_id)
+            self._reservations.reserve(ride_id, shortlist.found[0][1], now_ms)
         self._counts["searches"] += 1
-        return command_record(Proposal(request.ride_id, request, search.partition, candidates, counts))
+        return command_record(shortlist.proposal())
+
+    def has_car(self, ride_id: str) -> bool:
+        return ride_id in self._holds_per_ride
+
+    def is_held(self, driver: bytes) -> bool:
+        return driver in self._holds
+
+    def is_reserved(self, driver: bytes, against_ride: str) -> bool:
+        return self._reservations.ride_of.get(driver, against_ride) != against_ride
 
     def _report(self, hold: Hold, status: Status | None, ping_at: int) -> list[Outgoing]:
         if status == "ON_TRIP" and ping_at <= hold.trip_ended_at:

@@ -1,31 +1,28 @@
-"""The Faust worker, which owns the matchers' consumer group and delivers searches."""
+"""The matcher stage: a Faust agent for searches, and tasks for pings, waiting searches and surge."""
 
 import asyncio
 import io
 import logging
-import os
-import sys
-import threading
 from collections.abc import Awaitable, Set
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import Any, cast
 
-import faust
 from confluent_kafka import KafkaException
-from faust.app.base import BootStrategy
-from faust.auth import Credentials, SASLCredentials, SSLCredentials
 from faust.types import TP, Message, StreamT
 
+from processors.matcher.desk import Desk
 from processors.matcher.store import RocksCellStore
 from processors.matcher.worker import Matcher
 from processors.messages import REQUEST, SEARCH, STALE_SEARCH_MS, Search
 from processors.records import ENRICHED_REQUESTS, RIDE_SEARCHES, Incoming, InvalidRecordError, Outgoing
 from topology.clients import Sender
 from topology.clock import Every, now_ms
+from topology.matcher.faust_app import Worker, new_app, shorten_idle_fetches
 from topology.matcher.feed import Feed
 from topology.offsets import Place
-from topology.security import reveal, tls_context
+from topology.roads.pool import RoadPool
 from topology.settings import Settings
+from topology.shards import ShardFollower
 from topology.slots import Slot, claim_slot
 from topology.status import StageStatus
 
@@ -34,82 +31,6 @@ _MOST_WAITING_FOR_A_REQUEST = 2000
 """With more searches than this behind it, one is dropped. Repeats go first, so new riders do not wait."""
 _IDLE_WAIT_S = 0.02
 _SLICES_BEFORE_A_SEARCH = 5
-_SHUTDOWN_WAIT_S = 8
-
-
-class _Boot(BootStrategy):
-    enable_kafka_producer = False
-    enable_web = False
-
-
-def _credentials(settings: Settings) -> Credentials | None:
-    context = tls_context(settings)
-    if settings.uses_sasl:
-        return SASLCredentials(
-            username=settings.sasl_username,
-            password=reveal(settings.sasl_password),
-            mechanism=settings.sasl_mechanism,
-            ssl_context=context,
-        )
-    return None if context is None else SSLCredentials(context)
-
-
-def _new_app(settings: Settings, slot: Slot) -> faust.App:
-    class App(faust.App):
-        BootStrategy = _Boot
-
-    return App(
-        settings.group("matcher"),
-        broker=[f"kafka://{address}" for address in settings.bootstrap.split(",")],
-        broker_credentials=_credentials(settings),
-        datadir=slot.folder / "faust",
-        # Raw bytes: a decode error inside Faust would silently stop consumption.
-        key_serializer="raw",
-        value_serializer="raw",
-        web_enabled=False,
-        topic_disable_leader=True,
-        topic_allow_declare=False,
-        # With none, Faust swaps in an assignor that does not keep the two topics co-partitioned.
-        table_standby_replicas=1,
-        broker_session_timeout=settings.session_timeout_s,
-        broker_request_timeout=max(30, settings.session_timeout_s),
-        broker_heartbeat_interval=min(0.5, settings.session_timeout_s / 6),
-        broker_commit_interval=0.5,
-        broker_max_poll_records=500,
-        consumer_max_fetch_size=256 << 10,
-        stream_buffer_maxsize=500,
-        worker_redirect_stdouts=False,
-    )
-
-
-def _shorten_idle_fetches(app: Any) -> None:
-    """Left with records unread for 100 ms, aiokafka fetches only the other partitions, and if those are idle
-    Faust has it wait 1.5 s for them. Neither figure is a setting of Faust's."""
-    fetcher = app.consumer._thread._consumer._fetcher
-    fetcher._prefetch_backoff = max(fetcher._prefetch_backoff, 1)
-    fetcher._fetch_max_wait_ms = min(fetcher._fetch_max_wait_ms, 400)
-
-
-class _Worker(faust.Worker):
-    def _setup_logging(self) -> None:
-        """The command line has set logging up."""
-
-    def carp(self, msg: str) -> None:
-        """Faust's banner for Ctrl-C."""
-
-    async def on_startup_finished(self) -> None:
-        """The stage announces itself, once it has caught up."""
-
-    def on_worker_shutdown(self) -> None:
-        # After a crash, Faust's orderly stop now and then waits for good. A matcher has nothing to save.
-        deadline = threading.Timer(_SHUTDOWN_WAIT_S, self._end_now)
-        deadline.daemon = True
-        deadline.start()
-
-    def _end_now(self) -> None:
-        if error := self.crash_reason:
-            sys.excepthook(type(error), error, error.__traceback__)
-        os._exit(1 if error else 0)
 
 
 class MatcherStage:
@@ -121,6 +42,11 @@ class MatcherStage:
         hasty = {"linger.ms": 2, "message.timeout.ms": STALE_SEARCH_MS}
         self._sender = Sender(settings, hasty | status.batching.producer_config())
         self._feed = Feed(settings, status, self._matcher, self._sender)
+        self._shards = ShardFollower(settings)
+        self._desk_called = asyncio.Event()
+        self._loop = asyncio.get_event_loop()
+        self._roads = RoadPool(settings, self._call_desk) if settings.roads else None
+        self._desk = Desk(settings, self._matcher, self._roads, status.counts)
         self._requests_topic = settings.topic(ENRICHED_REQUESTS)
         self._assigned: Set[int] | None = None
         self._caught_up = asyncio.Event()
@@ -130,7 +56,7 @@ class MatcherStage:
         self._positions: dict[Place, int] = {}
         status.positions.sources["matcher"] = lambda: dict(self._positions)
 
-        self.app = app = _new_app(settings, slot)
+        self.app = app = new_app(settings, slot)
         searches = app.topic(self._requests_topic, settings.topic(RIDE_SEARCHES), allow_empty=True)
 
         @app.agent(searches, name="search")
@@ -140,7 +66,11 @@ class MatcherStage:
         async def follow_pings() -> None:
             await self._or_crash(self._follow_pings())
 
+        async def serve_desk() -> None:
+            await self._or_crash(self._serve_desk())
+
         app.task(follow_pings)
+        app.task(serve_desk)
         app.on_partitions_assigned.connect(self._on_assigned)  # type: ignore[arg-type]
 
     async def _or_crash(self, work: Awaitable[None]) -> None:
@@ -151,7 +81,7 @@ class MatcherStage:
             await self.app.crash(error)
 
     async def _on_assigned(self, _: Any, assigned: Set[TP], **__: Any) -> None:
-        _shorten_idle_fetches(self.app)
+        shorten_idle_fetches(self.app)
         self._assigned = frozenset(place.partition for place in assigned)
         self._positions = {(place.topic, place.partition): -1 for place in assigned}
         self._status.serving = False
@@ -177,11 +107,40 @@ class MatcherStage:
                 status.beat()
                 self._send_proposals()
                 self._matcher.index.sweep(now_ms())
+                if self._caught_up.is_set():
+                    self._publish_surge()
                 if failure := self._sender.take_failure():
                     if failure.fatal():
                         raise KafkaException(failure)
                     status.log.warning("proposals were lost, and will be asked for again: %s", failure.str())
             await asyncio.sleep(0 if more else _IDLE_WAIT_S)
+
+    def _publish_surge(self) -> None:
+        router, owned = self._shards.router(), self._feed.partitions
+        changes = self._matcher.surge.review(now_ms(), lambda cell: router.cell_to_owners(cell)[0] in owned)
+        self._status.counts["surge_changes"] += len(changes)
+        self._sender.send(changes)
+
+    def _call_desk(self) -> None:
+        # An answer may come after the loop has closed.
+        with suppress(RuntimeError):
+            self._loop.call_soon_threadsafe(self._desk_called.set)
+
+    async def _serve_desk(self) -> None:
+        desk, may_warn = self._desk, Every(30)
+        while True:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_IDLE_WAIT_S if desk.busy else None):
+                    await self._desk_called.wait()
+            self._desk_called.clear()
+            self._proposals += desk.turn(now_ms())
+            if not desk.busy:
+                self._send_proposals()
+            if desk.last_failure and may_warn():
+                self._status.log.warning(
+                    "searches go by straight line, since the router fails: %s", desk.last_failure
+                )
+                desk.last_failure = None
 
     async def _answer_all(self, stream: StreamT[bytes]) -> None:
         async for event in stream.events():
@@ -222,7 +181,9 @@ class MatcherStage:
             record = Incoming(message.topic, message.partition, message.offset, 0, message.key, message.value)
             self._feed.reject(record, str(error))
             return
-        self._proposals.append(self._matcher.answer(search, now_ms()))
+        self._proposals += self._desk.take(search, message.partition, now_ms())
+        if self._desk.busy:
+            self._desk_called.set()
 
     def _send_proposals(self) -> None:
         self._sender.send(self._proposals)
@@ -231,6 +192,9 @@ class MatcherStage:
     def finish(self) -> None:
         self._send_proposals()
         self._sender.producer.flush(1)
+        self._shards.close()
+        if self._roads:
+            self._roads.close()
 
 
 def run_matcher(settings: Settings, status: StageStatus) -> None:
@@ -243,7 +207,7 @@ def run_matcher(settings: Settings, status: StageStatus) -> None:
         status.store_statistics = store.statistics
         stage = MatcherStage(settings, status, slot, store)
         stage.app.finalize()
-        worker = _Worker(stage.app, loop=loop, quiet=True, loglevel=logging.WARNING, stderr=io.StringIO())
+        worker = Worker(stage.app, loop=loop, quiet=True, loglevel=logging.WARNING, stderr=io.StringIO())
         try:
             # Unlike a bare `app.start()`, the worker ends the process when the app crashes.
             worker.execute_from_commandline()

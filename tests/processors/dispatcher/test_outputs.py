@@ -25,7 +25,11 @@ MATCH = {
     "driverLongitude": -74.005,
     "distanceM": 157.8,
     "etaS": 23,
+    "etaSource": "straight_line",
     "surge": 1.0,
+    # 4,350 m in a straight line, so 5,655 m and 814 s by the default tariff.
+    "quotedFareCents": 1573,
+    "currency": "USD",
     "requestedAt": START_MS - 700,
     "receivedAt": START_MS,
     "matchedAt": START_MS + 30,
@@ -41,9 +45,8 @@ MATCHED_EVENT = MATCH | {
     "status": "matched",
     "startedAt": None,
     "endedAt": None,
-    "quotedFareCents": None,
     "fareCents": None,
-    "currency": None,
+    "fareSource": None,
     "searches": 1,
     "lastSearch": {"candidates": 1, "busy": 2, "stale": 3, "otherProduct": 4, "excluded": 0},
 }
@@ -80,7 +83,8 @@ def test_match_has_every_field():
 
 def test_each_event_holds_the_whole_ride_as_it_then_stood():
     driver_fields = ["driverId", "driverVersion", "driverLatitude", "driverLongitude", "distanceM", "etaS"]
-    before_search = dict.fromkeys([*driver_fields, "matchedAt", "lastSearch"]) | {
+    unknown = [*driver_fields, "etaSource", "quotedFareCents", "currency", "matchedAt", "lastSearch"]
+    before_search = dict.fromkeys(unknown) | {
         "matchNumber": 0,
         "searches": 0,
     }
@@ -97,7 +101,13 @@ def test_each_event_holds_the_whole_ride_as_it_then_stood():
         event(1, "requested", 0) | before_search,
         MATCHED_EVENT,
         event(3, "started", 60_000) | {"startedAt": START_MS + 60_000},
-        event(4, "completed", 600_000) | {"startedAt": START_MS + 60_000, "endedAt": START_MS + 600_000},
+        event(4, "completed", 600_000)
+        | {
+            "startedAt": START_MS + 60_000,
+            "endedAt": START_MS + 600_000,
+            "fareCents": 1413,
+            "fareSource": "tariff",
+        },
     ]
 
 

@@ -139,7 +139,7 @@ def test_search_carries_the_request_to_the_pickups_partition():
 
     request = bench.request("a")
     home = bench.router.cell_to_partition(request.h3_cell)
-    assert bench.searches() == [Search(request, home, [])]
+    assert bench.searches() == [Search(request, home, [], priced=True)]
     assert [(r.key, r.partition) for r in bench.topics[RIDE_SEARCHES]] == [(request.h3_key.encode(), home)]
 
 

@@ -47,7 +47,7 @@ def _fail(message, reason):
     raise AssertionError(f"the matcher refused {message}: {reason}")
 
 
-def _command(record):
+def to_command(record):
     command = COMMAND.decode(record.value)
     assert (record.topic, record.key) == (DISPATCH_COMMANDS, command.ride_id.encode())
     if isinstance(command, Proposal):
@@ -84,7 +84,7 @@ class Cluster:
                     headers = None if partition == partitions[0] else HALO_HEADERS
                     batches[self._matcher(partition)].append(Message(value, headers))
         return [
-            _command(out) for matcher, batch in batches.items() for out in matcher.take_pings(batch, _fail)
+            to_command(out) for matcher, batch in batches.items() for out in matcher.take_pings(batch, _fail)
         ]
 
     def ping(self, driver_id, point=(None, None), status="AVAILABLE", **fields):
@@ -94,16 +94,19 @@ class Cluster:
     def hold(self, driver_id, ride_id, version=1, phase="pickup", trip_ended_at=0):
         """Returns the reports that it causes."""
         hold = Hold(driver_id, ride_id, version, phase if ride_id else None, trip_ended_at)
-        return [_command(out) for matcher in self.matchers for out in matcher.take_hold(hold)]
+        return [to_command(out) for matcher in self.matchers for out in matcher.take_hold(hold)]
 
     def search(self, point, ride_id="ride", excluded=(), **fields):
         """Returns the proposal. Searches of one ride do not reserve drivers against each other."""
+        search = self.new_search(point, ride_id, excluded, **fields)
+        return to_command(self._matcher(search.partition).answer(search, self.now_ms))
+
+    def new_search(self, point, ride_id, excluded=(), **fields):
         request = {"riderId": "r1", "rideId": ride_id, "latitude": point[0], "longitude": point[1]} | fields
         record = Incoming(RIDER_REQUESTS, 0, next(self._offsets), self.now_ms, None, orjson.dumps(request))
         routed = route_request(record, self.router, self.now_ms)
         [enriched] = [out for out in routed if out.topic == ENRICHED_REQUESTS]
-        search = Search(REQUEST.decode(enriched.value), enriched.partition, list(excluded))
-        return _command(self._matcher(enriched.partition).answer(search, self.now_ms))
+        return Search(REQUEST.decode(enriched.value), enriched.partition, list(excluded))
 
     def drivers_for(self, point, ride_id="ride", **fields):
         return [candidate.driver_id for candidate in self.search(point, ride_id, **fields).candidates]

@@ -1,0 +1,1 @@
+"""Preparing, updating and judging a road folder."""

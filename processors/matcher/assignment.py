@@ -1,0 +1,25 @@
+"""Who gets which car, when rides are solved together."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+
+def assign(costs: Sequence[Mapping[bytes, float]]) -> list[bytes | None]:
+    """Takes each ride's cost by driver. Serves as many rides as it can, and those at the least cost."""
+    drivers = list(dict.fromkeys(driver for ride in costs for driver in ride))
+    chosen: list[bytes | None] = [None] * len(costs)
+    if not drivers:
+        return chosen
+    column_of = {driver: column for column, driver in enumerate(drivers)}
+    every = [cost for ride in costs for cost in ride.values()]
+    # Worse than any choice among real pairs could make up for.
+    barred = max(every) + (max(every) - min(every) + 1) * len(costs)
+    matrix = np.full((len(costs), len(drivers)), barred)
+    for row, ride in enumerate(costs):
+        matrix[row, [column_of[driver] for driver in ride]] = list(ride.values())
+    for row, column in zip(*linear_sum_assignment(matrix), strict=True):
+        if drivers[column] in costs[row]:
+            chosen[row] = drivers[column]
+    return chosen

@@ -1,0 +1,124 @@
+"""Each area's multiplier, from its demand and the free drivers around it.
+
+Every matcher hears all requests, and the halo brings it the drivers around each area that it has a part of.
+So all that price an area agree, wherever regions and shards divide it.
+"""
+
+from collections.abc import Callable, Container
+from math import ceil, inf
+
+import orjson
+from msgspec import DecodeError, Struct, json
+
+from partitioners.cells import (
+    AREA_RESOLUTION,
+    area_to_neighbourhood,
+    cell_to_ancestor,
+    cell_to_resolution,
+    is_cell,
+)
+from processors.matcher.demand import Demand
+from processors.matcher.index import PositionIndex
+from processors.messages import Request
+from processors.records import SURGE_PRICES, Outgoing
+from processors.rules import Rules, to_ms
+
+REVIEW_MS = 2000
+"""Each area is looked at once in this time."""
+
+
+class _Asked(Struct, rename="camel"):
+    ride_id: str
+    product: str
+    h3_cell: int
+    received_at: int
+
+
+class _Price(Struct, rename="camel"):
+    h3_key: int
+    multiplier: float
+
+
+_decode_request = json.Decoder(_Asked).decode
+_decode_price = json.Decoder(_Price, strict=False).decode
+
+
+class Surge:
+    def __init__(self, rules: Rules, index: PositionIndex, held: Container[bytes]) -> None:
+        self._rules = rules
+        self._index = index
+        self._held = held
+        self._ignored = frozenset(rules.test_products)
+        self._window_ms = to_ms(rules.surge_window_s)
+        self._demand = Demand()
+        # As heard on the topic, so a lost record or a former owner's late one is soon put right.
+        self._raised: dict[int, float] = {}
+        self._to_review: list[int] = []
+        self._review_size = self._review_ends_at = 0
+
+    def take_request(self, value: bytes | None) -> None:
+        """An unreadable one is left to the matcher that must search for it."""
+        try:
+            asked = _decode_request(value or b"")
+            if asked.product not in self._ignored:
+                self._demand.add(asked.ride_id, asked.h3_cell, asked.received_at)
+        except (DecodeError, ValueError, OverflowError, RecursionError):
+            pass
+
+    def take_price(self, value: bytes | None) -> None:
+        try:
+            price = _decode_price(value or b"")
+        except (DecodeError, ValueError, RecursionError):
+            return
+        if price.multiplier == 1:
+            self._raised.pop(price.h3_key, None)
+        elif is_cell(price.h3_key) and cell_to_resolution(price.h3_key) == AREA_RESOLUTION:
+            self._raised[price.h3_key] = price.multiplier
+
+    def of_ride(self, request: Request, now_ms: int) -> float:
+        if request.product in self._ignored:
+            return 1.0
+        self._demand.add(request.ride_id, request.h3_cell, request.received_at)
+        area = cell_to_ancestor(request.h3_cell, AREA_RESOLUTION)
+        return self._multiplier(
+            area, self._demand.since(area, now_ms - self._window_ms, request.ride_id), now_ms
+        )
+
+    def review(self, now_ms: int, answers_for: Callable[[int], bool]) -> list[Outgoing]:
+        """The changes among the areas whose turn has come. An area belongs with its first cell."""
+        if not self._to_review and not 0 < self._review_ends_at - now_ms <= REVIEW_MS:
+            self._to_review = sorted(self._demand.areas.keys() | self._raised.keys())
+            self._review_size, self._review_ends_at = len(self._to_review), now_ms + REVIEW_MS
+        left_ms = self._review_ends_at - now_ms
+        keep = int(self._review_size * left_ms / REVIEW_MS) if 0 < left_ms <= REVIEW_MS else 0
+        changes = []
+        while len(self._to_review) > keep:
+            area = self._to_review.pop()
+            demand = self._demand.since(area, now_ms - self._window_ms)
+            if not answers_for(area_to_neighbourhood(area)[0]):
+                continue
+            if (multiplier := self._multiplier(area, demand, now_ms)) != self._raised.get(area, 1):
+                supply = self._supply(area, now_ms)
+                price = {"h3Key": str(area), "multiplier": multiplier, "demand": demand, "supply": supply}
+                changes.append(Outgoing(SURGE_PRICES, b"%d" % area, orjson.dumps(price | {"at": now_ms})))
+        return changes
+
+    def _multiplier(self, area: int, demand: int, now_ms: int) -> float:
+        steps, cap = self._rules.surge_steps, self._rules.surge_cap
+        if demand < steps[0][0]:
+            return 1.0
+        ratio = demand / self._supply(area, now_ms, enough=ceil(demand / steps[0][0]) + 1)
+        return min(cap, next((multiplier for under, multiplier in steps if ratio < under), cap))
+
+    def _supply(self, area: int, now_ms: int, enough: float = inf) -> int:
+        index, held, since_ms = self._index, self._held, now_ms - to_ms(self._rules.driver_ttl_s)
+        free = 0
+        for cell in filter(index.occupied.__contains__, area_to_neighbourhood(area)):
+            for (on_trip, products), drivers in index.drivers_in(cell).kinds.items():
+                if not (on_trip or products <= self._ignored):
+                    free += len(
+                        [1 for driver, at in drivers.items() if at[3] >= since_ms and driver not in held]
+                    )
+            if free >= enough:
+                break
+        return max(1, free)

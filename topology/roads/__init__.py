@@ -1,0 +1,1 @@
+"""Road times from OSRM."""
