@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from benchmarks import failover, fleet, overload, pings, restart, rides
+from benchmarks import failover, fleet, overload, pings, restart, rides, roads
 from benchmarks.chaos import run_chaos
 from benchmarks.hot_city import hot_city
 from benchmarks.rig import PATIENT, Rig, scratch_kafka
@@ -64,6 +64,16 @@ def shards(trips: Path, skew_percent: float) -> None:
     """Request skew and the cost of a ping for a taxi file, with and without a shard map."""
     with scratch_kafka(long_lived=True) as brokers, Rig(brokers, **PATIENT) as rig:
         _show(hot_city(rig, trips, skew_percent))
+
+
+@main.command("roads")
+@click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.argument("trips", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option("--per-s", default=250)
+def roads_command(folder: Path, trips: Path, per_s: int) -> None:
+    """The cost of a road-ranked search, on a road folder and a taxi file."""
+    with scratch_kafka() as brokers, Rig(brokers, roads=str(folder), **PATIENT) as rig:
+        _show(roads.road_searches(rig, folder, trips, per_s, seconds=30))
 
 
 @main.command()

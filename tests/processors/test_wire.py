@@ -3,6 +3,7 @@
 import pytest
 
 from processors.dispatcher.ride import RIDE, Ride, Unopened
+from processors.fares import Tariff
 from processors.messages import (
     COMMAND,
     HOLD,
@@ -56,6 +57,7 @@ NEAR = Candidate(
 FAR = Candidate(
     driver_id="d2", latitude=40.76, longitude=-73.98, distance_m=605.5, eta_s=87, ping_at=1798217538000
 )
+BY_ROAD = NEAR._replace(eta_source="road")
 COUNTS = SearchCounts(candidates=2, busy=3, stale=4, other_product=5, excluded=1)
 RECEIPT_JSON = (
     b'{"fareCents":1250,"tipCents":200,"tollsCents":0,"tripDistanceM":3200.5,"passengers":2,'
@@ -163,7 +165,7 @@ RIDES = {
             retries=4,
             searches=5,
             last_search=COUNTS,
-            candidates=[FAR],
+            candidates=[FAR[:6]],
             excluded=["d0"],
             claiming=NEAR,
             claim_number=2,
@@ -190,6 +192,27 @@ RIDES = {
             driver_version=7,
             match_number=1,
             matched_at=1798217540030,
+        ),
+    ),
+    "priced": (
+        b'{"v":1,"request":' + REQUEST_JSON + b',"partition":3,"deadlineAt":1798304540000,'
+        b'"status":"completed","driver":["d1",40.758,-73.9855,118.9,17,1798217539000,"road"],"priced":true,'
+        b'"surge":1.5,"tariff":["USD",250,150,35,700],"trip":[6800,1100],"quotedFareCents":2868,'
+        b'"boardedAt":1798217600000,"tripMs":900000,"fareGivenBy":"operator"}',
+        Ride(
+            FULL_REQUEST,
+            partition=3,
+            deadline_at=1798304540000,
+            status="completed",
+            driver=BY_ROAD,
+            priced=True,
+            surge=1.5,
+            tariff=Tariff("USD", 250, 150, 35, 700),
+            trip=(6800, 1100),
+            quoted_fare_cents=2868,
+            boarded_at=1798217600000,
+            trip_ms=900_000,
+            fare_given_by="operator",
         ),
     ),
     "completed": (
@@ -258,7 +281,23 @@ COMMANDS = {
         b'{"v":1,"rideId":"a","request":' + REQUEST_JSON + b',"partition":3,"candidates":['
         b'["d1",40.758,-73.9855,118.9,17,1798217539000],["d2",40.76,-73.98,605.5,87,1798217538000]],'
         b'"counts":{"candidates":2,"busy":3,"stale":4,"otherProduct":5,"excluded":1},"type":"proposal"}',
-        Proposal(ride_id="a", request=FULL_REQUEST, partition=3, candidates=[NEAR, FAR], counts=COUNTS),
+        Proposal(
+            ride_id="a", request=FULL_REQUEST, partition=3, candidates=[NEAR[:6], FAR[:6]], counts=COUNTS
+        ),
+    ),
+    "proposal by road": (
+        b'{"v":1,"rideId":"a","request":' + REQUEST_JSON + b',"partition":3,"candidates":['
+        b'["d1",40.758,-73.9855,118.9,17,1798217539000,"road"]],"surge":1.5,"trip":[6800,1100],'
+        b'"counts":{"candidates":2,"busy":3,"stale":4,"otherProduct":5,"excluded":1},"type":"proposal"}',
+        Proposal(
+            ride_id="a",
+            request=FULL_REQUEST,
+            partition=3,
+            candidates=[BY_ROAD],
+            counts=COUNTS,
+            surge=1.5,
+            trip=(6800, 1100),
+        ),
     ),
     "grant": (
         b'{"v":1,"rideId":"a","driverId":"d1","claimNumber":2,"version":7,"type":"grant"}',

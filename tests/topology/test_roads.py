@@ -20,7 +20,8 @@ def matcher_of_rides(system):
         # A product per ride, so that no ride waits for the last one's car to be freed.
         system.ping(f"avenue-{ride}", spot(2.5, 1), heading=0, products=[ride])
         system.ping(f"street-{ride}", spot(4, 3.5), heading=270, products=[ride])
-        system.await_value("driver-locations", driverId=f"street-{ride}")
+        for car in ("avenue", "street"):
+            system.await_value("driver-locations", driverId=f"{car}-{ride}")
         system.request(ride, spot(4, 1), product=ride, **fields)
         found = system.match(ride)
         return found["driverId"].partition("-")[0], found["etaSource"]
@@ -44,9 +45,12 @@ def test_a_jam_changes_the_choice_and_a_broken_router_stops_no_match(new_system,
         children = psutil.Process(matcher.process.pid).children()
         return next(child for child in children if "spawn_main" in " ".join(child.cmdline()))
 
-    router().suspend()
-    assert match() == match() == ("avenue", "straight_line")
-    router().kill()
+    stuck = router()
+    stuck.suspend()
+    try:
+        assert match() == match() == ("avenue", "straight_line")
+    finally:
+        stuck.kill()
     wait_for(lambda: match() == ("street", "road"), "a new router")
 
     assert system.command("roads", "traffic", "--clear").returncode == 0

@@ -21,7 +21,6 @@ from topology.status import StageStatus
 # No new session would cure these.
 _PERMANENT = {
     KafkaError.CLUSTER_AUTHORIZATION_FAILED,
-    KafkaError.FENCED_INSTANCE_ID,
     KafkaError.GROUP_AUTHORIZATION_FAILED,
     KafkaError.INVALID_SESSION_TIMEOUT,
     KafkaError.INVALID_TRANSACTION_TIMEOUT,
