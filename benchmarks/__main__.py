@@ -29,7 +29,7 @@ _SPEED: dict[str, list[Measure]] = {
     "searches": [({}, fleet.crowd), ({}, fleet.desert)],
     "idle": [({}, lambda rig: fleet.idle(rig, seconds=20))],
     # Two cores cannot make and take 250,000 pings a second, so each driver pings less often and lives longer.
-    "memory": [({"driver_ttl_s": 30}, lambda rig: fleet.memory(rig, minutes=10, pings_per_s=50_000))],
+    "memory": [({"driver_ttl_s": 75}, lambda rig: fleet.memory(rig, minutes=10, pings_per_s=20_000))],
 }
 
 
@@ -69,7 +69,7 @@ def shards(trips: Path, skew_percent: float) -> None:
 @main.command("roads")
 @click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.argument("trips", type=click.Path(exists=True, dir_okay=False, path_type=Path))
-@click.option("--per-s", default=250)
+@click.option("--per-s", default=100)
 def roads_command(folder: Path, trips: Path, per_s: int) -> None:
     """The cost of a road-ranked search, on a road folder and a taxi file."""
     with scratch_kafka() as brokers, Rig(brokers, roads=str(folder), **PATIENT) as rig:
