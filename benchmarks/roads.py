@@ -45,7 +45,9 @@ def road_searches(rig: Rig, folder: Path, file: Path, per_s: int, seconds: int) 
     ranked = matcher.metric("road_searches_total")
     yield f"{ranked:,.0f} of {asked:,} searches ranked by road, at {per_s} a second"
     others = ("slow_road", "failed_road", "off_map")
-    yield "fell back: " + ", ".join(f"{name} {matcher.metric(f'{name}_searches_total'):,.0f}" for name in others)
+    yield "fell back: " + ", ".join(
+        f"{name} {matcher.metric(f'{name}_searches_total'):,.0f}" for name in others
+    )
     own_ms, osrm_ms = 1000 * own_s / ranked, 1000 * sum(children_s) / ranked
     yield f"each takes {own_ms:.2f} ms in the matcher and {osrm_ms:.2f} ms in OSRM's processes"
     yield f"{1000 / (own_ms + osrm_ms):,.0f} road-ranked searches a second per core"

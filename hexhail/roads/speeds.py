@@ -14,7 +14,7 @@ COLUMNS = ("from_node", "to_node", "speed_kmh")
 MAX_BYTES = 64 << 20
 MAX_KMH = 300
 _NODE = re.compile(r"(\d{1,18})(?:\.0*)?", re.ASCII)
-_SPEED = re.compile(r"\d{1,3}(?:[.,]\d*)?", re.ASCII)
+_SPEED = re.compile(r"\d{1,3}(?:[.,]\d*)?(?:[eE][+-]?\d{1,2})?", re.ASCII)
 
 
 def write_speeds(file: Path, speeds: Speeds) -> None:
