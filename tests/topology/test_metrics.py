@@ -5,14 +5,13 @@ import re
 import shutil
 import subprocess
 from contextlib import closing
-from urllib.request import urlopen
 
 import pytest
 import yaml
 from confluent_kafka import TopicPartition
-from prometheus_client.parser import text_string_to_metric_families
 
 from hexhail.local.broker import free_port
+from tests.scraping import scrape, values
 from tests.system import ROOT, System, wait_for
 from topology.clients import new_consumer, new_producer, take
 from topology.lag import LagWatcher
@@ -25,15 +24,6 @@ RULES = yaml.safe_load((MONITORING / "alerts.yml").read_text())["groups"][0]["ru
 ALERTS = {rule["alert"] for rule in RULES if "alert" in rule}
 PANELS = json.loads((MONITORING / "grafana/dashboards/hexhail.json").read_text())["panels"]
 PINGS = 500
-
-
-def scrape(ports):
-    pages = (urlopen(f"http://127.0.0.1:{port}/metrics", timeout=30).read().decode() for port in ports)
-    return [s for page in pages for family in text_string_to_metric_families(page) for s in family.samples]
-
-
-def values(samples, name, **labels):
-    return [s.value for s in samples if s.name == f"hexhail_{name}" and labels.items() <= s.labels.items()]
 
 
 @pytest.fixture(scope="module")

@@ -5,23 +5,28 @@ from itertools import count
 
 import psutil
 
+from hexhail.local.broker import free_port
 from hexhail.roads.speeds import write_speeds
 from partitioners.cells import cell_to_ancestor, point_at, point_to_cell
+from tests.scraping import scrape, values
 from tests.system import TIMES_SQUARE, wait_for
 from tests.town import jam, osrm_server, spot
 
 
 def matcher_of_rides(system):
-    """Gives a function that matches one more ride between two cars at the same places."""
-    numbers = count()
+    """Starts the stages. Gives a function that matches one more ride between two cars at the same places."""
+    numbers, port = count(), free_port()
+    system.start("gate", "dispatcher")
+    system.start("matcher", metrics_port=port)
 
     def match(**fields):
-        ride = f"ride{next(numbers)}"
+        number = next(numbers)
+        ride = f"ride{number}"
         # A product per ride, so that no ride waits for the last one's car to be freed.
         system.ping(f"avenue-{ride}", spot(2.5, 1), heading=0, products=[ride])
         system.ping(f"street-{ride}", spot(4, 3.5), heading=270, products=[ride])
-        for car in ("avenue", "street"):
-            system.await_value("driver-locations", driverId=f"{car}-{ride}")
+        # A ping on the topic is not yet in the matcher, which reads them in bursts.
+        wait_for(lambda: values(scrape([port]), "drivers") == [2 * (number + 1)], "both cars")
         system.request(ride, spot(4, 1), product=ride, **fields)
         found = system.match(ride)
         return found["driverId"].partition("-")[0], found["etaSource"]
@@ -31,8 +36,8 @@ def matcher_of_rides(system):
 
 def test_a_jam_changes_the_choice_and_a_broken_router_stops_no_match(new_system, town, tmp_path):
     system = new_system(roads=str(town), roads_timeout_ms=1500)
-    _, matcher, _ = system.start()
     match = matcher_of_rides(system)
+    (matcher,) = system.running("matcher")
     assert match(dropoffLatitude=spot(4, 7)[0], dropoffLongitude=spot(4, 7)[1]) == ("avenue", "road")
     # 2.8 km over the bridge, where the straight line is 1.2 km.
     assert 880 < system.match("ride0")["quotedFareCents"] < 950
@@ -63,7 +68,6 @@ def test_a_jam_changes_the_choice_and_a_broken_router_stops_no_match(new_system,
 def test_a_servers_url_works_in_place_of_the_folder(new_system, town):
     with osrm_server(town) as (url, server):
         system = new_system(roads=url)
-        system.start()
         match = matcher_of_rides(system)
         assert match() == ("avenue", "road")
 
