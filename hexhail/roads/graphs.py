@@ -100,7 +100,6 @@ def build(extract: Path, folder: Path, show: Callable[[int, str], None]) -> None
 
 def set_traffic(folder: Path, speeds: Speeds) -> int:
     """In place of any earlier speeds. Returns how many of the segments are on the map."""
-    read_manifest(folder)
     with _writing(folder):
         return _publish(folder, read_manifest(folder), speeds)
 

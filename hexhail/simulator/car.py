@@ -28,9 +28,6 @@ class Car:
     silent_until: int = 0
     way: Way | None = None
 
-    def position(self, now_ms: int) -> Point:
-        return self.locate(now_ms)[0]
-
     def locate(self, now_ms: int) -> tuple[Point, float]:
         """The place, and on a road the heading, or else -1."""
         if now_ms >= self.arrives_at:
@@ -45,7 +42,7 @@ class Car:
         ), -1
 
     def drive(self, target: Point, lasts_ms: int, now_ms: int, way: Way | None = None) -> None:
-        self.origin, self.target, self.way = self.position(now_ms), target, way
+        self.origin, self.target, self.way = self.locate(now_ms)[0], target, way
         self.left_at, self.arrives_at = now_ms, now_ms + lasts_ms
 
     def ping(self, now_ms: int) -> Outgoing:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from partitioners.cells import Point, distance_m
 from topology.roads.engines import Engine
-from topology.roads.eta import HEADING_TRUSTED_M, ON_MAP_M, to_bearing
+from topology.roads.eta import HEADING_TRUSTED_M, route_on_map, to_bearing
 
 
 class Way(NamedTuple):
@@ -32,9 +32,8 @@ def find_way(engine: Engine, start: Point, heading: float, end: Point) -> Way | 
     reply = engine.route([start, end], [to_bearing(heading), None], with_path=True)
     if heading >= 0 and (reply is None or reply["waypoints"][0]["distance"] > HEADING_TRUSTED_M):
         return find_way(engine, start, -1, end)
-    if reply is None or any(waypoint["distance"] > ON_MAP_M for waypoint in reply["waypoints"]):
+    if (route := route_on_map(reply)) is None:
         return None
-    route = reply["routes"][0]
     corners = [(corner[1], corner[0]) for corner in route["geometry"]["coordinates"]]
     points = corners[:1] + [after for before, after in pairwise(corners) if after != before]
     if len(points) < 2:

@@ -1,6 +1,7 @@
 """Seconds from each car to a pickup, and the trip after it."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from partitioners.cells import Point
 from processors.fares import Leg
@@ -23,15 +24,19 @@ def answer(engine: Engine, question: Question) -> Answer:
     pickup_s = _to_pickup(engine, cars, pickup) if cars else []
     if pickup_s is None or dropoff is None:
         return Answer(pickup_s)
-    trip = trip_by_road(engine, pickup, dropoff)
-    return Answer(pickup_s, trip)
+    return Answer(pickup_s, trip_by_road(engine, pickup, dropoff))
+
+
+def route_on_map(reply: Any) -> Any:
+    """The route in an engine's reply, or None if there is none or an end is off the map."""
+    if reply is None or any(waypoint["distance"] > ON_MAP_M for waypoint in reply["waypoints"]):
+        return None
+    return reply["routes"][0]
 
 
 def trip_by_road(engine: Engine, start: Point, end: Point) -> Leg | None:
-    reply = engine.route([start, end])
-    if reply is None or any(waypoint["distance"] > ON_MAP_M for waypoint in reply["waypoints"]):
+    if (route := route_on_map(engine.route([start, end]))) is None:
         return None
-    route = reply["routes"][0]
     return round(route["distance"]), round(engine.correction.apply(route["duration"]))
 
 
