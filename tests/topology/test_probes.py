@@ -140,17 +140,19 @@ def test_while_kafka_is_silent_a_stage_is_alive_but_not_ready(kafka, stages):
 def test_a_dispatcher_whose_consumer_is_fenced_serves_again(system, stages):
     """After a silence of Kafka's, its own repeated request to join can fence it."""
     dispatcher, group = stages["dispatcher"], system.settings.group("dispatcher")
-    (member,) = system.admin.describe_consumer_groups([group])[group].result().members
+    (member,) = wait_for(lambda: system.admin.describe_consumer_groups([group])[group].result().members)
     aborted = dispatcher.total("aborted_sessions_total")
     same = {"group.instance.id": member.group_instance_id, "partition.assignment.strategy": "range"}
 
-    with closing(new_consumer(system.settings, "dispatcher", same)) as twin:
-        twin.subscribe([system.settings.topic("dispatch-commands")])
-        wait_for(
-            lambda: (got := twin.poll(0.01)) is not None and got.error(), "the twin to be fenced in turn"
-        )
+    def fenced_by_a_twin():
+        with closing(new_consumer(system.settings, "dispatcher", same)) as twin:
+            twin.subscribe([system.settings.topic("dispatch-commands")])
+            wait_for(lambda: (got := twin.poll(0.01)) is not None and got.error(), "the twin's fencing")
+        return dispatcher.total("aborted_sessions_total") > aborted
 
-    assert dispatcher.total("aborted_sessions_total") > aborted
+    # A dispatcher that happens to be joining fences the twin and never notices it.
+    wait_for(fenced_by_a_twin)
+
     await_probes([dispatcher], (200, 200))
 
 
