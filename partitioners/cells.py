@@ -31,6 +31,11 @@ def cell_to_point(cell: int) -> Point:
     return centre
 
 
+def cell_to_boundary(cell: int) -> Sequence[Point]:
+    corners: Sequence[Point] = h3.cell_to_boundary(cell)
+    return corners
+
+
 def point_to_vector(latitude: float, longitude: float) -> Vector:
     north, east = radians(latitude), radians(longitude)
     from_axis = EARTH_RADIUS_M * cos(north)

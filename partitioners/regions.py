@@ -52,7 +52,7 @@ class Router:
         """`pieces` override the hash. While one map gives way to another, pings follow `also` too."""
         self.partitions = partitions
         self._region_resolution = region_resolution
-        self._max_pickup_m = max_pickup_m
+        self.max_pickup_m = max_pickup_m
         self._also = also
         self._pieces = pieces or {}
         self._piece_resolutions = sorted(set(map(cell_to_resolution, self._pieces)), reverse=True)
@@ -78,9 +78,18 @@ class Router:
         self._region_owners = lru_cache(_CACHED_ROUTES // 4)(self._hash_region)
         self._coarse_route = lru_cache(_CACHED_ROUTES // 4)(self._route_of)
 
+    def reaching(self, metres: float) -> "Router":
+        """The same owners, with routes that reach so far."""
+        return Router(self.partitions, self._region_resolution, metres, self._pieces)
+
     def cell_to_region(self, cell: int) -> int:
         """The cell's ancestor, which is not always the coarse cell under the same point."""
         return cell_to_ancestor(cell, self._region_resolution)
+
+    def cell_to_piece(self, cell: int) -> int:
+        """The shard map's piece over the cell, or else its region."""
+        ancestors = (cell_to_ancestor(cell, each) for each in self._piece_resolutions)
+        return next(filter(self._pieces.__contains__, ancestors), self.cell_to_region(cell))
 
     def cell_to_owners(self, cell: int, resolution: int = CELL_RESOLUTION) -> Route:
         """The partitions that answer for the cell: one, unless it is in a hot piece."""
@@ -115,7 +124,7 @@ class Router:
     def _route_of(self, patch: int, resolution: int) -> Route:
         centre = cell_to_point(patch)
         # Surge counts the drivers of the next areas. The first ring of a coarser patch has those already.
-        limit_m = max(self._max_pickup_m + 2 * descendants_reach_m(resolution), _SUPPLY_REACH_M)
+        limit_m = max(self.max_pickup_m + 2 * descendants_reach_m(resolution), _SUPPLY_REACH_M)
         home = self.cell_to_owners(patch, resolution)[0]
         found: set[int] = set()
         near, steps = [patch], 0

@@ -5,6 +5,10 @@ from typing import Annotated, NamedTuple
 
 from pydantic import Field
 
+from partitioners.cells import Point, distance_m
+
+_DETOUR = 1.3
+"""A trip by road over its straight line."""
 _Cents = Annotated[int, Field(ge=0, le=10**8)]
 
 
@@ -18,6 +22,13 @@ class Tariff(NamedTuple):
 
 Leg = tuple[int, int]
 """Metres and seconds."""
+
+
+def straight_trip(pickup: Point, dropoff: Point | None, speed_kmh: float) -> Leg | None:
+    if dropoff is None:
+        return None
+    metres = _DETOUR * distance_m(pickup, dropoff)
+    return round(metres), round(metres * 3.6 / speed_kmh)
 
 
 def fare_cents(tariff: Tariff, leg: Leg, surge: float) -> int:

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import Annotated, Any, Literal, get_args
 
-from pydantic import Field, PlainValidator, Strict, StringConstraints
+from pydantic import Field, PlainValidator, Strict, StringConstraints, WithJsonSchema
 
 MAX_ID_CHARACTERS = 128
 MAX_PRODUCTS = 16
@@ -28,7 +28,7 @@ def _refuse(expected: str, value: object) -> ValueError:
     return ValueError(f"must be {expected}, not {reprlib.repr(value)}")
 
 
-def _identifier(value: object) -> str:
+def to_identifier(value: object) -> str:
     text = str(value) if type(value) is int else value
     if not isinstance(text, str):
         raise _refuse("text or an integer", value)
@@ -37,6 +37,12 @@ def _identifier(value: object) -> str:
     if len(text) > MAX_ID_CHARACTERS:
         raise ValueError(f"is over {MAX_ID_CHARACTERS} characters")
     return text
+
+
+def _text(value: object) -> str:
+    if not isinstance(value, str | int) or isinstance(value, bool):
+        raise _refuse("text", value)
+    return str(value)
 
 
 def _number(value: object) -> float:
@@ -77,7 +83,7 @@ def _heading(value: object) -> float | None:
     return degrees if degrees >= 0 else None
 
 
-def _time_ms(value: object) -> int:
+def to_time_ms(value: object) -> int:
     expected = "epoch milliseconds, epoch seconds or ISO 8601 with an offset"
     try:
         number = _number(value)
@@ -108,8 +114,8 @@ def _one_of(*words: str) -> Callable[[object], str]:
     return check
 
 
-def _product(value: object) -> str:
-    return unicodedata.normalize("NFKC", _identifier(value)).strip().lower()
+def to_product(value: object) -> str:
+    return unicodedata.normalize("NFKC", to_identifier(value)).strip().lower()
 
 
 def _products(value: object) -> list[str]:
@@ -118,7 +124,7 @@ def _products(value: object) -> list[str]:
     listed = value if isinstance(value, list) else [value]
     if len(listed) > MAX_PRODUCTS:
         raise ValueError(f"lists over {MAX_PRODUCTS} products")
-    return [_product(product) for product in listed]
+    return [to_product(product) for product in listed]
 
 
 def _check_passable(value: object, depth: int) -> None:
@@ -141,36 +147,61 @@ def _metadata(value: object) -> dict[str, Any]:
     return value
 
 
+def _shown_as(kind: str, **limits: object) -> WithJsonSchema:
+    """The clean form, for the API's OpenAPI document."""
+    return WithJsonSchema({"type": kind, **limits})
+
+
+_ID = {"minLength": 1, "maxLength": MAX_ID_CHARACTERS}
+
 Status = Literal["AVAILABLE", "ON_TRIP", "OFFLINE"]
 Verb = Literal["accept", "decline", "enroute", "start", "complete", "cancel", "assign"]
 _CleanId = Annotated[str, StringConstraints(strict=True, max_length=MAX_ID_CHARACTERS, pattern=r"\S")]
 _CleanProduct = Annotated[str, StringConstraints(strict=True, pattern=r"^[a-z0-9_-]{1,32}$")]
 
-Identifier = Annotated[_CleanId | Annotated[str, PlainValidator(_identifier)], IN_ORDER]
+Identifier = Annotated[
+    _CleanId | Annotated[str, PlainValidator(to_identifier)], IN_ORDER, _shown_as("string", **_ID)
+]
 Latitude = Annotated[
-    Annotated[float, Strict(), Field(ge=-90, le=90)] | Annotated[float, PlainValidator(_within(90))], IN_ORDER
+    Annotated[float, Strict(), Field(ge=-90, le=90)] | Annotated[float, PlainValidator(_within(90))],
+    IN_ORDER,
+    _shown_as("number", minimum=-90, maximum=90),
 ]
 Longitude = Annotated[
     Annotated[float, Strict(), Field(ge=-180, le=180)] | Annotated[float, PlainValidator(_within(180))],
     IN_ORDER,
+    _shown_as("number", minimum=-180, maximum=180),
 ]
 Heading = Annotated[
-    Annotated[float, Strict(), Field(ge=0, le=360)] | Annotated[float, PlainValidator(_heading)], IN_ORDER
+    Annotated[float, Strict(), Field(ge=0, le=360)] | Annotated[float, PlainValidator(_heading)],
+    IN_ORDER,
+    _shown_as("number", maximum=360),
 ]
 TimeMs = Annotated[
-    Annotated[int, Strict(), Field(ge=FIRST_MS, lt=LAST_MS)] | Annotated[int, PlainValidator(_time_ms)],
+    Annotated[int, Strict(), Field(ge=FIRST_MS, lt=LAST_MS)] | Annotated[int, PlainValidator(to_time_ms)],
     IN_ORDER,
+    _shown_as("integer", minimum=FIRST_MS, exclusiveMaximum=LAST_MS),
 ]
 AnyCaseStatus = Annotated[
-    Status | Annotated[Status, PlainValidator(_one_of("AVAILABLE", "ON_TRIP", "OFFLINE"))], IN_ORDER
+    Status | Annotated[Status, PlainValidator(_one_of("AVAILABLE", "ON_TRIP", "OFFLINE"))],
+    IN_ORDER,
+    _shown_as("string", enum=[*get_args(Status)]),
 ]
-AnyCaseVerb = Annotated[Verb, PlainValidator(_one_of(*get_args(Verb)))]
-Amount = Annotated[float, PlainValidator(_amount)]
-WholeAmount = Annotated[int, PlainValidator(_whole_amount)]
-Product = Annotated[_CleanProduct | Annotated[str, PlainValidator(_product)], IN_ORDER]
+AnyCaseVerb = Annotated[
+    Verb, PlainValidator(_one_of(*get_args(Verb))), _shown_as("string", enum=[*get_args(Verb)])
+]
+Text = Annotated[str, PlainValidator(_text), _shown_as("string")]
+Amount = Annotated[float, PlainValidator(_amount), _shown_as("number", minimum=0, maximum=_MOST_AMOUNT)]
+WholeAmount = Annotated[
+    int, PlainValidator(_whole_amount), _shown_as("integer", minimum=0, maximum=_MOST_AMOUNT)
+]
+Product = Annotated[
+    _CleanProduct | Annotated[str, PlainValidator(to_product)], IN_ORDER, _shown_as("string", **_ID)
+]
 Products = Annotated[
     Annotated[list[_CleanProduct], Field(max_length=MAX_PRODUCTS)]
     | Annotated[list[str], PlainValidator(_products)],
     IN_ORDER,
+    _shown_as("array", items={"type": "string", **_ID}, maxItems=MAX_PRODUCTS),
 ]
-Metadata = Annotated[dict[str, Any], PlainValidator(_metadata)]
+Metadata = Annotated[dict[str, Any], PlainValidator(_metadata), _shown_as("object")]

@@ -30,55 +30,55 @@ DEFAULT_PRODUCT = "standard"
 _Record = TypeVar("_Record")
 
 
-def _named(*names: str) -> Any:
+def named(*names: str) -> Any:
     """Each name in camelCase or snake_case. Where a record has several, the first counts."""
     spellings = dict.fromkeys(spelling for name in names for spelling in (name, to_snake(name)))
     return Field(validation_alias=AliasChoices(*spellings))
 
 
-_LATITUDES = ("latitude", "lat", "pickupLat", "pickupLatitude")
-_LONGITUDES = ("longitude", "lon", "lng", "pickupLon", "pickupLng", "pickupLongitude")
+LATITUDES = ("latitude", "lat", "pickupLat", "pickupLatitude")
+LONGITUDES = ("longitude", "lon", "lng", "pickupLon", "pickupLng", "pickupLongitude")
 _TIMES = ("timestamp", "ts", "timestampMs")
 
 
 class RawPing(TypedDict):
-    driverId: Annotated[Identifier, _named("driverId")]
-    latitude: NotRequired[Annotated[Latitude | None, _named(*_LATITUDES)]]
-    longitude: NotRequired[Annotated[Longitude | None, _named(*_LONGITUDES)]]
+    driverId: Annotated[Identifier, named("driverId")]
+    latitude: NotRequired[Annotated[Latitude | None, named(*LATITUDES)]]
+    longitude: NotRequired[Annotated[Longitude | None, named(*LONGITUDES)]]
     status: NotRequired[AnyCaseStatus | None]
-    timestamp: NotRequired[Annotated[TimeMs | None, _named(*_TIMES)]]
+    timestamp: NotRequired[Annotated[TimeMs | None, named(*_TIMES)]]
     heading: NotRequired[Heading | None]
-    products: NotRequired[Annotated[Products | None, _named("products", "product")]]
+    products: NotRequired[Annotated[Products | None, named("products", "product")]]
 
 
 class RawRequest(TypedDict):
-    riderId: Annotated[Identifier, _named("riderId")]
-    latitude: Annotated[Latitude, _named(*_LATITUDES)]
-    longitude: Annotated[Longitude, _named(*_LONGITUDES)]
-    requestedAt: NotRequired[Annotated[TimeMs | None, _named("requestedAt", *_TIMES)]]
-    requestId: NotRequired[Annotated[Identifier | None, _named("requestId")]]
-    rideId: NotRequired[Annotated[Identifier | None, _named("rideId")]]
+    riderId: Annotated[Identifier, named("riderId")]
+    latitude: Annotated[Latitude, named(*LATITUDES)]
+    longitude: Annotated[Longitude, named(*LONGITUDES)]
+    requestedAt: NotRequired[Annotated[TimeMs | None, named("requestedAt", *_TIMES)]]
+    requestId: NotRequired[Annotated[Identifier | None, named("requestId")]]
+    rideId: NotRequired[Annotated[Identifier | None, named("rideId")]]
     product: NotRequired[Product | None]
-    dropoffLatitude: NotRequired[Annotated[Latitude | None, _named("dropoffLatitude", "dropoffLat")]]
+    dropoffLatitude: NotRequired[Annotated[Latitude | None, named("dropoffLatitude", "dropoffLat")]]
     dropoffLongitude: NotRequired[
-        Annotated[Longitude | None, _named("dropoffLongitude", "dropoffLon", "dropoffLng")]
+        Annotated[Longitude | None, named("dropoffLongitude", "dropoffLon", "dropoffLng")]
     ]
     metadata: NotRequired[Metadata | None]
 
 
 class RawAction(TypedDict):
-    rideId: Annotated[Identifier, _named("rideId")]
+    rideId: Annotated[Identifier, named("rideId")]
     action: AnyCaseVerb
-    actionId: NotRequired[Annotated[Identifier | None, _named("actionId")]]
-    driverId: NotRequired[Annotated[Identifier | None, _named("driverId")]]
-    riderId: NotRequired[Annotated[Identifier | None, _named("riderId")]]
-    operatorId: NotRequired[Annotated[Identifier | None, _named("operatorId")]]
-    fareCents: NotRequired[Annotated[WholeAmount | None, _named("fareCents")]]
-    tipCents: NotRequired[Annotated[WholeAmount | None, _named("tipCents")]]
-    tollsCents: NotRequired[Annotated[WholeAmount | None, _named("tollsCents")]]
-    tripDistanceM: NotRequired[Annotated[Amount | None, _named("tripDistanceM")]]
+    actionId: NotRequired[Annotated[Identifier | None, named("actionId")]]
+    driverId: NotRequired[Annotated[Identifier | None, named("driverId")]]
+    riderId: NotRequired[Annotated[Identifier | None, named("riderId")]]
+    operatorId: NotRequired[Annotated[Identifier | None, named("operatorId")]]
+    fareCents: NotRequired[Annotated[WholeAmount | None, named("fareCents")]]
+    tipCents: NotRequired[Annotated[WholeAmount | None, named("tipCents")]]
+    tollsCents: NotRequired[Annotated[WholeAmount | None, named("tollsCents")]]
+    tripDistanceM: NotRequired[Annotated[Amount | None, named("tripDistanceM")]]
     passengers: NotRequired[WholeAmount | None]
-    paymentType: NotRequired[Annotated[Identifier | None, _named("paymentType")]]
+    paymentType: NotRequired[Annotated[Identifier | None, named("paymentType")]]
 
 
 def _reason(error: ValidationError) -> str:
@@ -97,14 +97,18 @@ def _reason(error: ValidationError) -> str:
     return "; ".join(reasons)
 
 
-def _reader(shape: type[_Record]) -> Callable[[bytes | None], _Record]:
+def check_size(value: bytes) -> None:
+    if len(value) > MAX_VALUE_BYTES:
+        raise InvalidRecordError(f"value of {len(value)} bytes is over the 16 KiB limit")
+
+
+def reader(shape: type[_Record]) -> Callable[[bytes | None], _Record]:
     validate = TypeAdapter(shape).validator.validate_json
 
     def read(value: bytes | None) -> _Record:
         if not value:
             raise InvalidRecordError("tombstone: no value" if value is None else "empty value")
-        if len(value) > MAX_VALUE_BYTES:
-            raise InvalidRecordError(f"value of {len(value)} bytes is over the 16 KiB limit")
+        check_size(value)
         try:
             record: _Record = validate(value.removeprefix(BOM_UTF8))
         except ValidationError as error:
@@ -114,9 +118,9 @@ def _reader(shape: type[_Record]) -> Callable[[bytes | None], _Record]:
     return read
 
 
-read_ping = _reader(RawPing)
-read_action = _reader(RawAction)
-_read_request = _reader(RawRequest)
+read_ping = reader(RawPing)
+read_action = reader(RawAction)
+_read_request = reader(RawRequest)
 
 
 def position_problem(latitude: float | None, longitude: float | None, of: str = "") -> str | None:

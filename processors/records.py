@@ -18,6 +18,9 @@ RIDE_SEARCHES = "ride-searches"
 RIDE_STATE = "ride-state"
 DRIVER_HOLDS = "driver-holds"
 SHARD_MAP = "shard-map"
+PLACES = "places"
+INQUIRIES = "inquiries"
+INQUIRY_REPLIES = "inquiry-replies"
 
 BY_KEY = -1
 """As a partition: murmur2 of the key."""

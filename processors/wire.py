@@ -39,19 +39,20 @@ class Codec(Generic[_Value]):
         try:
             value: _Value = self._validate(data or b"")
         except ValidationError as error:
-            raise _diagnosis(data or b"", error, self._refusal) from None
+            refuse_newer(data or b"")
+            problem = error.errors()[0]
+            where = ".".join(map(str, problem["loc"])) or "value"
+            cause = problem["msg"].removeprefix("Value error, ")
+            raise InvalidRecordError(f"{self._refusal}{where}: {cause}") from None
         return value
 
 
-def _diagnosis(data: bytes, error: ValidationError, refusal: str) -> Exception:
+def refuse_newer(data: bytes) -> None:
     try:
         version = orjson.loads(data)["v"]
     except (ValueError, LookupError, TypeError):
-        version = None
+        return
     if isinstance(version, int) and version > FORMAT_VERSION:
-        return NewerFormatError(
+        raise NewerFormatError(
             f"found a record of format {version}, and this release reads format {FORMAT_VERSION}: upgrade it"
-        )
-    problem = error.errors()[0]
-    where = ".".join(map(str, problem["loc"])) or "value"
-    return InvalidRecordError(f"{refusal}{where}: {problem['msg'].removeprefix('Value error, ')}")
+        ) from None

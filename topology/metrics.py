@@ -33,6 +33,8 @@ COUNTERS = {
         "unrouted_drivers",
         "solved_batches",
         "surge_changes",
+        "inquiries",
+        "stale_inquiries",
         "dead_letters",
     ),
     "dispatcher": (

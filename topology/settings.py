@@ -3,6 +3,7 @@
 import os
 import re
 import tomllib
+from ipaddress import ip_address
 from pathlib import Path
 from typing import Any, Literal
 
@@ -19,6 +20,14 @@ ENV_PREFIX = "HEXHAIL_"
 _TOPIC_NAME = r"^[A-Za-z0-9._-]{1,249}$"
 _ADDRESS = re.compile(r"(\[[0-9A-Fa-f:.]+\]|[\w.-]+)(?::(\d{1,5}))?")
 _SERVER_URL = re.compile(rf"(?i:https?)://{_ADDRESS.pattern}(/[\w./~-]*)?")
+_TILES = r"^(none|https?://[A-Za-z0-9.:-]+/\S*)$"
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return host == "localhost" or ip_address(host).is_loopback
+    except ValueError:
+        return False
 
 
 class Security(BaseModel):
@@ -81,6 +90,13 @@ class Settings(BaseSettings, Rules, Security):
     stall_timeout_s: float = Field(30, ge=0.5, le=3600)
     host: str = "127.0.0.1"
     metrics_port: int | None = Field(None, ge=1, le=65_533)
+    api_port: int = Field(8000, ge=1, le=65_535)
+    api_key: SecretStr | None = Field(None, min_length=32)
+    api_timeout_s: float = Field(3, ge=0.1, le=60)
+    api_max_streams: int = Field(2000, ge=1, le=1_000_000)
+    api_rate_limit: int = Field(50, ge=1, le=1_000_000)
+    map_tiles: str = Field("https://tile.openstreetmap.org/{z}/{x}/{y}.png", pattern=_TILES)
+    map_attribution: str = "© OpenStreetMap contributors"
 
     @field_validator("bootstrap")
     @classmethod
@@ -108,6 +124,11 @@ class Settings(BaseSettings, Rules, Security):
         if not _SERVER_URL.fullmatch(given):
             raise ValueError("must be a folder, or http(s)://host:port/path with no login and no query")
         return given
+
+    @property
+    def api_url(self) -> str:
+        host = "127.0.0.1" if self.host == "0.0.0.0" else self.host
+        return f"http://{f'[{host}]' if ':' in host else host}:{self.api_port}/"
 
     def topic(self, name: str) -> str:
         """The name on the broker. A user's own input topic gets no prefix."""
@@ -152,7 +173,7 @@ def load_settings(file: Path | None = None, **flags: Any) -> Settings:
         cause = problem["msg"].removeprefix("Value error, ")
         shown = repr(problem["input"])
         # An address with an @ may hold a password.
-        if str(name).endswith("password") or "@" in shown:
+        if str(name).endswith(("password", "api_key")) or "@" in shown:
             shown = "not valid"
         raise HexhailError(f"setting {name} is {shown}: {cause}") from None
 

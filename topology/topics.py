@@ -16,6 +16,7 @@ from topology.settings import Settings
 
 INPUTS = (records.DRIVER_EVENTS, records.RIDER_REQUESTS, records.RIDE_ACTIONS)
 _DAY_MS = 86_400_000
+_INQUIRY_RETENTION_S = 600
 
 
 class TopicReport(NamedTuple):
@@ -62,6 +63,9 @@ def topic_configs(settings: Settings) -> dict[str, dict[str, str]]:
         records.DRIVER_HOLDS: _CHANGELOG,
         records.SHARD_MAP: _CHANGELOG,
         records.SURGE_PRICES: _CHANGELOG,
+        records.PLACES: _CHANGELOG,
+        records.INQUIRIES: _stream(_INQUIRY_RETENTION_S),
+        records.INQUIRY_REPLIES: _stream(_INQUIRY_RETENTION_S),
     }
     # With three copies, two can confirm each write while one broker is down.
     durable = {"min.insync.replicas": "2"} if (settings.replication_factor or 0) >= 3 else {}

@@ -1,13 +1,8 @@
 """A ride's surge, quote and fare."""
 
-from partitioners.cells import distance_m
 from processors.dispatcher.ride import Ride
-from processors.fares import Leg, fare_cents
-from processors.messages import Request
+from processors.fares import Leg, fare_cents, straight_trip
 from processors.rules import Rules
-
-_DETOUR = 1.3
-"""A trip by road over its straight line."""
 
 
 def lock(ride: Ride, rules: Rules, surge: float = 1.0, by_road: Leg | None = None) -> None:
@@ -15,16 +10,10 @@ def lock(ride: Ride, rules: Rules, surge: float = 1.0, by_road: Leg | None = Non
     if ride.priced:
         return
     ride.priced, ride.surge, ride.tariff = True, surge, rules.tariff_of(ride.request.product)
-    ride.trip = by_road or _straight_trip(ride.request, rules)
+    pickup = ride.request.latitude, ride.request.longitude
+    ride.trip = by_road or straight_trip(pickup, ride.request.dropoff, rules.pickup_speed_kmh)
     if ride.tariff and ride.trip:
         ride.quoted_fare_cents = fare_cents(ride.tariff, ride.trip, surge)
-
-
-def _straight_trip(request: Request, rules: Rules) -> Leg | None:
-    if request.dropoff is None:
-        return None
-    metres = _DETOUR * distance_m((request.latitude, request.longitude), request.dropoff)
-    return round(metres), round(metres * 3.6 / rules.pickup_speed_kmh)
 
 
 def fare_of(ride: Ride) -> tuple[int | None, str | None]:

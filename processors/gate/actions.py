@@ -6,7 +6,7 @@ from processors.messages import Action, Receipt, Role, command_record
 from processors.records import Incoming, InvalidRecordError, Outgoing
 
 
-def _actor(raw: RawAction) -> tuple[Role, str]:
+def actor_of(raw: RawAction) -> tuple[Role, str]:
     rider_id, driver_id = raw.get("riderId"), raw.get("driverId")
     if raw["action"] == "assign" and not driver_id:
         raise InvalidRecordError("driverId is missing: assign needs the driver to claim")
@@ -24,7 +24,7 @@ def _actor(raw: RawAction) -> tuple[Role, str]:
 def route_action(record: Incoming, now_ms: int) -> list[Outgoing]:
     """Raises `InvalidRecordError`."""
     raw = read_action(record.value)
-    role, actor_id = _actor(raw)
+    role, actor_id = actor_of(raw)
     receipt = Receipt(
         fare_cents=raw.get("fareCents"),
         tip_cents=raw.get("tipCents"),

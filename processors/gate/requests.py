@@ -14,17 +14,19 @@ from processors.records import ENRICHED_REQUESTS, Incoming, Outgoing
 _RIDE_NAMESPACE = uuid.UUID("6c0f1a52-93d4-4b7e-8a55-2f6e0d7c41b9")
 
 
-def _ride_id(raw: RawRequest, record: Incoming) -> str:
+def _derived_id(*identity: object) -> str:
+    return str(uuid.uuid5(_RIDE_NAMESPACE, orjson.dumps(identity).decode()))
+
+
+def stated_ride_id(raw: RawRequest) -> str | None:
+    """None if nothing in the request tells it from the rider's others."""
     if given := raw.get("rideId"):
         return given
-    identity: tuple[object, ...]
     if request_id := raw.get("requestId"):
-        identity = "request", raw["riderId"], request_id
-    elif requested_at := raw.get("requestedAt"):
-        identity = "time", raw["riderId"], requested_at
-    else:
-        identity = "record", record.topic, record.partition, record.offset, record.time_ms
-    return str(uuid.uuid5(_RIDE_NAMESPACE, orjson.dumps(identity).decode()))
+        return _derived_id("request", raw["riderId"], request_id)
+    if requested_at := raw.get("requestedAt"):
+        return _derived_id("time", raw["riderId"], requested_at)
+    return None
 
 
 def record_time_ms(record: Incoming, now_ms: int) -> int:
@@ -37,7 +39,7 @@ def route_request(record: Incoming, router: Router, now_ms: int) -> list[Outgoin
     received_at = record_time_ms(record, now_ms)
     cell = point_to_cell(raw["latitude"], raw["longitude"])
     request = Request(
-        ride_id=_ride_id(raw, record),
+        ride_id=stated_ride_id(raw) or _derived_id("record", *record[:4]),
         rider_id=raw["riderId"],
         request_id=raw.get("requestId"),
         product=raw.get("product") or DEFAULT_PRODUCT,

@@ -5,7 +5,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 
 from processors.matcher.routing import Answer, Routing
-from processors.matcher.shortlist import Shortlist
+from processors.matcher.shortlist import Shortlist, road_seconds
 from processors.matcher.worker import Matcher
 from processors.messages import Search
 from processors.records import Outgoing
@@ -112,8 +112,7 @@ class Desk:
         elif (pickup_s := future.result().pickup_s) is None:
             counts["off_map_searches"] += 1
         else:
-            timed = zip(shortlist.found, pickup_s, strict=True)
-            shortlist.road_s = {found[1]: seconds for found, seconds in timed if seconds is not None}
+            shortlist.road_s = road_seconds(shortlist.found, pickup_s)
             shortlist.trip = future.result().trip
             counts["road_searches"] += 1
             counts["unrouted_drivers"] += pickup_s.count(None)

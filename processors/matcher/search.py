@@ -1,6 +1,6 @@
 """Finds the nearest free drivers, ring by ring."""
 
-from collections.abc import Container
+from collections.abc import Callable, Container
 from math import dist
 from typing import NamedTuple
 
@@ -24,7 +24,8 @@ Found = tuple[float, bytes, Position]
 class Query(NamedTuple):
     point: Point
     cell: int
-    product: str
+    serves: Callable[[frozenset[str]], bool]
+    """Whether a driver with these products will do."""
     radius_m: float
     most: int
     fresh_since_ms: int
@@ -36,7 +37,7 @@ class Query(NamedTuple):
 
 def nearest(index: PositionIndex, query: Query) -> tuple[list[Found], SearchCounts]:
     """Works in chords, which rank as distances on the ground do and take one call to measure."""
-    point, origin, product, radius_m, most, fresh_since_ms, held, excluded, reserved = query
+    point, origin, serves, radius_m, most, fresh_since_ms, held, excluded, reserved = query
     here, limit, occupied = point_to_vector(*point), arc_to_chord(radius_m), index.occupied
     free: list[Found] = []
     last_resort: list[Found] = []
@@ -50,7 +51,7 @@ def nearest(index: PositionIndex, query: Query) -> tuple[list[Found], SearchCoun
             near: list[Found] = []
             present = index.drivers_in(cell)
             for (on_trip, products), drivers in present.kinds.items():
-                if product in products and not on_trip:
+                if serves(products) and not on_trip:
                     near += [
                         (chord, driver, position)
                         for driver, position in drivers.items()
@@ -62,7 +63,7 @@ def nearest(index: PositionIndex, query: Query) -> tuple[list[Found], SearchCoun
                     times = [each[3] for each in drivers.values() if dist(here, each[0]) <= limit]
                     in_range = len([at for at in times if at >= fresh_since_ms])
                     counts.stale += len(times) - in_range
-                if product in products:
+                if serves(products):
                     counts.busy += in_range
                 else:
                     counts.other_product += in_range

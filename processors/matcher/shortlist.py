@@ -3,12 +3,25 @@
 from dataclasses import dataclass
 
 from processors.fares import Leg
-from processors.matcher.routing import Question
+from processors.matcher.routing import Car, Question
 from processors.matcher.search import Found
 from processors.messages import CandidateRow, Proposal, Search, SearchCounts
 
 _NO_ROUTE_S = 100_000
 """Added to the cost of a car with no route, which puts it behind all that have one."""
+
+
+def to_cars(found: list[Found]) -> list[Car]:
+    return [(position[1], position[2], position[4]) for _, _, position in found]
+
+
+def road_seconds(found: list[Found], pickup_s: list[float | None]) -> dict[bytes, float]:
+    return {each[1]: seconds for each, seconds in zip(found, pickup_s, strict=True) if seconds is not None}
+
+
+def pickup_cost_s(found: Found, road_s: dict[bytes, float] | None, seconds_per_m: float) -> float:
+    straight_s = found[0] * seconds_per_m
+    return road_s.get(found[1], straight_s + _NO_ROUTE_S) if road_s else straight_s
 
 
 @dataclass(slots=True)
@@ -24,13 +37,12 @@ class Shortlist:
 
     def question(self) -> Question | None:
         request = self.search.request
-        cars = [(position[1], position[2], position[4]) for _, _, position in self.found]
+        cars = to_cars(self.found)
         dropoff = None if self.search.priced else request.dropoff
         return Question((request.latitude, request.longitude), cars, dropoff) if cars or dropoff else None
 
     def cost_s(self, found: Found) -> float:
-        straight_s = found[0] * self.seconds_per_m
-        return self.road_s.get(found[1], straight_s + _NO_ROUTE_S) if self.road_s else straight_s
+        return pickup_cost_s(found, self.road_s, self.seconds_per_m)
 
     def keep(self, found: list[Found]) -> None:
         """The others have gone to other rides."""

@@ -76,13 +76,15 @@ class Surge:
             self._raised[price.h3_key] = price.multiplier
 
     def of_ride(self, request: Request, now_ms: int) -> float:
-        if request.product in self._ignored:
+        if request.product not in self._ignored:
+            self._demand.add(request.ride_id, request.h3_cell, request.received_at)
+        return self.of_cell(request.h3_cell, request.product, now_ms, request.ride_id)
+
+    def of_cell(self, cell: int, product: str, now_ms: int, before_ride: str = "") -> float:
+        if product in self._ignored:
             return 1.0
-        self._demand.add(request.ride_id, request.h3_cell, request.received_at)
-        area = cell_to_ancestor(request.h3_cell, AREA_RESOLUTION)
-        return self._multiplier(
-            area, self._demand.since(area, now_ms - self._window_ms, request.ride_id), now_ms
-        )
+        area = cell_to_ancestor(cell, AREA_RESOLUTION)
+        return self._multiplier(area, self._demand.since(area, now_ms - self._window_ms, before_ride), now_ms)
 
     def review(self, now_ms: int, answers_for: Callable[[int], bool]) -> list[Outgoing]:
         """The changes among the areas whose turn has come. An area belongs with its first cell."""

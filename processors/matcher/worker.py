@@ -5,10 +5,11 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import Any, Protocol, TypeVar
 
+from partitioners.cells import Point, point_to_cell
 from processors.fields import Status
 from processors.matcher.index import PositionIndex
 from processors.matcher.reservations import Reservations
-from processors.matcher.search import Query, nearest
+from processors.matcher.search import Found, Query, nearest
 from processors.matcher.shortlist import Shortlist
 from processors.matcher.store import CellStore
 from processors.matcher.surge import Surge
@@ -89,7 +90,7 @@ class Matcher:
         query = Query(
             point=(request.latitude, request.longitude),
             cell=request.h3_cell,
-            product=request.product,
+            serves=frozenset([request.product]).issubset,
             radius_m=rules.max_pickup_m,
             most=rules.max_candidates,
             fresh_since_ms=now_ms - self._ttl_ms,
@@ -100,6 +101,16 @@ class Matcher:
         found, counts = nearest(self.index, query)
         surge = 1.0 if search.priced else self.surge.of_ride(request, now_ms)
         return Shortlist(search, found, counts, surge, 3.6 / rules.pickup_speed_kmh)
+
+    def free_drivers(
+        self, point: Point, product: str | None, radius_m: float, most: int, now_ms: int
+    ) -> list[Found]:
+        """Reserves none. With no product named, any will do but a test product."""
+        serves = self._serves_real_riders if product is None else frozenset([product]).issubset
+        cell, fresh_since_ms = point_to_cell(*point), now_ms - self._ttl_ms
+        return nearest(
+            self.index, Query(point, cell, serves, radius_m, most, fresh_since_ms, self._holds, (), ())
+        )[0]
 
     def propose(self, shortlist: Shortlist, now_ms: int) -> Outgoing:
         ride_id = shortlist.search.request.ride_id
@@ -118,6 +129,9 @@ class Matcher:
 
     def is_reserved(self, driver: bytes, against_ride: str) -> bool:
         return self._reservations.ride_of.get(driver, against_ride) != against_ride
+
+    def _serves_real_riders(self, products: frozenset[str]) -> bool:
+        return not products.issubset(self._rules.test_products)
 
     def _report(self, hold: Hold, status: Status | None, ping_at: int) -> list[Outgoing]:
         if status == "ON_TRIP" and ping_at <= hold.trip_ended_at:

@@ -4,6 +4,7 @@ import pytest
 
 from processors.dispatcher.ride import RIDE, Ride, Unopened
 from processors.fares import Tariff
+from processors.inquiries import INQUIRY, REPLY, Inquiry, Reply
 from processors.messages import (
     COMMAND,
     HOLD,
@@ -434,3 +435,16 @@ def test_command_is_keyed_by_the_machine_that_must_read_it(name):
     record = command_record(COMMANDS[name][1])
     assert record.topic == "dispatch-commands"
     assert record.key == (b"d1" if name.startswith(("claim", "board", "release")) else b"a")
+
+
+def test_inquiry_and_reply_are_read():
+    inquiry = (
+        b'{"v":1,"replyTo":3,"point":[1.5,2.5],"product":null,"radiusM":500.0,"limit":20,"quote":true,'
+        b'"dropoff":[3.5,4.5]}'
+    )
+    reply = (
+        b'{"v":1,"drivers":[[9.5,"d1",1.5,2.5,7,null]],"surge":1.5,"etaS":8,"etaSource":"road","trip":[9,10]}'
+    )
+
+    assert INQUIRY.decode(inquiry) == Inquiry(3, (1.5, 2.5), None, 500, 20, True, (3.5, 4.5))
+    assert REPLY.decode(reply) == Reply([(9.5, "d1", 1.5, 2.5, 7, None)], 1.5, 8, "road", (9, 10))

@@ -1,8 +1,9 @@
-"""The matcher stage: a Faust agent for searches, and tasks for pings, waiting searches and surge."""
+"""The matcher stage: a Faust agent for searches, and tasks for pings, inquiries and waiting searches."""
 
 import asyncio
 import io
 import logging
+from collections import deque
 from collections.abc import Awaitable, Set
 from contextlib import closing, suppress
 from typing import Any, cast
@@ -11,6 +12,7 @@ from confluent_kafka import KafkaException
 from faust.types import TP, Message, StreamT
 
 from processors.matcher.desk import Desk
+from processors.matcher.inquiries import InquiryDesk
 from processors.matcher.store import RocksCellStore
 from processors.matcher.worker import Matcher
 from processors.messages import REQUEST, SEARCH, STALE_SEARCH_MS, Search
@@ -31,6 +33,7 @@ _MOST_WAITING_FOR_A_REQUEST = 2000
 """With more searches than this behind it, one is dropped. Repeats go first, so new riders do not wait."""
 _IDLE_WAIT_S = 0.02
 _SLICES_BEFORE_A_SEARCH = 5
+_INQUIRY_TURN_MS = 4
 
 
 class MatcherStage:
@@ -47,6 +50,8 @@ class MatcherStage:
         self._loop = asyncio.get_event_loop()
         self._roads = RoadPool(settings, self._call_desk) if settings.roads else None
         self._desk = Desk(settings, self._matcher, self._roads, status.counts)
+        self._inquiry_desk = InquiryDesk(settings, self._matcher, self._roads, status.counts)
+        self._inquiries: deque[Incoming] = deque()
         self._requests_topic = settings.topic(ENRICHED_REQUESTS)
         self._assigned: Set[int] | None = None
         self._caught_up = asyncio.Event()
@@ -103,6 +108,8 @@ class MatcherStage:
             if wanted is not None and feed.caught_up and not self._caught_up.is_set():
                 self._caught_up.set()
                 status.serve(f"partitions {sorted(wanted)}")
+            if self._caught_up.is_set():
+                more |= self._answer_inquiries()
             if chores_due():
                 status.beat()
                 self._send_proposals()
@@ -114,6 +121,20 @@ class MatcherStage:
                         raise KafkaException(failure)
                     status.log.warning("proposals were lost, and will be asked for again: %s", failure.str())
             await asyncio.sleep(0 if more else _IDLE_WAIT_S)
+
+    def _answer_inquiries(self) -> bool:
+        """For a moment only, so that a flood of them cannot stop pings and searches. Whether more wait."""
+        waiting, desk, stop_at = self._inquiries, self._inquiry_desk, now_ms() + _INQUIRY_TURN_MS
+        if not waiting:
+            waiting += self._feed.inquiries()
+        while waiting and (now := now_ms()) < stop_at:
+            record = waiting.popleft()
+            try:
+                self._sender.send(desk.take(record, now))
+            except InvalidRecordError as error:
+                self._feed.reject(record, str(error))
+        self._sender.send(desk.turn(now_ms()))
+        return bool(waiting)
 
     def _publish_surge(self) -> None:
         router, owned = self._shards.router(), self._feed.partitions

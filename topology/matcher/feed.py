@@ -1,4 +1,4 @@
-"""Feeds a matcher its pings, and all holds, requests and prices. Faust costs too much per record for them."""
+"""Feeds a matcher its pings and inquiries, and all holds, requests and prices: too many records for Faust."""
 
 from collections.abc import Set
 from typing import NamedTuple
@@ -11,6 +11,7 @@ from processors.records import (
     DRIVER_HOLDS,
     DRIVER_LOCATIONS,
     ENRICHED_REQUESTS,
+    INQUIRIES,
     SURGE_PRICES,
     Incoming,
     InvalidRecordError,
@@ -40,6 +41,7 @@ SLICE = 200
 class Span(NamedTuple):
     starts: dict[Place, int]
     ends: dict[Place, int]
+    inquiry_starts: dict[Place, int]
 
 
 class Feed:
@@ -52,6 +54,8 @@ class Feed:
         self._locations = settings.topic(DRIVER_LOCATIONS)
         self._pings = new_consumer(settings, "matcher-feed", IN_BURSTS)
         self._shared = new_consumer(settings, "matcher-feed", IN_BURSTS)
+        self._inquiries = new_consumer(settings, "matcher-feed", {"queued.max.messages.kbytes": 1024})
+        self._inquiry_topic = settings.topic(INQUIRIES)
         self._skipper = StaleSkipper(settings, status, self._pings)
         self.partitions: Set[int] = frozenset()
         self._pings_behind: dict[Place, int] = {}
@@ -72,17 +76,21 @@ class Feed:
 
     def last_ttl(self, partitions: Set[int]) -> Span:
         """Where the last TTL of pings lies in those not yet followed. Blocks, so call it in a thread."""
-        ends = end_offsets(self._admin, [(self._locations, new) for new in partitions - self.partitions])
-        return Span(offsets_at(self._admin, ends, now_ms() - to_ms(self._settings.driver_ttl_s)), ends)
+        admin, gained = self._admin, partitions - self.partitions
+        ends = end_offsets(admin, [(self._locations, new) for new in gained])
+        starts = offsets_at(admin, ends, now_ms() - to_ms(self._settings.driver_ttl_s))
+        return Span(starts, ends, end_offsets(admin, [(self._inquiry_topic, new) for new in gained]))
 
     def follow(self, partitions: Set[int], span: Span) -> None:
         """A lost partition's drivers are left to age out."""
         if lost := self.partitions - partitions:
             self._pings.incremental_unassign([TopicPartition(self._locations, each) for each in lost])
+            self._inquiries.incremental_unassign([TopicPartition(self._inquiry_topic, each) for each in lost])
         if span.starts:
             self._pings.incremental_assign(to_partitions(span.starts))
+            self._inquiries.incremental_assign(to_partitions(span.inquiry_starts))
         self._starts |= span.starts
-        behind = self._pings_behind | unfinished(*span)
+        behind = self._pings_behind | unfinished(span.starts, span.ends)
         self._pings_behind = {place: end for place, end in behind.items() if place[1] in partitions}
         self.partitions = partitions
 
@@ -108,6 +116,9 @@ class Feed:
         if self._pings_behind:
             self._pings_behind = not_reached(self._pings, self._pings_behind)
         return SLICE in (len(pings), len(shared))
+
+    def inquiries(self) -> list[Incoming]:
+        return [*map(incoming, take(self._inquiries, SLICE))]
 
     def reject(self, record: Incoming, reason: str) -> None:
         self._sender.send([dead_letter(record, reason)])

@@ -8,9 +8,11 @@ import orjson
 
 from processors.gate.pings import HALO_HEADERS, PingGate
 from processors.gate.requests import route_request
+from processors.inquiries import INQUIRY, REPLY, Inquiry, partitions_to_ask
+from processors.matcher.inquiries import InquiryDesk
 from processors.matcher.worker import Matcher
 from processors.messages import COMMAND, REQUEST, Candidate, Hold, Proposal, Search
-from processors.records import DISPATCH_COMMANDS, ENRICHED_REQUESTS, RIDER_REQUESTS, Incoming
+from processors.records import DISPATCH_COMMANDS, ENRICHED_REQUESTS, INQUIRIES, RIDER_REQUESTS, Incoming
 from processors.rules import Rules
 
 START_MS = 1_798_217_540_000
@@ -110,6 +112,19 @@ class Cluster:
 
     def drivers_for(self, point, ride_id="ride", **fields):
         return [candidate.driver_id for candidate in self.search(point, ride_id, **fields).candidates]
+
+    def inquire(self, point, product=None, routing=None, **asked):
+        """Returns the replies of the partitions that the API would ask."""
+        inquiry = Inquiry(0, point, product, **asked)
+        record = Incoming(INQUIRIES, 0, 0, self.now_ms, b"key", INQUIRY.encode(inquiry))
+        desks = [
+            InquiryDesk(self.rules, self._matcher(partition), routing, self.counts)
+            for partition in partitions_to_ask(self.router, inquiry, "key")
+        ]
+        outputs = [
+            out for desk in desks for out in desk.take(record, self.now_ms) + desk.turn(self.now_ms + 999)
+        ]
+        return [REPLY.decode(out.value) for out in outputs]
 
     def pass_time(self, ms):
         """Moves the clock, and does the chores that the stages do between batches."""

@@ -1,0 +1,86 @@
+"""Answers the API's inquiries. A quote may wait for the router."""
+
+from collections import Counter
+from concurrent.futures import Future
+from typing import NamedTuple
+
+from partitioners.cells import point_to_cell
+from processors.inbound import DEFAULT_PRODUCT
+from processors.inquiries import INQUIRY, PATIENCE_MS, REPLY, DriverRow, Inquiry, Reply
+from processors.matcher.routing import Answer, Question, Routing
+from processors.matcher.search import Found
+from processors.matcher.shortlist import pickup_cost_s, road_seconds, to_cars
+from processors.matcher.worker import Matcher
+from processors.records import INQUIRY_REPLIES, Incoming, InvalidRecordError, Outgoing
+from processors.rules import Rules
+
+_MOST_QUOTES_AT_THE_ROUTER = 2
+"""Searches need the router more. Further quotes go by straight line."""
+
+
+class _Quote(NamedTuple):
+    key: bytes | None
+    reply_to: int
+    found: list[Found]
+    surge: float
+    due_at: int
+
+
+class InquiryDesk:
+    def __init__(self, rules: Rules, matcher: Matcher, routing: Routing | None, counts: Counter[str]) -> None:
+        self._rules = rules
+        self._matcher = matcher
+        self._routing = routing
+        self._counts = counts
+        self._at_router: dict[Future[Answer], _Quote] = {}
+
+    def take(self, record: Incoming, now_ms: int) -> list[Outgoing]:
+        """Raises `InvalidRecordError`."""
+        if now_ms - record.time_ms > 2 * PATIENCE_MS:
+            self._counts["stale_inquiries"] += 1
+            return []
+        asked = INQUIRY.decode(record.value)
+        if asked.reply_to >= self._rules.partitions:
+            raise InvalidRecordError(f"partition {asked.reply_to} does not exist")
+        self._counts["inquiries"] += 1
+        if asked.quote:
+            return self._quote(record.key, asked, now_ms)
+        found = self._matcher.free_drivers(asked.point, asked.product, asked.radius_m, asked.limit, now_ms)
+        return [_reply_record(record.key, asked.reply_to, Reply([*map(_to_row, found)]))]
+
+    def turn(self, now_ms: int) -> list[Outgoing]:
+        replies = []
+        for future, quote in [*self._at_router.items()]:
+            if future.done() or now_ms >= quote.due_at:
+                routed = future.result() if future.done() and not future.exception() else Answer(None)
+                replies.append(self._finish(self._at_router.pop(future), routed))
+                future.cancel()
+        return replies
+
+    def _quote(self, key: bytes | None, asked: Inquiry, now_ms: int) -> list[Outgoing]:
+        rules, matcher, product = self._rules, self._matcher, asked.product or DEFAULT_PRODUCT
+        found = matcher.free_drivers(asked.point, product, rules.max_pickup_m, rules.max_candidates, now_ms)
+        surge = matcher.surge.of_cell(point_to_cell(*asked.point), product, now_ms)
+        quote = _Quote(key, asked.reply_to, found, surge, now_ms + PATIENCE_MS // 2)
+        if self._routing and (found or asked.dropoff) and len(self._at_router) < _MOST_QUOTES_AT_THE_ROUTER:
+            self._at_router[self._routing.ask(Question(asked.point, to_cars(found), asked.dropoff))] = quote
+            return []
+        return [self._finish(quote, Answer(None))]
+
+    def _finish(self, quote: _Quote, routed: Answer) -> Outgoing:
+        reply, per_m = Reply([], quote.surge, trip=routed.trip), 3.6 / self._rules.pickup_speed_kmh
+        road_s = {} if routed.pickup_s is None else road_seconds(quote.found, routed.pickup_s)
+        if quote.found:
+            best = min(quote.found, key=lambda found: pickup_cost_s(found, road_s, per_m))
+            reply.eta_s = round(pickup_cost_s(best, road_s, per_m))
+            reply.eta_source = "road" if road_s else "straight_line"
+        return _reply_record(quote.key, quote.reply_to, reply)
+
+
+def _to_row(found: Found) -> DriverRow:
+    metres, driver, (_, latitude, longitude, at, heading) = found
+    return metres, driver.decode(), latitude, longitude, at, None if heading < 0 else round(heading, 1)
+
+
+def _reply_record(key: bytes | None, partition: int, reply: Reply) -> Outgoing:
+    return Outgoing(INQUIRY_REPLIES, key, REPLY.encode(reply), partition)

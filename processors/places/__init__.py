@@ -1,0 +1,1 @@
+"""Fixed places, and the search for those near a point."""

@@ -1,0 +1,58 @@
+"""A place: as users give it, and as a value of `places`."""
+
+from typing import Annotated, NotRequired
+
+import orjson
+from typing_extensions import TypedDict
+
+from processors.fields import Identifier, Latitude, Longitude, Metadata, Product, Text
+from processors.inbound import LATITUDES, LONGITUDES, check_size, named, position_problem, reader
+from processors.records import PLACES, InvalidRecordError, Outgoing
+from processors.wire import FORMAT_VERSION, refuse_newer
+
+
+class Place(TypedDict):
+    placeId: Annotated[Identifier, named("placeId")]
+    latitude: Annotated[Latitude, named(*LATITUDES)]
+    longitude: Annotated[Longitude, named(*LONGITUDES)]
+    category: NotRequired[Product | None]
+    name: NotRequired[Text | None]
+    metadata: NotRequired[Metadata | None]
+
+
+_read = reader(Place)
+
+
+def read_place(value: bytes | None) -> Place:
+    """With every field. Raises `InvalidRecordError`."""
+    place = _read(value)
+    if problem := position_problem(place["latitude"], place["longitude"]):
+        raise InvalidRecordError(problem)
+    place.setdefault("category", None)
+    place.setdefault("name", None)
+    place.setdefault("metadata", None)
+    return place
+
+
+def read_new_place(value: bytes) -> Place:
+    """Also refuses one that would be too large once stored."""
+    place = read_place(value)
+    place_record(place)
+    return place
+
+
+def read_stored_place(value: bytes) -> Place:
+    if not value.startswith(b'{"v":%d,' % FORMAT_VERSION):
+        refuse_newer(value)
+    return read_place(value)
+
+
+def place_record(place: Place) -> Outgoing:
+    """Raises `InvalidRecordError` for one that could not be read back."""
+    value = orjson.dumps({"v": FORMAT_VERSION, **place})
+    check_size(value)
+    return Outgoing(PLACES, place["placeId"].encode(), value)
+
+
+def removal_record(place_id: str) -> Outgoing:
+    return Outgoing(PLACES, place_id.encode(), None)

@@ -1,0 +1,117 @@
+"""Places in RocksDB, by cell and category.
+
+| Key | Value |
+|---|---|
+| `c`, cell, category's length, category, id | The place as a vector, then as JSON |
+| `i`, id | The key above |
+| `g`, group | Empty. Says that the group's 49 cells hold a place, or once did |
+"""
+
+import struct
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import orjson
+from rocksdict import BlockBasedOptions, Cache, Options, Rdict, ReadOptions, SliceTransform, WriteBatch
+
+from partitioners.cells import point_to_cell, point_to_vector
+from processors.places.place import Place
+
+VECTOR = struct.Struct("<ddd")
+GROUP_SHIFT = 24
+"""A res-9 cell without these low bits names its ancestor at resolution 7."""
+_CELL_SHIFT = 16
+_PREFIX_BYTES = 7
+_CHECKPOINT = b"checkpoint"
+
+
+def _prefix(cell: int) -> bytes:
+    return b"c" + (cell >> _CELL_SHIFT).to_bytes(_PREFIX_BYTES - 1)
+
+
+def _group_key(group: int) -> bytes:
+    return b"g" + group.to_bytes(5)
+
+
+def _category_part(category: str) -> bytes:
+    name = category.encode()
+    return len(name).to_bytes(2) + name
+
+
+class PlaceStore:
+    def __init__(self, folder: Path) -> None:
+        table = BlockBasedOptions()
+        table.set_block_cache(Cache(128 << 20))
+        table.set_bloom_filter(10, False)
+        self._options = options = Options(raw_mode=True)
+        options.set_block_based_table_factory(table)
+        options.set_prefix_extractor(SliceTransform.create_fixed_prefix(_PREFIX_BYTES))
+        options.set_write_buffer_size(32 << 20)
+        options.set_keep_log_file_num(2)
+        self._folder = str(folder)
+        self._db = Rdict(self._folder, options)
+        self._within_cell = ReadOptions()
+        self._within_cell.set_prefix_same_as_start(True)
+
+    def checkpoint(self) -> bytes | None:
+        stored: bytes | None = self._db.get(_CHECKPOINT)
+        return stored
+
+    def write(self, changes: Mapping[bytes, Place | None], checkpoint: bytes) -> None:
+        """By id; None removes. All of it is stored, or none."""
+        batch, id_keys = WriteBatch(raw_mode=True), [b"i" + place_id for place_id in changes]
+        former_keys: Any = self._db.get(id_keys)  # type: ignore[arg-type]
+        for id_key, former_key, place in zip(id_keys, former_keys, changes.values(), strict=True):
+            if former_key:
+                batch.delete(former_key)
+                batch.delete(id_key)
+            if place is not None:
+                point = place["latitude"], place["longitude"]
+                cell = point_to_cell(*point)
+                key = _prefix(cell) + _category_part(place.get("category") or "") + id_key[1:]
+                batch.put(key, VECTOR.pack(*point_to_vector(*point)) + orjson.dumps(place))
+                batch.put(id_key, key)
+                batch.put(_group_key(cell >> GROUP_SHIFT), b"")
+        batch.put(_CHECKPOINT, checkpoint)
+        self._db.write(batch)
+
+    def get(self, place_id: str) -> Place | None:
+        key = self._db.get(b"i" + place_id.encode())
+        value = key and self._db.get(key)
+        return to_place(value) if value else None
+
+    def may_hold_places(self, group: int) -> bool:
+        return self._db.get(_group_key(group)) is not None
+
+    def scanner(self, category: str | None) -> "Scanner":
+        return Scanner(self._db.iter(self._within_cell), category)
+
+    def reset(self) -> None:
+        self._db.close()
+        Rdict.destroy(self._folder, self._options)
+        self._db = Rdict(self._folder, self._options)
+
+    def close(self) -> None:
+        self._db.close()
+
+
+class Scanner:
+    """One cursor for all the cells of a search, since making one costs more than a seek."""
+
+    def __init__(self, cursor: Any, category: str | None) -> None:
+        self._cursor = cursor
+        self._category = b"" if category is None else _category_part(category)
+
+    def values_in(self, cell: int) -> Iterator[bytes]:
+        cursor, category = self._cursor, self._category
+        cursor.seek(prefix := _prefix(cell) + category)
+        while cursor.valid() and (not category or cursor.key().startswith(prefix)):
+            yield cursor.value()
+            cursor.next()
+        cursor.status()
+
+
+def to_place(value: bytes) -> Place:
+    place: Place = orjson.loads(value[VECTOR.size :])
+    return place
