@@ -69,6 +69,23 @@ services:
     <<: *stage
     command: [run, dispatcher]
 
+  # It listens beyond the container's loopback, so without a key it says so and stops.
+  api:
+    <<: *stage
+    command: [api]
+    restart: on-failure:3
+    ports: ["127.0.0.1:8000:8000"]
+    environment:
+      HEXHAIL_BOOTSTRAP: kafka:19092
+      HEXHAIL_HOST: 0.0.0.0
+      HEXHAIL_API_KEY: ${HEXHAIL_API_KEY:-}
+    healthcheck:
+      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/readyz', timeout=2)"]
+      interval: 5s
+      timeout: 4s
+      retries: 6
+      start_period: 60s
+
   prometheus:
     image: prom/prometheus:v3.5.0
     profiles: [monitoring]

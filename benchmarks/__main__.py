@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from benchmarks import failover, fleet, overload, pings, restart, rides, roads
+from benchmarks import failover, fleet, live_map, overload, pings, proximity, restart, rides, roads
 from benchmarks.chaos import run_chaos
 from benchmarks.hot_city import hot_city
 from benchmarks.rig import PATIENT, Rig, scratch_kafka
@@ -28,6 +28,10 @@ _SPEED: dict[str, list[Measure]] = {
     ],
     "searches": [({}, fleet.crowd), ({}, fleet.desert)],
     "idle": [({}, lambda rig: fleet.idle(rig, seconds=20))],
+    "places": [({}, lambda rig: proximity.places(rig, (200_000, 2_000_000)))],
+    "nearby": [({}, partial(proximity.drivers, pings_per_s=rate)) for rate in (2400, 24_000)],
+    "scanned": [({}, lambda rig: proximity.scanned(rig.settings))],
+    "map": [({"map_tiles": "none"}, lambda rig: live_map.frames(rig, 10_000))],
     # Two cores cannot make and take 250,000 pings a second, so each driver pings less often and lives longer.
     "memory": [({"driver_ttl_s": 75}, lambda rig: fleet.memory(rig, minutes=10, pings_per_s=20_000))],
 }
@@ -47,7 +51,7 @@ def main() -> None:
 @main.command()
 @click.argument("names", nargs=-1, type=click.Choice(list(_SPEED)))
 def speed(names: list[str]) -> None:
-    """The named measures, or all of them, which takes half an hour and 10 GB of disk."""
+    """The named measures, or all of them, which takes most of an hour and 10 GB of disk."""
     click.echo(f"Python {platform.python_version()}, {os.cpu_count()} cores")
     with scratch_kafka(long_lived=True) as brokers:
         for name in names or _SPEED:
@@ -120,4 +124,5 @@ def restart_command() -> None:
                 _show(restart.restart(rig, stored))
 
 
-main()
+if __name__ == "__main__":
+    main()

@@ -145,6 +145,7 @@ class Rig:
 
     def launch(self, stage: str, state_dir: Path | None = None) -> Worker:
         own = {"state_dir": state_dir or self.folder / str(next(self._numbers)), "metrics_port": free_port()}
+        own["api_port"] = free_port()
         self.workers.append(Worker(stage, self.settings.model_copy(update=own)))
         return self.workers[-1]
 

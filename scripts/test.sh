@@ -7,5 +7,5 @@ cd "$root"
 # The tests start hundreds of processes, and each would compile the source again.
 unset PYTHONDONTWRITEBYTECODE
 # Most of a broker test's time is waiting, so the whole suite runs three files at once.
-[ $# -gt 0 ] || set -- --numprocesses 3 --dist loadfile
+[ $# -gt 0 ] || set -- --numprocesses 3 --dist loadgroup
 exec "$venv/bin/pytest" "$@"

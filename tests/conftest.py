@@ -5,6 +5,7 @@ from contextlib import ExitStack
 import pytest
 
 from hexhail.local.broker import LocalBroker, free_port
+from tests.browser import chromium
 from tests.system import System
 from tests.town import build_town
 from topology.clients import connect
@@ -14,6 +15,16 @@ from topology.settings import Settings
 def pytest_addoption(parser):
     parser.addoption("--seeds", type=int, default=300, help="How many seeds of the simulation to run.")
     parser.addoption("--seed", type=int, help="Run only this seed of the simulation.")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that share a running system go to one worker: those of a file, and all of the API's."""
+    for item in items:
+        shared = item.path.parent.name == "served"
+        item.add_marker(
+            pytest.mark.xdist_group(item.path.parent.name if shared else item.nodeid.split("::")[0])
+        )
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -48,3 +59,19 @@ def _built_town(tmp_path_factory):
 def town(_built_town, tmp_path):
     """A road folder of its own: see `tests.town`."""
     return shutil.copytree(_built_town, tmp_path / "roads")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def page(browser):
+    """Fails the test if a script throws."""
+    with browser.new_context(viewport={"width": 1100, "height": 700}) as context:
+        page, errors = context.new_page(), []
+        page.on("pageerror", lambda error: errors.append(error))
+        yield page
+    assert errors == []

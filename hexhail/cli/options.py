@@ -28,6 +28,7 @@ _FLAGS = {
     "roads": "A built road folder, or an OSRM server's URL.",
     "batch_window_ms": "How long requests gather to be assigned together.",
     "metrics_port": "HTTP port for metrics and probes.",
+    "api_port": "HTTP port of the API and the map.",
     "log_format": "text or json.",
     "host": "Address of every HTTP port.",
 }

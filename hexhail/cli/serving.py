@@ -9,6 +9,7 @@ from pathlib import Path
 import click
 
 from hexhail.cli.options import with_settings
+from hexhail.local.api import with_local_api
 from hexhail.local.broker import LOOPBACK, LocalBroker
 from hexhail.local.supervisor import Supervisor
 from topology.clients import connect
@@ -47,10 +48,11 @@ def _watch(*checks: Callable[[], None]) -> None:
             check()
 
 
-def _supervise(settings: Settings, *checks: Callable[[], None]) -> None:
+def _supervise(settings: Settings, *checks: Callable[[], None], api: Settings | None = None) -> None:
     ensure_topics(connect(settings), settings)
-    with Supervisor(settings) as stages:
-        log.info("ready: gate, matcher and dispatcher, on Kafka at %s", settings.bootstrap)
+    with Supervisor(settings, api) as stages:
+        served = f"; API and map at {api.api_url}" if api else ""
+        log.info("ready: gate, matcher and dispatcher, on Kafka at %s%s", settings.bootstrap, served)
         _watch(*checks, stages.check)
 
 
@@ -59,11 +61,11 @@ def _supervise(settings: Settings, *checks: Callable[[], None]) -> None:
 @_data_dir
 @with_settings
 def up(settings: Settings, port: int | None, data_dir: Path | None) -> None:
-    """Run a local Kafka, the topics and all stages, until stopped."""
+    """Run a local Kafka, the topics, all stages and the API, until stopped."""
     kafka, settings = _local_broker(settings, port, data_dir)
     with suppress(KeyboardInterrupt), kafka:
         connect(settings, 60)
-        _supervise(settings, kafka.check)
+        _supervise(settings, kafka.check, api=with_local_api(settings))
 
 
 @click.command()

@@ -10,6 +10,7 @@ import click
 
 from hexhail.cli.checking import print_audit
 from hexhail.cli.options import Positive, date_order_option, with_settings
+from hexhail.local.api import with_local_api
 from hexhail.local.broker import LocalBroker, free_port
 from hexhail.local.supervisor import Supervisor
 from hexhail.simulator.habits import RELIABLE, Habits
@@ -105,8 +106,11 @@ def demo(settings: Settings, seconds: float, seed: int) -> None:
         own = {"state_dir": Path(scratch), "test_products": ()}
         settings = kafka.client_settings(settings).model_copy(update=own)
         ensure_topics(connect(settings, 60), settings)
-        with Supervisor(settings) as stages:
+        api = with_local_api(settings)
+        with Supervisor(settings, api) as stages:
             click.echo(f"ready: 300 cars in Manhattan for {seconds:g} s, on Kafka at {kafka.bootstrap}")
+            if api:
+                click.echo(f"Live map: {api.api_url} (to watch for longer, give --seconds)")
             scenario = made_up_city(300, 4, seconds, speed=40, seed=seed)
             tally = run_city(settings, scenario, lambda _: stages.check(), _print_match)
             click.echo()

@@ -33,11 +33,11 @@ def tell(events: Sequence[Event], last_search: dict[str, int] | None) -> Iterato
             f"at {first['latitude']}, {first['longitude']} on {when:%Y-%m-%d %H:%M:%S} UTC"
         )
     for event in events:
-        yield f"{(event['at'] - began_at) / 1000:+10.3f} s  {event['type']:<14} {_detail(event)}".rstrip()
-    yield _outcome(own, last_search) if own else "No request for this ride has reached the dispatcher."
+        yield f"{(event['at'] - began_at) / 1000:+10.3f} s  {event['type']:<14} {detail(event)}".rstrip()
+    yield outcome(own, last_search) if own else "No request for this ride has reached the dispatcher."
 
 
-def _detail(event: Event) -> str:
+def detail(event: Event) -> str:
     kind, parts = event["type"], []
     if kind in ("offered", "matched", "declined", "offer_expired"):
         parts.append(f"driver {event['driverId']}")
@@ -52,7 +52,7 @@ def _detail(event: Event) -> str:
     return ", ".join(parts)
 
 
-def _outcome(events: Sequence[Event], last_search: dict[str, int] | None) -> str:
+def outcome(events: Sequence[Event], last_search: dict[str, int] | None) -> str:
     last = events[-1]
     status = last["status"]
     if status == "unmatched":

@@ -15,17 +15,18 @@ from topology.stages import STAGES
 
 log = logging.getLogger("hexhail")
 
+API = "api"
 _MOST_FAILED_STARTS = 3
 
 
 class StageProcess:
-    """`hexhail run STAGE` as a child, whose log lines go to `on_line`."""
+    """`hexhail run STAGE` or `hexhail api` as a child, whose log lines go to `on_line`."""
 
     def __init__(self, stage: str, settings: Settings, on_line: Callable[[str], object]) -> None:
         self.stage = stage
         self.ready = threading.Event()
         self.process = spawn(
-            [sys.executable, "-P", "-m", "hexhail", "run", stage],
+            [sys.executable, "-P", "-m", "hexhail", *([API] if stage == API else ["run", stage])],
             env=settings.to_environment(),
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -45,15 +46,22 @@ class StageProcess:
                     on_line(line)
 
 
+def _own_port(settings: Settings, number: int) -> Settings:
+    port = settings.metrics_port
+    return settings if port is None else settings.model_copy(update={"metrics_port": port + number})
+
+
 class Supervisor:
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+    def __init__(self, settings: Settings, api: Settings | None = None) -> None:
+        self._settings = {stage: _own_port(settings, number) for number, stage in enumerate(STAGES)}
+        if api is not None:
+            self._settings[API] = api
         self._children: dict[str, StageProcess] = {}
-        self._failed_starts = dict.fromkeys(STAGES, 0)
+        self._failed_starts = dict.fromkeys(self._settings, 0)
 
     def __enter__(self) -> Self:
         try:
-            for stage in STAGES:
+            for stage in self._settings:
                 self._start(stage)
             while not all(child.ready.is_set() for child in self._children.values()):
                 time.sleep(0.05)
@@ -79,10 +87,5 @@ class Supervisor:
             self._start(stage)
 
     def _start(self, stage: str) -> None:
-        settings = self._settings
-        if settings.metrics_port is not None:
-            settings = settings.model_copy(
-                update={"metrics_port": settings.metrics_port + STAGES.index(stage)}
-            )
-        child = self._children[stage] = StageProcess(stage, settings, sys.stderr.write)
+        child = self._children[stage] = StageProcess(stage, self._settings[stage], sys.stderr.write)
         log.info("started the %s as process %d", stage, child.process.pid)

@@ -18,6 +18,7 @@ from confluent_kafka.admin import (
 from pydantic import SecretStr
 
 from hexhail.local.broker import LocalBroker, free_port
+from tests.hexhail.api.served.service import Api, at
 from tests.system import ROOT, System, hexhail, wait_for
 from topology.clients import Sender, connect, new_consumer, take
 from topology.errors import HexhailError
@@ -25,7 +26,7 @@ from topology.settings import Settings
 from topology.topics import ensure_topics, topic_configs
 
 PASSWORD, KEY_PASSWORD = "open-sesame-271828", "key-sesame-314159"
-USERS = ("setup", "gate", "matcher", "dispatcher", "app")
+USERS = ("setup", "gate", "matcher", "dispatcher", "api", "app")
 PREFIX = "secure."
 
 
@@ -141,7 +142,8 @@ def await_ready(*children):
 def test_a_ride_is_matched_with_only_the_documented_acls_and_no_secret_shows(system, as_user):
     port = {stage: free_port() for stage in ("gate", "matcher", "dispatcher")}
     stages = [system.launch(stage, metrics_port=port[stage], **as_user(stage)) for stage in port]
-    await_ready(*stages)
+    api = Api(system, api_timeout_s=30, **as_user("api"))
+    await_ready(*stages, api.child)
     app = system.settings.model_copy(update=as_user("app"))
     sender = Sender(app)
 
@@ -158,6 +160,13 @@ def test_a_ride_is_matched_with_only_the_documented_acls_and_no_secret_shows(sys
         heard = set()
         wait_for(lambda: heard.update(m.topic() for m in take(consumer, 100)) or len(heard) == 3, "outputs")
     assert system.match("ride")["driverId"] == "d"
+    api.park("other", (1, 1))
+    assert api.put("/places/p", json=at((1, 1))).status_code == 200
+    api.book("booked", (2, 2))
+    api.act("booked", "cancel")
+    with api.events("/rides/ride/events") as events:
+        assert any(name == "position" for _, name, _ in events)
+    system.stop("api")
 
     for topic in ("driver-events", "driver-locations", "dispatch-commands"):
         system.send(topic, b"nonsense")

@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 
+import httpx
 import psutil
 import pytest
 
@@ -73,12 +74,16 @@ def test_up_serves_the_readmes_program_restarts_a_stage_and_leaves_no_child_afte
 
     program = program.replace(":9092", f":{port}")
     printed = subprocess.check_output([sys.executable, "-c", program], text=True, timeout=60)
+    address = re.search(r"API and map at (\S+)", log.read_text())[1]
+    wait_for(
+        lambda: httpx.get(f"{address}riders/r1/rides", trust_env=False).json().get("results"), "the ride"
+    )
     children = process.children(recursive=True)
     os.killpg(process.pid, signal.SIGINT)
 
     assert re.fullmatch(r"d1 is 119 m from r1\n", printed)
     assert process.wait(60) == 0
-    assert len(children) == 4
+    assert len(children) == 5
     assert [child for child in children if child.is_running()] == []
     assert "Traceback" not in log.read_text()
 
@@ -88,6 +93,7 @@ def test_demo_shows_matches_ends_with_a_clean_audit_and_leaves_nothing(tmp_path)
 
     assert result.returncode == 0, result.stderr
     assert len(re.findall(r"^matched sim-", result.stdout, re.M)) >= 5
+    assert re.search(r"^Live map: http://127.0.0.1:\d+/ ", result.stdout, re.M)
     assert "(100.00%)" in result.stdout
     assert result.stdout.splitlines()[-1].startswith("[AUDIT] PASS")
     assert list(tmp_path.iterdir()) == []

@@ -1,0 +1,40 @@
+"""How smoothly the map runs."""
+
+import shutil
+from collections.abc import Iterator
+
+from playwright.sync_api import sync_playwright
+
+from benchmarks.proximity import keep_pinging
+from benchmarks.rig import Rig, cpu_s, wait_for
+from hexhail.simulator.tally import percentile
+
+_SECONDS = 15
+_BROWSER_FLAGS = ["--disable-gpu", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+_FRAME_GAPS = """async (seconds) => {
+    const times = [await new Promise(requestAnimationFrame)];
+    while (times.at(-1) - times[0] < seconds * 1000) times.push(await new Promise(requestAnimationFrame));
+    return times.slice(1).map((time, before) => time - times[before]);
+}"""
+
+
+def frames(rig: Rig, cars: int) -> Iterator[str]:
+    """In headless Chromium with no GPU, while every car is in view and moves."""
+    api, _ = rig.start("api", "gate")
+    with keep_pinging(rig, cars), sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=_BROWSER_FLAGS)
+        page = browser.new_page(viewport={"width": 1440, "height": 860})
+        page.goto(api.settings.api_url)
+
+        def shows_all() -> bool:
+            page.click("#home")
+            page.wait_for_timeout(2000)
+            return page.inner_text("#free") == f"{cars:,}"
+
+        wait_for(shows_all, "the cars")
+        before, gaps_ms = cpu_s(api.pid), page.evaluate(_FRAME_GAPS, _SECONDS)
+        yield (
+            f"{cars:,} cars: {len(gaps_ms) / _SECONDS:.0f} frames a second, "
+            f"p99 gap {percentile(gaps_ms, 0.99):.0f} ms; "
+            f"the API takes {(cpu_s(api.pid) - before) / _SECONDS:.0%} of a core"
+        )

@@ -1,0 +1,158 @@
+"""The nearest 20 within a kilometre, over HTTP."""
+
+import math
+import multiprocessing
+import tempfile
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from itertools import count
+from pathlib import Path
+
+from benchmarks.calls import call_at_rate
+from benchmarks.load import Load, World
+from benchmarks.rig import Rig, Worker, cpu_s, memory_mb, wait_for
+from hexhail.simulator.tally import percentile
+from partitioners.cells import point_to_cell
+from processors.matcher.cell import Cell
+from processors.matcher.store import RocksCellStore
+from processors.matcher.worker import Matcher
+from processors.pings import Ping
+from processors.places.place import Place, place_record
+from processors.places.search import nearest_places
+from processors.places.store import PlaceStore
+from processors.rules import Rules
+from topology.clients import Sender
+from topology.settings import Settings
+
+RATES = (100, 200, 400, 800, 1667)
+_SECONDS = 15
+_PING_EVERY_S = 4
+_PLACES_PER_CITY, _PLACE_CITY_RADIUS_M = 20_000, 5640
+"""200 to the square kilometre."""
+_DENSE_COUNT, _DENSE_RADIUS_M = 20_000, 2523
+"""1,000 to the square kilometre."""
+
+
+def _paths(kind: str, world: World) -> Iterator[str]:
+    return (
+        f"/{kind}/nearby?latitude=%.6f&longitude=%.6f&radiusM=1000&limit=20" % world.place(n) for n in count()
+    )
+
+
+def _is_whole(body: bytes) -> bool:
+    return body.endswith(b'}],"partial":false}')
+
+
+def _at_rate(api: Worker, paths: Iterator[str], per_s: int, others: list[Worker]) -> str:
+    workers = [api, *others]
+    before = [cpu_s(worker.pid) for worker in workers]
+    took_ms = call_at_rate(api.settings.api_port, paths, per_s, _SECONDS, _is_whole)
+    answered = sum(map(math.isfinite, took_ms))
+    spent_s = [cpu_s(worker.pid) - was for worker, was in zip(workers, before, strict=True)]
+    shares = ", ".join(f"{w.stage} {spent / _SECONDS:.0%}" for w, spent in zip(workers, spent_s, strict=True))
+    return (
+        f"{per_s:>5,}/s: {answered / len(took_ms):.1%} answered, p50 {percentile(took_ms, 0.5):.1f} ms, "
+        f"p99 {percentile(took_ms, 0.99):.0f} ms; "
+        f"{1000 * spent_s[0] / max(1, answered):.2f} ms of the API each; of a core: {shares}"
+    )
+
+
+def _place(world: World, number: int) -> Place:
+    latitude, longitude = world.place(number)
+    names = f"place-{number}", f"category-{number % 13}", f"The name of place {number}"
+    return Place(
+        placeId=names[0],
+        latitude=latitude,
+        longitude=longitude,
+        category=names[1],
+        name=names[2],
+        metadata=None,
+    )
+
+
+def places(rig: Rig, sizes: tuple[int, int]) -> Iterator[str]:
+    """The same density in ever more cities. For each size a new API builds its store from the topic."""
+    sender, stored = Sender(rig.settings), 0
+    for size in sizes:
+        cities = size // _PLACES_PER_CITY
+        world = World(0, cities=cities, radius_m=_PLACE_CITY_RADIUS_M)
+        # The cities that are new, since worlds of one seed share their first ones.
+        sender.send(
+            place_record(_place(world, number) | {"placeId": f"place-{size}-{number}"})
+            for number in range(size)
+            if number % cities >= stored // _PLACES_PER_CITY
+        )
+        sender.flush(60)
+        stored, (api,) = size, rig.start("api")
+        yield f"{size:,} places"
+        yield from (_at_rate(api, _paths("places", world), per_s, []) for per_s in RATES)
+        disk_mb = sum(file.stat().st_size for file in api.settings.state_dir.rglob("places/*.sst")) / 1e6
+        yield f"{memory_mb(api.pid):.0f} MB of memory; {disk_mb:.0f} MB in RocksDB's tables"
+        rig.stop(api)
+
+
+def _ping(settings: Settings, cars: int) -> None:
+    Load(settings, World(cars)).run(3600, 0, cars / _PING_EVERY_S)
+
+
+@contextmanager
+def keep_pinging(rig: Rig, cars: int) -> Iterator[None]:
+    pinging = multiprocessing.get_context("spawn").Process(target=_ping, args=(rig.settings, cars))
+    pinging.start()
+    try:
+        yield
+    finally:
+        pinging.kill()
+
+
+def drivers(rig: Rig, pings_per_s: int) -> Iterator[str]:
+    api, *stages = rig.start("api", "gate", "matcher")
+    with keep_pinging(rig, cars := _PING_EVERY_S * pings_per_s):
+        wait_for(lambda: rig.metric("matcher", "drivers") >= cars, "the cars", every_s=0.5)
+        yield f"{cars:,} cars, {pings_per_s:,} pings a second"
+        paths = _paths("drivers", World(cars))
+        for per_s in RATES:
+            before = rig.metric("gate", "pings_total")
+            line = _at_rate(api, paths, per_s, stages)
+            yield f"{line}; {rig.metric('gate', 'pings_total') - before:,.0f} pings"
+
+
+def scanned(rules: Rules) -> Iterator[str]:
+    """Counted in the stores themselves, at 1,000 cars or places to the square kilometre."""
+    world, sizes = World(0, cities=1, radius_m=_DENSE_RADIUS_M), Counter[int]()
+    dense = [_place(world, number) for number in range(_DENSE_COUNT)]
+    points = [world.place(0) for _ in range(1000)]
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        closing(PlaceStore(Path(scratch, "places"))) as store,
+        closing(RocksCellStore(Path(scratch, "cars"))) as cars,
+    ):
+        store.write({place["placeId"].encode(): place for place in dense}, b"")
+        of_places = [nearest_places(store, point, 1000, 20, None).scanned for point in points]
+        matcher = Matcher(rules, cars, Counter())
+        index, read = matcher.index, matcher.index.drivers_in
+        for place in dense:
+            name, north, east = place["placeId"], place["latitude"], place["longitude"]
+            cell = point_to_cell(north, east)
+            index.update(
+                name.encode(),
+                Ping(
+                    driver_id=name,
+                    latitude=north,
+                    longitude=east,
+                    timestamp=1,
+                    products=("standard",),
+                    h3_cell=cell,
+                ),
+            )
+        for number, point in enumerate(points):
+
+            def counting(cell: int, number: int = number) -> Cell:
+                sizes[number] += index.occupied[cell]
+                return read(cell)
+
+            index.drivers_in = counting  # type: ignore[method-assign]
+            matcher.free_drivers(point, None, 1000, 20, 1)
+    for name, counts in (("places", of_places), ("drivers", [*sizes.values()])):
+        yield f"{name} scanned by a query: median {percentile(counts, 0.5)}, most {max(counts)}"

@@ -1,0 +1,64 @@
+"""Puts the routes together."""
+
+from collections import Counter
+from http import HTTPStatus
+from importlib.metadata import version
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+
+from hexhail.api import spec
+from hexhail.api.backend import Backend
+from hexhail.api.guard import Guard
+from hexhail.api.refusals import RefusalError, invalid, unavailable
+from hexhail.api.responses import json_response, refusal_response
+from hexhail.api.routes import booking, drivers, history, live_map, nearby, places, prices, rides
+
+
+async def _on_refusal(_: Request, error: RefusalError) -> Response:
+    return refusal_response(error)
+
+
+async def _on_bad_parameter(_: Request, error: RequestValidationError) -> Response:
+    problems = (f"{each['loc'][-1]}: {each['msg'].removeprefix('Value error, ')}" for each in error.errors())
+    return refusal_response(invalid("; ".join(problems)))
+
+
+async def _on_no_route(_: Request, error: HTTPException) -> Response:
+    body = {"reason": HTTPStatus(error.status_code).name.lower(), "detail": error.detail}
+    return json_response(body, error.status_code, error.headers)
+
+
+def new_app(backend: Backend) -> FastAPI:
+    app = FastAPI(
+        title="Hexhail",
+        version=version("hexhail"),
+        summary="Ride matching on Kafka. The live map is at /.",
+        redoc_url=None,
+        redirect_slashes=False,
+        generate_unique_id_function=lambda route: route.name,
+        exception_handlers={
+            RefusalError: _on_refusal,
+            RequestValidationError: _on_bad_parameter,
+            HTTPException: _on_no_route,
+        },
+    )
+    app.state.backend, app.state.streams = backend, Counter()
+    app.add_middleware(Guard, has_key=backend.settings.api_key is not None)
+    # `nearby` is first, or /places/{id} would take its route.
+    for routes in (nearby, booking, rides, drivers, history, prices, places):
+        app.include_router(routes.router, responses=spec.refusals(401, 403, 422, 429, 503))
+    app.include_router(live_map.router, include_in_schema=False)
+
+    @app.get("/healthz", include_in_schema=False)
+    async def alive() -> Response:
+        return json_response({})
+
+    @app.get("/readyz", include_in_schema=False)
+    async def ready() -> Response:
+        if trouble := backend.trouble():
+            raise unavailable(trouble)
+        return json_response({})
+
+    return app

@@ -1,0 +1,120 @@
+"""The cars' last pings, for ride streams and the map. `driver-locations` is read only while one is open."""
+
+import asyncio
+import time
+from collections import Counter
+from contextlib import suppress
+from math import inf
+
+from confluent_kafka import KafkaException, Message
+from confluent_kafka.admin import AdminClient
+
+from hexhail.api.follower import skip
+from hexhail.api.signals import Signals
+from processors.pings import Ping, decode_ping
+from processors.records import DRIVER_LOCATIONS
+from processors.rules import to_ms
+from topology.clients import IN_BURSTS, new_consumer, take
+from topology.clock import Every, now_ms
+from topology.offsets import end_offsets, offsets_at, to_partitions
+from topology.settings import Settings
+from topology.skipping import StaleSkipper
+from topology.status import StageStatus
+from topology.topics import places_of
+
+MAX_CARS = 100_000
+"""Beyond these, only cars that a stream waits for are kept."""
+RATE_WINDOW_S = 10
+_LINGER_S = 60
+
+
+class Cars:
+    def __init__(self, settings: Settings, admin: AdminClient, signals: Signals) -> None:
+        self._admin = admin
+        self._signals = signals
+        self._ttl_ms = to_ms(settings.driver_ttl_s)
+        self._places = places_of(admin, [settings.topic(DRIVER_LOCATIONS)])
+        self._consumer = new_consumer(settings, "api", IN_BURSTS)
+        self._skipper = StaleSkipper(settings, StageStatus("api", settings), self._consumer)
+        self._wanted, self._wanted_at = asyncio.Event(), -inf
+        self._last: dict[str, Ping] = {}
+        self._per_second: Counter[int] = Counter()
+
+    def want(self) -> None:
+        """Keeps the pings coming for a minute."""
+        self._wanted_at = time.monotonic()
+        self._wanted.set()
+
+    def of(self, driver_id: str) -> Ping | None:
+        ping = self._last.get(driver_id)
+        return ping if ping and _is_on_the_road(ping, now_ms() - self._ttl_ms) else None
+
+    def on_the_road(self) -> list[Ping]:
+        since_ms = now_ms() - self._ttl_ms
+        return [ping for ping in self._last.values() if _is_on_the_road(ping, since_ms)]
+
+    def pings_per_s(self) -> float:
+        second = now_ms() // 1000
+        return sum(self._per_second[second - ago] for ago in range(1, RATE_WINDOW_S + 1)) / RATE_WINDOW_S
+
+    async def run(self) -> None:
+        while True:
+            await self._wanted.wait()
+            with suppress(KafkaException):
+                await asyncio.to_thread(self._start_a_ttl_back)
+            if not self._consumer.assignment():
+                await asyncio.sleep(1)
+                continue
+            await self._follow()
+            self._wanted.clear()
+            self._consumer.unassign()
+            self._last = {}
+
+    def _start_a_ttl_back(self) -> None:
+        ends = end_offsets(self._admin, self._places)
+        self._consumer.assign(to_partitions(offsets_at(self._admin, ends, now_ms() - self._ttl_ms)))
+
+    async def _follow(self) -> None:
+        sweep_due = Every(self._ttl_ms / 1000)
+        while time.monotonic() - self._wanted_at < _LINGER_S:
+            messages = await asyncio.to_thread(self._take)
+            began_at = time.monotonic()
+            for message in messages:
+                # Only a halo copy has headers.
+                if not message.headers():
+                    self._note(message)
+            if sweep_due():
+                self._sweep(now_ms())
+            # Half of the loop's time at most: the routes come first, and the skipper ends any backlog.
+            await asyncio.sleep(time.monotonic() - began_at)
+
+    def _take(self) -> list[Message]:
+        if messages := take(self._consumer, 1000, 0.25):
+            self._skipper.after(messages[-1])
+        return messages
+
+    def _note(self, message: Message) -> None:
+        try:
+            ping = decode_ping(message.value() or b"")
+        except (ValueError, RecursionError) as error:
+            skip(message, error)
+            return
+        self._per_second[message.timestamp()[1] // 1000] += 1
+        known, key = self._last.get(ping.driver_id), ("car", ping.driver_id)
+        if known and (known.timestamp or 0) > (ping.timestamp or 0):
+            return
+        if known or len(self._last) < MAX_CARS or key in self._signals:
+            self._last[ping.driver_id] = ping
+            self._signals.send(key)
+
+    def _sweep(self, now: int) -> None:
+        since_ms, since_s = now - self._ttl_ms, now // 1000 - RATE_WINDOW_S
+        self._last = {name: ping for name, ping in self._last.items() if (ping.timestamp or 0) >= since_ms}
+        self._per_second = Counter({at: count for at, count in self._per_second.items() if at >= since_s})
+
+    def close(self) -> None:
+        self._consumer.close()
+
+
+def _is_on_the_road(ping: Ping, since_ms: int) -> bool:
+    return ping.status != "OFFLINE" and ping.h3_cell is not None and (ping.timestamp or 0) >= since_ms

@@ -1,0 +1,37 @@
+"""What happens to a call before it is routed."""
+
+import re
+from urllib.parse import unquote
+
+from starlette.datastructures import Headers
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from hexhail.api.refusals import forbidden
+from hexhail.api.responses import refusal_response
+from topology.settings import is_loopback
+
+_HOST = re.compile(r"(?:\[([0-9a-f:]+)\]|([^:]+))(?::\d+)?")
+
+
+def _foreign(headers: Headers) -> str | None:
+    """Any web page can have a browser call a loopback port, also under a name that it has pointed there."""
+    host = headers.get("host", "").lower()
+    if not ((parts := _HOST.fullmatch(host)) and is_loopback(parts[1] or parts[2])):
+        return "Host"
+    return None if headers.get("origin", f"http://{host}").lower() == f"http://{host}" else "Origin"
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, has_key: bool) -> None:
+        self._app = app
+        self._has_key = has_key
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if not self._has_key and (header := _foreign(Headers(scope=scope))):
+            refusal = forbidden(f"without api_key, a foreign {header} is refused")
+            return await refusal_response(refusal)(scope, receive, send)
+        if b"%" in scope["raw_path"]:
+            # An id may hold a slash. It stays escaped through the router, and `Id` decodes it.
+            parts = map(unquote, scope["raw_path"].decode("latin-1").split("/"))
+            scope["path"] = "/".join(part.replace("%", "%25").replace("/", "%2F") for part in parts)
+        return await self._app(scope, receive, send)

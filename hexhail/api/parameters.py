@@ -1,0 +1,44 @@
+"""The parameters of paths, queries and headers."""
+
+from typing import Annotated
+from urllib.parse import unquote
+
+from fastapi import Header, Path, Query
+from pydantic import AfterValidator, BeforeValidator
+
+from hexhail.api.refusals import invalid
+from partitioners.cells import Point
+from processors.fields import MAX_ID_CHARACTERS, to_identifier, to_product, to_time_ms
+from processors.inbound import position_problem
+from processors.inquiries import MAX_LIMIT, MAX_RADIUS_M
+
+_AS_ID = {"minLength": 1, "maxLength": MAX_ID_CHARACTERS}
+
+Id = Annotated[
+    str, Path(json_schema_extra={**_AS_ID}), AfterValidator(lambda part: to_identifier(unquote(part)))
+]
+Latitude = Annotated[float, Query(ge=-90, le=90, allow_inf_nan=False)]
+Longitude = Annotated[float, Query(ge=-180, le=180, allow_inf_nan=False)]
+MaybeLatitude = Annotated[float | None, Query(ge=-90, le=90, allow_inf_nan=False)]
+MaybeLongitude = Annotated[float | None, Query(ge=-180, le=180, allow_inf_nan=False)]
+Radius = Annotated[float, Query(gt=0, le=MAX_RADIUS_M, allow_inf_nan=False)]
+Limit = Annotated[int, Query(ge=1, le=MAX_LIMIT)]
+Kind = Annotated[str | None, Query(), AfterValidator(to_product)]
+Time = Annotated[
+    int | None,
+    Query(description="Epoch milliseconds or seconds, or ISO 8601 with an offset."),
+    BeforeValidator(to_time_ms, str | int),
+]
+Cursor = Annotated[
+    str | None, Query(description="The `next` of the page before.", pattern=r"^\d{1,15}_([0-9a-f]{2})+$")
+]
+IdempotencyKey = Annotated[str | None, Header(alias="Idempotency-Key"), AfterValidator(to_identifier)]
+LastEventId = Annotated[int | None, Header(alias="Last-Event-ID", ge=0, lt=1 << 53)]
+
+
+def to_point(latitude: float | None, longitude: float | None, of: str = "") -> Point:
+    if problem := position_problem(latitude, longitude, of):
+        raise invalid(problem)
+    assert latitude is not None
+    assert longitude is not None
+    return latitude, longitude

@@ -1,0 +1,73 @@
+"""A ride as a caller may see it."""
+
+from hexhail.api.ledger import OFFER_ENDED, Ledger, Record
+from hexhail.api.tokens import Caller
+from processors.inbound import DEFAULT_PRODUCT
+
+_OF_THE_EVENT = ("type", "at", "actionId", "action", "actorRole", "actorId")
+_WHO_DRIVES = ("driverId", "driverVersion", "driverLatitude", "driverLongitude")
+_OF_THE_OFFER = (*_WHO_DRIVES, "distanceM", "etaS", "etaSource", "offerExpiresAt")
+_ASKED = (
+    "rideId",
+    "riderId",
+    "requestId",
+    "latitude",
+    "longitude",
+    "dropoffLatitude",
+    "dropoffLongitude",
+    "metadata",
+)
+_NOT_YET_KNOWN = (*_OF_THE_OFFER, "reason", "surge", "quotedFareCents", "currency", "matchedAt", "fareCents")
+
+
+def what_was_asked(request: Record) -> Record:
+    """What a repeat must have in common with the first. Its time may differ."""
+    return {name: request.get(name) for name in _ASKED} | {
+        "product": request.get("product") or DEFAULT_PRODUCT
+    }
+
+
+def find_ride(ledger: Ledger, ride_id: str) -> Record | None:
+    """As it now stands. One that is stored, and that no dispatcher has opened yet, has the sequence 0."""
+    if event := ledger.ride(ride_id):
+        return event_to_ride(event)
+    if (request := ledger.request("ride_id", ride_id)) is None:
+        return None
+    return unopened_ride(request)
+
+
+def unopened_ride(request: Record) -> Record:
+    times = {
+        "requestedAt": request.get("requestedAt") or request["receivedAt"],
+        "receivedAt": request["receivedAt"],
+    }
+    return (
+        {"status": "requested", "sequence": 0}
+        | what_was_asked(request)
+        | times
+        | dict.fromkeys(_NOT_YET_KNOWN)
+    )
+
+
+def event_to_ride(event: Record) -> Record:
+    ride = {name: value for name, value in event.items() if name not in _OF_THE_EVENT}
+    if event["type"] in OFFER_ENDED:
+        ride |= dict.fromkeys(_OF_THE_OFFER)
+    if not (ride["searches"] or ride["matchNumber"]):
+        # The ledger's 1.0 is a stand-in until the first search.
+        ride["surge"] = None
+    return ride
+
+
+def may_read(caller: Caller, ride: Record) -> bool:
+    return caller.role == "operator" or ride[f"{caller.role}Id"] == caller.id
+
+
+def shown_to(caller: Caller, record: Record) -> Record:
+    """A ride or an event. A rider learns who a driver is only from a match."""
+    if caller.role == "operator":
+        return record
+    hidden = [*_WHO_DRIVES] if caller.role == "rider" and not record["matchedAt"] else []
+    if record.get("actorId") and (record["actorRole"], record["actorId"]) != caller[:2]:
+        hidden += "actorId", "actionId"
+    return record | dict.fromkeys(hidden)

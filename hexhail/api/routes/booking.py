@@ -1,0 +1,87 @@
+"""Requesting a ride."""
+
+import time
+import uuid
+from typing import Any
+from urllib.parse import quote
+
+import orjson
+from fastapi import APIRouter, Response
+
+from hexhail.api import spec
+from hexhail.api.bodies import read_json, to_record
+from hexhail.api.calls import AdmittedCall, Call
+from hexhail.api.ledger import Ledger, Record
+from hexhail.api.parameters import IdempotencyKey
+from hexhail.api.refusals import RefusalError
+from hexhail.api.responses import json_response
+from hexhail.api.rides import find_ride, shown_to, unopened_ride, what_was_asked
+from hexhail.api.views import CLAIM_HEADER
+from processors.gate.requests import stated_ride_id
+from processors.inbound import RawRequest, read_request
+from processors.records import RIDER_REQUESTS, Outgoing
+from topology.clock import now_ms
+
+_WAIT_S = 0.9
+
+router = APIRouter(tags=["rides"])
+
+
+@router.post(
+    "/rides",
+    status_code=202,
+    response_model=spec.Ride,
+    responses=spec.refusals(408, 409, 413),
+    openapi_extra=spec.body(
+        spec.record_schema(RawRequest, "riderId"), {"riderId": "r1", "latitude": 40.757, "longitude": -73.986}
+    ),
+)
+async def request_ride(call: Call, key: IdempotencyKey = None) -> Response:
+    """Stores the request, and gives the ride as far as it is known within a second."""
+    (backend, caller, _), answer_at = call, time.monotonic() + _WAIT_S
+    request = await _read(call, key)
+    ride_id, ledger = request["rideId"], backend.ledger
+    claim = orjson.dumps([caller.role, caller.id, key] if key else [ride_id])
+    if not _is_repeat(ledger, claim, request):
+        record = Outgoing(
+            RIDER_REQUESTS, ride_id.encode(), orjson.dumps(request), headers=[(CLAIM_HEADER, claim)]
+        )
+        # Read back, it fails if its canonical spelling has grown past the gate's limit.
+        to_record(read_request, request, {})
+        report = await backend.writer.store([record])
+        # Of two that were sent at once, perhaps to two replicas, the topic says which came first.
+        await backend.ride_follower.reach(report, backend.settings.api_timeout_s)
+        _is_repeat(ledger, claim, request)
+
+    def has_news() -> bool:
+        return (event := ledger.ride(ride_id)) is not None and event["sequence"] > 1
+
+    await backend.signals.until(("ride", ride_id), has_news, answer_at - time.monotonic())
+    ride = find_ride(ledger, ride_id) or unopened_ride(request | {"receivedAt": now_ms()})
+    _check_same(ride, request)
+    return json_response(shown_to(caller, ride), 202, {"Location": f"/rides/{quote(ride_id, safe='')}"})
+
+
+async def _read(call: AdmittedCall, key: str | None) -> Record:
+    caller = call.caller
+    caller.must_be("rider")
+    defaults = ({"riderId": caller.id} if caller.role == "rider" else {}) | (
+        {"requestId": key} if key else {}
+    )
+    raw: Any = to_record(read_request, await read_json(call.request), defaults)
+    caller.must_be("rider", raw["riderId"])
+    return {**raw, "rideId": stated_ride_id(raw) or str(uuid.uuid4())}
+
+
+def _is_repeat(ledger: Ledger, claim: bytes, request: Record) -> bool:
+    if first := ledger.request("claim", claim):
+        _check_same(first, request)
+    if ride := find_ride(ledger, request["rideId"]):
+        _check_same(ride, request)
+    return ride is not None
+
+
+def _check_same(first: Record, request: Record) -> None:
+    if what_was_asked(first) != what_was_asked(request):
+        detail = "this Idempotency-Key, requestId or rideId was used for a different request"
+        raise RefusalError(409, "different_request", detail)

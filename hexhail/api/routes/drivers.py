@@ -1,0 +1,65 @@
+"""What a driver's app sends and hears."""
+
+import orjson
+from fastapi import APIRouter, Response
+
+from hexhail.api import spec
+from hexhail.api.bodies import must_agree, read_json, to_record
+from hexhail.api.calls import Call
+from hexhail.api.parameters import Id, LastEventId, to_point
+from hexhail.api.refusals import RefusalError, invalid
+from hexhail.api.responses import json_response
+from hexhail.api.streams import Stream, inbox_stream
+from processors.inbound import RawPing, read_ping
+from processors.records import DRIVER_EVENTS, Outgoing
+
+MAX_BATCH = 500
+MAX_BATCH_BYTES = 256 << 10
+_PING = spec.record_schema(RawPing, "driverId")
+_BATCH = {"type": "array", "items": _PING, "minItems": 1, "maxItems": MAX_BATCH}
+
+router = APIRouter(tags=["drivers"])
+
+
+@router.post(
+    "/drivers/{id}/location",
+    status_code=202,
+    response_model=spec.Stored,
+    responses=spec.refusals(404, 408, 413),
+    openapi_extra=spec.body({"anyOf": [_PING, _BATCH]}, {"latitude": 40.758, "longitude": -73.9855}),
+)
+async def send_pings(call: Call, id: Id) -> Response:
+    """One ping or a list. If any is not valid, none is stored."""
+    call.caller.must_be("driver", id)
+    given = await read_json(call.request, MAX_BATCH_BYTES)
+    pings = _read_batch(given, id) if isinstance(given, list) else [_read_ping(given, id)]
+    await call.backend.writer.store([Outgoing(DRIVER_EVENTS, id.encode(), orjson.dumps(p)) for p in pings])
+    return json_response({"stored": len(pings)}, 202)
+
+
+def _read_ping(given: object, driver_id: str) -> RawPing:
+    ping = to_record(read_ping, given, {"driverId": driver_id})
+    must_agree(ping, driverId=driver_id)
+    point = ping.get("latitude"), ping.get("longitude")
+    if not (ping.get("status") == "OFFLINE" and point == (None, None)):
+        to_point(*point)
+    return ping
+
+
+def _read_batch(given: list[object], driver_id: str) -> list[RawPing]:
+    if not 1 <= len(given) <= MAX_BATCH:
+        raise invalid(f"a batch has 1 to {MAX_BATCH} pings, not {len(given)}")
+    pings = []
+    for number, each in enumerate(given, 1):
+        try:
+            pings.append(_read_ping(each, driver_id))
+        except RefusalError as error:
+            raise invalid(f"ping {number}: {error}") from None
+    return pings
+
+
+@router.get("/drivers/{id}/inbox", response_class=Response, responses=spec.EVENT_STREAM | spec.refusals(404))
+async def follow_inbox(call: Call, id: Id, after: LastEventId = None) -> Response:
+    """The events `offer`, `withdrawn`, `assigned` and `cancelled`."""
+    call.caller.must_be("driver", id)
+    return Stream(call, inbox_stream(call, id, after))

@@ -1,0 +1,64 @@
+"""Past rides and earnings, newest first."""
+
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Query, Response
+
+from hexhail.api import spec
+from hexhail.api.calls import AdmittedCall, Call
+from hexhail.api.ledger import Position, Record
+from hexhail.api.parameters import Cursor, Id, Time
+from hexhail.api.responses import json_response
+from hexhail.api.rides import event_to_ride, shown_to
+from processors.fields import LAST_MS
+
+PageSize = Annotated[int, Query(ge=1, le=200)]
+_EARNED = ("rideId", "endedAt", "currency", "fareCents", "fareSource", "tipCents", "tollsCents")
+
+router = APIRouter(tags=["history"], responses=spec.refusals(404))
+
+
+def _position(cursor: str | None, until: int) -> Position:
+    if cursor is None:
+        return until, ""
+    at, _, ride_id = cursor.partition("_")
+    return min((int(at), bytes.fromhex(ride_id).decode(errors="replace")), (until, ""))
+
+
+def _page(records: list[Record], limit: int, by: str) -> Record:
+    """Takes one record more than the limit, if there is one."""
+    last = records[limit - 1] if len(records) > limit else None
+    return {"results": records[:limit], "next": last and f"{last[by]}_{last['rideId'].encode().hex()}"}
+
+
+def _rides(
+    call: AdmittedCall, role: Literal["rider", "driver"], who: str, limit: int, cursor: str | None
+) -> Response:
+    call.caller.must_be(role, who)
+    events = call.backend.ledger.rides_of(role, who, _position(cursor, LAST_MS), limit + 1)
+    return json_response(
+        _page([shown_to(call.caller, event_to_ride(e)) for e in events], limit, "receivedAt")
+    )
+
+
+@router.get("/riders/{id}/rides", response_model=spec.Rides)
+async def rides_of_rider(call: Call, id: Id, limit: PageSize = 20, cursor: Cursor = None) -> Response:
+    return _rides(call, "rider", id, limit, cursor)
+
+
+@router.get("/drivers/{id}/rides", response_model=spec.Rides)
+async def rides_of_driver(call: Call, id: Id, limit: PageSize = 20, cursor: Cursor = None) -> Response:
+    """Those matched to the driver, and not since given to another."""
+    return _rides(call, "driver", id, limit, cursor)
+
+
+@router.get("/drivers/{id}/earnings", response_model=spec.Earnings)
+async def earnings(
+    call: Call, id: Id, since: Time = None, until: Time = None, limit: PageSize = 20, cursor: Cursor = None
+) -> Response:
+    """Rides with a fare that ended from `since` and before `until`. The totals cover all pages."""
+    call.caller.must_be("driver", id)
+    ledger, since, until = call.backend.ledger, since or 0, until or LAST_MS
+    rides = ledger.paid_rides(id, since, _position(cursor, until), limit + 1)
+    page = _page([{name: ride[name] for name in _EARNED} for ride in rides], limit, "endedAt")
+    return json_response({"totals": ledger.totals(id, since, until), **page})

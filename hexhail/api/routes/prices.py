@@ -1,0 +1,55 @@
+"""Quotes and surge."""
+
+from fastapi import APIRouter, Response
+
+from hexhail.api import spec
+from hexhail.api.calls import Call
+from hexhail.api.parameters import Kind, Latitude, Longitude, MaybeLatitude, MaybeLongitude, to_point
+from hexhail.api.refusals import unavailable
+from hexhail.api.responses import json_response
+from partitioners.cells import AREA_RESOLUTION, cell_to_ancestor, point_to_cell
+from processors.fares import fare_cents, straight_trip
+from processors.inbound import DEFAULT_PRODUCT
+from processors.inquiries import Inquiry
+
+router = APIRouter(tags=["prices"])
+
+
+@router.get("/quote", response_model=spec.Quote)
+async def quote(
+    call: Call,
+    latitude: Latitude,
+    longitude: Longitude,
+    dropoffLatitude: MaybeLatitude = None,
+    dropoffLongitude: MaybeLongitude = None,
+    product: Kind = None,
+) -> Response:
+    """What a request would get now. It binds nobody, and does not count as demand."""
+    settings, matchers, product = call.backend.settings, call.backend.matchers, product or DEFAULT_PRODUCT
+    pickup, end = to_point(latitude, longitude), (dropoffLatitude, dropoffLongitude)
+    dropoff = None if end == (None, None) else to_point(*end, of="dropoff")
+    replies, _ = await matchers.ask(Inquiry(matchers.reply_to, pickup, product, quote=True, dropoff=dropoff))
+    if not replies:
+        raise unavailable("the matcher did not answer")
+    reply, tariff = replies[0], settings.tariff_of(product)
+    trip = reply.trip or straight_trip(pickup, dropoff, settings.pickup_speed_kmh)
+    return json_response(
+        {
+            "product": product,
+            "etaS": reply.eta_s,
+            "etaSource": reply.eta_source,
+            "surge": reply.surge,
+            "quotedFareCents": tariff and trip and fare_cents(tariff, trip, reply.surge),
+            "currency": tariff and tariff.currency,
+        }
+    )
+
+
+@router.get("/surge", response_model=spec.Prices)
+async def surge(call: Call, latitude: MaybeLatitude = None, longitude: MaybeLongitude = None) -> Response:
+    """Every area above 1.0, highest first; or, given a point, its area whatever the multiplier."""
+    raised = call.backend.surge.raised
+    if (latitude, longitude) == (None, None):
+        return json_response({"results": sorted(raised.values(), key=lambda price: -price["multiplier"])})
+    area = cell_to_ancestor(point_to_cell(*to_point(latitude, longitude)), AREA_RESOLUTION)
+    return json_response({"results": [raised.get(area, {"h3Key": str(area), "multiplier": 1.0})]})

@@ -1,0 +1,113 @@
+"""Reading a ride, following it, and acting on it."""
+
+import uuid
+from typing import cast
+
+import orjson
+from fastapi import APIRouter, Response
+
+from hexhail.api import spec
+from hexhail.api.bodies import must_agree, read_json, to_record
+from hexhail.api.calls import AdmittedCall, Call
+from hexhail.api.ledger import Record
+from hexhail.api.parameters import Id, IdempotencyKey, LastEventId
+from hexhail.api.refusals import RefusalError, forbidden, invalid, not_found
+from hexhail.api.responses import json_response
+from hexhail.api.rides import event_to_ride, find_ride, may_read, shown_to
+from hexhail.api.streams import Stream, ride_stream
+from processors.dispatcher.ride import FINAL
+from processors.fields import Verb
+from processors.gate.actions import actor_of
+from processors.inbound import RawAction, read_action
+from processors.records import RIDE_ACTIONS, InvalidRecordError, Outgoing
+
+_REPLICA_LAG_S = 0.5
+"""A ride that another replica has just spoken of gets so long to appear here."""
+
+router = APIRouter(tags=["rides"], responses=spec.refusals(404))
+
+
+async def own_ride(call: AdmittedCall, ride_id: str, formerly: bool = False) -> Record:
+    """Another's ride looks like an unknown one. With `formerly`, a driver who has lost it counts too."""
+    ledger, caller = call.backend.ledger, call.caller
+
+    def look() -> Record | None:
+        if (ride := find_ride(ledger, ride_id)) is None or may_read(caller, ride):
+            return ride
+        return ride if formerly and caller.role == "driver" and ledger.has_involved(ride, caller.id) else None
+
+    if ride := await call.backend.signals.until(("ride", ride_id), look, _REPLICA_LAG_S):
+        return ride
+    raise not_found("ride")
+
+
+@router.get("/rides/{id}", response_model=spec.Ride)
+async def get_ride(call: Call, id: Id) -> Response:
+    return json_response(shown_to(call.caller, await own_ride(call, id)))
+
+
+@router.get(
+    "/rides/{id}/events",
+    response_class=Response,
+    responses=spec.EVENT_STREAM | {204: {"description": "The ride has ended, and nothing is left to send."}},
+)
+async def follow_ride(call: Call, id: Id, after: LastEventId = None) -> Response:
+    """Each change as the event `ride`, and the matched car's pings as `position`. Ends with the ride."""
+    ride = await own_ride(call, id)
+    if ride["status"] in FINAL and not call.backend.ledger.events(ride, after or 0, 1):
+        # The one status that stops a browser from connecting again.
+        return Response(status_code=204)
+    return Stream(call, ride_stream(call, id, after or 0))
+
+
+@router.post(
+    "/rides/{id}/{action}",
+    response_model=spec.Ride,
+    responses=spec.refusals(408, 409, 413, 504),
+    openapi_extra=spec.body(spec.record_schema(RawAction, "rideId", "action"), {"driverId": "d1"}),
+)
+async def act(call: Call, id: Id, action: Verb, key: IdempotencyKey = None) -> Response:
+    """Gives the dispatcher's verdict. A repeat of an `actionId` or an `Idempotency-Key` gets it again."""
+    backend, caller, _ = call
+    given = await read_json(call.request)
+    raw = to_record(
+        read_action, given, {"rideId": id, "action": action, "actionId": key or str(uuid.uuid4())}
+    )
+    must_agree(raw, rideId=id, action=action)
+    actor, action_id = _name_actor(call, raw), raw["actionId"] or ""
+    ride = await own_ride(call, id, formerly=True)
+
+    def verdict() -> Record | None:
+        event = backend.ledger.verdict(ride, action_id)
+        # An assign that replaces a driver has a second event to come.
+        return None if event and event["reason"] == "reassigned" else event
+
+    if not verdict():
+        await backend.writer.store([Outgoing(RIDE_ACTIONS, id.encode(), orjson.dumps(raw))])
+    event = await backend.signals.until(("ride", id), verdict, backend.settings.api_timeout_s)
+    if event is None:
+        detail = "the action is stored, but the dispatcher has not answered: repeat it with this actionId"
+        raise RefusalError(504, "no_verdict", detail, actionId=action_id)
+    if (event["action"], event["actorRole"], event["actorId"]) != (action, *actor):
+        raise RefusalError(409, "different_request", "this actionId was used for a different action")
+    if event["type"] == "rejected":
+        detail = f"the dispatcher refused to {action}: {event['reason'].replace('_', ' ')}"
+        raise RefusalError(409, event["reason"], detail, actionId=action_id)
+    return json_response(shown_to(caller, event_to_ride(event)) | {"actionId": action_id})
+
+
+def _name_actor(call: AdmittedCall, raw: RawAction) -> tuple[str, str]:
+    """Adds the caller, unless an operator stands in for a driver or a rider."""
+    caller, fields = call.caller, cast(dict[str, str], raw)
+    named = {role: who for role in ("operator", "driver", "rider") if (who := fields.get(f"{role}Id"))}
+    if caller.role != "operator":
+        if raw["action"] == "assign" or named not in ({}, {caller.role: caller.id}):
+            raise forbidden(f"a {caller.role} acts only as themselves, and cannot assign")
+    elif call.backend.settings.api_key and named.get("operator", caller.id) != caller.id:
+        raise forbidden("an operator cannot act as another operator")
+    if not named or (raw["action"] == "assign" and "operator" not in named):
+        fields[f"{caller.role}Id"] = caller.id
+    try:
+        return actor_of(raw)
+    except InvalidRecordError as error:
+        raise invalid(str(error)) from None

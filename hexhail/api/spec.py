@@ -1,0 +1,151 @@
+"""The shapes in the OpenAPI document. Those of bodies come from the gate's own records."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, TypeAdapter
+from pydantic.alias_generators import to_camel
+
+from processors.dispatcher.ride import RideStatus
+from processors.messages import EtaSource
+
+_REFUSALS = {
+    401: "No valid token.",
+    403: "Not this caller's to do.",
+    404: "Unknown, or not this caller's to see.",
+    408: "The body came too slowly.",
+    409: "Refused: see `reason`.",
+    413: "The body is too large.",
+    422: "Not valid: see `detail`.",
+    429: "Too many calls or streams.",
+    503: "Kafka or the matcher does not answer, or this replica is catching up.",
+    504: "Stored, but the dispatcher has given no verdict yet. Repeat it with the same `actionId`.",
+}
+
+
+class _Shape(BaseModel):
+    model_config = ConfigDict(alias_generator=to_camel, extra="allow")
+
+
+class Refusal(_Shape):
+    reason: str
+    detail: str
+
+
+class _Located(_Shape):
+    latitude: float
+    longitude: float
+
+
+class Ride(_Located):
+    """Also has the other fields of the ride's last event."""
+
+    ride_id: str
+    rider_id: str
+    status: RideStatus
+    reason: str | None
+    sequence: int
+    product: str
+    driver_id: str | None
+    eta_s: int | None
+    surge: float | None
+    quoted_fare_cents: int | None
+    fare_cents: int | None
+    currency: str | None
+    received_at: int
+
+
+class Rides(_Shape):
+    results: list[Ride]
+    next: str | None
+
+
+class Earning(_Shape):
+    ride_id: str
+    ended_at: int
+    currency: str | None
+    fare_cents: int | None
+    tip_cents: int | None
+    tolls_cents: int | None
+
+
+class Total(_Shape):
+    currency: str | None
+    rides: int
+    fare_cents: int
+    tip_cents: int
+    tolls_cents: int
+
+
+class Earnings(_Shape):
+    totals: list[Total]
+    results: list[Earning]
+    next: str | None
+
+
+class Stored(_Shape):
+    stored: int
+
+
+class Quote(_Shape):
+    product: str
+    eta_s: int | None
+    eta_source: EtaSource | None
+    surge: float
+    quoted_fare_cents: int | None
+    currency: str | None
+
+
+class Price(_Shape):
+    h3_key: str
+    multiplier: float
+
+
+class Prices(_Shape):
+    results: list[Price]
+
+
+class NearbyDriver(_Located):
+    driver_id: str | None = None
+    distance_m: float
+    heading: float | None
+
+
+class NearbyDrivers(_Shape):
+    results: list[NearbyDriver]
+    partial: bool
+
+
+class Place(_Located):
+    place_id: str
+    category: str | None
+    name: str | None
+    metadata: dict[str, Any] | None
+
+
+class NearbyPlace(Place):
+    distance_m: float
+
+
+class NearbyPlaces(_Shape):
+    results: list[NearbyPlace]
+    partial: Literal[False]
+
+
+EVENT_STREAM: dict[int | str, dict[str, Any]] = {
+    200: {"description": "Server-sent events.", "content": {"text/event-stream": {}}}
+}
+
+
+def refusals(*statuses: int) -> dict[int | str, dict[str, Any]]:
+    return {status: {"model": Refusal, "description": _REFUSALS[status]} for status in statuses}
+
+
+def record_schema(record: type, *known: str) -> dict[str, Any]:
+    """`known` are the fields that the path or the token can give."""
+    schema = TypeAdapter[Any](record).json_schema()
+    return schema | {"required": [name for name in schema["required"] if name not in known]}
+
+
+def body(schema: dict[str, Any], example: object) -> dict[str, Any]:
+    content = {"application/json": {"schema": schema, "example": example}}
+    return {"requestBody": {"required": schema.get("required") != [], "content": content}}

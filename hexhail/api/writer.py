@@ -1,0 +1,55 @@
+"""Writes to Kafka from the event loop."""
+
+import asyncio
+from collections.abc import Sequence
+from typing import Any
+
+from confluent_kafka import KafkaError, KafkaException, Message
+
+from hexhail.api.refusals import unavailable
+from processors.records import Outgoing
+from processors.rules import to_ms
+from topology.clients import new_producer
+from topology.settings import Settings
+
+
+class Writer:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        timeout_ms = to_ms(settings.api_timeout_s)
+        self._producer = new_producer(settings, {"linger.ms": 2, "message.timeout.ms": timeout_ms})
+
+    async def run(self) -> None:
+        while True:
+            await asyncio.to_thread(self._producer.poll, 0.25)
+
+    def send(self, record: Outgoing, **options: Any) -> None:
+        """Promises nothing."""
+        name, key, value, partition, headers = record
+        try:
+            topic = self._settings.topic(name)
+            self._producer.produce(topic, value, key, partition, headers=list(headers), **options)
+        except (BufferError, KafkaException) as error:
+            raise unavailable(f"Kafka takes no more: {error}") from None
+
+    async def store(self, records: Sequence[Outgoing]) -> Message:
+        """Returns the last one's report, once Kafka has confirmed them all."""
+        loop, reports = asyncio.get_running_loop(), list[Message]()
+        finished = asyncio.Event()
+
+        def on_delivery(_: KafkaError | None, message: Message) -> None:
+            reports.append(message)
+            if len(reports) == len(records):
+                loop.call_soon_threadsafe(finished.set)
+
+        for record in records:
+            self.send(record, on_delivery=on_delivery)
+        try:
+            # librdkafka's own timeout does not reach a record that a silent broker has been sent.
+            await asyncio.wait_for(finished.wait(), self._settings.api_timeout_s)
+            failure = next((error.str() for error in map(Message.error, reports) if error), None)
+        except TimeoutError:
+            failure = "no answer"
+        if failure:
+            raise unavailable(f"Kafka did not confirm the write, which may yet be stored: {failure}")
+        return reports[-1]

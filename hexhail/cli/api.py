@@ -1,0 +1,78 @@
+"""Commands around the HTTP API. They import it late: it is an extra."""
+
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import get_args
+
+import click
+
+from hexhail.cli.options import Positive, with_settings
+from hexhail.local.api import has_api
+from processors.fields import to_identifier
+from processors.messages import Role
+from topology.errors import HexhailError
+from topology.settings import Settings
+
+
+def _require_extra() -> None:
+    if not has_api():
+        raise HexhailError('this needs the extra api: pip install "hexhail[api]"')
+
+
+@click.command()
+@click.option("--port", type=click.IntRange(1, 65_535), help="The same as --api-port.")
+@with_settings
+def api(settings: Settings, port: int | None) -> None:
+    """Serve the HTTP API and the live map."""
+    _require_extra()
+    from hexhail.api.server import run_api
+
+    with suppress(KeyboardInterrupt):
+        run_api(settings.model_copy(update={"api_port": port or settings.api_port}))
+
+
+@click.command()
+@click.argument("role", type=click.Choice(get_args(Role)))
+@click.argument("who", metavar="ID", type=to_identifier)
+@click.option("--hours", type=Positive(24 * 366), default=12.0, help="How long it is valid.")
+@with_settings
+def token(settings: Settings, role: Role, who: str, hours: float) -> None:
+    """Print a token for the API, signed with api_key."""
+    _require_extra()
+    from hexhail.api.tokens import Caller, sign
+
+    if settings.api_key is None:
+        raise HexhailError("set HEXHAIL_API_KEY to the API's key")
+    click.echo(sign(Caller(role, who, time.time() + hours * 3600), settings.api_key.get_secret_value()))
+
+
+@click.group()
+def places() -> None:
+    """Places for the API to search."""
+
+
+@places.command()
+@click.argument("file", type=click.Path(path_type=Path))
+@click.option("--id-column", help="The column or property with a place's id.")
+@click.option("--category-column", help="The same for its category.")
+@click.option("--name-column", help="The same for its name.")
+@with_settings
+def load(
+    settings: Settings,
+    file: Path,
+    id_column: str | None,
+    category_column: str | None,
+    name_column: str | None,
+) -> None:
+    """Register the places in a CSV or GeoJSON FILE. A known id is replaced."""
+    from hexhail.places.loading import load_places, open_places
+
+    opened = open_places(file, {"placeId": id_column, "category": category_column, "name": name_column})
+    load_places(settings, opened)
+    click.echo("\n".join(opened.report()))
+    if not opened.loaded:
+        raise HexhailError(f"no row of {file} is a place")
+
+
+COMMANDS = [api, token, places]

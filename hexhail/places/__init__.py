@@ -1,0 +1,1 @@
+"""Loads places from files."""
