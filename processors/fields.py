@@ -115,7 +115,8 @@ def _one_of(*words: str) -> Callable[[object], str]:
 
 
 def to_product(value: object) -> str:
-    return unicodedata.normalize("NFKC", to_identifier(value)).strip().lower()
+    # Checked again, since normalising can make it longer.
+    return to_identifier(unicodedata.normalize("NFKC", to_identifier(value)).strip().lower())
 
 
 def _products(value: object) -> list[str]:

@@ -74,6 +74,8 @@ class Backend:
         while True:
             with suppress(KafkaException):
                 await asyncio.to_thread(self._hear_from_kafka)
+                for follower in self._followers if self._kafka_is_silent else ():
+                    await follower.fall_behind()
                 self._heard_at = time.monotonic()
             await asyncio.sleep(_CHECK_EVERY_S)
 

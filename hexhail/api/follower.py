@@ -10,6 +10,7 @@ from typing import Protocol
 from confluent_kafka import Message
 from confluent_kafka.admin import AdminClient
 
+from hexhail.api.refusals import unavailable
 from hexhail.api.signals import Signals
 from processors.records import InvalidRecordError
 from processors.wire import Codec
@@ -54,6 +55,7 @@ class Follower:
         self, settings: Settings, admin: AdminClient, names: Sequence[str], view: View, deletes: bool = False
     ) -> None:
         """With `deletes`, the topics have tombstones, which a view that was away for long may have missed."""
+        self._admin = admin
         self._view = view
         topics = [settings.topic(name) for name in names]
         places = places_of(admin, topics)
@@ -78,8 +80,13 @@ class Follower:
 
     @property
     def records_behind(self) -> int:
-        """Of those that were there at the start."""
+        """Of those that were there at the start, or at the last `fall_behind`."""
         return sum(end - self._offsets[place] for place, end in self._behind.items())
+
+    async def fall_behind(self) -> None:
+        """After an outage: others may have written meanwhile."""
+        ends = await asyncio.to_thread(end_offsets, self._admin, [*self._offsets], committed=True)
+        self._behind = unfinished(self._offsets, ends)
 
     async def run(self) -> None:
         checkpoint_due = Every(60)
@@ -98,9 +105,10 @@ class Follower:
             self._moved.send(None)
 
     async def reach(self, report: Message, timeout_s: float) -> None:
-        """Waits until the view has the record that was just stored, or for so long."""
+        """Waits until the view has the record that was just stored."""
         place, offset = (report.topic() or "", report.partition() or 0), report.offset() or 0
-        await self._moved.until(None, lambda: self._offsets.get(place, 0) > offset, timeout_s)
+        if not await self._moved.until(None, lambda: self._offsets.get(place, 0) > offset, timeout_s):
+            raise unavailable("the write is stored, but this replica is behind: repeat it")
 
     def close(self) -> None:
         self._consumer.close()

@@ -33,6 +33,7 @@ _SCHEMA = f"""
     CREATE INDEX events_by_time ON events (at, type, received_at);
     CREATE TABLE rides (
         ride_id TEXT, received_at INT, at INT, event INT, live INT, rider_id TEXT, driver_id TEXT,
+        status TEXT, latitude REAL, longitude REAL,
         paid_at INT, currency TEXT, fare_cents INT, tip_cents INT, tolls_cents INT,
         PRIMARY KEY (ride_id, received_at)
     );
@@ -94,9 +95,10 @@ class Ledger:
             driver_id = event["driverId"] if event["matchedAt"] else None
             earned = event["status"] == "completed" or event["fareCents"] is not None
             state = at, number, event["status"] not in FINAL, event["riderId"], driver_id
+            shown = event["status"], event["latitude"], event["longitude"]
             money = event["currency"], event["fareCents"], event["tipCents"], event["tollsCents"]
             self._insert(
-                "rides", *ride, *state, event["endedAt"] if earned else None, *money, known="REPLACE"
+                "rides", *ride, *state, *shown, event["endedAt"] if earned else None, *money, known="REPLACE"
             )
         return ride_id
 
@@ -200,9 +202,10 @@ class Ledger:
         row = self._db.execute(query, [driver_id]).fetchone()
         return row and (row[0], orjson.loads(row[1]))
 
-    def live_rides(self, most: int) -> list[Record]:
-        """Those that changed last."""
-        return self._all(f"{_RIDES} WHERE live ORDER BY rides.at DESC LIMIT ?", most)
+    def live_rides(self, most: int) -> list[tuple[str, float, float, str | None, str]]:
+        """Those that changed last: the id, the pickup, the matched driver and the status."""
+        query = "SELECT ride_id, latitude, longitude, driver_id, status FROM rides WHERE live"
+        return self._db.execute(f"{query} ORDER BY at DESC LIMIT ?", [most]).fetchall()
 
     def matches_since(self, at: int, most: int) -> list[Record]:
         query = "SELECT value FROM events WHERE at >= ? AND type = 'matched' ORDER BY at DESC LIMIT ?"

@@ -47,19 +47,16 @@ def _outline(cell: int) -> list[Point]:
 def draw_scene(backend: Backend, bounds: Bounds, now_ms: int) -> Record:
     settings, everyone = backend.settings, backend.cars.on_the_road()
     rides = backend.ledger.live_rides(MAX_RIDES_SHOWN)
-    ride_of = {ride["driverId"]: ride for ride in rides if ride["matchedAt"]}
+    ride_of = {driver: (ride, _CAR_STATES[status]) for ride, _, _, driver, status in rides if driver}
     in_view = [ping for ping in everyone if bounds.hold(ping.latitude, ping.longitude)]
     cars = []
     for ping in in_view[:MAX_CARS_SHOWN]:
-        ride = ride_of.get(ping.driver_id)
-        state = _CAR_STATES[ride["status"]] if ride else "carrying" if ping.status == "ON_TRIP" else "free"
-        place = round(ping.latitude or 0, 5), round(ping.longitude or 0, 5)
-        cars.append((ping.driver_id, *place, state, ride and ride["rideId"]))
-    riders = [
-        (ride["rideId"], ride["latitude"], ride["longitude"], ride["matchedAt"] and ride["driverId"])
-        for ride in rides
-        if ride["status"] != "started" and bounds.hold(ride["latitude"], ride["longitude"])
-    ]
+        ride, state = ride_of.get(ping.driver_id) or (
+            None,
+            "carrying" if ping.status == "ON_TRIP" else "free",
+        )
+        cars.append((ping.driver_id, ping.latitude, ping.longitude, state, ride))
+    riders = [ride[:4] for ride in rides if ride[4] != "started" and bounds.hold(ride[1], ride[2])]
     matches = backend.ledger.matches_since(now_ms - _MATCHES_SHOWN_MS, _MATCHES_SHOWN)
     cells = {ping.h3_cell or 0 for ping in in_view[:MAX_CARS_SHOWN]}
     surging = [

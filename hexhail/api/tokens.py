@@ -50,7 +50,7 @@ def verify(token: str, key: str) -> Caller:
             raise jwt.InvalidTokenError("exp must be a number")
         return Caller(claims["role"], _to_id(claims["sub"]), claims["exp"])
     except jwt.InvalidTokenError as error:
-        raise unauthenticated(f"the token is not valid: {error}") from None
+        raise unauthenticated(f"the token is not valid: {str(error)!a:.200}") from None
     except ValidationError:
         raise unauthenticated("the token's sub is not an id") from None
 

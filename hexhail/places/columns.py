@@ -63,8 +63,9 @@ def to_place(row: Row, columns: Columns) -> Place:
     for field in ("latitude", "longitude"):
         if isinstance(given[field], str):
             given[field] = given[field].replace(",", ".").replace("\N{MINUS SIGN}", "-")
-    place = read_new_place(orjson.dumps({"placeId": "unnamed", **given}))
-    if "placeId" not in columns:
+    unnamed = given.get("placeId") is None
+    place = read_new_place(orjson.dumps(given | {"placeId": "unnamed"} if unnamed else given))
+    if unnamed:
         # From its content, so that loading the file again adds nothing.
         content = [place["latitude"], place["longitude"], place["category"], place["name"]]
         place["placeId"] = hashlib.sha256(orjson.dumps(content)).hexdigest()[:24]

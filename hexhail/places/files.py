@@ -56,6 +56,7 @@ def _bounded_lines(text: TextIO) -> Iterator[str]:
 
 
 def _csv(text: TextIO) -> Iterator[Row]:
+    csv.field_size_limit(MAX_LINE_CHARACTERS)
     numbered = dropwhile(lambda each: not each[1].strip(), enumerate(_bounded_lines(text)))
     skipped, first = next(numbered, (0, ""))
     lines = chain([first], (line for _, line in numbered))

@@ -1,5 +1,6 @@
 """Requesting a ride."""
 
+import re
 import time
 import uuid
 from typing import Any
@@ -13,7 +14,7 @@ from hexhail.api.bodies import read_json, to_record
 from hexhail.api.calls import AdmittedCall, Call
 from hexhail.api.ledger import Ledger, Record
 from hexhail.api.parameters import IdempotencyKey
-from hexhail.api.refusals import RefusalError
+from hexhail.api.refusals import RefusalError, forbidden
 from hexhail.api.responses import json_response
 from hexhail.api.rides import find_ride, shown_to, unopened_ride, what_was_asked
 from hexhail.api.views import CLAIM_HEADER
@@ -23,6 +24,7 @@ from processors.records import RIDER_REQUESTS, Outgoing
 from topology.clock import now_ms
 
 _WAIT_S = 0.9
+_DERIVED_ID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-5[0-9a-f-]{21}")
 
 router = APIRouter(tags=["rides"])
 
@@ -70,6 +72,8 @@ async def _read(call: AdmittedCall, key: str | None) -> Record:
     )
     raw: Any = to_record(read_request, await read_json(call.request), defaults)
     caller.must_be("rider", raw["riderId"])
+    if caller.role == "rider" and _DERIVED_ID.fullmatch(raw.get("rideId") or ""):
+        raise forbidden("a rideId of this form could be that of another rider's next ride")
     return {**raw, "rideId": stated_ride_id(raw) or str(uuid.uuid4())}
 
 

@@ -70,9 +70,9 @@ async def act(call: Call, id: Id, action: Verb, key: IdempotencyKey = None) -> R
     """Gives the dispatcher's verdict. A repeat of an `actionId` or an `Idempotency-Key` gets it again."""
     backend, caller, _ = call
     given = await read_json(call.request)
-    raw = to_record(
-        read_action, given, {"rideId": id, "action": action, "actionId": key or str(uuid.uuid4())}
-    )
+    # All who act on a ride share its action ids, but a key is the caller's own.
+    own_id = uuid.uuid5(uuid.NAMESPACE_OID, repr((caller.role, caller.id, key))) if key else uuid.uuid4()
+    raw = to_record(read_action, given, {"rideId": id, "action": action, "actionId": str(own_id)})
     must_agree(raw, rideId=id, action=action)
     actor, action_id = _name_actor(call, raw), raw["actionId"] or ""
     ride = await own_ride(call, id, formerly=True)

@@ -21,7 +21,7 @@ def completed(ride="ride", at=1000, **fields):
     event = {"rideId": ride, "riderId": "r", "driverId": "d", "type": "completed", "status": "completed"}
     times = dict.fromkeys(("at", "receivedAt", "matchedAt", "endedAt"), at)
     money = {"currency": "USD", "fareCents": 100, "tipCents": None, "tollsCents": None}
-    return orjson.dumps(event | times | money | {"sequence": 3} | fields)
+    return orjson.dumps(event | times | money | {"sequence": 3, "latitude": 1, "longitude": 2} | fields)
 
 
 def test_an_id_that_is_used_again_keeps_both_rides(ledger):

@@ -44,6 +44,7 @@ def test_it_says_what_is_stored_and_what_is_not_and_its_views_follow_kafka(kafka
     system.start("gate", "dispatcher")
     decided = answer(lambda: api.post("/rides/ride/cancel", json={"actionId": "a"}), 200).json()
     assert decided["reason"] == "operator_cancelled"
+    answer(lambda: api.get("/readyz"), 200)
     with api.events("/drivers/d/inbox") as inbox:
         system.stop("gate", "dispatcher", "api")
         assert list(inbox) == []

@@ -54,13 +54,15 @@ def test_a_variant_gives_the_same_place(opened, name, content):
 
 
 def test_a_row_is_a_place_or_is_counted_with_its_reason(opened):
-    file = opened(CLEAN + "8,,,91,1\n9,,,92,1\n,,,1,1\n10,,,0,0\n11,a,b,1,1,1\n12,a\n7,,,2,2\n")
+    file = opened(
+        CLEAN + "8,,,91,1\n9,,,92,1\n" + "x" * 129 + ",,,1,1\n10,,,0,0\n11,a,b,1,1,1\n12,a\n7,,,2,2\n"
+    )
 
     assert [place["placeId"] for place in file.places()] == ["7", "7"]
     assert [line.strip() for line in file.report()][1:] == [
         "1 places loaded, 6 rows set aside",
         "2 latitude must be from -90 to 90 (first at line 3)",
-        "1 placeId is missing (first at line 5)",
+        "1 placeId is over 128 characters (first at line 5)",
         "1 position is 0, 0: a receiver without a fix (first at line 6)",
         "1 more fields than the header (first at line 7)",
         "1 latitude is missing; longitude is missing (first at line 8)",
@@ -72,7 +74,7 @@ def test_without_ids_a_place_has_the_same_one_in_any_file(opened):
     first, second = opened("name,lat,lon\na,1,2\nb,1,2\n").places()
 
     assert first["placeId"] != second["placeId"]
-    assert list(opened("lon;lat;name\n2.0;1.0;b\n").places()) == [second]
+    assert list(opened(f"lon;lat;name;id;notes\n2.0;1.0;b;;{'x' * 200_000}\n").places()) == [second]
 
 
 def test_a_column_can_be_named(opened):

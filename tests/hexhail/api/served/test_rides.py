@@ -87,7 +87,7 @@ def test_a_late_accept_gets_the_dispatchers_refusal_and_a_repeat_gets_its_first_
     assert declined["driverId"] is None
     assert refusal(api.post("/rides/late/accept", json={"driverId": "slow"})) == (409, "wrong_driver")
     assert api.act("late", "decline", driverId="slow", actionId="no") == declined
-    reused = api.post("/rides/late/accept", json={"driverId": "next"}, headers={"Idempotency-Key": "no"})
+    reused = api.post("/rides/late/accept", json={"driverId": "next", "actionId": "no"})
     assert refusal(reused) == (409, "different_request")
     assert (api.json("/rides/late")["reason"], system.story("late").count("declined")) == (None, 1)
     api.act("late", "accept", driverId="next")
@@ -193,6 +193,7 @@ def test_a_batch_of_pings_is_stored_whole_or_not_at_all(api, system):
         ("/rides/r/cancel", b'{"action": "accept"}', "action in the body is not that of the path"),
         ("/rides/r/fly", b"", "action: Input should be 'accept'"),
         ("/drivers/d/location", b'{"driverId": "e", "lat": 1, "lon": 1}', "not that of the path"),
+        ("/drivers/d/location", b'{"lat": 1, "lon": 1, "product": "%b"}' % (b"\\ufdfa" * 8), "over 128"),
         ("/drivers/d/location", b"[]", "1 to 500 pings"),
         (f"/drivers/{'d' * 129}/location", b"{}", "over 128 characters"),
     ],

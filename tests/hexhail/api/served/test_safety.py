@@ -1,8 +1,11 @@
+import socket
 import time
 from contextlib import ExitStack
+from uuid import NAMESPACE_OID, uuid5
 
 import jwt
 import pytest
+from jwt.utils import base64url_encode
 
 from tests.hexhail.api.served.service import KEY, at, bearer, new_city, refusal, token
 from tests.system import hexhail, wait_for
@@ -41,6 +44,7 @@ def test_every_documented_route_needs_a_token(keyed):
         jwt.encode({"sub": "ops", "role": "operator", "exp": "never"}, KEY),
         jwt.encode({"sub": "ops", "role": "operator", "exp": 4e9}, None, "none"),
         "nonsense",
+        base64url_encode(b'{"alg":"HS256","crit":["\\ud800"]}').decode() + ".e30.eA",
     ],
     ids=[
         "other key",
@@ -51,6 +55,7 @@ def test_every_documented_route_needs_a_token(keyed):
         "odd expiry",
         "unsigned",
         "nonsense",
+        "not text",
     ],
 )
 def test_a_token_that_is_not_valid_is_refused(keyed, given):
@@ -83,6 +88,7 @@ def test_the_token_command_signs_what_the_api_accepts(keyed):
         ("operator ops", "POST", "/rides/guarded/cancel", {"operatorId": "boss"}, 403),
         ("rider other", "POST", "/rides", {"rider_id": "own", "lat": 1, "lon": 1}, 403),
         ("rider other", "POST", "/rides", {"rideId": "guarded", "lat": 1, "lon": 1}, 409),
+        ("rider other", "POST", "/rides", {"rideId": str(uuid5(NAMESPACE_OID, "")), "lat": 1, "lon": 1}, 403),
         ("driver own", "POST", "/rides", {"riderId": "own", "lat": 1, "lon": 1}, 403),
         ("driver other", "POST", "/drivers/own/location", {"lat": 1, "lon": 1}, 403),
         ("rider own", "POST", "/drivers/own/location", {"lat": 1, "lon": 1}, 403),
@@ -156,6 +162,22 @@ def test_without_a_key_the_api_does_not_start_beyond_loopback():
 def test_a_large_body_is_refused_with_or_without_its_length(api):
     assert refusal(api.post("/rides", content=b" " * 16_385)) == (413, "too_large")
     assert refusal(api.post("/rides", content=iter([b" " * 16_385]))) == (413, "too_large")
+
+
+def test_endless_headers_are_cut_off(api):
+    with socket.create_connection((api.base_url.host, api.base_url.port), timeout=60) as connection:
+        connection.sendall(b"GET /healthz HTTP/1.1\r\nLong: ".ljust(65_537, b"x"))
+
+        assert connection.recv(12) == b"HTTP/1.1 400"
+
+
+def test_a_drivers_key_does_not_use_up_the_riders(api, keyed):
+    api.book("shared", new_city(), "second")
+    api.act("shared", "assign", driverId="first")
+
+    for caller, action in [(("driver", "first"), "enroute")] * 2 + [(("rider", "second"), "cancel")]:
+        headers = bearer(*caller) | {"Idempotency-Key": "1"}
+        assert keyed.post(f"/rides/shared/{action}", headers=headers).status_code == 200
 
 
 def test_streams_are_limited_per_caller_and_in_all_and_a_closed_one_makes_room(keyed):
