@@ -26,12 +26,12 @@ def frames(rig: Rig, cars: int) -> Iterator[str]:
         page = browser.new_page(viewport={"width": 1440, "height": 860})
         page.goto(api.settings.api_url)
 
-        def shows_all() -> bool:
-            page.click("#home")
-            page.wait_for_timeout(2000)
-            return page.inner_text("#free") == f"{cars:,}"
-
-        wait_for(shows_all, "the cars")
+        wait_for(lambda: len(page.inner_text("#free")) > 1, "the first cars", every_s=0.5)
+        # One round of pings, for the view to take in the whole city.
+        page.wait_for_timeout(5000)
+        page.click("#home")
+        page.click(".leaflet-control-zoom-out")
+        wait_for(lambda: page.inner_text("#free") == f"{cars:,}", "all cars", 30, 0.5)
         before, gaps_ms = cpu_s(api.pid), page.evaluate(_FRAME_GAPS, _SECONDS)
         yield (
             f"{cars:,} cars: {len(gaps_ms) / _SECONDS:.0f} frames a second, "

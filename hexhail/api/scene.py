@@ -74,7 +74,10 @@ def draw_scene(backend: Backend, bounds: Bounds, now_ms: int) -> Record:
         "products": [product for product, _ in products.most_common(20)],
         "rates": _rates(backend, now_ms),
         "home": _home(
-            [(ping.latitude or 0, ping.longitude or 0, ping.h3_cell or 0) for ping in everyone[:500]]
+            [
+                (ping.latitude or 0, ping.longitude or 0, ping.h3_cell or 0)
+                for ping in everyone[:: len(everyone) // 500 + 1]
+            ]
         ),
         "tiles": None if settings.map_tiles == "none" else [settings.map_tiles, settings.map_attribution],
     }

@@ -67,8 +67,8 @@ function select(ride) {
 }
 
 function goHome() {
-  placed = true;
-  if (scene.home) map.fitBounds(scene.home, { animate: false, padding: [50, 50], maxZoom: 15 });
+  placed = Boolean(scene.home);
+  if (placed) map.fitBounds(scene.home, { animate: false, padding: [50, 50], maxZoom: 15 });
 }
 
 // A real car would come, so a click only offers the request.
