@@ -3,6 +3,7 @@
 import math
 import multiprocessing
 import tempfile
+import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -46,11 +47,11 @@ def _is_whole(body: bytes) -> bool:
 
 def _at_rate(api: Worker, paths: Iterator[str], per_s: int, others: list[Worker]) -> str:
     workers = [api, *others]
-    before = [cpu_s(worker.pid) for worker in workers]
+    before, began_at = [cpu_s(worker.pid) for worker in workers], time.monotonic()
     took_ms = call_at_rate(api.settings.api_port, paths, per_s, _SECONDS, _is_whole)
-    answered = sum(map(math.isfinite, took_ms))
+    answered, lasted_s = sum(map(math.isfinite, took_ms)), time.monotonic() - began_at
     spent_s = [cpu_s(worker.pid) - was for worker, was in zip(workers, before, strict=True)]
-    shares = ", ".join(f"{w.stage} {spent / _SECONDS:.0%}" for w, spent in zip(workers, spent_s, strict=True))
+    shares = ", ".join(f"{w.stage} {spent / lasted_s:.0%}" for w, spent in zip(workers, spent_s, strict=True))
     return (
         f"{per_s:>5,}/s: {answered / len(took_ms):.1%} answered, p50 {percentile(took_ms, 0.5):.1f} ms, "
         f"p99 {percentile(took_ms, 0.99):.0f} ms; "

@@ -91,7 +91,8 @@ export const Ground = Painted.extend({
 
   // Where the outline just drawn has room for a label. A large one's is far from the middle, where the cars are.
   spotInside(pen, box, view) {
-    const middle = view.getCenter();
+    // Nudged toward the corner that a story covers.
+    const middle = view.getCenter().add([60, -60]);
     if (box.getSize().x < 500) return box.getCenter();
     const inside = (x, y) => pen.isPointInPath(x * devicePixelRatio, y * devicePixelRatio);
     let best = null;
