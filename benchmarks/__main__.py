@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from benchmarks import failover, fleet, live_map, overload, pings, proximity, restart, rides, roads
+from benchmarks import failover, fleet, live_map, overload, pings, proximity, restart, rides, roads, warehouse
 from benchmarks.chaos import run_chaos
 from benchmarks.hot_city import hot_city
 from benchmarks.rig import PATIENT, Rig, scratch_kafka
@@ -96,6 +96,13 @@ def chaos(faults: int, mode: str, seed: int) -> None:
             problems += run_chaos(rig, count, seed, click.echo)
     _show([*problems, "FAIL" if problems else "PASS"])
     sys.exit(bool(problems))
+
+
+@main.command("warehouse")
+@click.option("--trips", default=10_000_000)
+def warehouse_command(trips: int) -> None:
+    """Load and refresh against DuckDB's bare read. Needs no Kafka, and 4 GB of disk."""
+    _show(warehouse.load_and_refresh(trips))
 
 
 @main.command("failover")

@@ -15,9 +15,9 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDic
 from processors.records import DRIVER_EVENTS, RIDE_ACTIONS, RIDER_REQUESTS
 from processors.rules import Rules
 from topology.errors import HexhailError
+from topology.warehouse_settings import TOPIC_NAME, WarehouseSettings
 
 ENV_PREFIX = "HEXHAIL_"
-_TOPIC_NAME = r"^[A-Za-z0-9._-]{1,249}$"
 _ADDRESS = re.compile(r"(\[[0-9A-Fa-f:.]+\]|[\w.-]+)(?::(\d{1,5}))?")
 _SERVER_URL = re.compile(rf"(?i:https?)://{_ADDRESS.pattern}(/[\w./~-]*)?")
 _TILES = r"^(none|https?://[A-Za-z0-9.:-]+/\S*)$"
@@ -61,7 +61,7 @@ class Security(BaseModel):
         return self.security_protocol.startswith("SASL")
 
 
-class Settings(BaseSettings, Rules, Security):
+class Settings(BaseSettings, Rules, Security, WarehouseSettings):
     model_config = SettingsConfigDict(
         env_prefix=ENV_PREFIX,
         env_ignore_empty=True,
@@ -73,9 +73,9 @@ class Settings(BaseSettings, Rules, Security):
 
     bootstrap: str = "127.0.0.1:9092"
     topic_prefix: str = Field("", pattern=r"^([A-Za-z0-9_][A-Za-z0-9._-]{0,199})?$")
-    driver_events_topic: str | None = Field(None, pattern=_TOPIC_NAME)
-    rider_requests_topic: str | None = Field(None, pattern=_TOPIC_NAME)
-    ride_actions_topic: str | None = Field(None, pattern=_TOPIC_NAME)
+    driver_events_topic: str | None = Field(None, pattern=TOPIC_NAME)
+    rider_requests_topic: str | None = Field(None, pattern=TOPIC_NAME)
+    ride_actions_topic: str | None = Field(None, pattern=TOPIC_NAME)
     replication_factor: int | None = Field(None, ge=1, le=9)
     ping_retention_s: int = Field(3600, ge=60)
     ledger_retention_s: int = Field(90 * 86_400, ge=60)
@@ -173,7 +173,7 @@ def load_settings(file: Path | None = None, **flags: Any) -> Settings:
         cause = problem["msg"].removeprefix("Value error, ")
         shown = repr(problem["input"])
         # An address with an @ may hold a password.
-        if str(name).endswith(("password", "api_key")) or "@" in shown:
+        if str(name).endswith(("password", "api_key", "webhook")) or "@" in shown:
             shown = "not valid"
         raise HexhailError(f"setting {name} is {shown}: {cause}") from None
 

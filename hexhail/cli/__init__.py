@@ -5,7 +5,7 @@ import sys
 import click
 from confluent_kafka import KafkaException
 
-from hexhail.cli import api, checking, roads, serving, sharding, simulating
+from hexhail.cli import api, checking, roads, serving, sharding, simulating, warehouse
 from hexhail.local.children import interrupt_on_signals
 from processors.wire import NewerFormatError
 from topology.errors import HexhailError
@@ -19,6 +19,7 @@ from topology.errors import HexhailError
         *sharding.COMMANDS,
         *roads.COMMANDS,
         *api.COMMANDS,
+        *warehouse.COMMANDS,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True, "max_content_width": 100},
 )

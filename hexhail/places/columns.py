@@ -8,6 +8,7 @@ from typing import Any
 import orjson
 
 from hexhail.places.files import Row
+from hexhail.trips.columns import to_letters
 from processors.places.place import Place, read_new_place
 from processors.records import InvalidRecordError
 from topology.errors import HexhailError
@@ -27,16 +28,14 @@ _WKT_POINT = re.compile(r"(?:SRID=4326;\s*)?POINT\s*Z?M?\s*\(\s*([^\s()]+)\s+([^
 Columns = Mapping[str, str]
 
 
-def _folded(name: str) -> str:
-    return re.sub(r"[\W_]", "", name.lower())
-
-
 def find_columns(names: Collection[str], chosen: Mapping[str, str | None]) -> Columns:
     listed = ", ".join(f"{name!r:.30}" for name in list(names)[:30])
     columns = {}
     for field, spellings in SPELLINGS.items():
-        wanted = [_folded(given)] if (given := chosen.get(field)) else spellings
-        found = next(filter(None, ([name for name in names if _folded(name) == each] for each in wanted)), [])
+        wanted = [to_letters(given)] if (given := chosen.get(field)) else spellings
+        found = next(
+            filter(None, ([name for name in names if to_letters(name) == each] for each in wanted)), []
+        )
         if given in found:
             found = [given]
         if len(found) > 1:

@@ -9,6 +9,10 @@ TIMES = ("pickup_time", "dropoff_time")
 COORDINATES = ("pickup_latitude", "pickup_longitude", "dropoff_latitude", "dropoff_longitude")
 ZONES = ("pickup_zone", "dropoff_zone")
 AMOUNTS = ("fare_amount", "total_amount")
+DETAIL_AMOUNTS = ("tip_amount", "tolls_amount", "trip_distance", "distance_km", "passenger_count")
+TEXTS = ("driver_id", "vendor_id", "payment_type")
+"""Only the warehouse reads these two kinds."""
+LARGEST_AMOUNT = 10**11
 
 _PICKUP = "(pickup|pu|start|origin)"
 _DROPOFF = "(dropoff|do|end|dest|destination)"
@@ -27,22 +31,40 @@ _SPELLINGS = {
     "fare_amount": "fare(amount|amt)?",
     "total_amount": "total(amount|amt)?",
 }
+_WITH_DETAILS = _SPELLINGS | {
+    "tip_amount": "tip(amount|amt)?",
+    "tolls_amount": "tolls?(amount|amt)?",
+    "trip_distance": "(trip)?(distance(miles|mi)?|miles)",
+    "distance_km": "(trip)?distancekm",
+    "passenger_count": "passenger(count|s)",
+    "driver_id": "driver(id)?|hacklicense",
+    "vendor_id": "vendor(id|name)?",
+    "payment_type": "payment(type|method)?",
+}
 
 
-def to_canonical(name: str) -> str | None:
+def to_letters(name: str) -> str:
+    return re.sub(r"[\W_]", "", name).lower()
+
+
+def to_canonical(name: str, details: bool = False) -> str | None:
     """The canonical column that a header name stands for, if any."""
-    letters = re.sub(r"[\W_]", "", name).lower()
-    return next((column for column, pattern in _SPELLINGS.items() if re.fullmatch(pattern, letters)), None)
+    letters, spellings = to_letters(name), _WITH_DETAILS if details else _SPELLINGS
+    return next((column for column, pattern in spellings.items() if re.fullmatch(pattern, letters)), None)
 
 
-def locate_columns(file_name: str, header: Sequence[str]) -> dict[str, int]:
+def in_words(column: str) -> str:
+    return column.replace("_", " ").replace("dropoff", "drop-off")
+
+
+def locate_columns(file_name: str, header: Sequence[str], details: bool) -> dict[str, int]:
     """The index in the header of each canonical column that the file has.
 
     SQL is built from these indexes alone, which keeps the file's own names out of it.
     """
     found: dict[str, int] = {}
     for index, name in enumerate(header):
-        column = to_canonical(name)
+        column = to_canonical(name, details)
         if column in found:
             raise HexhailError(
                 f"{file_name} has two columns for {column}, {header[found[column]]!r} and {name!r}: "

@@ -67,8 +67,7 @@ def read_demand(path: Path, date_order: str | None = None) -> Demand:
     """Raises `HexhailError` for a file that cannot be read, is too long or holds nothing to replay."""
     with duckdb.connect() as connection:
         connection.execute("SET enable_progress_bar = false")
-        # At MAX_ROWS, one core is fast enough.
-        file = open_trip_file(connection, path, parallel=False)
+        file = open_trip_file(connection, path)
         if not file.has_coordinates:
             raise HexhailError(f"{path} has zone ids and no coordinates, so it cannot be replayed")
         with file.rows(date_order, MAX_ROWS) as rows:

@@ -1,4 +1,6 @@
-"""SQL that turns a field into a number."""
+"""SQL that turns a field into a number or a code."""
+
+from hexhail.trips.columns import LARGEST_AMOUNT
 
 _MISSING = "'', '-', 'na', 'n/a', '#n/a', 'nan', 'null', 'none', '\\n'"
 _SPACES = r"\s\x{a0}\x{202f}"
@@ -20,7 +22,7 @@ def to_amount(field: str) -> str:
     1,234 could be either kind of comma, so it is NULL.
     """
     text = rf"regexp_replace(regexp_replace({_plain(field)}, '[$€£]', ''), '^\((.*)\)$', '-\1')"
-    return _finite(
+    amount = _finite(
         field,
         rf"""TRY_CAST(CASE
             WHEN regexp_full_match({text}, '-?[1-9]\d?\d?,\d{{3}}') THEN NULL
@@ -29,6 +31,18 @@ def to_amount(field: str) -> str:
             ELSE replace({text}, ',', '.')
         END AS DOUBLE)""",
     )
+    # Clamped and then compared, since a CASE would work the amount out twice.
+    largest = f"{LARGEST_AMOUNT}::DOUBLE"
+    return f"nullif(nullif(least(greatest({amount}, -{largest}), {largest}), {largest}), -{largest})"
+
+
+def to_text(field: str) -> str:
+    """A code that a spreadsheet has written as 2.0 is 2."""
+    text = f"{field}::VARCHAR"
+    return rf"""CASE
+        WHEN length({text}) = 1 AND {text} > '/' THEN {text}
+        WHEN NOT {is_missing(field)} THEN regexp_replace(trim({text}), '^(\d+)[.,]0+$', '\1')
+    END"""
 
 
 def to_zone(field: str) -> str:

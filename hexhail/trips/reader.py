@@ -8,17 +8,30 @@ from uuid import uuid4
 
 import duckdb
 
-from hexhail.trips.columns import AMOUNTS, COORDINATES, TIMES, ZONES, locate_columns
-from hexhail.trips.numbers import is_missing, to_amount, to_number, to_zone
-from hexhail.trips.source import Source, open_source, path_to_parameters
+from hexhail.trips.columns import (
+    AMOUNTS,
+    COORDINATES,
+    DETAIL_AMOUNTS,
+    LARGEST_AMOUNT,
+    TEXTS,
+    TIMES,
+    ZONES,
+    in_words,
+    locate_columns,
+)
+from hexhail.trips.numbers import is_missing, to_amount, to_number, to_text, to_zone
+from hexhail.trips.source import Source, open_source, path_to_parameters, strict_scan
 from hexhail.trips.times import DATE_ORDERS, infer_date_order, to_iso_time, to_written_time
 from topology.errors import HexhailError
 
-_NUMBERS = {
+_VALUES = {
     **dict.fromkeys(COORDINATES, (to_number, "DOUBLE")),
     **dict.fromkeys(ZONES, (to_zone, "INTEGER")),
-    **dict.fromkeys(AMOUNTS, (to_amount, "DOUBLE")),
+    **dict.fromkeys((*AMOUNTS, *DETAIL_AMOUNTS), (to_amount, "DOUBLE")),
+    **dict.fromkeys(TEXTS, (to_text, "VARCHAR")),
 }
+# Exports write 0001-01-01 and 9999-12-31 for an unknown time.
+_YEARS = "BETWEEN '1900-01-01' AND '2200-01-01'"
 
 
 @dataclass(frozen=True)
@@ -44,7 +57,7 @@ class TripFile:
         `reject_reason` (NULL for a readable row). Readable does not mean plausible: 0,0 is readable.
 
         The file is parsed into a temporary table on entry. So its faults are raised here and not in the
-        caller's queries, and rows get their positions without giving up the parallel scan.
+        caller's queries.
         """
         if date_order is not None and date_order not in DATE_ORDERS:
             raise HexhailError(f"--date-order must be mdy or dmy, not {date_order!r}")
@@ -65,6 +78,37 @@ class TripFile:
         finally:
             self.connection.execute(f"DROP TABLE {table}")
 
+    def flawless_rows(self) -> str:
+        """A query for the canonical columns, at the speed of DuckDB's own parsing.
+
+        It raises `InvalidInputException` or `ConversionException` unless every row is plain and readable.
+        """
+        values, sound = [], []
+        types = {self.indexes[column]: "TIMESTAMP" for column in TIMES}
+        for column in TIMES:
+            index = self.indexes[column]
+            field_type = "TIMESTAMP" if self.source.delimiter else self.source.types[index]
+            values.append(f"{to_iso_time(f'f{index}', field_type)} AS {column}")
+            sound.append(f"{column} {_YEARS}")
+        for column, (convert, sql_type) in _VALUES.items():
+            if (found := self.indexes.get(column)) is None:
+                values.append(f"NULL::{sql_type} AS {column}")
+            elif column in TEXTS:
+                values.append(f"{convert(f'f{found}')} AS {column}")
+            else:
+                types[found] = "DOUBLE"
+                values.append(f"f{found}::DOUBLE AS {column}")
+                test = (
+                    f"abs({column}) < 2e9 AND {column} % 1 = 0"
+                    if column in ZONES
+                    else f"abs({column}) < {LARGEST_AMOUNT}"
+                )
+                sound.append(f"({column} IS NULL OR {test})")
+        return f"""
+            FROM (SELECT {", ".join(values)} FROM ({strict_scan(self.source, self.path, types)}))
+            WHERE CASE WHEN {" AND ".join(sound)} THEN true ELSE error('a row needs a closer look') END
+        """
+
     def _stage(self, table: str, max_rows: int | None) -> int:
         """Parse the file into `table`, stopping one row past the limit, and count its rows."""
         limit = "" if max_rows is None else f"LIMIT {self.source.leading_rows + max_rows + 1}"
@@ -83,7 +127,7 @@ class TripFile:
             index = self.indexes[column]
             values.append(f"{to_iso_time(f'f{index}', self.source.types[index])} AS {column}")
             texts.append(f"CASE WHEN {column} IS NULL THEN f{index}::VARCHAR END AS {column}_text")
-        for column, (convert, sql_type) in _NUMBERS.items():
+        for column, (convert, sql_type) in _VALUES.items():
             if column not in self.indexes:
                 values.append(f"NULL::{sql_type} AS {column}")
                 continue
@@ -93,42 +137,34 @@ class TripFile:
                 # Beside coordinates a zone is a mere label, and often a name.
                 continue
             faults.append(
-                f"WHEN {column} IS NULL AND NOT {is_missing(field)} THEN 'unreadable {_in_words(column)}'"
+                f"WHEN {column} IS NULL AND NOT {is_missing(field)} THEN 'unreadable {in_words(column)}'"
             )
         return f"""
-            SELECT {", ".join([*TIMES, *_NUMBERS, *texts])}, CASE {" ".join(faults)} END AS fault
+            SELECT {", ".join([*TIMES, *_VALUES, *texts])}, CASE {" ".join(faults)} END AS fault
             FROM (SELECT *, {", ".join(values)} FROM ({scan}))
         """
 
 
-def open_trip_file(connection: duckdb.DuckDBPyConnection, path: Path, *, parallel: bool = True) -> TripFile:
-    """Read the header, or raise `HexhailError` with the reason that this is no trip file.
-
-    DuckDB's parallel scanner refuses a line break inside quotes. `parallel=False` reads it, on one core.
-    """
+def open_trip_file(connection: duckdb.DuckDBPyConnection, path: Path, *, details: bool = False) -> TripFile:
+    """Read the header, or raise `HexhailError` with the reason that this is no trip file."""
     with _faults_as_one_line(path):
-        source = open_source(connection, path, parallel=parallel)
-    return TripFile(connection, path, source, locate_columns(str(path), source.header))
+        source = open_source(connection, path)
+    return TripFile(connection, path, source, locate_columns(str(path), source.header, details))
 
 
 def _canonical_rows(staged: str, date_order: str) -> str:
     times = [f"coalesce({time}, {to_written_time(f'{time}_text', date_order)}) AS {time}" for time in TIMES]
-    # Years are bounded because exports write 0001-01-01 and 9999-12-31 for an unknown time.
     faults = [
-        f"""WHEN {time} IS NULL AND {is_missing(f"{time}_text")} THEN 'no {_in_words(time)}'
-            WHEN {time} IS NULL OR {time} NOT BETWEEN '1900-01-01' AND '2200-01-01'
-                THEN 'unreadable {_in_words(time)}'"""
+        f"""WHEN {time} IS NULL AND {is_missing(f"{time}_text")} THEN 'no {in_words(time)}'
+            WHEN {time} IS NULL OR {time} NOT {_YEARS}
+                THEN 'unreadable {in_words(time)}'"""
         for time in TIMES
     ]
     return f"""
-        SELECT row_position, {", ".join([*TIMES, *_NUMBERS])},
+        SELECT row_position, {", ".join([*TIMES, *_VALUES])},
             CASE WHEN fault LIKE 'too % fields' THEN fault {" ".join(faults)} ELSE fault END AS reject_reason
         FROM (SELECT * REPLACE ({", ".join(times)}) FROM ({staged}))
     """
-
-
-def _in_words(column: str) -> str:
-    return column.replace("_", " ").replace("dropoff", "drop-off")
 
 
 @contextmanager
@@ -139,8 +175,6 @@ def _faults_as_one_line(path: Path) -> Iterator[None]:
         message = str(error)
         if "not utf-8 encoded" in message:
             cause = "it is not UTF-8 text; give CSV in UTF-8, gzip named .gz or Parquet named .parquet"
-        elif "parallel=false" in message:
-            cause = "a field holds a line break, or a quote is never closed"
         elif "Maximum line size" in message:
             cause = "a row is longer than 2 MB; look for a quote that is never closed"
         else:

@@ -1,6 +1,7 @@
 """A CSV, gzip or Parquet file as a DuckDB scan whose fields are named by position: f0, f1, ..."""
 
 import glob
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,6 +23,7 @@ class Source:
     scan: str
     # The header of a CSV file and any titles above it, which the scan returns as its first rows.
     leading_rows: int = 0
+    delimiter: str | None = None
 
 
 def path_to_parameters(path: Path) -> dict[str, str]:
@@ -29,14 +31,14 @@ def path_to_parameters(path: Path) -> dict[str, str]:
     return {"path": glob.escape(str(path.absolute()))}
 
 
-def open_source(connection: duckdb.DuckDBPyConnection, path: Path, *, parallel: bool) -> Source:
+def open_source(connection: duckdb.DuckDBPyConnection, path: Path) -> Source:
     """Find the file's header. Its extension gives the format."""
     # The file is scanned more than once, so a pipe would lose rows.
     if not path.is_file():
         raise HexhailError(f"{path} is not a regular file" if path.exists() else f"{path} does not exist")
     if path.suffix.lower() == ".parquet":
         return _open_parquet(connection, path)
-    return _open_csv(connection, path, parallel=parallel)
+    return _open_csv(connection, path)
 
 
 def _open_parquet(connection: duckdb.DuckDBPyConnection, path: Path) -> Source:
@@ -49,12 +51,12 @@ def _open_parquet(connection: duckdb.DuckDBPyConnection, path: Path) -> Source:
     )
 
 
-def _open_csv(connection: duckdb.DuckDBPyConnection, path: Path, *, parallel: bool) -> Source:
+def _open_csv(connection: duckdb.DuckDBPyConnection, path: Path) -> Source:
     # One title above the header, or one row with a surplus field, makes DuckDB's sniffer pick a wrong
     # delimiter or width. The header is instead the row, under the delimiter, that names the most columns.
     candidates: list[tuple[int, str, int, list[str]]] = []
     for delimiter in DELIMITERS:
-        query = f"{_csv_rows(delimiter, MAX_COLUMNS, parallel=False)} LIMIT {MAX_HEADER_ROW}"
+        query = f"{_csv_rows(delimiter, MAX_COLUMNS)} LIMIT {MAX_HEADER_ROW}"
         for number, row in enumerate(connection.execute(query, path_to_parameters(path)).fetchall(), 1):
             names = [name for name in row if name is not None]
             known = sum(to_canonical(name) is not None for name in names)
@@ -68,29 +70,48 @@ def _open_csv(connection: duckdb.DuckDBPyConnection, path: Path, *, parallel: bo
     return Source(
         header=header,
         types=["VARCHAR"] * len(header),
-        scan=_guarded_csv_rows(delimiter, len(header), parallel=parallel),
+        scan=_guarded_csv_rows(delimiter, len(header)),
         leading_rows=header_row,
+        delimiter=delimiter,
     )
+
+
+def strict_scan(source: Source, path: Path, types: Mapping[int, str]) -> str:
+    """The rows after the first line, with those fields typed. Fails at anything out of the ordinary."""
+    named = "'" + path_to_parameters(path)["path"].replace("'", "''") + "'"
+    if source.delimiter is None:
+        return source.scan.replace("$path", named)
+    columns = ", ".join(f"f{index}: '{types.get(index, 'VARCHAR')}'" for index in range(len(source.header)))
+    return f"""
+        FROM read_csv(
+            {named}, columns = {{{columns}}}, delim = '{source.delimiter}', quote = '"', escape = '"',
+            header = true, auto_detect = false, timestampformat = '%Y-%m-%d %H:%M:%S',
+            hive_partitioning = false
+        )
+    """
 
 
 def _fields(count: int) -> list[str]:
     return [f"f{index}" for index in range(count)]
 
 
-def _csv_rows(delimiter: str, width: int, *, parallel: bool) -> str:
-    """Every line that is not blank, as text. An empty field is '', and one that the row lacks is NULL."""
+def _csv_rows(delimiter: str, width: int) -> str:
+    """Every line that is not blank, as text. An empty field is '', and one that the row lacks is NULL.
+
+    On one core, since DuckDB's parallel scanner cannot both pad rows and take a line break inside quotes.
+    """
     columns = ", ".join(f"{field}: 'VARCHAR'" for field in _fields(width))
     return f"""
         FROM read_csv(
             $path, columns = {{{columns}}}, delim = '{delimiter}',
             quote = '"', escape = '"', nullstr = chr(1), header = false, auto_detect = false,
-            strict_mode = false, null_padding = true, hive_partitioning = false, parallel = {parallel}
+            strict_mode = false, null_padding = true, hive_partitioning = false, parallel = false
         )
         WHERE f1 IS NOT NULL OR regexp_matches(f0, '\\S')
     """
 
 
-def _guarded_csv_rows(delimiter: str, width: int, *, parallel: bool) -> str:
+def _guarded_csv_rows(delimiter: str, width: int) -> str:
     """The same rows, but failing where a quote left open has swallowed the rows after it.
 
     DuckDB says nothing of that. A row that holds a line break and a row's worth of delimiters shows it.
@@ -98,7 +119,7 @@ def _guarded_csv_rows(delimiter: str, width: int, *, parallel: bool) -> str:
     fields = _fields(width + 1)
     text = f"concat({', '.join(fields)})"
     return rf"""
-        FROM ({_csv_rows(delimiter, width + 1, parallel=parallel)})
+        FROM ({_csv_rows(delimiter, width + 1)})
         WHERE CASE
             WHEN NOT (contains({text}, chr(10)) OR contains({text}, chr(13))) THEN true
             WHEN len(string_split({text}, '{delimiter}')) < {width} THEN true

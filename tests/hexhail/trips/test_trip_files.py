@@ -260,9 +260,3 @@ def test_the_reader_numbers_rows_from_one_in_a_transaction_and_leaves_no_table(w
         with open_trip_file(connection, write("Title\n" + CLEAN)).rows() as rows:
             assert rows.project("row_position, minute(pickup_time)").fetchall() == [(1, 6), (2, 5)]
         assert connection.execute("SHOW ALL TABLES").fetchall() == []
-
-
-@pytest.mark.parametrize("content", [UNCLOSED, SAME_FILE["line break in quotes"]], ids=["open", "closed"])
-def test_the_parallel_scan_refuses_a_quoted_line_break_and_loses_no_row(write: Write, content: str) -> None:
-    with pytest.raises(HexhailError, match="quote is never closed"):
-        read_rows(write(content), "*")

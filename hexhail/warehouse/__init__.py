@@ -1,0 +1,1 @@
+"""Supply, demand and revenue in one DuckDB file."""

@@ -1,0 +1,34 @@
+"""Takes a rider or a driver out of what was received."""
+
+import hashlib
+
+from duckdb import DuckDBPyConnection
+
+from hexhail.trips.columns import COORDINATES
+from hexhail.warehouse.database import value_of
+
+_NO_POSITIONS = ", ".join(f"{name} = NULL" for name in COORDINATES)
+
+
+def erase(db: DuckDBPyConnection, role: str, who: str) -> int:
+    """Returns how many rows it changed. The derived tables then need a rebuild."""
+    digest = hashlib.sha256(f"{role}:{who}".encode(errors="replace")).hexdigest()
+    db.execute("INSERT INTO erased_people SELECT ? EXCEPT FROM erased_people", [digest])
+    return apply_erasures(db, 0)
+
+
+def apply_erasures(db: DuckDBPyConnection, since_batch: int) -> int:
+    """A trip keeps its times and amounts, so that the books still add up."""
+    if not value_of(db, "SELECT count(*) FROM erased_people"):
+        return 0
+
+    def of(role: str) -> str:
+        return f"WHERE batch >= ? AND sha256('{role}:' || {role}_id) IN (FROM erased_people)"
+
+    statements = (
+        f"UPDATE ods_trips SET rider_id = NULL, {_NO_POSITIONS} {of('rider')}",
+        f"UPDATE ods_trips SET driver_id = NULL {of('driver')}",
+        f"DELETE FROM ods_driver_tracks {of('driver')}",
+        f"DELETE FROM ods_driver_presence {of('driver')}",
+    )
+    return sum(value_of(db, statement, since_batch) for statement in statements)

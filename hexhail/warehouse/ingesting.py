@@ -1,0 +1,124 @@
+"""Follows the topics. Each batch's rows and offsets are stored in one transaction."""
+
+import time
+from datetime import UTC, datetime
+
+from confluent_kafka import KafkaException
+
+from hexhail.warehouse.database import Warehouse, log, transaction, utc_now
+from hexhail.warehouse.streams.batch import Batch
+from hexhail.warehouse.streams.cities import Cities
+from hexhail.warehouse.streams.storing import store
+from processors.records import DRIVER_LOCATIONS, Incoming
+from topology.clients import IN_BURSTS, REQUEST_TIMEOUT_S, connect, incoming, new_consumer, take
+from topology.clock import Every, now_ms
+from topology.errors import HexhailError
+from topology.offsets import Place, end_offsets, first_offsets, to_partitions, unfinished
+from topology.positions import consumer_positions
+from topology.topics import topic_ids
+
+_MOST_ROWS = 100_000
+_LOOK_FOR_TOPICS_S = 10
+_STORED = "FROM kafka_offsets ORDER BY ALL"
+
+
+class Ingest:
+    def __init__(self, warehouse: Warehouse) -> None:
+        self._warehouse = warehouse
+        self._settings = settings = warehouse.settings
+        self._cities = Cities(settings.cities)
+        self._batch = Batch(settings, self._cities)
+        self._admin = connect(settings)
+        with warehouse.opened(write=True, create=True) as db:
+            self._stored: list[tuple[str, str, int, int]] = db.execute(_STORED).fetchall()
+        self._ids: dict[str, str] = {}
+        self._offsets: dict[Place, int] = {}
+        self._newest_ms = 0
+        self._consumer = new_consumer(settings, "warehouse", IN_BURSTS)
+        self._look_due = Every(_LOOK_FOR_TOPICS_S)
+        self._follow_new_partitions()
+        self._behind = unfinished(self._offsets, end_offsets(self._admin, self._offsets, committed=True))
+        self.topics = sorted(self._ids)
+        self.absent = sorted(self._batch.readers.keys() - self._ids.keys())
+        self.records = 0
+
+    @property
+    def caught_up(self) -> bool:
+        """With what was there at the start."""
+        return not self._behind
+
+    def turn(self, until_caught_up: bool = False) -> None:
+        """Reads for one interval, and stores that."""
+        if self._look_due():
+            try:
+                self._follow_new_partitions()
+            except KafkaException as error:
+                log.warning("cannot look for new topics: %s", error.args[0].str())
+        store_at, pings = (
+            time.monotonic() + self._settings.ingest_interval_s,
+            self._settings.topic(DRIVER_LOCATIONS),
+        )
+        while (
+            time.monotonic() < store_at and len(self._batch) < _MOST_ROWS and not self._warehouse.stopping()
+        ):
+            for message in take(self._consumer, 5000, 0.05):
+                # Only a halo copy has headers.
+                if not (message.topic() == pings and message.headers()):
+                    self._batch.take(record := incoming(message))
+                    self._newest_ms = max(self._newest_ms, record.time_ms)
+                    self.records += 1
+            self._offsets |= {
+                place: at for place, at in consumer_positions(self._consumer).items() if at >= 0
+            }
+            self._behind = unfinished(self._offsets, self._behind)
+            if until_caught_up and self.caught_up:
+                break
+        self._store()
+
+    def close(self) -> None:
+        self._consumer.close()
+
+    def _follow_new_partitions(self) -> None:
+        known = self._admin.list_topics(timeout=REQUEST_TIMEOUT_S).topics
+        topics = [topic for topic in self._batch.readers if topic in known]
+        ids = topic_ids(self._admin, topics) if topics else {}
+        if remade := [topic for topic, known_id in self._ids.items() if ids.get(topic, known_id) != known_id]:
+            raise HexhailError(
+                f"{remade[0]} was made anew: start ingest again, and it reads it from the start"
+            )
+        new = [(topic, each) for topic in topics for each in known[topic].partitions]
+        starts = first_offsets(self._admin, [place for place in new if place not in self._offsets])
+        for topic, topic_id, partition, offset in self._stored:
+            if (place := (topic, partition)) in starts and topic_id == ids[topic]:
+                if (lost := starts[place] - offset) > 0:
+                    gap = Incoming(topic, partition, offset, 0, None, None)
+                    self._batch.reject(gap, f"Kafka deleted {lost} offsets from here before they were read")
+                    log.warning(
+                        "%s partition %d: Kafka deleted %d offsets before they were read", *place, lost
+                    )
+                starts[place] = max(starts[place], offset)
+        self._consumer.incremental_assign(to_partitions(starts))
+        self._ids |= ids
+        self._offsets |= starts
+
+    def _store(self) -> None:
+        others = [row for row in self._stored if row[0] not in self._ids]
+        offsets = sorted(
+            [*others, *((topic, self._ids[topic], each, at) for (topic, each), at in self._offsets.items())]
+        )
+        if offsets == self._stored:
+            return
+        with self._warehouse.opened(write=True) as db, transaction(db):
+            if db.execute(_STORED).fetchall() != self._stored:
+                raise HexhailError(f"another ingest writes to {self._warehouse.path}: run only one")
+            if len(self._batch) or self._batch.truncated:
+                store(db, self._batch, utc_now())
+            db.execute("DELETE FROM kafka_offsets")
+            columns = [*map(list, zip(*offsets, strict=True))]
+            db.execute("INSERT INTO kafka_offsets SELECT unnest(?), unnest(?), unnest(?), unnest(?)", columns)
+            if self._newest_ms > 0:
+                newest = datetime.fromtimestamp(min(self._newest_ms, now_ms()) / 1000, UTC).replace(
+                    tzinfo=None
+                )
+                db.execute("UPDATE warehouse_meta SET newest_record = greatest(newest_record, ?)", [newest])
+        self._stored, self._batch = offsets, Batch(self._settings, self._cities)

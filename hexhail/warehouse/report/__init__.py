@@ -1,0 +1,1 @@
+"""The report, for a terminal and as a page."""

@@ -1,0 +1,39 @@
+CREATE OR REPLACE MACRO is_valid_trip(pickup, dropoff, miles, total) AS
+    pickup IS NOT NULL AND dropoff IS NOT NULL AND miles >= 0 AND total > 0;
+
+CREATE OR REPLACE MACRO calc_trip_duration_min(pickup, dropoff) AS
+    round((epoch_us(dropoff::TIMESTAMP) - epoch_us(pickup::TIMESTAMP)) / 60e6, 2);
+
+CREATE OR REPLACE MACRO calc_time_period(hour_of_day) AS CASE
+    WHEN hour_of_day IN ($morning_peak_hours) THEN 'morning_peak'
+    WHEN hour_of_day IN ($evening_peak_hours) THEN 'evening_peak'
+    WHEN hour_of_day IN ($night_hours) THEN 'night'
+    ELSE 'offpeak'
+END;
+
+CREATE OR REPLACE MACRO calc_surge_factor(trips, period) AS CAST(CASE
+    WHEN period IN ('morning_peak', 'evening_peak') THEN $peak_surge_factors
+    WHEN period = 'night' THEN $night_surge_factors
+    ELSE 1
+END AS DOUBLE);
+
+CREATE OR REPLACE MACRO calc_distance_segment(miles) AS
+    CASE WHEN miles >= $long_haul_miles THEN 'long_haul' WHEN miles >= $medium_miles THEN 'medium' ELSE 'short' END;
+
+CREATE OR REPLACE MACRO calc_incentive_tier(trips) AS
+    CASE WHEN trips >= $gold_trips THEN 'gold' WHEN trips >= $silver_trips THEN 'silver' ELSE 'bronze' END;
+
+-- The Taxi & Limousine Commission's codes: 1 card, 2 cash, 3 no charge, 4 dispute, 5 unknown.
+CREATE OR REPLACE MACRO calc_payment_type(given) AS coalesce(
+    TRY_CAST(given AS INTEGER),
+    CASE
+        WHEN regexp_matches(given, '(?i)^(cr[de]|card|debit)') THEN 1
+        WHEN regexp_matches(given, '(?i)^c(as|sh)') THEN 2
+        WHEN regexp_matches(given, '(?i)^no[ _]?c') THEN 3
+        WHEN regexp_matches(given, '(?i)^dis') THEN 4
+        ELSE 5
+    END
+);
+
+-- The parent of a resolution-9 H3 cell: one less in the resolution's bits, and the ninth digit unused.
+CREATE OR REPLACE MACRO cell_to_area(cell) AS (cell - (1::BIGINT << 52)) | (7 << 18);

@@ -1,0 +1,12 @@
+-- One request to Hexhail, as its last event left it. Both waits count from the request.
+CREATE TABLE ods_rides (
+    trip_id VARCHAR,
+    city VARCHAR,
+    request_time TIMESTAMP,
+    h3_area BIGINT,
+    status VARCHAR,
+    matched BOOLEAN,
+    match_wait_s DOUBLE,
+    pickup_wait_s DOUBLE,
+    batch BIGINT
+);
