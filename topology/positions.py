@@ -30,8 +30,12 @@ class Positions:
             self._latest = {group: source() for group, source in self.sources.items()}
             self._answered.set()
 
-    def ask(self, wait_s: float) -> dict[str, Offsets]:
-        """A loop that does not answer in time has not moved since it last did."""
+    def request(self) -> None:
+        """Has the loop answer on its next turn."""
         self._answered.clear()
+
+    def ask(self, wait_s: float) -> dict[str, Offsets]:
+        """A loop that does not answer in time is taken to be where it last was."""
+        self.request()
         self._answered.wait(wait_s)
         return self._latest

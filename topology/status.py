@@ -101,3 +101,5 @@ class StageStatus:
     def serve(self, partitions: str) -> None:
         self.log.info("%s: %s", "rebalanced" if self._announced else "ready", partitions)
         self.serving = self._announced = True
+        # Or a loop that stalls before it is next asked would show no lag on its new partitions.
+        self.positions.request()

@@ -1,6 +1,5 @@
 """Probes and exits. Kafka is real; the faults are put into the stages' logic."""
 
-import signal
 import socket
 import subprocess
 import sys
@@ -11,12 +10,14 @@ from urllib.request import urlopen
 import orjson
 import pytest
 
+from benchmarks.rig import paused
 from hexhail.local.broker import free_port
 from hexhail.local.children import spawn, stop
 from tests.system import System, wait_for
 from topology.clients import new_consumer
 from topology.settings import Settings
 from topology.stages import STAGES
+from topology.status import StageStatus
 
 STALL_TIMEOUT_S = 1
 
@@ -127,12 +128,18 @@ def test_a_stalled_loop_fails_both_probes_and_shows_its_lag_until_it_turns_again
     assert gate.code("/other") == 404
 
 
+def test_a_loop_that_stalls_just_after_a_rebalance_is_known_to_have_its_new_partitions():
+    status = StageStatus("gate", Settings())
+    status.positions.sources["group"] = lambda: {("topic", 3): 7}
+    status.serve("one partition")
+    status.beat()
+
+    assert status.positions.ask(0) == {"group": {("topic", 3): 7}}
+
+
 def test_while_kafka_is_silent_a_stage_is_alive_but_not_ready(kafka, stages):
-    kafka.process.send_signal(signal.SIGSTOP)
-    try:
+    with paused([kafka.process.pid]):
         await_probes(stages.values(), (200, 503))
-    finally:
-        kafka.process.send_signal(signal.SIGCONT)
 
     await_probes(stages.values(), (200, 200))
 
