@@ -80,11 +80,14 @@ def scratch_kafka(nodes: int = 1, long_lived: bool = False) -> Iterator[list[Loc
 
 @contextmanager
 def paused(pids: Iterable[int]) -> Iterator[None]:
-    """So that a backlog can be laid before processes that are running and warm."""
+    """Holds child processes still, as for laying a backlog before ones that are running and warm."""
     pids = list(pids)
     for pid in pids:
         os.kill(pid, signal.SIGSTOP)
     try:
+        for pid in pids:
+            # A process runs on for a moment after the signal is sent.
+            os.waitpid(pid, os.WUNTRACED)
         yield
     finally:
         for pid in pids:

@@ -1,10 +1,10 @@
 """Road times, batches and prices, through the stages' processes on the real broker."""
 
-import signal
 from itertools import count
 
 import psutil
 
+from benchmarks.rig import paused
 from hexhail.local.broker import free_port
 from hexhail.roads.speeds import write_speeds
 from partitioners.cells import cell_to_ancestor, point_at, point_to_cell
@@ -71,9 +71,8 @@ def test_a_servers_url_works_in_place_of_the_folder(new_system, town):
         match = matcher_of_rides(system)
         assert match() == ("avenue", "road")
 
-        server.send_signal(signal.SIGSTOP)
-        assert match() == ("avenue", "straight_line")
-        server.send_signal(signal.SIGCONT)
+        with paused([server.pid]):
+            assert match() == ("avenue", "straight_line")
         wait_for(lambda: match() == ("avenue", "road"), "road times again")
 
     assert match() == ("avenue", "straight_line")

@@ -1,21 +1,10 @@
 """The API while Kafka or a stage is away, and after its own restarts."""
 
-import signal
-from contextlib import contextmanager
-
+from benchmarks.rig import paused
 from partitioners.cells import point_at, point_to_cell
 from tests.hexhail.api.served.service import Api, at, refusal
 from tests.system import TIMES_SQUARE, wait_for
 from topology.topics import ensure_topics, topic_configs
-
-
-@contextmanager
-def frozen(process):
-    process.send_signal(signal.SIGSTOP)
-    try:
-        yield
-    finally:
-        process.send_signal(signal.SIGCONT)
 
 
 def answer(call, *statuses):
@@ -36,7 +25,7 @@ def test_it_says_what_is_stored_and_what_is_not_and_its_views_follow_kafka(kafka
     assert "matcher" in answer(lambda: api.get("/quote", params=at(TIMES_SQUARE)), 503).json()["detail"]
     answer(lambda: api.put("/places/kept", json=at(TIMES_SQUARE)), 200)
 
-    with frozen(kafka.process):
+    with paused([kafka.process.pid]):
         assert refusal(api.post("/rides", json=request | {"rideId": "unsure"})) == (503, "unavailable")
         assert answer(lambda: api.get("/rides/ride"), 503).json()["detail"] == "Kafka does not answer"
         assert (api.get("/readyz").status_code, api.get("/healthz").status_code) == (503, 200)
@@ -92,5 +81,5 @@ def test_when_one_matcher_is_silent_the_others_drivers_come_as_partial(new_syste
         "/drivers/nearby", lambda f: len(f["results"]) == 2 and not f["partial"], **query
     )
 
-    with frozen(silent.process):
+    with paused([silent.process.pid]):
         assert api.await_json("/drivers/nearby", lambda found: len(found["results"]) == 1, **query)["partial"]
