@@ -114,7 +114,7 @@ def _remove_known_trips(db: DuckDBPyConnection, batch: int) -> int:
 def _progress(db: DuckDBPyConnection) -> Iterator[None]:
     done = threading.Event()
     db.execute("SET enable_progress_bar = true")
-    with progress_bar("Percent of this pass", 100) as show:
+    with progress_bar("Reading, %", 100) as show:
 
         def follow() -> None:
             while not done.wait(0.25):

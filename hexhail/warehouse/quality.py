@@ -51,7 +51,7 @@ def _checks(db: DuckDBPyConnection, settings: Settings, after_batch: int, now: d
     hours, windows = (
         value_of(db, f"SELECT count(*) FROM dws_{name}") for name in ("hourly_stats", "supply_demand")
     )
-    yield Check("not_empty", hours + windows > 0, f"{hours:,} hours of trips, {windows:,} areas and windows")
+    yield Check("not_empty", hours + windows > 0, f"rows of hours: {hours:,}; of areas: {windows:,}")
 
     rejected, taken = (
         value_of(db, f"SELECT count(*) FROM ods_{name} WHERE batch > ?", after_batch)

@@ -10,6 +10,7 @@ from duckdb import DuckDBPyConnection
 from hexhail.warehouse.database import literal, value_of
 from hexhail.warehouse.report.fence import Fence
 from hexhail.warehouse.schema import TIME_OF
+from partitioners.cells import cell_to_point
 from topology.errors import HexhailError
 
 _MOST_AREAS = 3000
@@ -40,14 +41,17 @@ class CityFigures:
     """With their shortage, or else their pickups."""
 
 
-_PER_MILE = "round(sum(fare_amount) / nullif(sum(trip_distance) FILTER (fare_amount NOT NULL), 0), 2)"
+_PER_MILE = 'round(median(fare_per_mile::DOUBLE), 2) AS "Median fare per mile"'
+"""Real files hold trips of 0.01 and of 73,000 miles. Either would decide a mean, or a ratio of sums."""
+_SHORT_BY = "greatest(requests - available_drivers, unmatched)"
+"""A driver who was there at another moment of the window did not help a rider who got no car."""
 _SUMMARY = f"""
     WITH days AS (SELECT DISTINCT pickup_time::DATE AS day FROM trips
         UNION SELECT window_start::DATE FROM windows)
     SELECT (SELECT min(day) FROM days) AS "From", (SELECT max(day) FROM days) AS "To",
         count(*) AS "Trips", ifnull(sum(total_amount), 0) AS "Revenue",
         string_agg(DISTINCT currency, ' + ') AS "Currency",
-        {_PER_MILE} AS "Fare per mile",
+        {_PER_MILE},
         (SELECT sum(requests) FROM windows) AS "Requests", (SELECT sum(unmatched) FROM windows) AS "Unmatched"
     FROM trips
 """
@@ -76,12 +80,11 @@ _TABLES = {
     ),
     "shortages": (
         "Where and when cars were shortest",
-        """
+        f"""
         SELECT strftime(window_start, '%Y-%m-%d %H:%M') AS "Five minutes from", h3_area::VARCHAR AS "Area",
-            requests AS "Requests", available_drivers AS "Available drivers", unmatched AS "Unmatched",
-            median_wait_s AS "Median wait, s"
-        FROM windows WHERE requests > available_drivers
-        ORDER BY requests - available_drivers DESC, 1, 2 LIMIT 10
+            requests AS "Requests", available_drivers AS "Available drivers",
+            unmatched AS "Unmatched", median_wait_s AS "Median wait, s"
+        FROM windows WHERE {_SHORT_BY} > 0 ORDER BY {_SHORT_BY} DESC, 1, 2 LIMIT 10
         """,
     ),
     "periods": (
@@ -90,7 +93,7 @@ _TABLES = {
         SELECT replace(time_period, '_', ' ') AS "Period", count(*) AS "Trips",
             sum(total_amount) AS "Revenue",
             round(avg(total_amount), 2) AS "Per trip",
-            {_PER_MILE} AS "Fare per mile",
+            {_PER_MILE},
             round(avg(tip_rate_pct), 2) AS "Tip rate, %"
         FROM trips GROUP BY ALL ORDER BY 3 DESC, 1
         """,
@@ -122,7 +125,7 @@ _TABLES = {
         """,
     ),
 }
-_SHORTAGE = "SELECT h3_area, sum(greatest(requests - available_drivers, 0)) FROM windows GROUP BY ALL"
+_SHORTAGE = f"SELECT h3_area, sum({_SHORT_BY}) FROM windows WHERE requests > 0 GROUP BY ALL"
 _PICKUPS = "SELECT cell_to_area(pickup_cell), count(*) FROM trips WHERE pickup_cell NOT NULL GROUP BY ALL"
 
 
@@ -157,9 +160,16 @@ def _of_city(db: DuckDBPyConnection, scope: Scope, city: str) -> CityFigures:
         f"{_SHORTAGE if knows_supply else _PICKUPS} ORDER BY 2 DESC, 1 LIMIT {_MOST_AREAS}"
     ).fetchall()
     tables = {name: _table(db, *definition) for name, definition in _TABLES.items()}
+    tables["shortages"] = _with_centres(tables["shortages"])
     return CityFigures(
         city, dict(zip(summary.columns, summary.rows[0], strict=True)), tables, knows_supply, areas
     )
+
+
+def _with_centres(table: Table) -> Table:
+    """After the areas' ids, which say nothing to a reader."""
+    rows = [(*row[:2], "{:.4f}, {:.4f}".format(*cell_to_point(int(row[1]))), *row[2:]) for row in table.rows]
+    return Table(table.title, [*table.columns[:2], "Centre", *table.columns[2:]], rows)
 
 
 def _fenced(db: DuckDBPyConnection, fence: Fence | None, view: str, rows: str) -> str:

@@ -67,25 +67,34 @@ def test_a_broken_fence_is_refused_with_its_cause(fence, document, cause):
         fence(document)
 
 
-def test_a_report_is_limited_to_a_city_and_days_and_divides_total_fare_by_total_miles(house):
-    days = [
-        trip(f"2026-07-0{day} 23", 9, trip_distance=miles) for day, miles in enumerate([7, 0.01, 3.99, 7], 1)
-    ]
+def test_a_report_is_limited_to_a_city_and_days_and_its_fare_per_mile_withstands_faulty_odometers(house):
+    distances = enumerate([7, 0.01, 4, 73_000, 7], 1)
+    days = [trip(f"2026-07-0{day} 23", 9, trip_distance=miles) for day, miles in distances]
     house.ingest(*map(json_trip, days), ride_event(point=OSLO)).refresh()
 
-    (figures,) = gather(house.db, Scope("new-york", date(2026, 7, 2), date(2026, 7, 3)))
+    (figures,) = gather(house.db, Scope("new-york", date(2026, 7, 2), date(2026, 7, 4)))
 
-    assert figures.tables["periods"].rows[0][1::3] == (2, 6.0)
+    assert figures.tables["periods"].rows[0][1::3] == (3, 3.0)
     with pytest.raises(HexhailError, match="only new-york, oslo"):
         gather(house.db, Scope("rome"))
     with pytest.raises(HexhailError, match="nothing lies within"):
         gather(house.db, Scope(first_day=date(2030, 1, 1)))
 
 
+def test_an_unmatched_ride_is_a_shortage_though_drivers_came_by(house):
+    house.ingest(ping("a"), ping("b"), ride_event(status="unmatched")).refresh()
+
+    (figures,) = gather(house.db, Scope())
+
+    ((_, area, centre, *counts),) = figures.tables["shortages"].rows
+    assert (figures.areas, counts) == ([(int(area), 1)], [1, 2, 1])
+    assert [float(part) for part in centre.split(",")] == pytest.approx(MIDTOWN, abs=0.006)
+
+
 def test_the_page_shows_shortage_needs_nothing_else_and_keeps_ids_as_text(house, page, capsys):
-    house.ingest(
-        ping(), *(ride_event(str(n), driverId=MARKUP) for n in range(5)), ping("idle", (40.8, MIDTOWN[1]))
-    )
+    uptown = (40.8, MIDTOWN[1])
+    house.ingest(ping(), *(ride_event(str(n), driverId=MARKUP) for n in range(5)))
+    house.ingest(ping("ready", uptown), ride_event("served", point=uptown), ping("idle", (40.7, -74.0)))
     house.refresh()
     cities, requests = gather(house.db, Scope()), []
     page.on("request", lambda request: requests.append(request))
@@ -94,7 +103,7 @@ def test_the_page_shows_shortage_needs_nothing_else_and_keeps_ids_as_text(house,
     print_report(cities)
 
     assert [title.partition(" ")[0] for title in page.locator("polygon").all_text_contents()] == ["4", "0"]
-    assert page.locator("rect").all_text_contents() == ["Requests: 5", "Available drivers: 2"]
+    assert page.locator("rect").all_text_contents() == ["Requests: 6", "Available drivers: 3"]
     assert page.get_by_role("row").filter(has_text="<img src=x>[bold]").inner_text().split("\t")[2] == "gold"
     assert (page.locator("img").count(), requests) == (0, [])
     assert "<img src=x>[bold]\\x1b[2J" in capsys.readouterr().out
