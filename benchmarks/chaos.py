@@ -2,7 +2,6 @@
 
 import random
 import shutil
-import signal
 import threading
 import time
 from collections import Counter
@@ -11,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import islice, takewhile
 
-from benchmarks.rig import Rig, Worker, wait_for
+from benchmarks.rig import Rig, Worker, paused, wait_for
 from hexhail.audit.reader import audit, verdict_lines
 from hexhail.simulator.habits import Habits
 from hexhail.simulator.live import run_city
@@ -121,13 +120,12 @@ class Chaos:
 
     def _pause(self, stage: str) -> None:
         victim, await_takeover = self._victim(stage)
-        victim.process.send_signal(signal.SIGSTOP)
-        overdue_at = time.monotonic() + self._rig.settings.session_timeout_s
-        wait_for(lambda: time.monotonic() > overdue_at, "its session to run out")
-        await_takeover()
-        self._await_matches()
-        before = victim.said("rebalanced")
-        victim.process.send_signal(signal.SIGCONT)
+        with paused([victim.process.pid]):
+            overdue_at = time.monotonic() + self._rig.settings.session_timeout_s
+            wait_for(lambda: time.monotonic() > overdue_at, "its session to run out")
+            await_takeover()
+            self._await_matches()
+            before = victim.said("rebalanced")
         wait_for(lambda: victim.said("rebalanced") > before, f"the paused {stage} to join again")
 
     def _scale(self, stage: str) -> None:

@@ -1,5 +1,4 @@
-import signal
-
+from benchmarks.rig import paused
 from tests.system import wait_for
 from topology.clock import now_ms
 
@@ -45,19 +44,20 @@ def test_a_short_stale_backlog_is_read(new_system):
 def test_matcher_that_was_held_up_jumps_to_the_fresh_pings(new_system):
     system = new_system(session_timeout_s=120, driver_ttl_s=60)
     _, matcher, _ = system.start()
-    matcher.process.send_signal(signal.SIGSTOP)
-    system.ping("sample", (59.91, 10.75))
-    sample = system.await_records("driver-locations", 1)[0]
-    at = now_ms() - 100_000
-    # On a partition of their own, where no earlier record has a later time.
-    partition = next(
-        each for each in range(4) if each not in {r.partition for r in system.all_records("driver-locations")}
-    )
-    for _ in range(OLD):
-        system.send("driver-locations", sample.raw, partition=partition, timestamp=at)
-    system.send("driver-locations", b"junk", partition=partition)
-    system.flush()
-    matcher.process.send_signal(signal.SIGCONT)
+    with paused([matcher.process.pid]):
+        system.ping("sample", (59.91, 10.75))
+        sample = system.await_records("driver-locations", 1)[0]
+        at = now_ms() - 100_000
+        # On a partition of their own, where no earlier record has a later time.
+        partition = next(
+            each
+            for each in range(4)
+            if each not in {r.partition for r in system.all_records("driver-locations")}
+        )
+        for _ in range(OLD):
+            system.send("driver-locations", sample.raw, partition=partition, timestamp=at)
+        system.send("driver-locations", b"junk", partition=partition)
+        system.flush()
 
     assert system.await_records("dead-letters", 1)[0].raw == b"junk"
     wait_for(lambda: any("matcher" in line and "pings were skipped" in line for line in system.log))
