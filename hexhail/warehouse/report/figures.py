@@ -41,8 +41,12 @@ class CityFigures:
     """With their shortage, or else their pickups."""
 
 
-_PER_MILE = 'round(median(fare_per_mile::DOUBLE), 2) AS "Median fare per mile"'
-"""Real files hold trips of 0.01 and of 73,000 miles. Either would decide a mean, or a ratio of sums."""
+_PER_MILE = """
+    round(sum(fare_amount) / nullif(sum(trip_distance) FILTER (fare_amount NOT NULL), 0), 2)
+        AS "Fare per mile",
+    round(median(fare_per_mile::DOUBLE), 2) AS "Median per mile"
+"""
+"""Real files hold trips of 73,000 miles. One of them decides the ratio of sums, but not the median."""
 _SHORT_BY = "greatest(requests - available_drivers, unmatched)"
 """A driver who was there at another moment of the window did not help a rider who got no car."""
 _SUMMARY = f"""

@@ -67,14 +67,24 @@ def test_a_broken_fence_is_refused_with_its_cause(fence, document, cause):
         fence(document)
 
 
-def test_a_report_is_limited_to_a_city_and_days_and_its_fare_per_mile_withstands_faulty_odometers(house):
-    distances = enumerate([7, 0.01, 4, 73_000, 7], 1)
-    days = [trip(f"2026-07-0{day} 23", 9, trip_distance=miles) for day, miles in distances]
+def test_the_median_fare_per_mile_withstands_faulty_odometers(house):
+    trips = [trip("2026-07-01 23", 9, trip_distance=miles) for miles in (0.01, 4, 73_000)]
+    house.ingest(*map(json_trip, trips)).refresh()
+
+    (figures,) = gather(house.db, Scope())
+
+    assert (figures.summary["Fare per mile"], figures.summary["Median per mile"]) == (0.0, 3.0)
+
+
+def test_a_report_is_limited_to_a_city_and_days_and_divides_total_fare_by_total_miles(house):
+    days = [
+        trip(f"2026-07-0{day} 23", 9, trip_distance=miles) for day, miles in enumerate([7, 0.01, 3.99, 7], 1)
+    ]
     house.ingest(*map(json_trip, days), ride_event(point=OSLO)).refresh()
 
-    (figures,) = gather(house.db, Scope("new-york", date(2026, 7, 2), date(2026, 7, 4)))
+    (figures,) = gather(house.db, Scope("new-york", date(2026, 7, 2), date(2026, 7, 3)))
 
-    assert figures.tables["periods"].rows[0][1::3] == (3, 3.0)
+    assert figures.tables["periods"].rows[0][1::3] == (2, 6.0)
     with pytest.raises(HexhailError, match="only new-york, oslo"):
         gather(house.db, Scope("rome"))
     with pytest.raises(HexhailError, match="nothing lies within"):
