@@ -10,7 +10,7 @@ from urllib.request import urlopen
 import orjson
 import pytest
 
-from benchmarks.rig import paused
+from benchmarks.rig import metric_at, paused
 from hexhail.local.broker import free_port
 from hexhail.local.children import spawn, stop
 from tests.system import System, wait_for
@@ -76,8 +76,7 @@ class Probed:
         return self.code("/healthz"), self.code("/readyz")
 
     def total(self, metric):
-        lines = urlopen(f"http://127.0.0.1:{self.port}/metrics", timeout=30).read().decode().splitlines()
-        return sum(float(line.split()[-1]) for line in lines if line.startswith(f"hexhail_{metric}{{"))
+        return metric_at(self.port, metric)
 
 
 @contextmanager

@@ -8,8 +8,11 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 
+from benchmarks.rig import metric_at
+from hexhail.local.broker import free_port
 from hexhail.local.children import spawn, stop
 from hexhail.shards import read_map
+from partitioners.cells import point_to_cell
 from tests.partitioners import globe
 from tests.system import wait_for
 
@@ -20,24 +23,27 @@ PING_EVERY_S = 3
 class City:
     """Parked cars that ping in turn. Each trip is completed before the next request."""
 
-    def __init__(self, system):
-        self.system, self.rng = system, random.Random(1)
+    def __init__(self, system, matcher_ports):
+        self.system, self.matcher_ports, self.rng = system, matcher_ports, random.Random(1)
         self.cars = {f"car-{number}": self.place() for number in range(150)}
         self.rides = {}
         self._numbers = count()
         self._pinged_at = {car: time.monotonic() - self.rng.uniform(0, PING_EVERY_S) for car in self.cars}
-        self.ping_all()
 
-    def ping_all(self):
-        since = time.time() * 1000 - 1
+    def ping_all(self, router):
+        """Waits until the matchers have every copy: a search can miss a ping that is only on the topic."""
+        since, copies = time.time() * 1000 - 1, set()
         for car, point in self.cars.items():
             self.system.ping(car, point)
+            copies |= {(car, partition) for partition in router.cell_to_route(point_to_cell(*point))}
 
         def heard():
-            pings = (each.value for each in self.system.records("driver-locations"))
-            return {ping["driverId"] for ping in pings if ping["timestamp"] >= since}
+            pings = ((each.value, each.partition) for each in self.system.records("driver-locations"))
+            return {(ping["driverId"], partition) for ping, partition in pings if ping["timestamp"] >= since}
 
-        wait_for(lambda: heard() == self.cars.keys(), "every car's ping")
+        wait_for(lambda: heard() >= copies, "every car's ping")
+        written = len(self.system.all_records("driver-locations"))
+        wait_for(lambda: sum(metric_at(port, "pings_total") for port in self.matcher_ports) >= written)
 
     def place(self):
         return globe.within(self.rng, globe.MIDTOWN, 6000)
@@ -63,7 +69,10 @@ def test_a_map_is_planned_and_applied_under_traffic_and_every_rider_gets_the_nea
     new_system, tmp_path
 ):
     system, file = new_system(partitions=8, driver_ttl_s=TTL_S, session_timeout_s=30), tmp_path / "map.json"
-    system.start("gate", "gate", "matcher", "matcher", "dispatcher")
+    ports = [free_port(), free_port()]
+    matchers = [system.launch("matcher", metrics_port=port) for port in ports]
+    system.start("gate", "gate", "dispatcher")
+    wait_for(lambda: all(matcher.ready.is_set() for matcher in matchers), "the matchers")
     assert "a plan needs 200" in system.command("shards", "plan", file).stderr
     rng = random.Random(2)
     for number in range(1000):
@@ -75,7 +84,9 @@ def test_a_map_is_planned_and_applied_under_traffic_and_every_rider_gets_the_nea
     assert before > 30
     assert after <= 2
 
-    city = City(system)
+    hashed, mapped = system.settings.router(), system.settings.router(read_map(file, 8))
+    city = City(system, ports)
+    city.ping_all(hashed)
     with ThreadPoolExecutor(1) as pool:
         applying = pool.submit(system.command, "shards", "apply", file)
         while not applying.done():
@@ -83,7 +94,7 @@ def test_a_map_is_planned_and_applied_under_traffic_and_every_rider_gets_the_nea
     assert "Done" in applying.result().stdout
     system.stop("gate")
     system.start("gate")
-    city.ping_all()
+    city.ping_all(mapped)
     for _ in range(20):
         city.ride()
 
@@ -91,7 +102,6 @@ def test_a_map_is_planned_and_applied_under_traffic_and_every_rider_gets_the_nea
     assert len(matches) == len(city.rides)
     assert {match["rideId"]: match["driverId"] for match in matches} == city.rides
     routed = {each.value["rideId"]: each for each in system.all_records("enriched-rider-requests")}
-    hashed, mapped = system.settings.router(), system.settings.router(read_map(file, 8))
     rides = [routed[ride] for ride in city.rides]
     for records, router in ((rides[:3], hashed), (rides[-20:], mapped)):
         for each in records:
