@@ -94,14 +94,6 @@ def paused(pids: Iterable[int]) -> Iterator[None]:
             os.kill(pid, signal.SIGCONT)
 
 
-def metric_at(port: int | None, name: str, label: str = "") -> float:
-    """The sum of a metric's series, or of those with that label value."""
-    with urlopen(f"http://{LOOPBACK}:{port}/metrics", timeout=30) as page:
-        lines = page.read().decode().splitlines()
-    series = (line for line in lines if line.startswith(f"hexhail_{name}{{") and label in line)
-    return sum(float(line.rpartition(" ")[2]) for line in series)
-
-
 class Worker(StageProcess):
     """A stage's process with a state folder of its own, and its log."""
 
@@ -121,7 +113,11 @@ class Worker(StageProcess):
         return sum(words in line for line in self.log)
 
     def metric(self, name: str, label: str = "") -> float:
-        return metric_at(self.settings.metrics_port, name, label)
+        """The sum of its series, or of those with that label value."""
+        with urlopen(f"http://{LOOPBACK}:{self.settings.metrics_port}/metrics", timeout=30) as page:
+            lines = page.read().decode().splitlines()
+        series = (line for line in lines if line.startswith(f"hexhail_{name}{{") and label in line)
+        return sum(float(line.rpartition(" ")[2]) for line in series)
 
 
 class Rig:

@@ -10,9 +10,10 @@ from urllib.request import urlopen
 import orjson
 import pytest
 
-from benchmarks.rig import metric_at, paused
+from benchmarks.rig import paused
 from hexhail.local.broker import free_port
 from hexhail.local.children import spawn, stop
+from tests.scraping import scrape, values
 from tests.system import System, wait_for
 from topology.clients import new_consumer
 from topology.settings import Settings
@@ -76,7 +77,7 @@ class Probed:
         return self.code("/healthz"), self.code("/readyz")
 
     def total(self, metric):
-        return metric_at(self.port, metric)
+        return sum(values(scrape([self.port]), metric))
 
 
 @contextmanager

@@ -8,12 +8,12 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 
-from benchmarks.rig import metric_at
 from hexhail.local.broker import free_port
 from hexhail.local.children import spawn, stop
 from hexhail.shards import read_map
 from partitioners.cells import point_to_cell
 from tests.partitioners import globe
+from tests.scraping import scrape, values
 from tests.system import wait_for
 
 TTL_S = 15
@@ -43,7 +43,7 @@ class City:
 
         wait_for(lambda: heard() >= copies, "every car's ping")
         written = len(self.system.all_records("driver-locations"))
-        wait_for(lambda: sum(metric_at(port, "pings_total") for port in self.matcher_ports) >= written)
+        wait_for(lambda: sum(values(scrape(self.matcher_ports), "pings_total")) >= written)
 
     def place(self):
         return globe.within(self.rng, globe.MIDTOWN, 6000)
@@ -70,9 +70,9 @@ def test_a_map_is_planned_and_applied_under_traffic_and_every_rider_gets_the_nea
 ):
     system, file = new_system(partitions=8, driver_ttl_s=TTL_S, session_timeout_s=30), tmp_path / "map.json"
     ports = [free_port(), free_port()]
-    matchers = [system.launch("matcher", metrics_port=port) for port in ports]
+    for port in ports:
+        system.start("matcher", metrics_port=port)
     system.start("gate", "gate", "dispatcher")
-    wait_for(lambda: all(matcher.ready.is_set() for matcher in matchers), "the matchers")
     assert "a plan needs 200" in system.command("shards", "plan", file).stderr
     rng = random.Random(2)
     for number in range(1000):
