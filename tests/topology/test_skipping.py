@@ -49,11 +49,8 @@ def test_matcher_that_was_held_up_jumps_to_the_fresh_pings(new_system):
         sample = system.await_records("driver-locations", 1)[0]
         at = now_ms() - 100_000
         # On a partition of their own, where no earlier record has a later time.
-        partition = next(
-            each
-            for each in range(4)
-            if each not in {r.partition for r in system.all_records("driver-locations")}
-        )
+        used = {record.partition for record in system.all_records("driver-locations")}
+        partition = next(each for each in range(4) if each not in used)
         for _ in range(OLD):
             system.send("driver-locations", sample.raw, partition=partition, timestamp=at)
         system.send("driver-locations", b"junk", partition=partition)
