@@ -1,10 +1,12 @@
 """Answers the API's inquiries. A quote may wait for the router."""
 
 from collections import Counter
+from collections.abc import Set
 from concurrent.futures import Future
 from typing import NamedTuple
 
 from partitioners.cells import point_to_cell
+from partitioners.regions import Router
 from processors.inbound import DEFAULT_PRODUCT
 from processors.inquiries import INQUIRY, PATIENCE_MS, REPLY, DriverRow, Inquiry, Reply
 from processors.matcher.routing import Answer, Question, Routing
@@ -34,8 +36,8 @@ class InquiryDesk:
         self._counts = counts
         self._at_router: dict[Future[Answer], _Quote] = {}
 
-    def take(self, record: Incoming, now_ms: int) -> list[Outgoing]:
-        """Raises `InvalidRecordError`."""
+    def take(self, record: Incoming, router: Router, owned: Set[int], now_ms: int) -> list[Outgoing]:
+        """`owned` are the matcher's partitions. Raises `InvalidRecordError`."""
         if now_ms - record.time_ms > 2 * PATIENCE_MS:
             self._counts["stale_inquiries"] += 1
             return []
@@ -45,7 +47,15 @@ class InquiryDesk:
         self._counts["inquiries"] += 1
         if asked.quote:
             return self._quote(record.key, asked, now_ms)
-        found = self._matcher.free_drivers(asked.point, asked.product, asked.radius_m, asked.limit, now_ms)
+
+        def covers(cell: int) -> bool:
+            return not owned.isdisjoint(router.cell_to_route(cell))
+
+        # The halo covers all of a smaller circle.
+        is_wide = asked.radius_m > self._rules.max_pickup_m
+        found = self._matcher.free_drivers(
+            asked.point, asked.product, asked.radius_m, asked.limit, now_ms, covers if is_wide else None
+        )
         return [_reply_record(record.key, asked.reply_to, Reply([*map(_to_row, found)]))]
 
     def turn(self, now_ms: int) -> list[Outgoing]:

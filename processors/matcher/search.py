@@ -19,6 +19,8 @@ from processors.messages import SearchCounts
 
 Found = tuple[float, bytes, Position]
 """Distance first, so that the nearest sorts first."""
+Coverage = Callable[[int], bool]
+"""Whether the matcher gets a cell's pings. What it knows of any other cell may be outdated, however fresh."""
 
 
 class Query(NamedTuple):
@@ -33,11 +35,12 @@ class Query(NamedTuple):
     excluded: Container[bytes]
     reserved: Container[bytes]
     """These rank after all others."""
+    covers: Coverage | None = None
 
 
 def nearest(index: PositionIndex, query: Query) -> tuple[list[Found], SearchCounts]:
     """Works in chords, which rank as distances on the ground do and take one call to measure."""
-    point, origin, serves, radius_m, most, fresh_since_ms, held, excluded, reserved = query
+    point, origin, serves, radius_m, most, fresh_since_ms, held, excluded, reserved, covers = query
     here, limit, occupied = point_to_vector(*point), arc_to_chord(radius_m), index.occupied
     free: list[Found] = []
     last_resort: list[Found] = []
@@ -48,6 +51,8 @@ def nearest(index: PositionIndex, query: Query) -> tuple[list[Found], SearchCoun
         for centre, cell in sorted([(dist(here, cell_to_vector(c)), c) for c in ring if c in occupied]):
             if centre - CELL_RADIUS_M > limit:
                 break
+            if covers and not covers(cell):
+                continue
             near: list[Found] = []
             present = index.drivers_in(cell)
             for (on_trip, products), drivers in present.kinds.items():

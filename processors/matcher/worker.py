@@ -9,7 +9,7 @@ from partitioners.cells import Point, point_to_cell
 from processors.fields import Status
 from processors.matcher.index import PositionIndex
 from processors.matcher.reservations import Reservations
-from processors.matcher.search import Found, Query, nearest
+from processors.matcher.search import Coverage, Found, Query, nearest
 from processors.matcher.shortlist import Shortlist
 from processors.matcher.store import CellStore
 from processors.matcher.surge import Surge
@@ -103,14 +103,19 @@ class Matcher:
         return Shortlist(search, found, counts, surge, 3.6 / rules.pickup_speed_kmh)
 
     def free_drivers(
-        self, point: Point, product: str | None, radius_m: float, most: int, now_ms: int
+        self,
+        point: Point,
+        product: str | None,
+        radius_m: float,
+        most: int,
+        now_ms: int,
+        covers: Coverage | None = None,
     ) -> list[Found]:
         """Reserves none. With no product named, any will do but a test product."""
         serves = self._serves_real_riders if product is None else frozenset([product]).issubset
         cell, fresh_since_ms = point_to_cell(*point), now_ms - self._ttl_ms
-        return nearest(
-            self.index, Query(point, cell, serves, radius_m, most, fresh_since_ms, self._holds, (), ())
-        )[0]
+        query = Query(point, cell, serves, radius_m, most, fresh_since_ms, self._holds, (), (), covers)
+        return nearest(self.index, query)[0]
 
     def propose(self, shortlist: Shortlist, now_ms: int) -> Outgoing:
         ride_id = shortlist.search.request.ride_id

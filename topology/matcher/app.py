@@ -46,6 +46,7 @@ class MatcherStage:
         self._sender = Sender(settings, hasty | status.batching.producer_config())
         self._feed = Feed(settings, status, self._matcher, self._sender)
         self._shards = ShardFollower(settings)
+        self._router = self._shards.router()
         self._desk_called = asyncio.Event()
         self._loop = asyncio.get_event_loop()
         self._roads = RoadPool(settings, self._call_desk) if settings.roads else None
@@ -112,6 +113,7 @@ class MatcherStage:
                 more |= self._answer_inquiries()
             if chores_due():
                 status.beat()
+                self._router = self._shards.router()
                 self._send_proposals()
                 self._matcher.index.sweep(now_ms())
                 if self._caught_up.is_set():
@@ -130,14 +132,14 @@ class MatcherStage:
         while waiting and (now := now_ms()) < stop_at:
             record = waiting.popleft()
             try:
-                self._sender.send(desk.take(record, now))
+                self._sender.send(desk.take(record, self._router, self._feed.partitions, now))
             except InvalidRecordError as error:
                 self._feed.reject(record, str(error))
         self._sender.send(desk.turn(now_ms()))
         return bool(waiting)
 
     def _publish_surge(self) -> None:
-        router, owned = self._shards.router(), self._feed.partitions
+        router, owned = self._router, self._feed.partitions
         changes = self._matcher.surge.review(now_ms(), lambda cell: router.cell_to_owners(cell)[0] in owned)
         self._status.counts["surge_changes"] += len(changes)
         self._sender.send(changes)

@@ -75,11 +75,13 @@ def test_when_one_matcher_is_silent_the_others_drivers_come_as_partial(new_syste
             next(p for p in spiral if router.cell_to_route(point_to_cell(*p)) == (partition,)),
         )
     api = Api(system)
-    _, silent, _ = system.start("gate", "matcher", "matcher")
     query = at(TIMES_SQUARE, radiusM=10_000)
-    api.await_ready().await_json(
-        "/drivers/nearby", lambda f: len(f["results"]) == 2 and not f["partial"], **query
-    )
+    # The first matcher reads both drivers before it gives a partition up.
+    for stages in (["gate", "matcher"], ["matcher"]):
+        silent = system.start(*stages)[-1]
+        api.await_ready().await_json(
+            "/drivers/nearby", lambda f: len(f["results"]) == 2 and not f["partial"], **query
+        )
 
     with paused([silent.process.pid]):
         assert api.await_json("/drivers/nearby", lambda found: len(found["results"]) == 1, **query)["partial"]

@@ -118,11 +118,16 @@ class Cluster:
         inquiry = Inquiry(0, point, product, **asked)
         record = Incoming(INQUIRIES, 0, 0, self.now_ms, b"key", INQUIRY.encode(inquiry))
         desks = [
-            InquiryDesk(self.rules, self._matcher(partition), routing, self.counts)
+            (
+                InquiryDesk(self.rules, self._matcher(partition), routing, self.counts),
+                self._owned_with(partition),
+            )
             for partition in partitions_to_ask(self.router, inquiry, "key")
         ]
         outputs = [
-            out for desk in desks for out in desk.take(record, self.now_ms) + desk.turn(self.now_ms + 999)
+            out
+            for desk, owned in desks
+            for out in desk.take(record, self.router, owned, self.now_ms) + desk.turn(self.now_ms + 999)
         ]
         return [REPLY.decode(out.value) for out in outputs]
 
@@ -135,6 +140,9 @@ class Cluster:
 
     def stored_keys(self, cell):
         return {key for store in self.stores for key, _ in store.scan(b"%d#" % cell)}
+
+    def _owned_with(self, partition):
+        return set(range(partition % len(self.matchers), self.rules.partitions, len(self.matchers)))
 
     def _matcher(self, partition):
         return self.matchers[partition % len(self.matchers)]

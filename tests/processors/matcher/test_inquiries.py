@@ -67,6 +67,38 @@ def test_only_free_drivers_are_nearby_and_test_cars_only_when_named():
     assert [nearby(cluster, HERE, product=name) for name in ("xl", "simulated")] == [["xl"], ["simulated"]]
 
 
+def two_partitions():
+    """A cluster, and for each partition a point whose pings go only there."""
+    cluster = Cluster(partitions=2, region_resolution=6, max_pickup_m=100)
+    spiral = [point_at(HERE, 137.5 * n, 50 * n) for n in range(190)]
+    points = {cluster.router.cell_to_route(point_to_cell(*point)): point for point in reversed(spiral)}
+    return cluster, points[0,], points[1,]
+
+
+def test_a_driver_who_went_offline_is_not_listed_by_the_matcher_that_lost_their_partition():
+    cluster, first, second = two_partitions()
+    cluster.ping("leaves", first)
+    cluster.ping("stays", second)
+    cluster.matchers.reverse()
+    cluster.pass_time(1)
+    cluster.ping("leaves", first, "OFFLINE")
+    cluster.ping("stays", second)
+
+    assert nearby(cluster, HERE, 10_000) == ["stays"]
+
+
+def test_a_driver_who_took_a_trip_is_not_listed_by_the_partition_they_drove_out_of():
+    cluster, first, second = two_partitions()
+    for point in (first, second):
+        cluster.ping("d", point)
+        cluster.pass_time(1)
+    assert nearby(cluster, HERE, 10_000) == ["d"]
+
+    cluster.ping("d", second, "ON_TRIP")
+
+    assert nearby(cluster, HERE, 10_000) == []
+
+
 def test_of_two_matchers_rows_for_a_driver_the_newer_counts():
     old, new = (5.0, "d", 1.0, 1.0, 100, None), (900.0, "d", 2.0, 2.0, 200, None)
 
@@ -118,6 +150,6 @@ def test_an_old_inquiry_is_dropped_and_one_with_no_way_back_is_refused():
     desk = InquiryDesk(cluster.rules, cluster.matchers[0], None, counts)
     record = Incoming(INQUIRIES, 0, 0, 1000, b"key", INQUIRY.encode(Inquiry(12, HERE, None)))
 
-    assert (desk.take(record, 3001), counts) == ([], {"stale_inquiries": 1})
+    assert (desk.take(record, cluster.router, {0}, 3001), counts) == ([], {"stale_inquiries": 1})
     with pytest.raises(InvalidRecordError, match="partition 12"):
-        desk.take(record, 3000)
+        desk.take(record, cluster.router, {0}, 3000)
