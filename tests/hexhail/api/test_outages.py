@@ -1,8 +1,8 @@
 """The API while Kafka or a stage is away, and after its own restarts."""
 
 from benchmarks.rig import paused
-from partitioners.cells import point_at, point_to_cell
 from tests.hexhail.api.served.service import Api, at, refusal
+from tests.processors.matcher.cluster import point_only_in
 from tests.system import TIMES_SQUARE, wait_for
 from topology.topics import ensure_topics, topic_configs
 
@@ -68,12 +68,8 @@ def test_when_one_matcher_is_silent_the_others_drivers_come_as_partial(new_syste
         partitions=2, region_resolution=6, max_pickup_m=100, session_timeout_s=60, api_timeout_s=30
     )
     router = system.settings.router()
-    spiral = [point_at(TIMES_SQUARE, 137.5 * n, 50 * n) for n in range(190)]
     for partition in (0, 1):
-        system.ping(
-            f"d{partition}",
-            next(p for p in spiral if router.cell_to_route(point_to_cell(*p)) == (partition,)),
-        )
+        system.ping(f"d{partition}", point_only_in(partition, router, TIMES_SQUARE))
     api = Api(system)
     query = at(TIMES_SQUARE, radiusM=10_000)
     # The first matcher reads both drivers before it gives a partition up.

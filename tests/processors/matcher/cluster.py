@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import orjson
 
+from partitioners.cells import point_at, point_to_cell
 from processors.gate.pings import HALO_HEADERS, PingGate
 from processors.gate.requests import route_request
 from processors.inquiries import INQUIRY, REPLY, Inquiry, partitions_to_ask
@@ -55,6 +56,12 @@ def to_command(record):
     if isinstance(command, Proposal):
         command.candidates = [Candidate(*row) for row in command.candidates]
     return command
+
+
+def point_only_in(partition, router, centre):
+    """A point within 9.5 km of the centre whose pings go to no other partition."""
+    spiral = (point_at(centre, 137.5 * n, 50 * n) for n in range(190))
+    return next(point for point in spiral if router.cell_to_route(point_to_cell(*point)) == (partition,))
 
 
 class Cluster:
@@ -117,18 +124,11 @@ class Cluster:
         """Returns the replies of the partitions that the API would ask."""
         inquiry = Inquiry(0, point, product, **asked)
         record = Incoming(INQUIRIES, 0, 0, self.now_ms, b"key", INQUIRY.encode(inquiry))
-        desks = [
-            (
-                InquiryDesk(self.rules, self._matcher(partition), routing, self.counts),
-                self._owned_with(partition),
-            )
-            for partition in partitions_to_ask(self.router, inquiry, "key")
-        ]
-        outputs = [
-            out
-            for desk, owned in desks
-            for out in desk.take(record, self.router, owned, self.now_ms) + desk.turn(self.now_ms + 999)
-        ]
+        outputs, workers = [], len(self.matchers)
+        for partition in partitions_to_ask(self.router, inquiry, "key"):
+            desk = InquiryDesk(self.rules, self._matcher(partition), routing, self.counts)
+            owned = set(range(partition % workers, self.rules.partitions, workers))
+            outputs += desk.take(record, self.router, owned, self.now_ms) + desk.turn(self.now_ms + 999)
         return [REPLY.decode(out.value) for out in outputs]
 
     def pass_time(self, ms):
@@ -140,9 +140,6 @@ class Cluster:
 
     def stored_keys(self, cell):
         return {key for store in self.stores for key, _ in store.scan(b"%d#" % cell)}
-
-    def _owned_with(self, partition):
-        return set(range(partition % len(self.matchers), self.rules.partitions, len(self.matchers)))
 
     def _matcher(self, partition):
         return self.matchers[partition % len(self.matchers)]

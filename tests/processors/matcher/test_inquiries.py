@@ -9,7 +9,7 @@ from processors.inquiries import INQUIRY, Inquiry, Reply, merge
 from processors.matcher.inquiries import InquiryDesk
 from processors.matcher.routing import Answer
 from processors.records import INQUIRIES, Incoming, InvalidRecordError
-from tests.processors.matcher.cluster import Cluster
+from tests.processors.matcher.cluster import Cluster, point_only_in
 
 HERE = 40.758, -73.9855
 PLACES = [HERE, (59.91, 10.75), (64.7, 10.536), (-16.5, 179.99), (89.97, 0.0)]
@@ -70,9 +70,7 @@ def test_only_free_drivers_are_nearby_and_test_cars_only_when_named():
 def two_partitions():
     """A cluster, and for each partition a point whose pings go only there."""
     cluster = Cluster(partitions=2, region_resolution=6, max_pickup_m=100)
-    spiral = [point_at(HERE, 137.5 * n, 50 * n) for n in range(190)]
-    points = {cluster.router.cell_to_route(point_to_cell(*point)): point for point in reversed(spiral)}
-    return cluster, points[0,], points[1,]
+    return cluster, point_only_in(0, cluster.router, HERE), point_only_in(1, cluster.router, HERE)
 
 
 def test_a_driver_who_went_offline_is_not_listed_by_the_matcher_that_lost_their_partition():
