@@ -30,7 +30,6 @@ _SPEED: dict[str, list[Measure]] = {
     "idle": [({}, lambda rig: fleet.idle(rig, seconds=20))],
     "places": [({}, lambda rig: proximity.places(rig, (200_000, 2_000_000)))],
     "nearby": [({}, partial(proximity.drivers, pings_per_s=rate)) for rate in (2400, 24_000)],
-    "scanned": [({}, lambda rig: proximity.scanned(rig.settings))],
     "map": [({"map_tiles": "none"}, lambda rig: live_map.frames(rig, 10_000))],
     # Two cores cannot make and take 250,000 pings a second, so each driver pings less often and lives longer.
     "memory": [({"driver_ttl_s": 75}, lambda rig: fleet.memory(rig, minutes=10, pings_per_s=20_000))],

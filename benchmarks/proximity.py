@@ -2,27 +2,16 @@
 
 import math
 import multiprocessing
-import tempfile
 import time
-from collections import Counter
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from itertools import count
-from pathlib import Path
 
 from benchmarks.calls import call_at_rate
 from benchmarks.load import Load, World
 from benchmarks.rig import Rig, Worker, cpu_s, memory_mb, wait_for
 from hexhail.simulator.tally import percentile
-from partitioners.cells import point_to_cell
-from processors.matcher.cell import Cell
-from processors.matcher.store import RocksCellStore
-from processors.matcher.worker import Matcher
-from processors.pings import Ping
 from processors.places.place import Place, place_record
-from processors.places.search import nearest_places
-from processors.places.store import PlaceStore
-from processors.rules import Rules
 from topology.clients import Sender
 from topology.settings import Settings
 
@@ -31,8 +20,6 @@ _SECONDS = 15
 _PING_EVERY_S = 4
 _PLACES_PER_CITY, _PLACE_CITY_RADIUS_M = 20_000, 5640
 """200 to the square kilometre."""
-_DENSE_COUNT, _DENSE_RADIUS_M = 20_000, 2523
-"""1,000 to the square kilometre."""
 
 
 def _paths(kind: str, world: World) -> Iterator[str]:
@@ -117,43 +104,3 @@ def drivers(rig: Rig, pings_per_s: int) -> Iterator[str]:
             before = rig.metric("gate", "pings_total")
             line = _at_rate(api, paths, per_s, stages)
             yield f"{line}; {rig.metric('gate', 'pings_total') - before:,.0f} pings"
-
-
-def scanned(rules: Rules) -> Iterator[str]:
-    """Counted in the stores themselves, at 1,000 cars or places to the square kilometre."""
-    world, sizes = World(0, cities=1, radius_m=_DENSE_RADIUS_M), Counter[int]()
-    dense = [_place(world, number) for number in range(_DENSE_COUNT)]
-    points = [world.place(0) for _ in range(1000)]
-    with (
-        tempfile.TemporaryDirectory() as scratch,
-        closing(PlaceStore(Path(scratch, "places"))) as store,
-        closing(RocksCellStore(Path(scratch, "cars"))) as cars,
-    ):
-        store.write({place["placeId"].encode(): place for place in dense}, b"")
-        of_places = [nearest_places(store, point, 1000, 20, None).scanned for point in points]
-        matcher = Matcher(rules, cars, Counter())
-        index, read = matcher.index, matcher.index.drivers_in
-        for place in dense:
-            name, north, east = place["placeId"], place["latitude"], place["longitude"]
-            cell = point_to_cell(north, east)
-            index.update(
-                name.encode(),
-                Ping(
-                    driver_id=name,
-                    latitude=north,
-                    longitude=east,
-                    timestamp=1,
-                    products=("standard",),
-                    h3_cell=cell,
-                ),
-            )
-        for number, point in enumerate(points):
-
-            def counting(cell: int, number: int = number) -> Cell:
-                sizes[number] += index.occupied[cell]
-                return read(cell)
-
-            index.drivers_in = counting  # type: ignore[method-assign]
-            matcher.free_drivers(point, None, 1000, 20, 1)
-    for name, counts in (("places", of_places), ("drivers", [*sizes.values()])):
-        yield f"{name} scanned by a query: median {percentile(counts, 0.5)}, most {max(counts)}"

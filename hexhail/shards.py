@@ -47,7 +47,7 @@ def propose(settings: Settings, minutes: float, most_skew: float, say: Say) -> P
         )
     pings = _sample(settings, admin, DRIVER_LOCATIONS, since_ms)
     with closing(ShardFollower(settings)) as follower:
-        before = settings.router(follower.switch.pieces)
+        before = settings.router(follower.shards.switch.pieces)
     pieces = plan(settings.router(), requests, most_skew)
     say(f"Sampled {requests.total():,} requests and {pings.total():,} pings.")
     say(f"{'':<8}{'request skew':>14}{'partitions used':>17}{'copies per ping':>17}")
@@ -96,7 +96,7 @@ def publish(settings: Settings, pieces: Pieces, say: Say) -> None:
     """Returns when the switch is over. The stages go through with it even if this is interrupted."""
     require_topics(connect(settings), settings)
     with closing(ShardFollower(settings)) as follower:
-        last = follower.switch
+        last = follower.shards.switch
     if (left_ms := last.settled_at - now_ms()) > 0:
         raise HexhailError(f"the last switch is not over: try again in {left_ms // 1000 + 1} s")
     if last.pieces == pieces:

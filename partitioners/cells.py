@@ -1,8 +1,6 @@
 """H3 cells as integers, and distances on the sphere that H3 uses."""
 
-from array import array
 from collections.abc import Sequence
-from functools import lru_cache
 from math import asin, atan2, cos, degrees, radians, sin, sqrt
 
 import h3.api.basic_int as h3
@@ -42,19 +40,6 @@ def point_to_vector(latitude: float, longitude: float) -> Vector:
     return from_axis * cos(east), from_axis * sin(east), EARTH_RADIUS_M * sin(north)
 
 
-@lru_cache(maxsize=65_536)
-def cell_to_vector(cell: int) -> Vector:
-    return point_to_vector(*h3.cell_to_latlng(cell))
-
-
-def arc_to_chord(metres: float) -> float:
-    return 2 * EARTH_RADIUS_M * sin(metres / (2 * EARTH_RADIUS_M))
-
-
-def chord_to_arc(metres: float) -> float:
-    return 2 * EARTH_RADIUS_M * asin(metres / (2 * EARTH_RADIUS_M))
-
-
 def cell_to_ancestor(cell: int, resolution: int) -> int:
     ancestor: int = h3.cell_to_parent(cell, resolution)
     return ancestor
@@ -68,12 +53,6 @@ def cell_to_resolution(cell: int) -> int:
 def cell_to_children(cell: int) -> list[int]:
     children: list[int] = h3.cell_to_children(cell)
     return children
-
-
-@lru_cache(maxsize=16_384)
-def area_to_neighbourhood(area: int) -> Sequence[int]:
-    """The res-9 cells of the area and of those next to it, its own first."""
-    return array("Q", [cell for each in (area, *cell_to_ring(area, 1)) for cell in cell_to_children(each)])
 
 
 def is_cell(number: int) -> bool:

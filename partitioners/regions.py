@@ -22,7 +22,7 @@ Pieces = Mapping[int, Route]
 """A shard map: cells, each with the partitions that answer for it. The finest cell over a place counts."""
 
 FINEST_PIECE = 8
-_CACHED_ROUTES = 200_000
+_CACHED_ROUTES = 50_000
 _SUPPLY_REACH_M = CELL_RADIUS_M * sqrt(3) * (2 + sqrt(7))
 """From a cell's centre to its area's, to the next area's, and to that of any cell in it."""
 
@@ -52,7 +52,7 @@ class Router:
         """`pieces` override the hash. While one map gives way to another, pings follow `also` too."""
         self.partitions = partitions
         self._region_resolution = region_resolution
-        self.max_pickup_m = max_pickup_m
+        self._max_pickup_m = max_pickup_m
         self._also = also
         self._pieces = pieces or {}
         self._piece_resolutions = sorted(set(map(cell_to_resolution, self._pieces)), reverse=True)
@@ -69,18 +69,12 @@ class Router:
             ),
             CELL_RESOLUTION,
         )
-        # Setting the digits below the patch's gives one number for all of its cells, with no call to H3.
+        # Setting the digits below the patch's gives one number for all of its cells. The kernel caches by it.
         self.patch_mask: int = (1 << 3 * (15 - self._patch_resolution)) - 1
         if also is not None:
             self.patch_mask &= also.patch_mask
-        self.known_routes: dict[int, Route] = {}
-        """By `cell | patch_mask`, for a loop that cannot afford to call `cell_to_route` each time."""
-        self._region_owners = lru_cache(_CACHED_ROUTES // 4)(self._hash_region)
-        self._coarse_route = lru_cache(_CACHED_ROUTES // 4)(self._route_of)
-
-    def reaching(self, metres: float) -> "Router":
-        """The same owners, with routes that reach so far."""
-        return Router(self.partitions, self._region_resolution, metres, self._pieces)
+        self._region_owners = lru_cache(_CACHED_ROUTES)(self._hash_region)
+        self._patch_route = lru_cache(_CACHED_ROUTES)(self._route_of)
 
     def cell_to_region(self, cell: int) -> int:
         """The cell's ancestor, which is not always the coarse cell under the same point."""
@@ -102,21 +96,18 @@ class Router:
         owners = self.cell_to_owners(cell)
         return owners[murmur2(rider_id.encode()) % len(owners) if len(owners) > 1 else 0]
 
+    def id_to_partition(self, name: str) -> int:
+        """For a record that has no place."""
+        return key_to_partition(name.encode(), self.partitions)
+
     def cell_to_route(self, cell: int) -> Route:
         """Every partition with a region within pickup range of the cell. May include extra partitions."""
-        route = self.known_routes.get(cell | self.patch_mask)
-        if route is None:
-            # Far from a region's edge one coarse answer serves 49 patches, which keeps sparse traffic cheap.
-            coarse = max(self._region_resolution, self._patch_resolution - 2)
-            route = self._coarse_route(cell_to_ancestor(cell, coarse), coarse)
-            if len(route) > 1 and coarse < self._patch_resolution:
-                route = self._route_of(cell_to_ancestor(cell, self._patch_resolution), self._patch_resolution)
-            if self._also is not None:
-                route = joined(route, self._also.cell_to_route(cell))
-            if len(self.known_routes) >= _CACHED_ROUTES:
-                self.known_routes.clear()
-            self.known_routes[cell | self.patch_mask] = route
-        return route
+        # Far from a region's edge one coarse answer serves 49 patches, which keeps sparse traffic cheap.
+        coarse = max(self._region_resolution, self._patch_resolution - 2)
+        route = self._patch_route(cell_to_ancestor(cell, coarse), coarse)
+        if len(route) > 1 and coarse < self._patch_resolution:
+            route = self._patch_route(cell_to_ancestor(cell, self._patch_resolution), self._patch_resolution)
+        return route if self._also is None else joined(route, self._also.cell_to_route(cell))
 
     def _hash_region(self, region: int) -> Route:
         return (key_to_partition(b"%d" % region, self.partitions),)
@@ -124,7 +115,7 @@ class Router:
     def _route_of(self, patch: int, resolution: int) -> Route:
         centre = cell_to_point(patch)
         # Surge counts the drivers of the next areas. The first ring of a coarser patch has those already.
-        limit_m = max(self.max_pickup_m + 2 * descendants_reach_m(resolution), _SUPPLY_REACH_M)
+        limit_m = max(self._max_pickup_m + 2 * descendants_reach_m(resolution), _SUPPLY_REACH_M)
         home = self.cell_to_owners(patch, resolution)[0]
         found: set[int] = set()
         near, steps = [patch], 0

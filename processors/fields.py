@@ -1,17 +1,19 @@
 """The field types of users' records, and the spellings that each accepts.
 
 Each is `clean form | function`: pydantic checks the clean form without entering Python, and calls the
-function only for the rest. The function's error is the one that users see.
+function only for the rest. The function's error is the one that users see. The kernel reads pings,
+and the times and products of all records.
 """
 
 import math
 import reprlib
-import unicodedata
 from collections.abc import Callable
-from datetime import datetime
 from typing import Annotated, Any, Literal, get_args
 
 from pydantic import Field, PlainValidator, Strict, StringConstraints, WithJsonSchema
+from pydantic_core import to_json
+
+from processors import kernel
 
 MAX_ID_CHARACTERS = 128
 MAX_PRODUCTS = 16
@@ -76,31 +78,8 @@ def _whole_amount(value: object) -> int:
     return int(number)
 
 
-def _heading(value: object) -> float | None:
-    # Phones report -1 while they have no course, which is no reason to lose the position.
-    if (degrees := _number(value)) > 360:
-        raise _refuse("at most 360 degrees", value)
-    return degrees if degrees >= 0 else None
-
-
 def to_time_ms(value: object) -> int:
-    expected = "epoch milliseconds, epoch seconds or ISO 8601 with an offset"
-    try:
-        number = _number(value)
-    except ValueError:
-        try:
-            moment = datetime.fromisoformat(value.strip().upper() if isinstance(value, str) else "")
-        except ValueError:
-            raise _refuse(expected, value) from None
-        if moment.tzinfo is None:
-            raise ValueError(f"{reprlib.repr(value)} has no offset, such as Z or +01:00") from None
-        ms = moment.timestamp() * 1000
-    else:
-        ms = number if number >= FIRST_MS else number * 1000
-    # A time that was never set arrives as 0 or as the year 1, and would give a rider's requests one ride id.
-    if not 1 <= ms < LAST_MS:
-        raise _refuse(expected, value)
-    return round(ms)
+    return kernel.read_time_ms(to_json(value))
 
 
 def _one_of(*words: str) -> Callable[[object], str]:
@@ -115,17 +94,7 @@ def _one_of(*words: str) -> Callable[[object], str]:
 
 
 def to_product(value: object) -> str:
-    # Checked again, since normalising can make it longer.
-    return to_identifier(unicodedata.normalize("NFKC", to_identifier(value)).strip().lower())
-
-
-def _products(value: object) -> list[str]:
-    if isinstance(value, str) and any(mark in value for mark in ",;|["):
-        raise _refuse('a list, such as ["standard", "xl"]', value)
-    listed = value if isinstance(value, list) else [value]
-    if len(listed) > MAX_PRODUCTS:
-        raise ValueError(f"lists over {MAX_PRODUCTS} products")
-    return [to_product(product) for product in listed]
+    return kernel.read_product(to_json(value))
 
 
 def _check_passable(value: object, depth: int) -> None:
@@ -173,20 +142,10 @@ Longitude = Annotated[
     IN_ORDER,
     _shown_as("number", minimum=-180, maximum=180),
 ]
-Heading = Annotated[
-    Annotated[float, Strict(), Field(ge=0, le=360)] | Annotated[float, PlainValidator(_heading)],
-    IN_ORDER,
-    _shown_as("number", maximum=360),
-]
 TimeMs = Annotated[
     Annotated[int, Strict(), Field(ge=FIRST_MS, lt=LAST_MS)] | Annotated[int, PlainValidator(to_time_ms)],
     IN_ORDER,
     _shown_as("integer", minimum=FIRST_MS, exclusiveMaximum=LAST_MS),
-]
-AnyCaseStatus = Annotated[
-    Status | Annotated[Status, PlainValidator(_one_of("AVAILABLE", "ON_TRIP", "OFFLINE"))],
-    IN_ORDER,
-    _shown_as("string", enum=[*get_args(Status)]),
 ]
 AnyCaseVerb = Annotated[
     Verb, PlainValidator(_one_of(*get_args(Verb))), _shown_as("string", enum=[*get_args(Verb)])
@@ -198,11 +157,5 @@ WholeAmount = Annotated[
 ]
 Product = Annotated[
     _CleanProduct | Annotated[str, PlainValidator(to_product)], IN_ORDER, _shown_as("string", **_ID)
-]
-Products = Annotated[
-    Annotated[list[_CleanProduct], Field(max_length=MAX_PRODUCTS)]
-    | Annotated[list[str], PlainValidator(_products)],
-    IN_ORDER,
-    _shown_as("array", items={"type": "string", **_ID}, maxItems=MAX_PRODUCTS),
 ]
 Metadata = Annotated[dict[str, Any], PlainValidator(_metadata), _shown_as("object")]

@@ -1,6 +1,5 @@
 """Reads users' records into their canonical spelling, or names what is wrong with them."""
 
-from codecs import BOM_UTF8
 from collections.abc import Callable
 from typing import Annotated, Any, NotRequired, TypeVar
 
@@ -8,17 +7,15 @@ from pydantic import AliasChoices, Field, TypeAdapter, ValidationError
 from pydantic.alias_generators import to_snake
 from typing_extensions import TypedDict
 
+from processors import kernel
 from processors.fields import (
     Amount,
-    AnyCaseStatus,
     AnyCaseVerb,
-    Heading,
     Identifier,
     Latitude,
     Longitude,
     Metadata,
     Product,
-    Products,
     TimeMs,
     WholeAmount,
 )
@@ -39,16 +36,6 @@ def named(*names: str) -> Any:
 LATITUDES = ("latitude", "lat", "pickupLat", "pickupLatitude")
 LONGITUDES = ("longitude", "lon", "lng", "pickupLon", "pickupLng", "pickupLongitude")
 _TIMES = ("timestamp", "ts", "timestampMs")
-
-
-class RawPing(TypedDict):
-    driverId: Annotated[Identifier, named("driverId")]
-    latitude: NotRequired[Annotated[Latitude | None, named(*LATITUDES)]]
-    longitude: NotRequired[Annotated[Longitude | None, named(*LONGITUDES)]]
-    status: NotRequired[AnyCaseStatus | None]
-    timestamp: NotRequired[Annotated[TimeMs | None, named(*_TIMES)]]
-    heading: NotRequired[Heading | None]
-    products: NotRequired[Annotated[Products | None, named("products", "product")]]
 
 
 class RawRequest(TypedDict):
@@ -106,19 +93,17 @@ def reader(shape: type[_Record]) -> Callable[[bytes | None], _Record]:
     validate = TypeAdapter(shape).validator.validate_json
 
     def read(value: bytes | None) -> _Record:
-        if not value:
-            raise InvalidRecordError("tombstone: no value" if value is None else "empty value")
-        check_size(value)
         try:
-            record: _Record = validate(value.removeprefix(BOM_UTF8))
+            record: _Record = validate(kernel.unframed(value))
         except ValidationError as error:
             raise InvalidRecordError(_reason(error)) from None
+        except ValueError as error:
+            raise InvalidRecordError(str(error)) from None
         return record
 
     return read
 
 
-read_ping = reader(RawPing)
 read_action = reader(RawAction)
 _read_request = reader(RawRequest)
 

@@ -1,18 +1,19 @@
 """What the stages tell each other."""
 
-from dataclasses import dataclass, field
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
-from pydantic import Field
+from msgspec import field
 
 from partitioners.cells import Point
 from processors.fares import Leg
 from processors.fields import Status, Verb
 from processors.records import DISPATCH_COMMANDS, Outgoing
-from processors.wire import CamelCase, Codec
+from processors.wire import Part, Record, RecordCodec
 
 STALE_SEARCH_MS = 10_000
 """A matcher drops a search this old: its ride has asked again, or has ended."""
+LONGEST_RENEWAL_MS = 15_000
+"""A ride asks at least this often while its search stands, since a matcher that crashes forgets it."""
 
 Phase = Literal["pickup", "trip"]
 """What a held driver's pings have shown: `trip` once one of them said `ON_TRIP`."""
@@ -20,8 +21,7 @@ Role = Literal["driver", "rider", "operator"]
 EtaSource = Literal["straight_line", "road"]
 
 
-@dataclass(slots=True)
-class Request(CamelCase):
+class Request(Part):
     """A value of `enriched-rider-requests`."""
 
     ride_id: str
@@ -46,7 +46,7 @@ class Request(CamelCase):
 
 
 class Candidate(NamedTuple):
-    """One that an operator named has no known position."""
+    """A driver whom a ride may claim. Its position is None if an operator named it."""
 
     driver_id: str
     latitude: float | None
@@ -57,15 +57,7 @@ class Candidate(NamedTuple):
     eta_source: EtaSource = "straight_line"
 
 
-CandidateRow = (
-    tuple[str, float | None, float | None, float | None, int | None, int]
-    | tuple[str, float | None, float | None, float | None, int | None, int, EtaSource]
-)
-"""Most candidates are never claimed, and a bare tuple costs a fifth as much to make and to read."""
-
-
-@dataclass(slots=True)
-class SearchCounts(CamelCase):
+class SearchCounts(Part):
     """The candidates found, and the drivers in range that the search passed over before it stopped."""
 
     candidates: int = 0
@@ -75,23 +67,18 @@ class SearchCounts(CamelCase):
     excluded: int = 0
 
 
-@dataclass(slots=True)
-class Versioned(CamelCase):
-    v: Literal[1] = field(default=1, kw_only=True)
-
-
-@dataclass(slots=True)
-class Search(Versioned):
+class Search(Record):
     """A value of `ride-searches`. `partition` is that of the enriched request, here and below."""
 
     request: Request
     partition: int
     excluded: list[str]
     priced: bool = False
+    withdrawn: bool = False
+    """The ride no longer searches, so its standing search can go."""
 
 
-@dataclass(slots=True)
-class Hold(Versioned):
+class Hold(Record):
     """A driver's whole state, and a value of `driver-holds`."""
 
     driver_id: str
@@ -102,46 +89,42 @@ class Hold(Versioned):
     """An `ON_TRIP` ping up to this time belongs to a completed trip, and says nothing of a later hold."""
 
 
-@dataclass(slots=True)
-class ToRide(Versioned):
+class ToRide(Record, tag=str.lower):
+    """A command for a ride's machine. Its field `type` is its class's name in lower case."""
+
     ride_id: str
 
 
-@dataclass(slots=True)
 class Open(ToRide):
     request: Request
     partition: int
-    type: Literal["open"] = "open"
 
 
-@dataclass(slots=True)
 class Proposal(ToRide):
     request: Request
     partition: int
-    candidates: list[CandidateRow]
+    candidates: list[Candidate]
     counts: SearchCounts
     surge: float = 1.0
     trip: Leg | None = None
     """From pickup to drop-off, by road."""
-    type: Literal["proposal"] = "proposal"
+    standing: bool = False
+    """There is no candidate, and the matcher will propose again unasked when a driver turns up."""
+    unsearched: Literal["overloaded", "handed_back"] | None = None
+    """Why there was no search: the request is shed, or its standing search is now another matcher's."""
 
 
-@dataclass(slots=True)
 class Grant(ToRide):
     driver_id: str
     claim_number: int
     version: int
-    type: Literal["grant"] = "grant"
 
 
-@dataclass(slots=True)
 class Refusal(ToRide):
     driver_id: str
     claim_number: int
-    type: Literal["refusal"] = "refusal"
 
 
-@dataclass(slots=True)
 class Report(ToRide):
     """A held driver's ping disagreed with the hold's phase."""
 
@@ -149,17 +132,13 @@ class Report(ToRide):
     version: int
     status: Status
     ping_at: int
-    type: Literal["report"] = "report"
 
 
-@dataclass(slots=True)
 class Timeout(ToRide):
     due_at: int
-    type: Literal["timeout"] = "timeout"
 
 
-@dataclass(slots=True)
-class Receipt(CamelCase):
+class Receipt(Part):
     fare_cents: int | None = None
     tip_cents: int | None = None
     tolls_cents: int | None = None
@@ -168,7 +147,6 @@ class Receipt(CamelCase):
     payment_type: str | None = None
 
 
-@dataclass(slots=True)
 class Action(ToRide):
     verb: Verb
     role: Role
@@ -178,44 +156,41 @@ class Action(ToRide):
     driver_id: str | None = None
     """Whom to assign."""
     receipt: Receipt = field(default_factory=Receipt)
-    type: Literal["action"] = "action"
 
 
-@dataclass(slots=True)
-class ToDriver(Versioned):
+class ToDriver(Record, tag=str.lower):
     driver_id: str
 
 
-@dataclass(slots=True)
 class Claim(ToDriver):
     ride_id: str
     claim_number: int
-    type: Literal["claim"] = "claim"
 
 
-@dataclass(slots=True)
 class Board(ToDriver):
     """Moves the hold to the phase `trip`."""
 
     version: int
-    type: Literal["board"] = "board"
 
 
-@dataclass(slots=True)
 class Release(ToDriver):
     version: int
     trip_ended_at: int = 0
-    type: Literal["release"] = "release"
 
 
 RideCommand = Open | Proposal | Grant | Refusal | Report | Timeout | Action
 DriverCommand = Claim | Board | Release
 Command = RideCommand | DriverCommand
 
-REQUEST = Codec[Request](Request)
-SEARCH = Codec[Search](Search)
-HOLD = Codec[Hold](Hold)
-COMMAND = Codec[Command](Annotated[Command, Field(discriminator="type")])
+REQUEST = RecordCodec[Request](Request)
+SEARCH = RecordCodec[Search](Search)
+HOLD = RecordCodec[Hold](Hold)
+COMMAND = RecordCodec[Command](Command)
+
+
+def is_open(value: bytes | None) -> bool:
+    """Without decoding it. False for an `Open` whose fields are in another order than `COMMAND` writes."""
+    return value is not None and value.startswith(b'{"type":"open"')
 
 
 def addressee(command: Command) -> bytes:

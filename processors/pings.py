@@ -1,17 +1,40 @@
-"""A ping as an object. msgspec reads and writes these, in a third of pydantic's time."""
+"""Pings as Python objects, for readers off the hot path. Their grammar is the kernel's."""
 
-from typing import Annotated, Any
+from typing import Annotated, NotRequired
 
-from msgspec import DecodeError, Meta, Struct, convert, field, json
+import orjson
+from msgspec import Struct, json
+from pydantic import Field
+from typing_extensions import TypedDict
 
-from processors.fields import FIRST_MS, LAST_MS, MAX_ID_CHARACTERS, Status
-from processors.inbound import MAX_VALUE_BYTES, read_ping
+from processors import kernel
+from processors.fields import MAX_PRODUCTS, Identifier, Latitude, Longitude, Product, Status, TimeMs
+from processors.records import InvalidRecordError
 
-_MAX_KNOWN_PRODUCT_LISTS = 1000
+
+class RawPing(TypedDict):
+    driverId: Identifier
+    latitude: NotRequired[Latitude | None]
+    longitude: NotRequired[Longitude | None]
+    status: NotRequired[Status | None]
+    timestamp: NotRequired[TimeMs | None]
+    heading: NotRequired[Annotated[float, Field(le=360)] | None]
+    products: NotRequired[Annotated[list[Product], Field(max_length=MAX_PRODUCTS)] | None]
+    accuracyM: NotRequired[float | None]
+    speedMps: NotRequired[float | None]
 
 
-class Ping(Struct, kw_only=True, rename="camel", omit_defaults=True, gc=False):
-    """A value of `driver-locations`, once the gate has filled it in."""
+def read_ping(value: bytes | None) -> RawPing:
+    """A value of `driver-events`, in its canonical spelling. Raises `InvalidRecordError`."""
+    try:
+        ping: RawPing = orjson.loads(kernel.canonical_ping(value))
+    except ValueError as error:
+        raise InvalidRecordError(str(error)) from None
+    return ping
+
+
+class Ping(Struct, kw_only=True, rename="camel", gc=False):
+    """A value of `driver-locations`."""
 
     driver_id: str
     latitude: float | None = None
@@ -24,36 +47,4 @@ class Ping(Struct, kw_only=True, rename="camel", omit_defaults=True, gc=False):
     h3_key: str | None = None
 
 
-class _CanonicalPing(Ping, kw_only=True):
-    driver_id: Annotated[str, Meta(min_length=1, max_length=MAX_ID_CHARACTERS)]
-    latitude: Annotated[float, Meta(ge=-90, le=90)]
-    longitude: Annotated[float, Meta(ge=-180, le=180)]
-    timestamp: Annotated[int, Meta(ge=FIRST_MS, lt=LAST_MS)] | None = None
-    heading: Annotated[float, Meta(ge=0, le=360)] | None = None
-    # The other spellings of optional fields, which must not pass for unknown ones.
-    ts: None = None
-    timestamp_ms: None = None
-    timestamp_snake: None = field(default=None, name="timestamp_ms")
-    product: None = None
-
-
-encode_ping = json.Encoder().encode
 decode_ping = json.Decoder(Ping).decode
-_decode_canonical = json.Decoder(_CanonicalPing).decode
-_canonical_products: set[tuple[str, ...] | None] = {None}
-"""Lists that `read_ping` has returned, and would return unchanged."""
-
-
-def to_ping(value: Any) -> Ping:
-    """A user's record. What is not plainly canonical is left to `read_ping`, which may refuse it."""
-    try:
-        if len(value) <= MAX_VALUE_BYTES:
-            plain = _decode_canonical(value)
-            if plain.products in _canonical_products and not plain.driver_id.isspace():
-                return plain
-    except (DecodeError, TypeError, UnicodeError, RecursionError):
-        pass
-    ping = convert(read_ping(value), Ping)
-    if len(_canonical_products) < _MAX_KNOWN_PRODUCT_LISTS and all(map(str.isascii, ping.products or ())):
-        _canonical_products.add(ping.products)
-    return ping

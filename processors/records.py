@@ -25,6 +25,9 @@ INQUIRY_REPLIES = "inquiry-replies"
 BY_KEY = -1
 """As a partition: murmur2 of the key."""
 
+HALO_HEADERS = [("halo", b"1")]
+"""Mark a ping on `driver-locations` that is a copy for a neighbouring region's partition."""
+
 MAX_DEAD_LETTER_BYTES = 16 << 20
 _HEADER_ROOM_BYTES = 64 << 10
 
@@ -38,6 +41,7 @@ class Incoming(NamedTuple):
     time_ms: int
     key: bytes | None
     value: bytes | None
+    headers: Headers = ()
 
 
 class Outgoing(NamedTuple):
@@ -46,6 +50,20 @@ class Outgoing(NamedTuple):
     value: bytes | None
     partition: int = BY_KEY
     headers: Headers = ()
+
+
+class Bulk(NamedTuple):
+    """Many records for one partition, as columns, which spares an object for each."""
+
+    topic: str
+    partition: int
+    keys: Sequence[bytes | None]
+    values: Sequence[bytes]
+    headers: Headers = ()
+
+    def records(self) -> list[Outgoing]:
+        pairs = zip(self.keys, self.values, strict=True)
+        return [Outgoing(self.topic, key, value, self.partition, self.headers) for key, value in pairs]
 
 
 class InvalidRecordError(ValueError):

@@ -20,6 +20,7 @@ class Rules(BaseModel):
     region_resolution: int = Field(4, ge=0, le=9)
     max_pickup_m: float = Field(2000, gt=0, le=20_000)
     driver_ttl_s: float = Field(15, gt=0, le=3600)
+    max_accuracy_m: float = Field(200, gt=0)
     max_candidates: int = Field(20, ge=1, le=200)
     pickup_speed_kmh: float = Field(25, gt=0, le=300)
     trips_follow_pings: bool = True
@@ -51,6 +52,11 @@ class Rules(BaseModel):
     @property
     def pings_carry_trips(self) -> bool:
         return self.mode == "assign" and self.trips_follow_pings
+
+    @property
+    def seconds_per_m(self) -> float:
+        """Of a drive to a pickup, by straight line."""
+        return 3.6 / self.pickup_speed_kmh
 
     def router(self, pieces: Pieces | None = None, also: Router | None = None) -> Router:
         return Router(self.partitions, self.region_resolution, self.max_pickup_m, pieces, also)

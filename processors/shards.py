@@ -9,10 +9,10 @@ from pydantic import Field
 from partitioners.cells import cell_to_resolution, is_cell
 from partitioners.regions import FINEST_PIECE, Pieces, Router
 from processors.fields import WholeAmount
-from processors.messages import STALE_SEARCH_MS, Versioned
+from processors.messages import STALE_SEARCH_MS
 from processors.records import SHARD_MAP, InvalidRecordError, Outgoing
 from processors.rules import Rules, to_ms
-from processors.wire import Codec
+from processors.wire import Codec, Versioned
 
 MAX_PIECES = 5000
 MAX_MAP_BYTES = 400_000
@@ -81,3 +81,21 @@ def router_at(switch: Switch, rules: Rules, now_ms: int) -> tuple[Router, float]
     if now_ms < switch.settled_at:
         return rules.router(switch.pieces, also=rules.router(switch.previous)), switch.settled_at
     return rules.router(switch.pieces), inf
+
+
+class Shards:
+    """The last switch heard of, and the router that follows from it."""
+
+    def __init__(self, rules: Rules) -> None:
+        self._rules = rules
+        self.switch = NO_MAP
+        self._router, self._good_until = router_at(NO_MAP, rules, 0)
+
+    def follow(self, switch: Switch) -> None:
+        self.switch, self._good_until = switch, 0
+
+    def router(self, now_ms: int) -> Router:
+        """The same object for as long as the routing stays the same."""
+        if now_ms >= self._good_until:
+            self._router, self._good_until = router_at(self.switch, self._rules, now_ms)
+        return self._router

@@ -3,13 +3,16 @@
 import logging
 import time
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from functools import cache
+from itertools import groupby, repeat
 from typing import Any
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer
 from confluent_kafka.admin import AdminClient
 
-from processors.records import Incoming, Outgoing
+from processors.records import Bulk, Incoming, Outgoing
 from processors.rules import to_ms
 from topology.bootstrap import RemindedConsumer, RemindedProducer, reminded
 from topology.clock import Every
@@ -37,6 +40,10 @@ REQUEST_TIMEOUT_S = 10.0
 IN_BURSTS = {"queued.min.messages": 1, "fetch.queue.backoff.ms": 50}
 """For a consumer: a pause after each fetch that brought something. A lone record still comes at once, but a
 steady stream comes in bursts, which takes a tenth of the requests."""
+AT_ONCE = {"queued.min.messages": 5000}
+"""For a consumer whose stage sets the pace: what has arrived is there when the stage asks for it."""
+PROMPT = {"linger.ms": 1}
+"""For a producer whose stage sets the pace, and hands it a whole batch in one go."""
 
 
 def _common(settings: Settings) -> dict[str, Any]:
@@ -155,41 +162,73 @@ def incoming(message: Message) -> Incoming:
     return Incoming(place[0], place[1], place[2], message.timestamp()[1], message.key(), message.value())
 
 
+class Messages:
+    """A consumer's batch from one topic, as a stage's `Records`."""
+
+    def __init__(self, topic: str, messages: list[Message]) -> None:
+        self.topic = topic
+        self._messages = messages
+
+    def values(self) -> list[bytes | None]:
+        return [*map(Message.value, self._messages)]
+
+    def times_ms(self) -> list[int]:
+        return [time_ms for _, time_ms in map(Message.timestamp, self._messages)]
+
+    def __len__(self) -> int:
+        return len(self._messages)
+
+    def __getitem__(self, position: int) -> Incoming:
+        """With its headers, which iterating does not pay for."""
+        message: Any = self._messages[position]
+        return incoming(message)._replace(headers=message.headers() or ())
+
+    def __iter__(self) -> Iterator[Incoming]:
+        return map(incoming, self._messages)
+
+
+def by_topic(messages: list[Message], names: Mapping[str, str]) -> list[Messages]:
+    """Each run of one topic, in order. `names` has the stage's name for each topic on the broker."""
+    return [Messages(names[topic or ""], [*run]) for topic, run in groupby(messages, Message.topic)]
+
+
 class Sender:
-    """A producer that takes processors' records, and waits for room rather than dropping one."""
+    """A producer that takes a stage's outputs, and waits for room rather than dropping one."""
 
     def __init__(self, settings: Settings, overrides: dict[str, Any] | None = None) -> None:
-        self._settings = settings
-        self._topics: dict[str, str] = {}
+        self._topic = cache(settings.topic)
         self._failure: KafkaError | None = None
         reports = {"delivery.report.only.error": True, "on_delivery": self._on_delivery}
         self.producer = new_producer(settings, reports | (overrides or {}))
 
-    def send(self, records: Iterable[Outgoing]) -> None:
-        produce = self.producer.produce
-        for name, key, value, partition, headers in records:
-            topic = self._topics.get(name) or self._topics.setdefault(name, self._settings.topic(name))
-            while True:
-                try:
-                    produce(topic, value, key, partition, headers=headers or None)  # type: ignore[arg-type]
-                    break
-                except BufferError:
-                    self.producer.poll(0.01)
+    def send(self, outputs: Iterable[Outgoing | Bulk]) -> None:
+        for output in outputs:
+            if isinstance(output, Bulk):
+                self._send_bulk(output)
+            else:
+                self._send_one(*output)
 
-    def send_many(self, topic: str, partition: int, records: list[Any], headers: Any = None) -> None:
-        """Each is a dict of `key` and `value`. Quicker than `send`; `topic` is the name on the broker."""
-        produce = self.producer.produce
-        if not headers:
-            # This call takes no headers. What it leaves, as when the queue is full, goes one by one.
-            self.producer.produce_batch(topic, records, partition)
-            records = [record for record in records if "_error" in record]
-        for record in records:
-            while True:
-                try:
-                    produce(topic, record["value"], record["key"], partition, None, None, 0, headers)
-                    break
-                except BufferError:
-                    self.producer.poll(0.01)
+    def _send_one(
+        self, name: str, key: bytes | None, value: bytes | None, partition: int, headers: Any
+    ) -> None:
+        while True:
+            try:
+                return self.producer.produce(
+                    self._topic(name), value, key, partition, None, None, 0, headers or None
+                )
+            except BufferError:
+                self.producer.poll(0.01)
+
+    def _send_bulk(self, bulk: Bulk) -> None:
+        name, partition, keys, values, headers = bulk
+        produce: Any = self.producer.produce
+        rest = (partition, None, None, 0, headers) if headers else (partition,)
+        sent: list[None] = []
+        with suppress(BufferError):
+            # The hot loop, in C. It leaves in `sent` how far it came.
+            sent += map(produce, repeat(self._topic(name)), values, keys, *map(repeat, rest))
+        for position in range(len(sent), len(values)):
+            self._send_one(name, keys[position], values[position], partition, headers)
 
     def flush(self, timeout_s: float) -> bool:
         """Whether all that was sent is now stored. Raises if something never will be."""

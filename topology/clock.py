@@ -3,6 +3,8 @@
 import time
 from dataclasses import dataclass
 
+_SAVED_PAUSES = 4
+
 
 def now_ms() -> int:
     return time.time_ns() // 1_000_000
@@ -25,18 +27,22 @@ class Every:
 
 @dataclass
 class Pace:
-    """Spaces batches by their size: a trickle goes at once, a flood in fewer requests to the broker."""
+    """Spaces batches by load: a trickle goes at once, and a flood in fewer requests to the broker.
 
-    full_batch: int
-    """A sign of a backlog, which gets the shortest pause."""
+    Each batch earns a pause, which is longer the more it held. Time spent idle pays for the next few.
+    """
+
     shortest_s: float
     per_record_s: float
     longest_s: float
     _next_at: float = 0
 
     def took(self, records: int) -> None:
-        earned_s = 0 if records >= self.full_batch else min(records * self.per_record_s, self.longest_s)
-        self._next_at = time.monotonic() + max(self.shortest_s, earned_s)
+        if records:
+            earned_s = min(max(records * self.per_record_s, self.shortest_s), self.longest_s)
+            now = time.monotonic()
+            saved_from = now - _SAVED_PAUSES * self.shortest_s
+            self._next_at = min(max(self._next_at, saved_from), now) + earned_s
 
     def left_s(self) -> float:
         return max(0, self._next_at - time.monotonic())

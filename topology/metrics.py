@@ -19,6 +19,7 @@ COUNTERS = {
         "stale_pings",
         "skipped_pings",
         "out_of_order_pings",
+        "inaccurate_pings",
         "dead_letters",
     ),
     "matcher": (
@@ -26,6 +27,7 @@ COUNTERS = {
         "skipped_pings",
         "searches",
         "stale_searches",
+        "shed_requests",
         "road_searches",
         "off_map_searches",
         "slow_road_searches",

@@ -6,7 +6,7 @@ from confluent_kafka import Message
 
 from partitioners.regions import Router
 from processors.records import SHARD_MAP, InvalidRecordError
-from processors.shards import NO_MAP, read_switch, router_at
+from processors.shards import Shards, read_switch
 from topology.clients import connect, new_consumer, take
 from topology.clock import now_ms
 from topology.offsets import end_offsets, first_offsets, read_until, to_partitions, unfinished
@@ -19,8 +19,7 @@ class ShardFollower:
     def __init__(self, settings: Settings) -> None:
         """Returns once it knows the latest map."""
         self._settings = settings
-        self.switch = NO_MAP
-        self._router, self._good_until = router_at(NO_MAP, settings, 0)
+        self.shards = Shards(settings)
         admin, places = connect(settings), [(settings.topic(SHARD_MAP), 0)]
         starts = first_offsets(admin, places)
         self._consumer = new_consumer(settings, "shards")
@@ -28,12 +27,12 @@ class ShardFollower:
         for messages in read_until(self._consumer, unfinished(starts, end_offsets(admin, places))):
             self._take(messages)
 
-    def router(self) -> Router:
-        """The same object for as long as the routing stays the same."""
+    def poll(self) -> None:
         self._take(take(self._consumer, 100))
-        if (now := now_ms()) >= self._good_until:
-            self._router, self._good_until = router_at(self.switch, self._settings, now)
-        return self._router
+
+    def router(self) -> Router:
+        self.poll()
+        return self.shards.router(now_ms())
 
     def close(self) -> None:
         self._consumer.close()
@@ -41,6 +40,6 @@ class ShardFollower:
     def _take(self, messages: list[Message]) -> None:
         for message in messages:
             try:
-                self.switch, self._good_until = read_switch(message.value(), self._settings.partitions), 0
+                self.shards.follow(read_switch(message.value(), self._settings.partitions))
             except InvalidRecordError as error:
                 log.warning("ignoring offset %d of %s: %s", message.offset(), SHARD_MAP, error)

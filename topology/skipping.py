@@ -22,12 +22,32 @@ class StaleSkipper:
         self._consumer = consumer
         self._looked_at: dict[int, int] = {}
         self._skipped_at: dict[int, int] = {}
+        self._wading: dict[int, int] = {}
+        """Partitions where no jump is possible, and up to which offset their stale pings are dropped."""
 
-    def after(self, last: Message) -> None:
-        """Call with the last record of each batch."""
+    def sift(self, messages: list[Message]) -> list[Message]:
+        """Call with each batch, and use what it returns."""
+        if not messages:
+            return messages
+        self._jump_after(messages[-1])
+        if not self._wading:
+            return messages
+        since_ms = now_ms() - self._ttl_ms
+        kept = [each for each in messages if not self._is_waded_past(each, since_ms)]
+        self._status.counts["skipped_pings"] += len(messages) - len(kept)
+        return kept
+
+    def _is_waded_past(self, message: Message, since_ms: int) -> bool:
+        return (message.offset() or 0) < self._wading.get(message.partition() or 0, 0) and _is_older(
+            message, since_ms
+        )
+
+    def _jump_after(self, last: Message) -> None:
         now, topic, partition, offset = now_ms(), last.topic(), last.partition(), last.offset()
         assert topic is not None and partition is not None and offset is not None  # noqa: PT018
-        is_stale = 0 < last.timestamp()[1] < now - self._ttl_ms
+        if offset >= self._wading.get(partition, 0):
+            self._wading.pop(partition, None)
+        is_stale = _is_older(last, now - self._ttl_ms)
         if not is_stale or now - self._looked_at.get(partition, 0) < _LOOK_EVERY_MS:
             return
         self._looked_at[partition] = now
@@ -56,4 +76,11 @@ class StaleSkipper:
         )
         if at.error is not None:
             raise KafkaException(at.error)
+        if 0 <= at.offset < offset:
+            # A lookup by time gives the first record at or after it, and here that is one dated ahead.
+            self._wading[partition] = end
         return at.offset if at.offset >= 0 else end - 1
+
+
+def _is_older(message: Message, time_ms: int) -> bool:
+    return 0 < message.timestamp()[1] < time_ms

@@ -18,7 +18,7 @@ def run_stage(stage: str, settings: Settings) -> None:
     if stage == "gate":
         from topology.gate import run_gate as run
     elif stage == "matcher":
-        from topology.matcher.app import run_matcher as run
+        from topology.matcher.runner import run_matcher as run
     else:
         from topology.dispatcher.runner import run_dispatcher as run
 

@@ -25,6 +25,7 @@ _WARNINGS = {
     "dead_letters": "%d records were invalid: their reasons are in the headers on dead-letters",
     "too_old_commands": "%d requests or actions were older than dedupe_window_s and were dropped",
     "slow_road_searches": "%d searches went by straight line, since the router was too slow",
+    "shed_requests": "%d requests ended as overloaded, since more came than could be served: add processes",
     "stale_searches": "%d searches had waited too long and were dropped: rides still searching ask again",
 }
 

@@ -10,6 +10,7 @@ from confluent_kafka import KafkaException
 
 from hexhail.api.cars import Cars
 from hexhail.api.follower import Follower, View
+from hexhail.api.free_drivers import FreeDrivers
 from hexhail.api.ledger import Ledger
 from hexhail.api.matchers import Matchers
 from hexhail.api.signals import Signals
@@ -39,8 +40,10 @@ class Backend:
         self.signals, self.writer, self.surge = Signals(), Writer(settings), SurgeView()
         self.ledger = keep(closing(Ledger(folder / "rides.sqlite")))
         self.places = keep(closing(PlaceStore(folder / "places")))
-        rides = RideView(settings, self.ledger, self.signals)
+        self.free_drivers = keep(closing(FreeDrivers(settings, admin)))
+        rides = RideView(settings, self.ledger, self.signals, self.free_drivers.nearby)
         self.ride_follower = follow(rides, RIDE_EVENTS, DRIVER_INBOX, RIDER_REQUESTS)
+        rides.recall_holds()
         self.place_follower = follow(PlaceView(self.places), PLACES, deletes=True)
         self._followers = self.ride_follower, self.place_follower, follow(self.surge, SURGE_PRICES)
         self.matchers = keep(closing(Matchers(settings, admin, self.writer)))
@@ -52,7 +55,7 @@ class Backend:
         """None of them ends, unless by an error."""
         return [
             self._check_kafka(),
-            *(p.run() for p in (self.writer, self.matchers, self.cars, *self._followers)),
+            *(p.run() for p in (self.writer, self.matchers, self.cars, self.free_drivers, *self._followers)),
         ]
 
     def trouble(self) -> str | None:

@@ -3,24 +3,18 @@
 import asyncio
 import time
 from collections import Counter
-from contextlib import suppress
 from math import inf
 
-from confluent_kafka import KafkaException, Message
+from confluent_kafka import Message
 from confluent_kafka.admin import AdminClient
 
 from hexhail.api.follower import skip
+from hexhail.api.locations import LocationReader
 from hexhail.api.signals import Signals
 from processors.pings import Ping, decode_ping
-from processors.records import DRIVER_LOCATIONS
 from processors.rules import to_ms
-from topology.clients import IN_BURSTS, new_consumer, take
 from topology.clock import Every, now_ms
-from topology.offsets import end_offsets, offsets_at, to_partitions
 from topology.settings import Settings
-from topology.skipping import StaleSkipper
-from topology.status import StageStatus
-from topology.topics import places_of
 
 MAX_CARS = 100_000
 """Beyond these, only cars that a stream waits for are kept."""
@@ -30,12 +24,9 @@ _LINGER_S = 60
 
 class Cars:
     def __init__(self, settings: Settings, admin: AdminClient, signals: Signals) -> None:
-        self._admin = admin
         self._signals = signals
         self._ttl_ms = to_ms(settings.driver_ttl_s)
-        self._places = places_of(admin, [settings.topic(DRIVER_LOCATIONS)])
-        self._consumer = new_consumer(settings, "api", IN_BURSTS)
-        self._skipper = StaleSkipper(settings, StageStatus("api", settings), self._consumer)
+        self._reader = LocationReader(settings, admin)
         self._wanted, self._wanted_at = asyncio.Event(), -inf
         self._last: dict[str, Ping] = {}
         self._per_second: Counter[int] = Counter()
@@ -60,24 +51,16 @@ class Cars:
     async def run(self) -> None:
         while True:
             await self._wanted.wait()
-            with suppress(KafkaException):
-                await asyncio.to_thread(self._start_a_ttl_back)
-            if not self._consumer.assignment():
-                await asyncio.sleep(1)
-                continue
+            await self._reader.start()
             await self._follow()
             self._wanted.clear()
-            self._consumer.unassign()
+            self._reader.stop()
             self._last = {}
-
-    def _start_a_ttl_back(self) -> None:
-        ends = end_offsets(self._admin, self._places)
-        self._consumer.assign(to_partitions(offsets_at(self._admin, ends, now_ms() - self._ttl_ms)))
 
     async def _follow(self) -> None:
         sweep_due = Every(self._ttl_ms / 1000)
         while time.monotonic() - self._wanted_at < _LINGER_S:
-            messages = await asyncio.to_thread(self._take)
+            messages = await self._reader.take(1000)
             began_at = time.monotonic()
             for message in messages:
                 # Only a halo copy has headers.
@@ -87,11 +70,6 @@ class Cars:
                 self._sweep(now_ms())
             # Half of the loop's time at most: the routes come first, and the skipper ends any backlog.
             await asyncio.sleep(time.monotonic() - began_at)
-
-    def _take(self) -> list[Message]:
-        if messages := take(self._consumer, 1000, 0.25):
-            self._skipper.after(messages[-1])
-        return messages
 
     def _note(self, message: Message) -> None:
         try:
@@ -113,7 +91,7 @@ class Cars:
         self._per_second = Counter({at: count for at, count in self._per_second.items() if at >= since_s})
 
     def close(self) -> None:
-        self._consumer.close()
+        self._reader.close()
 
 
 def _is_on_the_road(ping: Ping, since_ms: int) -> bool:

@@ -52,6 +52,12 @@ _SCHEMA = f"""
 _RIDES = "SELECT value FROM rides JOIN events ON events.id = rides.event"
 
 
+def held_driver(event: Record) -> str | None:
+    """The driver whom the ride holds after this event, which is no rejection."""
+    is_over = event["status"] in FINAL or event["type"] in OFFER_ENDED
+    return None if is_over or event["driverId"] is None else str(event["driverId"])
+
+
 class Ledger:
     def __init__(self, file: Path) -> None:
         self._file = file
@@ -83,9 +89,8 @@ class Ledger:
             yield
             self._db.execute("UPDATE checkpoint SET value = ?", [checkpoint])
 
-    def add_event(self, value: bytes) -> str:
-        """Returns the ride's id, as `add_request` does."""
-        event = orjson.loads(value)
+    def add_event(self, event: Record, value: bytes) -> str:
+        """Takes the event and its JSON. Returns the ride's id, as `add_request` does."""
         get, kind, at = event.get, event["type"], int(event["at"])
         ride = ride_id, _ = str(event["rideId"]), get("receivedAt")
         number = self._insert(
@@ -206,6 +211,10 @@ class Ledger:
         """Those that changed last: the id, the pickup, the matched driver and the status."""
         query = "SELECT ride_id, latitude, longitude, driver_id, status FROM rides WHERE live"
         return self._db.execute(f"{query} ORDER BY at DESC LIMIT ?", [most]).fetchall()
+
+    def live_events(self) -> list[Record]:
+        """The last event of each ride that has not ended and names a driver."""
+        return self._all(f"{_RIDES} WHERE live AND events.driver_id NOT NULL")
 
     def matches_since(self, at: int, most: int) -> list[Record]:
         query = "SELECT value FROM events WHERE at >= ? AND type = 'matched' ORDER BY at DESC LIMIT ?"

@@ -1,10 +1,8 @@
-"""Asks the matchers, and gathers their replies."""
+"""Asks a matcher for a quote."""
 
 import asyncio
 import random
 import secrets
-from collections.abc import Callable
-from contextlib import suppress
 from itertools import count
 
 from confluent_kafka.admin import AdminClient
@@ -12,7 +10,8 @@ from confluent_kafka.admin import AdminClient
 from hexhail.api.follower import skip
 from hexhail.api.refusals import unavailable
 from hexhail.api.writer import Writer
-from processors.inquiries import INQUIRY, PATIENCE_MS, REPLY, Inquiry, Reply, partitions_to_ask
+from partitioners.cells import point_to_cell
+from processors.inquiries import INQUIRY, PATIENCE_MS, REPLY, Inquiry, Reply
 from processors.records import INQUIRIES, INQUIRY_REPLIES, InvalidRecordError, Outgoing
 from topology.clients import new_consumer, take
 from topology.offsets import end_offsets, to_partitions
@@ -30,7 +29,7 @@ class Matchers:
         # Replicas that draw the same partition tell their replies apart by key.
         self.reply_to = random.randrange(settings.partitions)
         self._names = (f"{own}{number}" for own in [secrets.token_urlsafe(6)] for number in count())
-        self._waiting: dict[str, Callable[[str, Reply], None]] = {}
+        self._waiting: dict[str, asyncio.Future[Reply]] = {}
         self._consumer = new_consumer(settings, "api")
         place = settings.topic(INQUIRY_REPLIES), self.reply_to
         self._consumer.assign(to_partitions(end_offsets(admin, [place])))
@@ -38,37 +37,27 @@ class Matchers:
     async def run(self) -> None:
         while True:
             for message in await asyncio.to_thread(take, self._consumer, 500, 0.25):
-                name, _, partition = (message.key() or b"").decode("latin-1").partition(":")
-                if on_reply := self._waiting.get(name):
+                reply = self._waiting.get((message.key() or b"").decode("latin-1"))
+                # In a rebalance two matchers may both reply.
+                if reply and not reply.done():
                     try:
-                        on_reply(partition, REPLY.decode(message.value()))
+                        reply.set_result(REPLY.decode(message.value()))
                     except InvalidRecordError as error:
                         skip(message, error)
 
-    async def ask(self, inquiry: Inquiry) -> tuple[list[Reply], bool]:
-        """The replies, and whether any is missing."""
+    async def ask(self, inquiry: Inquiry) -> Reply:
         if len(self._waiting) >= MAX_WAITING:
             raise unavailable(f"{MAX_WAITING} queries already wait for the matchers")
-        name, complete = next(self._names), asyncio.Event()
-        partitions = partitions_to_ask(self.shards.router(), inquiry, name)
-        # By partition, since in a rebalance two matchers may both reply for one.
-        replies: dict[str, Reply] = {}
-
-        def on_reply(partition: str, reply: Reply) -> None:
-            replies[partition] = reply
-            if len(replies) == len(partitions):
-                complete.set()
-
-        self._waiting[name], value = on_reply, INQUIRY.encode(inquiry)
+        name = next(self._names)
+        partition = self.shards.router().cell_to_partition(point_to_cell(*inquiry.point), name)
+        reply = self._waiting[name] = asyncio.Future()
         try:
-            for partition in partitions:
-                self._writer.send(Outgoing(INQUIRIES, f"{name}:{partition}".encode(), value, partition))
-            with suppress(TimeoutError):
-                async with asyncio.timeout(PATIENCE_MS / 1000):
-                    await complete.wait()
+            self._writer.send(Outgoing(INQUIRIES, name.encode(), INQUIRY.encode(inquiry), partition))
+            return await asyncio.wait_for(reply, PATIENCE_MS / 1000)
+        except TimeoutError:
+            raise unavailable("the matcher did not answer") from None
         finally:
             del self._waiting[name]
-        return [*replies.values()], not complete.is_set()
 
     def close(self) -> None:
         self._consumer.close()

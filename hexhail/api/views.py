@@ -6,9 +6,10 @@ import orjson
 from confluent_kafka import Message
 
 from hexhail.api.follower import skip
-from hexhail.api.ledger import Ledger
+from hexhail.api.ledger import Ledger, Record, held_driver
 from hexhail.api.signals import Signals
 from partitioners.cells import is_cell
+from processors.nearby import NearbyDrivers
 from processors.places.place import Place, read_stored_place
 from processors.places.store import PlaceStore
 from processors.records import DRIVER_INBOX, RIDE_EVENTS, InvalidRecordError
@@ -24,8 +25,9 @@ _UNREADABLE = (ValueError, LookupError, TypeError, OverflowError)
 class RideView:
     """`ride-events`, `driver-inbox`, and the APIs' own `rider-requests`."""
 
-    def __init__(self, settings: Settings, ledger: Ledger, signals: Signals) -> None:
+    def __init__(self, settings: Settings, ledger: Ledger, signals: Signals, nearby: NearbyDrivers) -> None:
         self._settings = settings
+        self._nearby = nearby
         self._ledger = ledger
         self._signals = signals
         self._events, self._inbox = settings.topic(RIDE_EVENTS), settings.topic(DRIVER_INBOX)
@@ -43,10 +45,21 @@ class RideView:
             if self._purging or self._purge_due():
                 self._purging = self._ledger.purge(self._settings, now_ms())
 
+    def recall_holds(self) -> None:
+        """Call once, when the ledger is known to be good."""
+        for event in self._ledger.live_events():
+            self._note_hold(event)
+
+    def _note_hold(self, event: Record) -> None:
+        if event["type"] != "rejected":
+            self._nearby.set_driver(str(event["rideId"]), held_driver(event))
+
     def _take(self, message: Message) -> None:
         ledger, value, topic = self._ledger, message.value() or b"", message.topic()
         if topic == self._events:
-            self._signals.send(("ride", ledger.add_event(value)))
+            event = orjson.loads(value)
+            self._signals.send(("ride", ledger.add_event(event, value)))
+            self._note_hold(event)
         elif topic == self._inbox:
             self._signals.send(("inbox", ledger.add_to_inbox(value, message.offset() or 0)))
         elif isinstance(claim := dict(message.headers() or ()).get(CLAIM_HEADER), bytes):

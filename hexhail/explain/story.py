@@ -16,7 +16,8 @@ _UNMATCHED = {
     "no_driver": "the last search found no free driver in range",
     "drivers_taken": "other rides took every driver that the last search found",
     "not_accepted": "the search's time ran out, and no driver had accepted",
-    "not_searched": "no matcher answered: check that one is running and keeping up",
+    "not_searched": "no matcher answered its last searches: check that one is running and keeping up",
+    "overloaded": "more requests came than could be served, and this one was shed: add processes",
     "expired": "the search's time ran out before a driver could be tried: check the stages' lag",
 }
 

@@ -2,12 +2,12 @@
 
 import heapq
 import tempfile
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import closing
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import orjson
 
@@ -16,15 +16,26 @@ from hexhail.simulator.city import City
 from hexhail.simulator.scenarios import Scenario
 from partitioners.murmur2 import key_to_partition
 from processors.dispatcher.batch import Batch, timeout_record
-from processors.gate.pings import PingGate
-from processors.gate.requests import route_request
-from processors.matcher.desk import Desk
+from processors.gate.stage import Gate
 from processors.matcher.routing import Answer, Question
+from processors.matcher.stage import MatcherStage
 from processors.matcher.store import CellStore, RocksCellStore
-from processors.matcher.worker import Matcher
-from processors.messages import HOLD, REQUEST, SEARCH, Search
-from processors.records import DISPATCH_COMMANDS, DRIVER_EVENTS, DRIVER_HOLDS, RIDE_EVENTS, Incoming, Outgoing
+from processors.records import (
+    BY_KEY,
+    DISPATCH_COMMANDS,
+    DRIVER_EVENTS,
+    DRIVER_HOLDS,
+    DRIVER_LOCATIONS,
+    ENRICHED_REQUESTS,
+    RIDE_EVENTS,
+    RIDE_SEARCHES,
+    RIDER_REQUESTS,
+    Incoming,
+    Outgoing,
+)
 from processors.rules import Rules
+from processors.shards import Shards
+from processors.stage import Outputs, RecordList, one_by_one
 from topology.roads.engines import Engine
 from topology.roads.eta import answer
 
@@ -46,76 +57,63 @@ class AtOnce:
         return future
 
 
-class _Ping(NamedTuple):
-    payload: bytes
-
-    def value(self) -> bytes:
-        return self.payload
-
-    def headers(self) -> None:
-        return None
-
-
-def _refuse(_: _Ping, reason: str) -> None:
-    raise ValueError(reason)
-
-
 class _Stages:
     """One process of each. Pings carry the trips."""
 
     def __init__(self, rules: Rules, store: CellStore, ranks_by: Engine | None) -> None:
-        self._rules, self._router = rules, rules.router()
-        self._gate = PingGate(rules, self._router, Counter())
-        self._matcher = Matcher(rules, store, Counter())
-        self._desk = Desk(rules, self._matcher, AtOnce(ranks_by) if ranks_by else None, Counter())
+        self._rules, self._shards = rules, Shards(rules)
+        self._gate = Gate(rules, self._shards, Counter())
+        self._matcher = MatcherStage(
+            rules, self._shards, store, AtOnce(ranks_by) if ranks_by else None, Counter()
+        )
+        self._matcher.assign(set(range(rules.partitions)))
+        self._matcher.caught_up(DRIVER_HOLDS)
+        self._matcher.caught_up(DRIVER_LOCATIONS)
         self._state: dict[tuple[str, int, bytes], bytes | None] = {}
         self._due_at: dict[bytes, int | None] = {}
         self._timers: list[tuple[int, int, bytes]] = []
 
     def tick(self, inputs: list[Outgoing], now_ms: int) -> Iterator[Outgoing]:
-        """Gives the public outputs."""
-        self._gate.forget(now_ms)
-        routed = (
-            self._gate.route(each.value, now_ms, now_ms) for each in inputs if each.topic == DRIVER_EVENTS
-        )
-        commands = self._matcher.take_pings([_Ping(each[1]) for each in routed if each], _refuse)
-        self._matcher.index.sweep(now_ms)
-        for request in (each for each in inputs if each.topic != DRIVER_EVENTS):
-            opening, enriched = route_request(
-                Incoming("", 0, 0, now_ms, None, request.value), self._router, now_ms
-            )
-            search = Search(REQUEST.decode(enriched.value), enriched.partition, [])
-            commands += [opening, *self._desk.take(search, enriched.partition, now_ms)]
+        """Gives the dispatcher's public outputs."""
+        sent: Outputs = [*inputs, *self._gate.tick(now_ms), *self._due_timeouts(now_ms)]
+        while records := one_by_one(sent + self._matcher.tick(now_ms)):
+            topics, sent = self._by_topic(records, now_ms), []
+            for topic in (DRIVER_EVENTS, RIDER_REQUESTS):
+                sent += self._gate.take(RecordList(topic, topics[topic]), now_ms)
+            for topic in (DRIVER_HOLDS, DRIVER_LOCATIONS, ENRICHED_REQUESTS, RIDE_SEARCHES):
+                sent += self._matcher.take(RecordList(topic, topics[topic]), now_ms)
+            every = range(self._rules.partitions)
+            batch = Batch(self._rules, self._shards.router(now_ms), lambda *at: self._state.get(at), every)
+            for record in topics[DISPATCH_COMMANDS]:
+                batch.handle(record, now_ms)
+            sent += self._store(batch) + batch.effects.searches
+            yield from batch.effects.records
+
+    def _by_topic(self, records: list[Outgoing], now_ms: int) -> dict[str, list[Incoming]]:
+        topics = defaultdict(list)
+        for topic, key, value, partition, headers in records:
+            if partition == BY_KEY:
+                partition = key_to_partition(key or b"", self._rules.partitions)
+            topics[topic].append(Incoming(topic, partition, 0, now_ms, key, value, headers))
+        return topics
+
+    def _due_timeouts(self, now_ms: int) -> Iterator[Outgoing]:
         while self._timers and self._timers[0][0] <= now_ms:
             due_at, partition, ride_id = heapq.heappop(self._timers)
             if self._due_at[ride_id] == due_at:
-                commands.append(timeout_record(partition, ride_id, due_at))
-        while commands := commands + self._desk.turn(now_ms):
-            batch = Batch(
-                self._rules,
-                self._router,
-                lambda *place: self._state.get(place),
-                range(self._rules.partitions),
-            )
-            for _, key, value, *_ in commands:
-                partition = key_to_partition(key or b"", self._rules.partitions)
-                batch.handle(Incoming(DISPATCH_COMMANDS, partition, 0, now_ms, key, value), now_ms)
-            commands = self._store(batch)
-            for hint in batch.effects.searches:
-                commands += self._desk.take(SEARCH.decode(hint.value), hint.partition, now_ms)
-            yield from batch.effects.records
+                yield timeout_record(partition, ride_id, due_at)
 
     def _store(self, batch: Batch) -> list[Outgoing]:
-        reports = []
+        holds = []
         for topic, partition, key, value, due_at in batch.changes():
             self._state[topic, partition, key] = value
             if topic == DRIVER_HOLDS:
-                reports += self._matcher.take_hold(HOLD.decode(value))
+                holds.append(Outgoing(topic, key, value, partition))
             elif due_at != self._due_at.get(key):
                 self._due_at[key] = due_at
                 if due_at is not None:
                     heapq.heappush(self._timers, (due_at, partition, key))
-        return reports
+        return holds
 
 
 def ride_events(rules: Rules, scenario: Scenario, ranks_by: Engine | None) -> Iterator[dict[str, Any]]:

@@ -1,7 +1,8 @@
 """What drivers, riders and operators may do to a ride, and when."""
 
 from collections.abc import Callable
-from dataclasses import asdict, replace
+
+from msgspec.structs import asdict, replace
 
 from processors.dispatcher import assigning, offers
 from processors.dispatcher.ride import FINAL, Ride, remember_action

@@ -69,11 +69,15 @@ class Batch:
         self._router = router
         self._lookup = lookup
         self.effects = Effects()
+        self.weight_bytes = 0
+        """Of the commands and of the state that they have read. What the batch writes grows with it."""
         self._rides: dict[tuple[int, str], Ride | Unopened | None] = {}
         self._holds: dict[tuple[int, str], Hold] = {}
         self._stored: dict[tuple[str, int, bytes], bytes | None] = {}
 
     def handle(self, record: Incoming, now_ms: int) -> None:
+        self.weight_bytes += len(record.value or b"")
+        self.effects.counts["commands"] += 1
         try:
             command = COMMAND.decode(record.value)
             if isinstance(command, Open | Proposal):
@@ -136,6 +140,7 @@ class Batch:
     def _read(self, topic: str, partition: int, name: str) -> bytes | None:
         place = topic, partition, name.encode()
         value = self._stored[place] = self._lookup(*place)
+        self.weight_bytes += len(value or b"")
         return value
 
     def _step_driver(self, partition: int, command: DriverCommand) -> None:

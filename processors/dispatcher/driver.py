@@ -1,6 +1,6 @@
 """The driver machine, the one place that decides who has a driver."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from processors.messages import Board, Claim, DriverCommand, Grant, Hold, Refusal
 

@@ -1,30 +1,26 @@
 """A ride's whole state, which is also a value of `ride-state`."""
 
-from dataclasses import dataclass, field
-from typing import Annotated, Literal
+from typing import Literal
 
-from pydantic import Field
+from msgspec import field
 
 from processors.fares import Leg, Tariff
 from processors.messages import (
     Action,
     Candidate,
-    CandidateRow,
     Receipt,
     Request,
     Role,
     SearchCounts,
-    Versioned,
 )
-from processors.wire import Codec
+from processors.wire import Record, RecordCodec
 
 RideStatus = Literal["requested", "matched", "enroute", "started", "completed", "cancelled", "unmatched"]
 FINAL = frozenset({"completed", "cancelled", "unmatched"})
 MAX_REMEMBERED_ACTIONS = 100
 
 
-@dataclass(slots=True)
-class Ride(Versioned):
+class Ride(Record):
     request: Request
     partition: int
     deadline_at: int
@@ -37,9 +33,12 @@ class Ride(Versioned):
     """Set whenever the ride is searching and has nothing outstanding."""
     retries: int = 0
     unanswered: int = 0
+    """How often it has asked since a matcher last answered."""
+    standing: bool = False
+    """A matcher holds its search, and will propose when a driver turns up."""
     searches: int = 0
     last_search: SearchCounts | None = None
-    candidates: list[CandidateRow] = field(default_factory=list)
+    candidates: list[Candidate] = field(default_factory=list)
     excluded: list[str] = field(default_factory=list)
     claiming: Candidate | None = None
     claim_number: int = 0
@@ -85,8 +84,7 @@ class Ride(Versioned):
         return self.deadline_at if self.retry_at is None else min(self.retry_at, self.deadline_at)
 
 
-@dataclass(slots=True)
-class Unopened(Versioned):
+class Unopened(Record):
     """Stands in for a ride that has actions to remember, and is not yet opened or already purged."""
 
     due_at: int
@@ -95,7 +93,7 @@ class Unopened(Versioned):
     status: Literal["unopened"] = "unopened"
 
 
-RIDE = Codec[Ride | Unopened](Annotated[Ride | Unopened, Field(discriminator="status")])
+RIDE = RecordCodec[Ride | Unopened](Ride, Unopened)
 
 
 def remember_action(action_ids: list[str], action: Action) -> bool:

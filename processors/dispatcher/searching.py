@@ -1,6 +1,6 @@
 """From a request to a driver."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from processors.dispatcher import offers, pricing
 from processors.dispatcher.turn import Turn
@@ -17,22 +17,39 @@ def on_opened(turn: Turn) -> None:
 
 def on_proposal(turn: Turn, proposal: Proposal) -> None:
     ride, asked = turn.ride, proposal.request
-    if ride.status != "requested" or ride.claiming or ride.assigning or ride.driver:
+    if ride.status != "requested" or ride.driver:
+        if proposal.standing:
+            turn.withdraw_search()
+        return
+    if ride.claiming or ride.assigning:
+        ride.standing |= proposal.standing
         return
     # A repeat may name another pickup or product, and the drivers found for it are not this ride's.
     own = ride.request
     if (asked.latitude, asked.longitude, asked.product) != (own.latitude, own.longitude, own.product):
         return
+    if proposal.unsearched == "handed_back":
+        ride.standing = False
+        turn.ask_matcher()
+        return
+    if proposal.unsearched == "overloaded":
+        # A ride that has been served at all was admitted, and this is a repeat of its request.
+        if not (ride.searches or ride.match_number):
+            turn.end("unmatched", "overloaded")
+        return
     pricing.lock(ride, turn.rules, proposal.surge, proposal.trip if asked.dropoff == own.dropoff else None)
     # Ping times are not judged again here: under lag, every proposal would be too old by now.
-    ride.candidates = [each for each in proposal.candidates if each[0] not in ride.excluded]
-    counts, kept = proposal.counts, len(ride.candidates)
+    ride.candidates = [each for each in proposal.candidates if each.driver_id not in ride.excluded]
+    counts, left_out = proposal.counts, len(proposal.candidates) - len(ride.candidates)
     ride.searches, ride.unanswered, ride.not_accepted = ride.searches + 1, 0, False
     ride.last_search = replace(
-        counts, candidates=kept, excluded=counts.excluded + len(proposal.candidates) - kept
+        counts, candidates=counts.candidates - left_out, excluded=counts.excluded + left_out
     )
+    ride.standing = proposal.standing
     if turn.now_ms >= ride.deadline_at:
         give_up(turn)
+    elif ride.standing:
+        turn.await_driver()
     else:
         turn.claim_next()
 
@@ -68,7 +85,8 @@ def give_up(turn: Turn) -> None:
         turn.end("unmatched", "expired")
     elif ride.not_accepted:
         turn.end("unmatched", "not_accepted")
-    elif counts is None:
+    elif counts is None or ride.unanswered > 1:
+        # It has had to ask twice, so what the last answer said is out of date.
         turn.end("unmatched", "not_searched")
     else:
         turn.end("unmatched", "drivers_taken" if counts.candidates else "no_driver")

@@ -7,7 +7,7 @@ from partitioners.regions import Router
 from processors.dispatcher import pricing
 from processors.dispatcher.outputs import event_record, inbox_record, match_record
 from processors.dispatcher.ride import Ride, RideStatus
-from processors.messages import SEARCH, Action, Candidate, Claim, Command, Release, Search
+from processors.messages import LONGEST_RENEWAL_MS, SEARCH, Action, Candidate, Claim, Command, Release, Search
 from processors.records import RIDE_SEARCHES, Outgoing
 from processors.rules import Rules, to_ms
 
@@ -17,6 +17,7 @@ _LONGEST_ANSWER_WAIT_MS = 15_000
 _FIRST_BACKOFF_MS = 100
 _LONGEST_BACKOFF_MS = 2000
 _SHORTEST_BATCH_BACKOFF_MS = 250
+_SHORTEST_RENEWAL_MS = 5000
 
 
 @dataclass(slots=True)
@@ -65,15 +66,32 @@ class Turn:
     def await_answer(self, wait_ms: int = ANSWER_WAIT_MS) -> None:
         self.ride.retry_at = self.now_ms + self.rules.batch_window_ms + wait_ms
 
+    def await_driver(self) -> None:
+        """Leaves a standing search alone until its renewal. The last is timed to confirm the reason."""
+        ride = self.ride
+        waited_ms = self.now_ms - ride.request.received_at
+        wait_ms = min(max(waited_ms, _SHORTEST_RENEWAL_MS), LONGEST_RENEWAL_MS)
+        last_at = ride.deadline_at - _SHORTEST_RENEWAL_MS
+        is_confirmed = last_at - self.now_ms < ANSWER_WAIT_MS
+        ride.retry_at = ride.deadline_at if is_confirmed else min(self.now_ms + wait_ms, last_at)
+        ride.retries = 0
+
     def ask_matcher(self) -> None:
-        ride, request = self.ride, self.ride.request
+        ride = self.ride
         ride.retries += 1
         # Silence may mean overload, which asking at a fixed rate would keep up.
         self.await_answer(min(ANSWER_WAIT_MS * (1 + ride.unanswered), _LONGEST_ANSWER_WAIT_MS))
         ride.unanswered += 1
-        search = SEARCH.encode(Search(request, ride.partition, ride.excluded, ride.priced))
+        self._send(Search(ride.request, ride.partition, ride.excluded, ride.priced))
+
+    def withdraw_search(self) -> None:
+        self.ride.standing = False
+        self._send(Search(self.ride.request, self.ride.partition, [], priced=True, withdrawn=True))
+
+    def _send(self, search: Search) -> None:
+        request, value = search.request, SEARCH.encode(search)
         partition = self.router.cell_to_partition(request.h3_cell, request.rider_id)
-        self.effects.searches.append(Outgoing(RIDE_SEARCHES, request.h3_key.encode(), search, partition))
+        self.effects.searches.append(Outgoing(RIDE_SEARCHES, request.h3_key.encode(), value, partition))
 
     def claim(self, candidate: Candidate) -> None:
         ride = self.ride
@@ -84,7 +102,7 @@ class Turn:
     def claim_next(self) -> None:
         ride = self.ride
         if ride.candidates:
-            self.claim(Candidate(*ride.candidates.pop(0)))
+            self.claim(ride.candidates.pop(0))
         else:
             ride.claiming = None
             backoff_ms = min(_FIRST_BACKOFF_MS << min(ride.retries, 8), _LONGEST_BACKOFF_MS)
@@ -95,6 +113,8 @@ class Turn:
 
     def stop_searching(self) -> None:
         self.ride.claiming, self.ride.retry_at, self.ride.candidates = None, None, []
+        if self.ride.standing:
+            self.withdraw_search()
 
     def match(self) -> None:
         ride = self.ride

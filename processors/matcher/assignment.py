@@ -6,10 +6,10 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 
-def assign(costs: Sequence[Mapping[bytes, float]]) -> list[bytes | None]:
+def assign(costs: Sequence[Mapping[str, float]]) -> list[str | None]:
     """Takes each ride's cost by driver. Serves as many rides as it can, and those at the least cost."""
     drivers = list(dict.fromkeys(driver for ride in costs for driver in ride))
-    chosen: list[bytes | None] = [None] * len(costs)
+    chosen: list[str | None] = [None] * len(costs)
     if not drivers:
         return chosen
     column_of = {driver: column for column, driver in enumerate(drivers)}

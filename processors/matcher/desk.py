@@ -119,9 +119,9 @@ class Desk:
 
     def _rank(self, shortlist: Shortlist, now_ms: int) -> Outgoing:
         matcher, ride_id = self._matcher, shortlist.search.request.ride_id
-        shortlist.keep([found for found in shortlist.found if not matcher.is_held(found[1])])
+        shortlist.keep([found for found in shortlist.found if found.driver_id not in matcher.holds])
         shortlist.found.sort(
-            key=lambda found: (matcher.is_reserved(found[1], ride_id), shortlist.cost_s(found))
+            key=lambda found: (matcher.is_reserved(found.driver_id, ride_id), shortlist.cost_s(found))
         )
         return matcher.propose(shortlist, now_ms)
 
@@ -132,7 +132,7 @@ class Desk:
             [
                 each
                 for each in shortlist.found
-                if not (matcher.is_held(each[1]) or matcher.is_reserved(each[1], ride_id))
+                if not (each.driver_id in matcher.holds or matcher.is_reserved(each.driver_id, ride_id))
             ]
         )
 
@@ -143,15 +143,15 @@ class Desk:
             cut_short.append(len(shortlist.found) == self._rules.max_candidates)
             self._drop_taken(shortlist)
             credit_s = self._rules.batch_priority * (now_ms - request.received_at) / 1000
-            competing = [] if self._matcher.has_car(request.ride_id) else shortlist.found
-            costs.append({found[1]: shortlist.cost_s(found) - credit_s for found in competing})
+            competing = [] if self._matcher.holds.has_driver(request.ride_id) else shortlist.found
+            costs.append({found.driver_id: shortlist.cost_s(found) - credit_s for found in competing})
         chosen = self._assign(costs)
         taken = set(chosen)
         proposals, again = [], {}
         for shortlist, driver, has_more in zip(shortlists, chosen, cut_short, strict=True):
-            own = [found for found in shortlist.found if found[1] == driver]
+            own = [found for found in shortlist.found if found.driver_id == driver]
             spare = sorted(
-                (found for found in shortlist.found if found[1] not in taken), key=shortlist.cost_s
+                (found for found in shortlist.found if found.driver_id not in taken), key=shortlist.cost_s
             )
             shortlist.keep(own + spare)
             if has_more and not shortlist.found:

@@ -1,16 +1,14 @@
 """Answers the API's inquiries. A quote may wait for the router."""
 
 from collections import Counter
-from collections.abc import Set
 from concurrent.futures import Future
 from typing import NamedTuple
 
 from partitioners.cells import point_to_cell
-from partitioners.regions import Router
 from processors.inbound import DEFAULT_PRODUCT
 from processors.inquiries import INQUIRY, PATIENCE_MS, REPLY, DriverRow, Inquiry, Reply
+from processors.kernel import Found
 from processors.matcher.routing import Answer, Question, Routing
-from processors.matcher.search import Found
 from processors.matcher.shortlist import pickup_cost_s, road_seconds, to_cars
 from processors.matcher.worker import Matcher
 from processors.records import INQUIRY_REPLIES, Incoming, InvalidRecordError, Outgoing
@@ -36,8 +34,8 @@ class InquiryDesk:
         self._counts = counts
         self._at_router: dict[Future[Answer], _Quote] = {}
 
-    def take(self, record: Incoming, router: Router, owned: Set[int], now_ms: int) -> list[Outgoing]:
-        """`owned` are the matcher's partitions. Raises `InvalidRecordError`."""
+    def take(self, record: Incoming, now_ms: int) -> list[Outgoing]:
+        """Raises `InvalidRecordError`."""
         if now_ms - record.time_ms > 2 * PATIENCE_MS:
             self._counts["stale_inquiries"] += 1
             return []
@@ -47,15 +45,7 @@ class InquiryDesk:
         self._counts["inquiries"] += 1
         if asked.quote:
             return self._quote(record.key, asked, now_ms)
-
-        def covers(cell: int) -> bool:
-            return not owned.isdisjoint(router.cell_to_route(cell))
-
-        # The halo covers all of a smaller circle.
-        is_wide = asked.radius_m > self._rules.max_pickup_m
-        found = self._matcher.free_drivers(
-            asked.point, asked.product, asked.radius_m, asked.limit, now_ms, covers if is_wide else None
-        )
+        found = self._matcher.free_drivers(asked.point, asked.product, asked.radius_m, asked.limit, now_ms)
         return [_reply_record(record.key, asked.reply_to, Reply([*map(_to_row, found)]))]
 
     def turn(self, now_ms: int) -> list[Outgoing]:
@@ -78,7 +68,7 @@ class InquiryDesk:
         return [self._finish(quote, Answer(None))]
 
     def _finish(self, quote: _Quote, routed: Answer) -> Outgoing:
-        reply, per_m = Reply([], quote.surge, trip=routed.trip), 3.6 / self._rules.pickup_speed_kmh
+        reply, per_m = Reply([], quote.surge, trip=routed.trip), self._rules.seconds_per_m
         road_s = {} if routed.pickup_s is None else road_seconds(quote.found, routed.pickup_s)
         if quote.found:
             best = min(quote.found, key=lambda found: pickup_cost_s(found, road_s, per_m))
@@ -88,8 +78,8 @@ class InquiryDesk:
 
 
 def _to_row(found: Found) -> DriverRow:
-    metres, driver, (_, latitude, longitude, at, heading) = found
-    return metres, driver.decode(), latitude, longitude, at, None if heading < 0 else round(heading, 1)
+    heading = None if found.heading is None else round(found.heading, 1)
+    return found.metres, found.driver_id, found.latitude, found.longitude, found.ping_at, heading
 
 
 def _reply_record(key: bytes | None, partition: int, reply: Reply) -> Outgoing:

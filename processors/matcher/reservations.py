@@ -1,6 +1,7 @@
 """Soft reservations, which keep a crowd's requests from all claiming one car."""
 
 from collections import OrderedDict
+from collections.abc import Callable
 
 RESERVATION_MS = 2000
 
@@ -8,11 +9,13 @@ RESERVATION_MS = 2000
 class Reservations:
     """At most one driver per ride and one ride per driver."""
 
-    def __init__(self) -> None:
-        self.ride_of: dict[bytes, str] = {}
-        self._oldest_first: OrderedDict[str, tuple[int, bytes]] = OrderedDict()
+    def __init__(self, on_drop: Callable[[str], None]) -> None:
+        """`on_drop` hears of each driver who is no longer reserved."""
+        self._on_drop = on_drop
+        self.ride_of: dict[str, str] = {}
+        self._oldest_first: OrderedDict[str, tuple[int, str]] = OrderedDict()
 
-    def reserve(self, ride_id: str, driver: bytes, now_ms: int) -> None:
+    def reserve(self, ride_id: str, driver: str, now_ms: int) -> None:
         """The ride must have none. An earlier ride keeps its driver."""
         if driver not in self.ride_of:
             self.ride_of[driver] = ride_id
@@ -20,9 +23,11 @@ class Reservations:
 
     def drop_ride(self, ride_id: str | None) -> None:
         if ride_id is not None and ride_id in self._oldest_first:
-            del self.ride_of[self._oldest_first.pop(ride_id)[1]]
+            _, driver = self._oldest_first.pop(ride_id)
+            del self.ride_of[driver]
+            self._on_drop(driver)
 
-    def drop_driver(self, driver: bytes) -> None:
+    def drop_driver(self, driver: str) -> None:
         self.drop_ride(self.ride_of.get(driver))
 
     def expire(self, now_ms: int) -> None:

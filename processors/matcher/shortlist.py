@@ -3,25 +3,27 @@
 from dataclasses import dataclass
 
 from processors.fares import Leg
+from processors.kernel import Found
 from processors.matcher.routing import Car, Question
-from processors.matcher.search import Found
-from processors.messages import CandidateRow, Proposal, Search, SearchCounts
+from processors.messages import Candidate, Proposal, Search, SearchCounts
 
+MAX_PROPOSED = 3
+"""A proposal names so many of the drivers found. The first is nearly always free, and a ride can ask anew."""
 _NO_ROUTE_S = 100_000
 """Added to the cost of a car with no route, which puts it behind all that have one."""
 
 
 def to_cars(found: list[Found]) -> list[Car]:
-    return [(position[1], position[2], position[4]) for _, _, position in found]
+    return [(each.latitude, each.longitude, -1 if each.heading is None else each.heading) for each in found]
 
 
-def road_seconds(found: list[Found], pickup_s: list[float | None]) -> dict[bytes, float]:
-    return {each[1]: seconds for each, seconds in zip(found, pickup_s, strict=True) if seconds is not None}
+def road_seconds(found: list[Found], pickup_s: list[float | None]) -> dict[str, float]:
+    return {each.driver_id: s for each, s in zip(found, pickup_s, strict=True) if s is not None}
 
 
-def pickup_cost_s(found: Found, road_s: dict[bytes, float] | None, seconds_per_m: float) -> float:
-    straight_s = found[0] * seconds_per_m
-    return road_s.get(found[1], straight_s + _NO_ROUTE_S) if road_s else straight_s
+def pickup_cost_s(found: Found, road_s: dict[str, float] | None, seconds_per_m: float) -> float:
+    straight_s = found.metres * seconds_per_m
+    return road_s.get(found.driver_id, straight_s + _NO_ROUTE_S) if road_s else straight_s
 
 
 @dataclass(slots=True)
@@ -31,7 +33,8 @@ class Shortlist:
     counts: SearchCounts
     surge: float
     seconds_per_m: float
-    road_s: dict[bytes, float] | None = None
+    standing: bool = False
+    road_s: dict[str, float] | None = None
     """Of the cars that have a route. None unless the router knew the pickup."""
     trip: Leg | None = None
 
@@ -50,19 +53,15 @@ class Shortlist:
         self.found, self.counts.candidates = found, len(found)
 
     def proposal(self) -> Proposal:
-        search, road_s, seconds_per_m = self.search, self.road_s or {}, self.seconds_per_m
-        rows: list[CandidateRow] = [
-            (driver.decode(), latitude, longitude, round(metres * 10) / 10, round(road_s[driver]), at, "road")
-            if driver in road_s
-            else (
-                driver.decode(),
-                latitude,
-                longitude,
-                round(metres * 10) / 10,
-                round(metres * seconds_per_m),
-                at,
-            )
-            for metres, driver, (_, latitude, longitude, at, _) in self.found
-        ]
-        request = search.request
-        return Proposal(request.ride_id, request, search.partition, rows, self.counts, self.surge, self.trip)
+        request, partition = self.search.request, self.search.partition
+        best = [self.candidate(found) for found in self.found[:MAX_PROPOSED]]
+        return Proposal(
+            request.ride_id, request, partition, best, self.counts, self.surge, self.trip, self.standing
+        )
+
+    def candidate(self, found: Found) -> Candidate:
+        driver_id, metres = found.driver_id, found.metres
+        place = found.latitude, found.longitude, round(metres * 10) / 10
+        if self.road_s and driver_id in self.road_s:
+            return Candidate(driver_id, *place, round(self.road_s[driver_id]), found.ping_at, "road")
+        return Candidate(driver_id, *place, round(metres * self.seconds_per_m), found.ping_at)

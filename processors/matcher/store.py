@@ -1,4 +1,4 @@
-"""The ordered store under the position index. Keys are `{h3Key}#{driverId}`."""
+"""The table of who is in which cell. Keys are `{h3Key}#{driverId}`, and values are empty."""
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -21,11 +21,11 @@ PREFIX_BYTES = 19
 
 
 class CellStore(Protocol):
-    def write(self, changes: Mapping[bytes, bytes | None]) -> None:
-        """None deletes."""
+    def write(self, changes: Mapping[bytes, bool]) -> None:
+        """True adds a key, and False deletes it."""
 
-    def scan(self, prefix: bytes) -> Iterable[tuple[bytes, bytes]]:
-        """One cell's entries."""
+    def scan(self, prefix: bytes) -> Iterable[bytes]:
+        """One cell's keys."""
 
 
 class RocksCellStore:
@@ -33,12 +33,12 @@ class RocksCellStore:
 
     def __init__(self, folder: Path, keep_statistics: bool = False) -> None:
         table = BlockBasedOptions()
-        table.set_block_cache(Cache(64 << 20))
+        table.set_block_cache(Cache(8 << 20))
         options = Options(raw_mode=True)
         options.set_block_based_table_factory(table)
         options.set_prefix_extractor(SliceTransform.create_fixed_prefix(PREFIX_BYTES))
         options.set_compression_type(DBCompressionType.none())
-        # A scan steps over a driver's overwritten positions until they are flushed away.
+        # A scan steps over the keys of drivers who have left until they are flushed away.
         options.set_write_buffer_size(8 << 20)
         options.set_keep_log_file_num(2)
         if keep_statistics:
@@ -52,25 +52,25 @@ class RocksCellStore:
         self.scan_options = ReadOptions()
         self.scan_options.set_prefix_same_as_start(True)
 
-    def write(self, changes: Mapping[bytes, bytes | None]) -> None:
+    def write(self, changes: Mapping[bytes, bool]) -> None:
         batch = WriteBatch(raw_mode=True)
-        for key, value in changes.items():
-            if value is None:
-                batch.delete(key)
+        for key, is_present in changes.items():
+            if is_present:
+                batch.put(key, b"")
             else:
-                batch.put(key, value)
+                batch.delete(key)
         self._db.write(batch, self._unlogged)
 
-    def scan(self, prefix: bytes) -> Iterable[tuple[bytes, bytes]]:
-        # Not `items()`, which ends silently when a read fails, so that the cell would look empty.
+    def scan(self, prefix: bytes) -> Iterable[bytes]:
+        # Not `keys()`, which ends silently when a read fails, so that the cell would look empty.
         cursor = self._db.iter(self.scan_options)
         cursor.seek(prefix)
-        entries = []
+        keys = []
         while cursor.valid():
-            entries.append((cursor.key(), cursor.value()))
+            keys.append(cursor.key())
             cursor.next()
         cursor.status()
-        return entries
+        return keys
 
     def close(self) -> None:
         self._db.close()

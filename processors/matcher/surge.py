@@ -4,21 +4,21 @@ Every matcher hears all requests, and the halo brings it the drivers around each
 So all that price an area agree, wherever regions and shards divide it.
 """
 
-from collections.abc import Callable, Container
-from math import ceil, inf
+from collections.abc import Callable
+from math import ceil
 
 import orjson
 from msgspec import DecodeError, Struct, json
 
 from partitioners.cells import (
     AREA_RESOLUTION,
-    area_to_neighbourhood,
     cell_to_ancestor,
+    cell_to_children,
     cell_to_resolution,
     is_cell,
 )
+from processors.kernel import DriverIndex
 from processors.matcher.demand import Demand
-from processors.matcher.index import PositionIndex
 from processors.messages import Request
 from processors.records import SURGE_PRICES, Outgoing
 from processors.rules import Rules, to_ms
@@ -44,10 +44,10 @@ _decode_price = json.Decoder(_Price, strict=False).decode
 
 
 class Surge:
-    def __init__(self, rules: Rules, index: PositionIndex, held: Container[bytes]) -> None:
+    def __init__(self, rules: Rules, index: DriverIndex) -> None:
         self._rules = rules
         self._index = index
-        self._held = held
+        self._ttl_ms = to_ms(rules.driver_ttl_s)
         self._ignored = frozenset(rules.test_products)
         self._window_ms = to_ms(rules.surge_window_s)
         self._demand = Demand()
@@ -97,7 +97,7 @@ class Surge:
         while len(self._to_review) > keep:
             area = self._to_review.pop()
             demand = self._demand.since(area, now_ms - self._window_ms)
-            if not answers_for(area_to_neighbourhood(area)[0]):
+            if not answers_for(cell_to_children(area)[0]):
                 continue
             if (multiplier := self._multiplier(area, demand, now_ms)) != self._raised.get(area, 1):
                 supply = self._supply(area, now_ms)
@@ -112,15 +112,5 @@ class Surge:
         ratio = demand / self._supply(area, now_ms, enough=ceil(demand / steps[0][0]) + 1)
         return min(cap, next((multiplier for under, multiplier in steps if ratio < under), cap))
 
-    def _supply(self, area: int, now_ms: int, enough: float = inf) -> int:
-        index, held, since_ms = self._index, self._held, now_ms - to_ms(self._rules.driver_ttl_s)
-        free = 0
-        for cell in filter(index.occupied.__contains__, area_to_neighbourhood(area)):
-            for (on_trip, products), drivers in index.drivers_in(cell).kinds.items():
-                if not (on_trip or products <= self._ignored):
-                    free += len(
-                        [1 for driver, at in drivers.items() if at[3] >= since_ms and driver not in held]
-                    )
-            if free >= enough:
-                break
-        return max(1, free)
+    def _supply(self, area: int, now_ms: int, enough: int | None = None) -> int:
+        return max(1, self._index.supply(area, now_ms - self._ttl_ms, enough))

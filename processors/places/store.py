@@ -4,11 +4,11 @@
 |---|---|
 | `c`, cell, category's length, category, id | The place as a vector, then as JSON |
 | `i`, id | The key above |
-| `g`, group | Empty. Says that the group's 49 cells hold a place, or once did |
+| `g`, block | Empty. Says that the block's 49 cells hold a place, or once did |
 """
 
 import struct
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -19,8 +19,9 @@ from partitioners.cells import point_to_cell, point_to_vector
 from processors.places.place import Place
 
 VECTOR = struct.Struct("<ddd")
-GROUP_SHIFT = 24
-"""A res-9 cell without these low bits names its ancestor at resolution 7."""
+_BLOCK_SHIFT = 24
+"""A res-9 cell without these low bits names its block: its ancestor at resolution 7."""
+_WITHOUT_RESOLUTION, _OF_A_CELL = ~(0xF << 28), 9 << 28
 _CELL_SHIFT = 16
 _PREFIX_BYTES = 7
 _CHECKPOINT = b"checkpoint"
@@ -30,8 +31,9 @@ def _prefix(cell: int) -> bytes:
     return b"c" + (cell >> _CELL_SHIFT).to_bytes(_PREFIX_BYTES - 1)
 
 
-def _group_key(group: int) -> bytes:
-    return b"g" + group.to_bytes(5)
+def _block_key(cell: int) -> bytes:
+    """Takes the block itself or one of its cells."""
+    return b"g" + (cell >> _BLOCK_SHIFT & _WITHOUT_RESOLUTION | _OF_A_CELL).to_bytes(5)
 
 
 def _category_part(category: str) -> bytes:
@@ -72,7 +74,7 @@ class PlaceStore:
                 key = _prefix(cell) + _category_part(place.get("category") or "") + id_key[1:]
                 batch.put(key, VECTOR.pack(*point_to_vector(*point)) + orjson.dumps(place))
                 batch.put(id_key, key)
-                batch.put(_group_key(cell >> GROUP_SHIFT), b"")
+                batch.put(_block_key(cell), b"")
         batch.put(_CHECKPOINT, checkpoint)
         self._db.write(batch)
 
@@ -81,11 +83,8 @@ class PlaceStore:
         value = key and self._db.get(key)
         return to_place(value) if value else None
 
-    def may_hold_places(self, group: int) -> bool:
-        return self._db.get(_group_key(group)) is not None
-
     def scanner(self, category: str | None) -> "Scanner":
-        return Scanner(self._db.iter(self._within_cell), category)
+        return Scanner(self._db, self._db.iter(self._within_cell), category)
 
     def reset(self) -> None:
         self._db.close()
@@ -99,17 +98,22 @@ class PlaceStore:
 class Scanner:
     """One cursor for all the cells of a search, since making one costs more than a seek."""
 
-    def __init__(self, cursor: Any, category: str | None) -> None:
+    def __init__(self, db: Rdict, cursor: Any, category: str | None) -> None:
+        self._db = db
         self._cursor = cursor
         self._category = b"" if category is None else _category_part(category)
 
-    def values_in(self, cell: int) -> Iterator[bytes]:
-        cursor, category = self._cursor, self._category
+    def may_hold_places(self, block: int) -> bool:
+        return self._db.get(_block_key(block)) is not None
+
+    def values_in(self, cell: int) -> list[bytes]:
+        cursor, category, values = self._cursor, self._category, []
         cursor.seek(prefix := _prefix(cell) + category)
         while cursor.valid() and (not category or cursor.key().startswith(prefix)):
-            yield cursor.value()
+            values.append(cursor.value())
             cursor.next()
         cursor.status()
+        return values
 
 
 def to_place(value: bytes) -> Place:

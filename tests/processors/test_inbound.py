@@ -7,16 +7,20 @@ from collections import Counter
 
 import pytest
 
-from processors.gate.pings import PingGate
 from processors.gate.requests import route_request
+from processors.gate.stage import Gate
 from processors.messages import REQUEST
-from processors.records import ENRICHED_REQUESTS, Incoming, InvalidRecordError
+from processors.records import DEAD_LETTERS, DRIVER_EVENTS, ENRICHED_REQUESTS, Incoming, InvalidRecordError
 from processors.rules import Rules
+from processors.shards import Shards
+from processors.stage import one_by_one
+from tests.processors.matcher.cluster import batch_of
 
 AT = 1_798_217_540_792
 NOW = AT + 5000
 RULES = Rules()
 ROUTER = RULES.router()
+SHARDS = Shards(RULES)
 PLACE = {"latitude": 40.758, "longitude": -73.9855}
 PING = PLACE | {
     "driverId": "42",
@@ -42,7 +46,12 @@ def encoded(record):
 
 
 def ping(record):
-    return json.loads(PingGate(RULES, ROUTER, Counter()).route(encoded(record), NOW, NOW)[1])
+    first, *_ = one_by_one(
+        Gate(RULES, SHARDS, Counter()).take(batch_of(DRIVER_EVENTS, [encoded(record)], NOW), NOW)
+    )
+    if first.topic == DEAD_LETTERS:
+        raise InvalidRecordError(dict(first.headers)["reason"].decode())
+    return json.loads(first.value)
 
 
 def request(record):
@@ -163,6 +172,19 @@ def test_poles_antimeridian_equator_and_greenwich_are_positions(read, clean, pos
         ("2026-12-25 22:22:20.792+0530", AT),
         ("2026-12-25 16:52:20+00", AT - 792),
         ("20261225T165220Z", AT - 792),
+        ("2026-W52-5T16:52:20Z", AT - 792),
+        pytest.param("2026-12-25T17:52:20.792+01:00[Europe/Prague]", AT, id="Java ZonedDateTime"),
+        pytest.param("2026-12-25T16:52:20.792Z[UTC]", AT, id="Java ZonedDateTime in UTC"),
+        pytest.param("Fri Dec 25 16:52:20 UTC 2026", AT - 792, id="Java Date"),
+        pytest.param("2026-12-25 17:52:20.792 +0100 CET m=+0.000012", AT, id="Go"),
+        pytest.param("Fri, 25 Dec 2026 17:52:20 +0100", AT - 792, id="Go RFC1123Z"),
+        pytest.param("2026-12-25T17:52:20.7920000+01:00", AT, id=".NET round trip"),
+        pytest.param("12/25/2026 5:52:20\u202fPM +01:00", AT - 792, id=".NET in the US"),
+        pytest.param("25.12.2026 17:52:20 +01:00", AT - 792, id=".NET in Germany"),
+        pytest.param("Fri, 25 Dec 2026 16:52:20 GMT", AT - 792, id="HTTP"),
+        pytest.param("2026-12-25 16:52:20 +0000", AT - 792, id="Swift"),
+        pytest.param("2026-12-25 22:22:20.792+05:30", AT, id="PostgreSQL"),
+        pytest.param("Fri Dec 25 2026 11:52:20 GMT-0500 (Eastern Standard Time)", AT - 792, id="JavaScript"),
     ],
 )
 def test_spellings_of_a_time(read, clean, name, given, expected):
@@ -194,8 +216,19 @@ def test_null_in_an_optional_field_is_the_same_as_leaving_it_out(read, clean):
     assert read(dict.fromkeys(clean) | required) == read(required)
 
 
-def test_heading_of_a_phone_without_a_course_is_dropped_and_the_position_kept():
-    assert ping(PING | {"heading": -1}) == ping(without(PING, "heading"))
+@times
+def test_date_that_may_have_its_day_or_its_month_first_is_refused(read, clean, name):
+    assert "day or its month first" in reason(read, clean | {name: "03/04/2026 17:52:20 +01:00"})
+
+
+@both
+def test_schema_registrys_framing_is_passed_over(read, clean):
+    assert read(b"\x00\x00\x00\x00\x07" + encoded(clean)) == read(clean)
+
+
+@pytest.mark.parametrize("unset", [-1, "NaN", float("nan"), ""])
+def test_heading_of_a_phone_without_a_course_is_dropped_and_the_position_kept(unset):
+    assert ping(PING | {"heading": unset}) == ping(without(PING, "heading"))
 
 
 @both
@@ -300,13 +333,13 @@ def test_unknown_status_is_refused_with_the_known_ones(status):
 
 
 @times
-@pytest.mark.parametrize("given", ["2026-12-25T16:52:20", "2026-12-25"])
+@pytest.mark.parametrize("given", ["2026-12-25T16:52:20", "2026-12-25", "12/25/2026 16:52"])
 def test_time_without_an_offset_is_refused(read, clean, name, given):
     assert reason(read, clean | {name: given}) == f"{name} '{given}' has no offset, such as Z or +01:00"
 
 
 @times
-@pytest.mark.parametrize("given", ["noon", "12/25/2026 16:52", "", True, -1, AT * 1000, float("nan")])
+@pytest.mark.parametrize("given", ["noon", "25/25/2026 16:52Z", "", True, -1, AT * 1000, float("nan")])
 def test_what_is_no_time_is_refused(read, clean, name, given):
     assert reason(read, clean | {name: given}).startswith(f"{name} must be epoch milliseconds")
 

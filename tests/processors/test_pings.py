@@ -1,15 +1,23 @@
+"""The API's reading of a ping, which it writes to `driver-events` for the gate to read again."""
+
 import json
 import random
+from collections import Counter
 
 import orjson
-import pytest
 
-from processors import pings
-from processors.inbound import read_ping
-from processors.pings import encode_ping, to_ping
-from processors.records import InvalidRecordError
+from processors.fields import FIRST_MS
+from processors.gate.stage import Gate
+from processors.pings import read_ping
+from processors.records import DEAD_LETTERS, DRIVER_EVENTS, InvalidRecordError
+from processors.rules import Rules
+from processors.shards import Shards
+from processors.stage import one_by_one
+from tests.processors.matcher.cluster import batch_of
 
 NOW = 1_798_217_540_000
+RULES = Rules()
+SHARDS = Shards(RULES)
 CLEAN = {
     "driverId": "d1",
     "latitude": 40.758,
@@ -19,7 +27,18 @@ CLEAN = {
     "heading": 90,
     "products": ["standard", "xl"],
 }
-NAMES = [*CLEAN, "driver_id", "lat", "lng", "ts", "timestampMs", "timestamp_ms", "product", "speed"]
+NAMES = [
+    *CLEAN,
+    "driver_id",
+    "lat",
+    "lng",
+    "ts",
+    "timestampMs",
+    "timestamp_ms",
+    "product",
+    "speed",
+    "accuracy",
+]
 VALUES = [
     *(None, True, 0, -1, 90, 90.5, -180, 181, 360, 361, 1e400, NOW, NOW // 1000, NOW + 0.5, 10**14, 10**30),
     *("", " ", "\x1c", "xl", "XL", "40.7", "ON_TRIP", "offline", "é" * 128, "é" * 129, "x" * 17_000),
@@ -27,30 +46,33 @@ VALUES = [
 ]
 
 
-def outcome(read, value):
+def at_the_gate(value):
+    first, *_ = one_by_one(Gate(RULES, SHARDS, Counter()).take(batch_of(DRIVER_EVENTS, [value], NOW), NOW))
+    return dict(first.headers)["reason"].decode() if first.topic == DEAD_LETTERS else first
+
+
+def through_the_api(value):
     try:
-        return {name: given for name, given in read(value).items() if given is not None}
+        return at_the_gate(orjson.dumps(read_ping(value)))
     except InvalidRecordError as error:
         return str(error)
 
 
-def test_the_quick_reader_agrees_with_the_thorough_one():
-    chance = random.Random(1)
-    for _ in range(10_000):
+def test_a_ping_comes_to_the_same_through_the_api_as_sent_directly():
+    chance, outcomes = random.Random(1), Counter()
+    for _ in range(3000):
         ping = {name: given for name, given in CLEAN.items() if chance.random() < 0.9}
         ping |= {chance.choice(NAMES): chance.choice(VALUES) for _ in range(chance.randrange(3))}
         value = json.dumps(ping).encode()
-        assert outcome(lambda v: orjson.loads(encode_ping(to_ping(v))), value) == outcome(read_ping, value)
+        direct = at_the_gate(value)
+        outcomes[type(direct)] += 1
+        # A time before 1973 is written in milliseconds, which are then few enough to pass for seconds.
+        if isinstance(direct, str) or orjson.loads(direct.value)["timestamp"] >= FIRST_MS:
+            assert through_the_api(value) == direct
+    assert len(outcomes) == 2
+    assert min(outcomes.values()) > 500
 
 
-@pytest.mark.parametrize("value", [None, b"", b"[]", b"{", b'{"driverId": "\xff"}', b'{"a":' + b"[" * 9000])
-def test_what_is_not_a_json_object_gets_the_thorough_readers_reason(value):
-    assert outcome(to_ping, value) == outcome(read_ping, value)
-
-
-def test_a_canonical_ping_with_known_products_takes_the_quick_way(monkeypatch):
-    monkeypatch.setattr(pings, "_canonical_products", set())
-    value = orjson.dumps(CLEAN | {"speed": 7})
-    first = encode_ping(to_ping(value))
-    monkeypatch.delattr(pings, "read_ping")
-    assert encode_ping(to_ping(value)) == first
+def test_accuracy_and_speed_are_passed_on_in_their_canonical_names():
+    ping = read_ping(orjson.dumps(CLEAN | {"accuracy": "12", "speed": 3.5}))
+    assert ping == CLEAN | {"accuracyM": 12, "speedMps": 3.5}

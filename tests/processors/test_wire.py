@@ -1,5 +1,6 @@
 """Format 1 as it lies in users' topics. Every later release must read these bytes: add, but never edit."""
 
+import orjson
 import pytest
 
 from processors.dispatcher.ride import RIDE, Ride, Unopened
@@ -166,7 +167,7 @@ RIDES = {
             retries=4,
             searches=5,
             last_search=COUNTS,
-            candidates=[FAR[:6]],
+            candidates=[FAR],
             excluded=["d0"],
             claiming=NEAR,
             claim_number=2,
@@ -282,9 +283,7 @@ COMMANDS = {
         b'{"v":1,"rideId":"a","request":' + REQUEST_JSON + b',"partition":3,"candidates":['
         b'["d1",40.758,-73.9855,118.9,17,1798217539000],["d2",40.76,-73.98,605.5,87,1798217538000]],'
         b'"counts":{"candidates":2,"busy":3,"stale":4,"otherProduct":5,"excluded":1},"type":"proposal"}',
-        Proposal(
-            ride_id="a", request=FULL_REQUEST, partition=3, candidates=[NEAR[:6], FAR[:6]], counts=COUNTS
-        ),
+        Proposal(ride_id="a", request=FULL_REQUEST, partition=3, candidates=[NEAR, FAR], counts=COUNTS),
     ),
     "proposal by road": (
         b'{"v":1,"rideId":"a","request":' + REQUEST_JSON + b',"partition":3,"candidates":['
@@ -371,7 +370,7 @@ def test_format_one_is_read(codec, data, value):
 @every_record
 def test_what_is_written_has_its_version_and_reads_back(codec, data, value):
     written = codec.encode(value)
-    assert written.startswith(b'{"v":1,')
+    assert orjson.loads(written)["v"] == 1
     assert codec.decode(written) == value
 
 

@@ -48,10 +48,10 @@ class History:
         self.readings = defaultdict(list)
         for stage in dispatchers:
             for value, at in stage.handled:
-                if value.endswith(b'"open"}'):
+                if value.startswith(b'{"type":"open"'):
                     request = orjson.loads(value)["request"]
                     self.opened_at.setdefault((request["rideId"], request["receivedAt"]), at)
-                elif value.endswith(b'"action"}'):
+                elif value.startswith(b'{"type":"action"'):
                     action = orjson.loads(value)
                     age_ms = at - action["receivedAt"]
                     self.readings[action["rideId"], action["actionId"]].append((at, age_ms))

@@ -66,7 +66,7 @@ def simulate(seed):
     world = World(chance, rules)
     router = _router(rules.partitions, rules.region_resolution, rules.max_pickup_m)
     partitions, workers = range(rules.partitions), min(rules.partitions, chance.randint(1, 3))
-    matchers = [MatcherStage(world, partitions[number::workers]) for number in range(workers)]
+    matchers = [MatcherStage(world, router, partitions[number::workers]) for number in range(workers)]
     owners = world.chance.choice([1, 2, 3, len(partitions), len(partitions)])
     dispatchers = [
         DispatcherStage(world, router, partitions[n::owners]) for n in range(owners) if partitions[n:]

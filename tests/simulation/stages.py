@@ -4,27 +4,28 @@ from collections import Counter
 
 from processors.dispatcher.batch import Batch, timeout_record
 from processors.dispatcher.ride import RIDE
-from processors.gate.actions import route_action
-from processors.gate.pings import HALO_HEADERS, PingGate
-from processors.gate.requests import route_request
-from processors.matcher.worker import Matcher
-from processors.messages import HOLD, REQUEST, SEARCH, Search
+from processors.gate.stage import Gate
+from processors.matcher import stage as matcher
+from processors.matcher.reservations import RESERVATION_MS
 from processors.records import (
+    DEAD_LETTERS,
     DISPATCH_COMMANDS,
-    DRIVER_EVENTS,
     DRIVER_HOLDS,
     DRIVER_LOCATIONS,
     ENRICHED_REQUESTS,
-    RIDE_ACTIONS,
     RIDE_SEARCHES,
     RIDE_STATE,
+    SURGE_PRICES,
     Outgoing,
 )
 from processors.rules import to_ms
-from tests.processors.matcher.cluster import DictCellStore, Message
+from processors.stage import RecordList, one_by_one
+from tests.processors.matcher.cluster import DictCellStore, FixedShards
 from tests.simulation.world import INPUT_PARTITIONS, INPUTS, Reader
 
-_STALE_SEARCH_MS = 10_000
+
+def _records(batch):
+    return RecordList(batch[0].record.topic, [record._replace(headers=headers) for record, headers in batch])
 
 
 class GateStage:
@@ -49,94 +50,82 @@ class GateStage:
             reader.seek(reader.offset - rewind)
 
     def _start(self):
-        self._pings = PingGate(self._world.rules, self._router, Counter())
+        self._gate = Gate(self._world.rules, FixedShards(self._router), Counter())
         self._skew_ms = self._world.skew_ms()
 
     def _take(self, batch):
         now_ms = self._world.now_ms + self._skew_ms
-        self._pings.forget(now_ms)
-        for record, _ in batch:
-            for outgoing in self._route(record, now_ms):
-                self._world.write(outgoing)
-
-    def _route(self, record, now_ms):
-        if record.topic == RIDE_ACTIONS:
-            return route_action(record, now_ms)
-        if record.topic != DRIVER_EVENTS:
-            return route_request(record, self._router, now_ms)
-        key, value, partitions = self._pings.route(record.value, record.time_ms, now_ms) or (None, None, ())
-        return [
-            Outgoing(DRIVER_LOCATIONS, key, value, partition, HALO_HEADERS if copy else ())
-            for copy, partition in enumerate(partitions)
-        ]
+        for outgoing in one_by_one(self._gate.take(_records(batch), now_ms) + self._gate.tick(now_ms)):
+            assert outgoing.topic != DEAD_LETTERS, outgoing
+            self._world.write(outgoing)
 
 
 class MatcherStage:
-    def __init__(self, world, partitions):
+    def __init__(self, world, router, partitions):
         self._world = world
-        self._holds = [
-            Reader(world, DRIVER_HOLDS, partition, self._take_holds)
-            for partition in range(world.rules.partitions)
-        ]
-        self._pings = [Reader(world, DRIVER_LOCATIONS, each, self._take_pings) for each in partitions]
+        self._router = router
+        self._partitions = partitions
+        every = range(world.rules.partitions)
+        self._holds = [Reader(world, DRIVER_HOLDS, each, self._take) for each in every]
+        self._pings = [Reader(world, DRIVER_LOCATIONS, each, self._take) for each in partitions]
         searches = [
-            Reader(world, topic, partition, self._take_searches)
+            Reader(world, topic, partition, self._take)
             for topic in (ENRICHED_REQUESTS, RIDE_SEARCHES)
             for partition in partitions
         ]
         self.readers = self._holds + self._pings + searches
         self.propose = self._propose_unreliably
+        self._tick_is_set = False
         self._start()
 
     def restart(self, down_ms):
         self._world.seen["matcher restart"] += 1
         for reader in self.readers:
             reader.stall(down_ms)
-        self._world.after(down_ms, self._rebuild)
+        self._world.after(down_ms, self._start)
 
     def _start(self):
-        self._matcher = Matcher(self._world.rules, DictCellStore(), Counter())
-        self._skew_ms = self._world.skew_ms()
-
-    def _rebuild(self):
-        self._start()
-        since_ms = self._world.now_ms + self._skew_ms - to_ms(self._world.rules.driver_ttl_s)
+        world = self._world
+        self._stage = matcher.MatcherStage(
+            world.rules, FixedShards(self._router), DictCellStore(), None, Counter()
+        )
+        self._stage.assign(set(self._partitions))
+        self._skew_ms = world.skew_ms()
+        since_ms = world.now_ms + self._skew_ms - to_ms(world.rules.driver_ttl_s)
         for reader in self._holds:
             reader.offset = 0
             reader.catch_up()
+        self._stage.caught_up(DRIVER_HOLDS)
         for reader in self._pings:
             reader.offset = sum(record.time_ms < since_ms for record, _ in reader.log)
             reader.catch_up()
+        self._stage.caught_up(DRIVER_LOCATIONS)
 
-    def _take_holds(self, batch):
-        for record, _ in batch:
-            self._report(self._matcher.take_hold(HOLD.decode(record.value)))
+    def _take(self, batch):
+        if batch:
+            assert self._stage.wants(batch[0].record.topic)
+            self._send(self._stage.take(_records(batch), self._world.now_ms + self._skew_ms))
+            self._tick()
 
-    def _take_pings(self, batch):
-        messages = [Message(record.value, headers or None) for record, headers in batch]
-        self._report(self._matcher.take_pings(messages, self._refuse))
-        self._matcher.index.sweep(self._world.now_ms + self._skew_ms)
+    def _tick(self, was_set=False):
+        """A real stage ticks all the time. This one stops when no reservation is left to run out."""
+        self._send(self._stage.tick(self._world.now_ms + self._skew_ms))
+        self._tick_is_set &= not was_set
+        if self._stage.matcher.reservations.ride_of and not self._tick_is_set:
+            self._tick_is_set = True
+            self._world.after(RESERVATION_MS // 2, self._tick, True)
 
-    def _take_searches(self, batch):
-        now_ms = self._world.now_ms + self._skew_ms
-        for record, _ in batch:
-            if now_ms - record.time_ms > _STALE_SEARCH_MS:
-                continue
-            if record.topic == ENRICHED_REQUESTS:
-                search = Search(REQUEST.decode(record.value), record.partition, [])
-            else:
-                search = SEARCH.decode(record.value)
-            self.propose(self._matcher.answer(search, now_ms))
+    def _send(self, outputs):
+        for output in outputs:
+            assert output.topic != DEAD_LETTERS, output
+            if output.value.startswith(b'{"type":"proposal"'):
+                self._world.seen["standing search"] += b'"standing":true' in output.value
+                self.propose(output)
+            elif output.topic != SURGE_PRICES:
+                send_unreliably(self._world, output, "report")
 
     def _propose_unreliably(self, proposal):
         send_unreliably(self._world, proposal, "proposal")
-
-    def _report(self, reports):
-        for report in reports:
-            send_unreliably(self._world, report, "report")
-
-    def _refuse(self, message, reason):
-        raise AssertionError(f"the matcher refused {message}: {reason}")
 
 
 class DispatcherStage:

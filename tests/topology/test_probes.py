@@ -25,14 +25,14 @@ STALL_TIMEOUT_S = 1
 # A stage whose logic hangs while the file {stage}.hang exists, and raises while {stage}.fail does.
 FAULTY_STAGE = """
 import os, sys, time
-import topology.gate
+import processors.gate.stage as gate
 from hexhail.cli import main
 from processors.dispatcher.batch import Batch
 from processors.matcher.worker import Matcher
 
 stage = sys.argv[2]
 owner, name = {
-    "gate": (topology.gate, "route_request"), "matcher": (Matcher, "answer"), "dispatcher": (Batch, "handle")
+    "gate": (gate, "route_request"), "matcher": (Matcher, "answer"), "dispatcher": (Batch, "handle")
 }[stage]
 sound = getattr(owner, name)
 

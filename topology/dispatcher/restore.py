@@ -126,7 +126,7 @@ class Restorer:
             for messages in read_until(reader, ends):
                 self._carry_on()
                 latest = {}
-                for topic, partition, offset, _, key, value in map(incoming, messages):
+                for topic, partition, offset, _, key, value, _ in map(incoming, messages):
                     latest[self._names[topic], partition, key or b""] = value
                     checkpoints[partition].offsets[self._names[topic]] = offset + 1
                 changes = [

@@ -10,6 +10,7 @@ from contextlib import closing
 from confluent_kafka import KafkaError, KafkaException
 
 from topology.clients import Sender, connect
+from topology.dispatcher.budget import Budget
 from topology.dispatcher.restore import Restorer, StoppedError
 from topology.dispatcher.session import Session
 from topology.dispatcher.store import DispatchStore
@@ -41,10 +42,11 @@ def run_dispatcher(settings: Settings, status: StageStatus) -> None:
     ):
         status.store_statistics = store.statistics
         restorer = Restorer(settings, status, admin, store)
+        budget = Budget(settings.transaction_timeout_s)
         while not status.stopping:
             status.beat()
             hints = Sender(settings, {"linger.ms": 1, "message.timeout.ms": 5000})
-            session = Session(settings, status, store, restorer, shards, hints, slot.identity)
+            session = Session(settings, status, store, restorer, shards, hints, budget, slot.identity)
             try:
                 session.run()
             except StoppedError:

@@ -1,17 +1,21 @@
 """One consumer and one transactional producer, used until something goes wrong."""
 
 import time
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
 from processors.dispatcher.batch import Batch, Change, timeout_record
+from processors.messages import is_open
 from processors.records import DISPATCH_COMMANDS, Incoming, Outgoing
 from processors.rules import to_ms
 from topology.clients import Sender, incoming, new_consumer, new_producer, tolerate
 from topology.clock import Every, Pace, now_ms
+from topology.dispatcher.budget import Budget
 from topology.dispatcher.restore import Restorer
 from topology.dispatcher.store import Checkpoint, DispatchStore
 from topology.positions import consumer_positions
@@ -22,6 +26,8 @@ from topology.status import StageStatus
 _BATCH = 4000
 _TIMERS_PER_TURN = 1000
 _TIMER_INTERVAL_S = 0.05
+_PROPOSAL_WAIT_S = 0.02
+"""A lone `open` waits this long for its proposal, which would otherwise wait for the `open`'s transaction."""
 _CHECKPOINT_INTERVAL_S = 60
 
 
@@ -34,6 +40,7 @@ class Session:
         restorer: Restorer,
         shards: ShardFollower,
         hints: Sender,
+        budget: Budget,
         identity: str,
     ) -> None:
         self._settings = settings
@@ -43,7 +50,8 @@ class Session:
         self._hints = hints
         self._shards = shards
         self._commands = settings.topic(DISPATCH_COMMANDS)
-        self._topics: dict[str, str] = {}
+        self._budget = budget
+        self._topic = cache(settings.topic)
         # With the same two ids, a restart aborts its predecessor's transaction and takes its place at once.
         name = f"{settings.group('dispatcher')}-{identity}"
         self._producer = new_producer(
@@ -52,7 +60,8 @@ class Session:
                 "transactional.id": name,
                 "transaction.timeout.ms": to_ms(settings.transaction_timeout_s),
                 # A commit flushes, so lingering only fills batches. The queue holds a whole transaction.
-                "linger.ms": 20,
+                "linger.ms": 200,
+                "batch.size": 512 << 10,
                 "queue.buffering.max.kbytes": 1 << 20,
                 **status.batching.producer_config(),
             },
@@ -63,12 +72,12 @@ class Session:
             {
                 "group.instance.id": name,
                 "partition.assignment.strategy": "range",
-                "queued.min.messages": 1,
+                "queued.min.messages": _BATCH // 2,
                 # In a backlog, each partition then gets a turn every few batches.
-                "max.partition.fetch.bytes": 32 << 10,
+                "max.partition.fetch.bytes": 128 << 10,
             },
         )
-        self._records: list[Incoming] = []
+        self._records: deque[Incoming] = deque()
         self._to_restore: list[int] | None = None
         self._owned: dict[int, Checkpoint] = {}
         self._next_offsets: dict[int, int] = {}
@@ -83,18 +92,20 @@ class Session:
         self._consumer.subscribe([self._commands], on_assign=self._on_assign, on_revoke=self._on_revoke)
         self._status.positions.sources["dispatcher"] = lambda: consumer_positions(self._consumer)
         # A transaction costs the broker about the same whatever it holds.
-        pace = Pace(_BATCH, shortest_s=0.025, per_record_s=0.0006, longest_s=0.12)
+        pace = Pace(shortest_s=0.025, per_record_s=0.002, longest_s=0.12)
         while not self._status.stopping:
             self._status.beat()
             self._producer.poll(0)
+            if not self._records:
+                time.sleep(pace.left_s())
             self._poll()
-            pace.took(len(self._records))
+            # A full batch is a backlog, which gets no pause.
+            pace.took(len(self._records) % _BATCH)
             if self._to_restore is not None:
                 self._next_offsets, self._owned = self._restorer.restore(self._consumer, self._to_restore)
                 self._to_restore = None
                 self._status.serve(f"partitions {sorted(self._owned)}")
             self._turn()
-            time.sleep(pace.left_s())
 
     def close(self, leave: bool) -> None:
         """A static member keeps its partitions when it closes, unless it has first left the group."""
@@ -124,23 +135,22 @@ class Session:
 
     def _poll(self) -> None:
         # One record at a time, so that a revocation is ordered against the records that it discards.
-        wait_s = _TIMER_INTERVAL_S
-        while len(self._records) < _BATCH and (message := self._consumer.poll(wait_s)) is not None:
-            wait_s = 0
+        records, wait_s = self._records, 0 if self._records else _TIMER_INTERVAL_S
+        while len(records) < _BATCH and (message := self._consumer.poll(wait_s)) is not None:
             if (error := message.error()) is None:
-                self._records.append(incoming(message))
+                records.append(incoming(message))
             else:
                 tolerate(error)
+            wait_s = _PROPOSAL_WAIT_S if len(records) == 1 and is_open(records[0].value) else 0
 
     def _turn(self) -> None:
         now, began_at = now_ms(), time.perf_counter()
         batch = Batch(self._settings, self._shards.router(), self._store.lookup, self._owned)
-        for record in self._records:
-            batch.handle(record, now)
+        waiting, read = self._records, set()
+        while waiting and batch.weight_bytes < self._budget.bytes:
+            batch.handle(record := waiting.popleft(), now)
             self._next_offsets[record.partition] = record.offset + 1
-        read = {record.partition for record in self._records}
-        batch.effects.counts["commands"] = len(self._records)
-        self._records = []
+            read.add(record.partition)
         records = batch.effects.records + (self._due_timeouts(now) if self._timers_due() else [])
         if not (read or records):
             return
@@ -148,7 +158,8 @@ class Session:
         changed = {each.partition for each in changes}
         # Also of those that only a neighbour's command changed: a new owner waits for pending offsets.
         offsets = {partition: self._next_offsets[partition] for partition in read | changed}
-        self._commit(records, changes, offsets)
+        with self._budget.spending(batch.weight_bytes):
+            self._commit(records, changes, offsets)
 
         moved = self._owned if offsets and self._checkpoints_due() else changed
         for partition in moved:
@@ -173,7 +184,7 @@ class Session:
         producer, timeout_s = self._producer, self._settings.transaction_timeout_s
         producer.begin_transaction()
         for name, key, value, partition, headers in records:
-            producer.produce(self._topic(name), value, key, partition, headers=list(headers) or None)
+            producer.produce(self._topic(name), value, key, partition, None, None, 0, [*headers] or None)
         last = {change[:2]: change for change in changes}
         for change in changes:
             topic, on_delivery = self._topic(change.topic), None
@@ -193,6 +204,3 @@ class Session:
                 offsets[change.topic] = offset + 1
 
         return record
-
-    def _topic(self, name: str) -> str:
-        return self._topics.get(name) or self._topics.setdefault(name, self._settings.topic(name))

@@ -1,14 +1,14 @@
-"""Faust, set up to own the matchers' consumer group and deliver raw records."""
+"""Faust, set up to own the matchers' consumer group and deliver batches of raw records."""
 
 import os
 import sys
 import threading
-from typing import Any
 
 import faust
 from faust.app.base import BootStrategy
 from faust.auth import Credentials, SASLCredentials, SSLCredentials
 
+from topology.matcher.faust_batches import BatchTransport
 from topology.security import reveal, tls_context
 from topology.settings import Settings
 from topology.slots import Slot
@@ -37,6 +37,9 @@ def new_app(settings: Settings, slot: Slot) -> faust.App:
     class App(faust.App):
         BootStrategy = _Boot
 
+        def _new_transport(self) -> BatchTransport:
+            return BatchTransport(self.conf.broker_consumer, self)
+
     return App(
         settings.group("matcher"),
         broker=[f"kafka://{address}" for address in settings.bootstrap.split(",")],
@@ -53,20 +56,12 @@ def new_app(settings: Settings, slot: Slot) -> faust.App:
         broker_session_timeout=settings.session_timeout_s,
         broker_request_timeout=max(30, settings.session_timeout_s),
         broker_heartbeat_interval=min(0.5, settings.session_timeout_s / 6),
-        broker_commit_interval=0.5,
-        broker_max_poll_records=500,
+        broker_commit_interval=1,
+        broker_max_poll_records=5000,
         consumer_max_fetch_size=256 << 10,
-        stream_buffer_maxsize=500,
+        stream_buffer_maxsize=64,
         worker_redirect_stdouts=False,
     )
-
-
-def shorten_idle_fetches(app: Any) -> None:
-    """Left with records unread for 100 ms, aiokafka fetches only the other partitions, and if those are idle
-    Faust has it wait 1.5 s for them. Neither figure is a setting of Faust's."""
-    fetcher = app.consumer._thread._consumer._fetcher
-    fetcher._prefetch_backoff = max(fetcher._prefetch_backoff, 1)
-    fetcher._fetch_max_wait_ms = min(fetcher._fetch_max_wait_ms, 400)
 
 
 class Worker(faust.Worker):

@@ -3,22 +3,12 @@
 from collections.abc import Set
 from typing import NamedTuple
 
-from confluent_kafka import Message, TopicPartition
+from confluent_kafka import TopicPartition
 
-from processors.matcher.worker import Matcher
-from processors.messages import HOLD
-from processors.records import (
-    DRIVER_HOLDS,
-    DRIVER_LOCATIONS,
-    ENRICHED_REQUESTS,
-    INQUIRIES,
-    SURGE_PRICES,
-    Incoming,
-    InvalidRecordError,
-    dead_letter,
-)
+from processors.matcher.stage import DEMAND, MatcherStage
+from processors.records import DRIVER_HOLDS, DRIVER_LOCATIONS, ENRICHED_REQUESTS, INQUIRIES, SURGE_PRICES
 from processors.rules import to_ms
-from topology.clients import IN_BURSTS, Sender, connect, incoming, new_consumer, take
+from topology.clients import IN_BURSTS, Messages, Sender, by_topic, connect, new_consumer, take
 from topology.clock import now_ms
 from topology.offsets import (
     Place,
@@ -35,7 +25,9 @@ from topology.skipping import StaleSkipper
 from topology.status import StageStatus
 from topology.topics import places_of
 
-SLICE = 200
+_PINGS_AT_ONCE = 5000
+_OTHERS_AT_ONCE = 2000
+_INQUIRIES_AT_ONCE = 200
 
 
 class Span(NamedTuple):
@@ -45,10 +37,10 @@ class Span(NamedTuple):
 
 
 class Feed:
-    def __init__(self, settings: Settings, status: StageStatus, matcher: Matcher, sender: Sender) -> None:
+    def __init__(self, settings: Settings, status: StageStatus, stage: MatcherStage, sender: Sender) -> None:
         self._settings = settings
         self._status = status
-        self._matcher = matcher
+        self._stage = stage
         self._sender = sender
         self._admin = connect(settings)
         self._locations = settings.topic(DRIVER_LOCATIONS)
@@ -60,7 +52,12 @@ class Feed:
         self.partitions: Set[int] = frozenset()
         self._pings_behind: dict[Place, int] = {}
         self._requests, self._prices = settings.topic(ENRICHED_REQUESTS), settings.topic(SURGE_PRICES)
-        places = places_of(self._admin, [settings.topic(DRIVER_HOLDS), self._prices, self._requests])
+        self._names = {
+            settings.topic(DRIVER_HOLDS): DRIVER_HOLDS,
+            self._prices: SURGE_PRICES,
+            self._requests: DEMAND,
+        }
+        places = places_of(self._admin, [*self._names])
         starts, ends = first_offsets(self._admin, places), end_offsets(self._admin, places, committed=True)
         request_ends = {place: end for place, end in ends.items() if place[0] == self._requests}
         starts |= offsets_at(self._admin, request_ends, now_ms() - to_ms(settings.surge_window_s))
@@ -69,10 +66,6 @@ class Feed:
         self._starts = starts
         self._ping_seconds = status.batch_seconds.labels("pings")
         status.positions.sources["matcher-feed"] = self._positions
-
-    @property
-    def caught_up(self) -> bool:
-        return not (self._shared_behind or self._pings_behind)
 
     def last_ttl(self, partitions: Set[int]) -> Span:
         """Where the last TTL of pings lies in those not yet followed. Blocks, so call it in a thread."""
@@ -93,42 +86,28 @@ class Feed:
         behind = self._pings_behind | unfinished(span.starts, span.ends)
         self._pings_behind = {place: end for place, end in behind.items() if place[1] in partitions}
         self.partitions = partitions
+        self._sender.send(self._stage.assign(partitions))
 
     def pump(self) -> bool:
-        """Takes one slice. Whether more may be waiting."""
-        shared = take(self._shared, SLICE)
-        for message in shared:
-            if (topic := message.topic()) == self._requests:
-                self._matcher.surge.take_request(message.value())
-            elif topic == self._prices:
-                self._matcher.surge.take_price(message.value())
-            else:
-                self._take_hold(message)
-        if self._shared_behind:
-            # Holds come first, or a trip that began and ended in the replayed pings would go unreported.
-            self._shared_behind = not_reached(self._shared, self._shared_behind)
+        """Gives the stage one batch of each kind that it wants. Whether more may be waiting."""
+        stage, now = self._stage, now_ms()
+        shared = take(self._shared, _OTHERS_AT_ONCE)
+        for run in by_topic(shared, self._names):
+            self._sender.send(stage.take(run, now))
+        self._shared_behind = self._shared_behind and not_reached(self._shared, self._shared_behind)
+        if not self._shared_behind:
+            stage.caught_up(DRIVER_HOLDS)
+        if not stage.wants(DRIVER_LOCATIONS):
             return bool(shared)
-        if pings := take(self._pings, SLICE):
+        if pings := take(self._pings, _PINGS_AT_ONCE):
             with self._ping_seconds.time():
-                self._sender.send(self._matcher.take_pings(pings, self._reject_message))
-            self._status.counts["pings"] += len(pings)
-            self._skipper.after(pings[-1])
-        if self._pings_behind:
-            self._pings_behind = not_reached(self._pings, self._pings_behind)
-        return SLICE in (len(pings), len(shared))
-
-    def inquiries(self) -> list[Incoming]:
-        return [*map(incoming, take(self._inquiries, SLICE))]
-
-    def reject(self, record: Incoming, reason: str) -> None:
-        self._sender.send([dead_letter(record, reason)])
-        self._status.counts["dead_letters"] += 1
-
-    def _take_hold(self, message: Message) -> None:
-        try:
-            self._sender.send(self._matcher.take_hold(HOLD.decode(message.value())))
-        except InvalidRecordError as error:
-            self.reject(incoming(message), str(error))
+                self._sender.send(stage.take(Messages(DRIVER_LOCATIONS, self._skipper.sift(pings)), now))
+        self._pings_behind = self._pings_behind and not_reached(self._pings, self._pings_behind)
+        if not self._pings_behind:
+            stage.caught_up(DRIVER_LOCATIONS)
+        if stage.wants(INQUIRIES) and (inquiries := take(self._inquiries, _INQUIRIES_AT_ONCE)):
+            self._sender.send(stage.take(Messages(INQUIRIES, inquiries), now))
+        return len(pings) == _PINGS_AT_ONCE or len(shared) == _OTHERS_AT_ONCE
 
     def _positions(self) -> Offsets:
         positions = {**consumer_positions(self._pings), **consumer_positions(self._shared)}
@@ -138,6 +117,3 @@ class Feed:
             for place, at in positions.items()
             if place[0] not in (self._requests, self._prices)
         }
-
-    def _reject_message(self, message: Message, reason: str) -> None:
-        self.reject(incoming(message), reason)

@@ -7,9 +7,8 @@ from typing import Annotated
 
 from pydantic import Field
 
-from processors.messages import Versioned
 from processors.records import InvalidRecordError
-from processors.wire import CamelCase, Codec
+from processors.wire import CamelCase, Codec, Versioned
 from topology.errors import HexhailError
 
 MANIFEST = "roads.json"

@@ -10,7 +10,7 @@ from hexhail.api.parameters import Id, LastEventId, to_point
 from hexhail.api.refusals import RefusalError, invalid
 from hexhail.api.responses import json_response
 from hexhail.api.streams import Stream, inbox_stream
-from processors.inbound import RawPing, read_ping
+from processors.pings import RawPing, read_ping
 from processors.records import DRIVER_EVENTS, Outgoing
 
 MAX_BATCH = 500

@@ -6,8 +6,8 @@ from hexhail.api import spec
 from hexhail.api.calls import Call
 from hexhail.api.parameters import Kind, Latitude, Limit, Longitude, Radius, to_point
 from hexhail.api.responses import json_response
-from processors.inquiries import Inquiry, merge
 from processors.places.search import nearest_places
+from topology.clock import now_ms
 
 router = APIRouter(tags=["nearby"])
 
@@ -21,19 +21,18 @@ async def nearby_drivers(
     limit: Limit = 20,
     product: Kind = None,
 ) -> Response:
-    """Free drivers, nearest first. Only operators get their ids. `partial` means that a matcher was late."""
-    matchers = call.backend.matchers
-    inquiry = Inquiry(matchers.reply_to, to_point(latitude, longitude), product, radiusM, limit)
-    replies, partial = await matchers.ask(inquiry)
+    """Free drivers, nearest first. Only operators get their ids. `partial` means that some may be missing."""
+    drivers, point = call.backend.free_drivers, to_point(latitude, longitude)
+    partial = not await drivers.is_current()
     results = [
         {
-            "driverId": driver,
-            "distanceM": round(metres, 1),
-            "latitude": north,
-            "longitude": east,
-            "heading": heading,
+            "driverId": found.driver_id,
+            "distanceM": round(found.metres, 1),
+            "latitude": found.latitude,
+            "longitude": found.longitude,
+            "heading": (heading := found.heading) and round(heading, 1),
         }
-        for metres, driver, north, east, _, heading in merge(replies, limit)
+        for found in drivers.nearby.find(point, product, radiusM, limit, now_ms())
     ]
     if call.caller.role != "operator":
         for result in results:

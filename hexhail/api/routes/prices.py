@@ -5,7 +5,6 @@ from fastapi import APIRouter, Response
 from hexhail.api import spec
 from hexhail.api.calls import Call
 from hexhail.api.parameters import Kind, Latitude, Longitude, MaybeLatitude, MaybeLongitude, to_point
-from hexhail.api.refusals import unavailable
 from hexhail.api.responses import json_response
 from partitioners.cells import AREA_RESOLUTION, cell_to_ancestor, point_to_cell
 from processors.fares import fare_cents, straight_trip
@@ -28,10 +27,8 @@ async def quote(
     settings, matchers, product = call.backend.settings, call.backend.matchers, product or DEFAULT_PRODUCT
     pickup, end = to_point(latitude, longitude), (dropoffLatitude, dropoffLongitude)
     dropoff = None if end == (None, None) else to_point(*end, of="dropoff")
-    replies, _ = await matchers.ask(Inquiry(matchers.reply_to, pickup, product, quote=True, dropoff=dropoff))
-    if not replies:
-        raise unavailable("the matcher did not answer")
-    reply, tariff = replies[0], settings.tariff_of(product)
+    reply = await matchers.ask(Inquiry(matchers.reply_to, pickup, product, quote=True, dropoff=dropoff))
+    tariff = settings.tariff_of(product)
     trip = reply.trip or straight_trip(pickup, dropoff, settings.pickup_speed_kmh)
     return json_response(
         {

@@ -1,8 +1,8 @@
 """The API while Kafka or a stage is away, and after its own restarts."""
 
 from benchmarks.rig import paused
+from partitioners.cells import point_at
 from tests.hexhail.api.served.service import Api, at, refusal
-from tests.processors.matcher.cluster import point_only_in
 from tests.system import TIMES_SQUARE, wait_for
 from topology.topics import ensure_topics, topic_configs
 
@@ -63,21 +63,18 @@ def test_it_says_what_is_stored_and_what_is_not_and_its_views_follow_kafka(kafka
     assert "Traceback" not in "".join(system.log)
 
 
-def test_when_one_matcher_is_silent_the_others_drivers_come_as_partial(new_system):
-    system = new_system(
-        partitions=2, region_resolution=6, max_pickup_m=100, session_timeout_s=60, api_timeout_s=30
-    )
-    router = system.settings.router()
-    for partition in (0, 1):
-        system.ping(f"d{partition}", point_only_in(partition, router, TIMES_SQUARE))
-    api = Api(system)
-    query = at(TIMES_SQUARE, radiusM=10_000)
-    # The first matcher reads both drivers before it gives a partition up.
-    for stages in (["gate", "matcher"], ["matcher"]):
-        silent = system.start(*stages)[-1]
-        api.await_ready().await_json(
-            "/drivers/nearby", lambda f: len(f["results"]) == 2 and not f["partial"], **query
-        )
+def test_nearby_drivers_need_no_matcher_and_a_restarted_api_still_knows_who_is_held(new_system):
+    system = new_system(driver_ttl_s=600, api_timeout_s=30)
+    system.start()
+    for driver, metres in (("held", 10), ("free", 20)):
+        system.ping(driver, point_at(TIMES_SQUARE, 0, metres))
+    system.await_records("driver-locations", 2)
+    system.send("rider-requests", at(TIMES_SQUARE, riderId="r"))
+    held = system.await_records("matched-rides", 1)[0].value["driverId"]
+    system.stop("matcher")
 
-    with paused([silent.process.pid]):
-        assert api.await_json("/drivers/nearby", lambda found: len(found["results"]) == 1, **query)["partial"]
+    for _ in range(2):
+        api = Api(system).await_ready()
+        found = api.await_json("/drivers/nearby", lambda found: not found["partial"], **at(TIMES_SQUARE))
+        assert {each["driverId"] for each in found["results"]} == {"held", "free"} - {held}
+        system.stop("api")

@@ -96,12 +96,15 @@ class Bench:
         request = self.request(ride_id, **fields)
         self.send(Open(ride_id, request, self.router.cell_to_partition(request.h3_cell)))
 
-    def propose(self, ride_id, *drivers, request=None, **passed_over):
+    def propose(self, ride_id, *drivers, request=None, standing=False, unsearched=None, **passed_over):
         """Drivers are ids or candidates, best first. Also opens the ride, as any proposal does."""
         request = request or self.request(ride_id)
         found = [self.candidate(each) if isinstance(each, str) else each for each in drivers]
         partition = self.router.cell_to_partition(request.h3_cell)
-        self.send(Proposal(ride_id, request, partition, found, SearchCounts(len(found), **passed_over)))
+        counts = SearchCounts(len(found), **passed_over)
+        self.send(
+            Proposal(ride_id, request, partition, found, counts, standing=standing, unsearched=unsearched)
+        )
 
     def report(self, driver_id, status, at=None):
         """A held driver's ping, timed now unless `at` is given."""

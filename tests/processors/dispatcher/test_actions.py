@@ -1,8 +1,7 @@
 """Which action is allowed when is in test_manual.py. This is what else an action does."""
 
-from dataclasses import replace
-
 import pytest
+from msgspec.structs import replace
 
 from processors.dispatcher.ride import MAX_REMEMBERED_ACTIONS
 from processors.dispatcher.unopened import MAX_KEPT_CANCELS

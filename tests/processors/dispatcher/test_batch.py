@@ -1,6 +1,5 @@
-from dataclasses import replace
-
 import pytest
+from msgspec.structs import replace
 
 from partitioners.murmur2 import key_to_partition
 from processors.dispatcher.batch import Batch, timeout_record
@@ -34,14 +33,14 @@ def opening(bench, ride_id):
 @pytest.mark.parametrize(
     ("value", "cause"),
     [
-        (None, "Invalid JSON"),
-        (b"", "Invalid JSON"),
-        (b"\xff\x00", "Invalid JSON"),
+        (None, "truncated"),
+        (b"", "truncated"),
+        (b"\xff\x00", "JSON is malformed"),
         (b"[1]", "object"),
         (b'{"v":1,"type":"teleport"}', "teleport"),
         (b'{"v":1,"type":"claim","driverId":"d1","claimNumber":1}', "rideId"),
         (b'{"v":1,"type":"release","driverId":"d1","version":"many"}', "version"),
-        (b'{"v":0,"type":"release","driverId":"d1","version":1}', "release.v"),
+        (b'{"v":0,"type":"release","driverId":"d1","version":1}', "$.v"),
     ],
 )
 def test_garbage_is_a_dead_letter_and_its_neighbours_go_through(value, cause):

@@ -32,8 +32,8 @@ def pings(status, after_ms):
     return lambda bench: bench.report("d1", status, at=START_MS + after_ms)
 
 
-def proposes(ride_id, *drivers):
-    return lambda bench: bench.propose(ride_id, *drivers)
+def proposes(ride_id, *drivers, **fields):
+    return lambda bench: bench.propose(ride_id, *drivers, **fields)
 
 
 def opens(bench):
@@ -58,8 +58,9 @@ STAGES = {
     "Unmatched": ("assign", opens, waits(120_000)),
 }
 OTHER_STORIES = [
-    ("assign", proposes("a"), waits(120_000)),
-    ("assign", proposes("b", "d1"), FOUND, waits(120_000)),
+    ("assign", opens, waits(119_000), proposes("a"), waits(1000)),
+    ("assign", proposes("b", "d1"), opens, waits(119_000), FOUND, waits(1000)),
+    ("assign", proposes("a", unsearched="overloaded")),
     ("assign", grants_are_slow, FOUND, waits(120_000)),
     ("offer", FOUND, waits(120_000), does("driver", "accept")),
     ("assign", FOUND, does("driver", "start"), waits(21_600_000)),

@@ -132,6 +132,7 @@ def test_not_accepted_when_no_search_is_answered_after_the_decline(bench):
 
 def test_no_driver_when_the_search_after_the_decline_finds_none(bench):
     bench.act("a", "decline", driverId="d1")
+    bench.wait(119_000)
     bench.propose("a", excluded=1)
-    bench.wait(120_000)
+    bench.wait(1000)
     assert bench.story("a")[2:] == ["declined", "unmatched:no_driver"]

@@ -146,8 +146,9 @@ def test_search_carries_the_request_to_the_pickups_partition():
 def test_no_driver_comes_with_the_last_searchs_counts():
     bench = Bench()
     bench.propose("a", busy=9)
+    bench.wait(119_000)
     bench.propose("a", busy=1, stale=2, other_product=3, excluded=4)
-    bench.wait(120_000)
+    bench.wait(1000)
 
     assert bench.story("a") == ["requested", "unmatched:no_driver"]
     last = bench.events("a")[-1]
@@ -158,8 +159,10 @@ def test_no_driver_comes_with_the_last_searchs_counts():
 def test_drivers_taken_when_every_candidate_refused():
     bench = Bench()
     bench.propose("other", "d1")
+    bench.open("a")
+    bench.wait(119_000)
     bench.propose("a", "d1")
-    bench.wait(120_000)
+    bench.wait(1000)
 
     assert bench.story("a") == ["requested", "unmatched:drivers_taken"]
     assert bench.events("a")[-1]["lastSearch"] == NOBODY | {"candidates": 1}
@@ -172,6 +175,15 @@ def test_not_searched_when_no_matcher_answered():
 
     assert bench.story("a") == ["requested", "unmatched:not_searched"]
     assert (bench.events("a")[-1]["lastSearch"], bench.events("a")[-1]["searches"]) == (None, 0)
+
+
+@pytest.mark.parametrize("standing", [False, True])
+def test_not_searched_when_the_last_answer_is_outdated_by_repeats_that_got_none(standing):
+    bench = Bench()
+    bench.propose("a", standing=standing)
+    bench.wait(120_000)
+
+    assert bench.story("a") == ["requested", "unmatched:not_searched"]
 
 
 def test_not_searched_when_no_matcher_answered_since_the_driver_cancelled():
@@ -187,8 +199,9 @@ def test_no_driver_when_the_only_one_proposed_has_cancelled():
     bench = Bench()
     bench.propose("a", "d1")
     bench.report("d1", "OFFLINE")
+    bench.wait(119_000)
     bench.propose("a", "d1")
-    bench.wait(120_000)
+    bench.wait(1000)
 
     assert bench.story("a")[-1] == "unmatched:no_driver"
     assert bench.events("a")[-1]["lastSearch"] == NOBODY | {"excluded": 1}

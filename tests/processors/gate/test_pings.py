@@ -4,11 +4,12 @@ import h3.api.basic_int as h3
 import orjson
 import pytest
 
-from processors.gate import pings
-from processors.gate.pings import PingGate
-from processors.records import InvalidRecordError
+from processors.gate import stage
+from processors.records import DEAD_LETTERS, DRIVER_EVENTS, HALO_HEADERS, InvalidRecordError
 from processors.rules import Rules
+from processors.stage import one_by_one
 from tests.partitioners.globe import MIDTOWN, cell_of
+from tests.processors.matcher.cluster import FixedShards, batch_of
 
 NOW = 1_798_217_540_000
 RULES = Rules(partitions=64)
@@ -20,11 +21,20 @@ NOWHERE = (None, None)
 class Gate:
     def __init__(self):
         self.counts = Counter()
-        self.gate = PingGate(RULES, ROUTER, self.counts)
+        self.gate = stage.Gate(RULES, FixedShards(ROUTER), self.counts)
 
     def send(self, point, at=None, record_ms=NOW, now_ms=NOW, **fields):
+        """The key, the value and the partitions, home first. None if it is dropped."""
         ping = {"driverId": "d1", "latitude": point[0], "longitude": point[1], "timestamp": at} | fields
-        return self.gate.route(orjson.dumps(ping), record_ms, now_ms)
+        routed = one_by_one(self.gate.take(batch_of(DRIVER_EVENTS, [orjson.dumps(ping)], record_ms), now_ms))
+        if not routed:
+            return None
+        home, *copies = sorted(routed, key=lambda record: bool(record.headers))
+        if home.topic == DEAD_LETTERS:
+            raise InvalidRecordError(dict(home.headers)["reason"])
+        assert not home.headers
+        assert all(copy == home._replace(partition=copy.partition, headers=HALO_HEADERS) for copy in copies)
+        return home.key, home.value, tuple(record.partition for record in (home, *copies))
 
     def partitions(self, point, at, **fields):
         partitions = self.send(point, at, **fields)[2]
@@ -117,10 +127,36 @@ def test_jump_goes_to_the_old_partitions_once(gate):
     assert gate.partitions(OSLO, NOW) == route_of(OSLO)
 
 
-def test_after_pings_with_one_time_the_next_goes_to_all_their_places(gate):
-    gate.send(MIDTOWN, NOW - 1)
-    gate.send(OSLO, NOW - 1)
-    assert gate.partitions(LIMA, NOW) == route_of(MIDTOWN, OSLO, LIMA)
+def test_pings_with_one_time_are_numbered_and_each_goes_where_the_last_was(gate):
+    sent = [gate.send(point, NOW - 1) for point in (MIDTOWN, OSLO, LIMA)] + [gate.send(LIMA, NOW)]
+    assert [orjson.loads(value).get("sequence") for _, value, _ in sent] == [None, 1, 2, None]
+    assert [set(each[2]) for each in sent[1:3]] == [route_of(MIDTOWN, OSLO), route_of(OSLO, LIMA)]
+
+
+def test_clamped_pings_keep_their_order_though_their_records_times_do_not(gate):
+    gate.send(MIDTOWN, NOW + 60_000, record_ms=NOW - 10)
+    later = orjson.loads(gate.send(OSLO, NOW + 63_000, record_ms=NOW - 30)[1])
+    assert (later["timestamp"], later["sequence"]) == (NOW - 10, 1)
+    assert gate.send(LIMA, NOW + 61_000) is None
+
+
+def test_fast_clock_that_is_put_partly_right_is_followed(gate):
+    gate.send(MIDTOWN, NOW + 60_000, record_ms=NOW - 4000)
+    assert gate.send(OSLO, NOW + 500) is not None
+
+
+@pytest.mark.parametrize(
+    ("speed", "heading"),
+    [
+        ({"speed": 0}, None),
+        ({"speedMps": 0.9}, None),
+        ({"speed": 1}, 0),
+        ({"speed": -1}, 0),
+        ({"speed": "fast"}, 0),
+    ],
+)
+def test_heading_of_a_standing_car_is_not_used(gate, speed, heading):
+    assert orjson.loads(gate.send(MIDTOWN, heading=0, **speed)[1]).get("heading") == heading
 
 
 def test_offline_without_a_position_goes_where_the_driver_was(gate):
@@ -152,7 +188,7 @@ def test_refused_ping_leaves_the_memo_alone(gate):
 def test_silent_driver_is_remembered_for_a_ttl_whenever_it_pinged(gate, ping_s):
     at = NOW + ping_s * 1000
     for second in range(ping_s + 16):
-        gate.gate.forget(NOW + second * 1000)
+        gate.gate.tick(NOW + second * 1000)
         if second == ping_s:
             gate.send(MIDTOWN, at, at, at)
     assert gate.send(MIDTOWN, at - 1, at, at + 15_000) is None
@@ -161,16 +197,16 @@ def test_silent_driver_is_remembered_for_a_ttl_whenever_it_pinged(gate, ping_s):
 def test_driver_silent_for_minutes_is_forgotten(gate):
     gate.send(MIDTOWN, NOW)
     for second in range(180):
-        gate.gate.forget(NOW + second * 1000)
+        gate.gate.tick(NOW + second * 1000)
     later = NOW + 180_000
     assert gate.partitions(OSLO, later, record_ms=later, now_ms=later) == route_of(OSLO)
 
 
 def test_full_memo_forgets_the_oldest_drivers_early(gate, monkeypatch):
-    monkeypatch.setattr(pings, "MAX_REMEMBERED_DRIVERS", 10)
+    monkeypatch.setattr(stage, "MAX_RECENT_DRIVERS", 10)
     for number in range(35):
         gate.send(MIDTOWN, NOW, driverId=number)
-        gate.gate.forget(NOW)
+        gate.gate.tick(NOW)
     remembered = [gate.send(MIDTOWN, NOW - 1, driverId=number) is None for number in range(35)]
     assert not any(remembered[:15])
     assert all(remembered[-10:])

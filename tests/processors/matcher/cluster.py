@@ -2,59 +2,76 @@
 
 from collections import Counter, defaultdict
 from itertools import count
-from typing import NamedTuple
 
 import orjson
 
 from partitioners.cells import point_at, point_to_cell
-from processors.gate.pings import HALO_HEADERS, PingGate
 from processors.gate.requests import route_request
-from processors.inquiries import INQUIRY, REPLY, Inquiry, partitions_to_ask
+from processors.gate.stage import Gate
+from processors.inquiries import INQUIRY, REPLY, Inquiry
 from processors.matcher.inquiries import InquiryDesk
-from processors.matcher.worker import Matcher
-from processors.messages import COMMAND, REQUEST, Candidate, Hold, Proposal, Search
-from processors.records import DISPATCH_COMMANDS, ENRICHED_REQUESTS, INQUIRIES, RIDER_REQUESTS, Incoming
-from processors.rules import Rules
+from processors.matcher.shortlist import MAX_PROPOSED
+from processors.matcher.stage import MatcherStage
+from processors.matcher.sweeping import Sweeper
+from processors.messages import COMMAND, HOLD, REQUEST, Hold, Search
+from processors.records import (
+    DISPATCH_COMMANDS,
+    DRIVER_EVENTS,
+    DRIVER_HOLDS,
+    DRIVER_LOCATIONS,
+    ENRICHED_REQUESTS,
+    INQUIRIES,
+    RIDER_REQUESTS,
+    Incoming,
+)
+from processors.rules import Rules, to_ms
+from processors.stage import RecordList, one_by_one
 
 START_MS = 1_798_217_540_000
 
 
 class DictCellStore:
     def __init__(self):
-        self.cells = defaultdict(dict)
+        self.cells = defaultdict(set)
 
     def write(self, changes):
-        for key, value in changes.items():
-            entries = self.cells[key[: key.index(b"#") + 1]]
-            if value is None:
-                entries.pop(key, None)
-            else:
-                entries[key] = value
+        for key, is_present in changes.items():
+            keys = self.cells[key[: key.index(b"#") + 1]]
+            keys.add(key) if is_present else keys.discard(key)
 
     def scan(self, prefix):
-        return sorted(self.cells[prefix].items())
+        return sorted(self.cells[prefix])
 
 
-class Message(NamedTuple):
-    payload: bytes | None
-    header_list: list | None = None
+class FixedShards:
+    """Gives whichever router the test has set."""
 
-    def value(self):
-        return self.payload
+    def __init__(self, router):
+        self.current = router
 
-    def headers(self):
-        return self.header_list
+    def router(self, now_ms):
+        return self.current
 
 
-def _fail(message, reason):
-    raise AssertionError(f"the matcher refused {message}: {reason}")
+def batch_of(topic, values, time_ms, partition=0, headers=()):
+    return RecordList(
+        topic, [Incoming(topic, partition, 0, time_ms, None, value, headers) for value in values]
+    )
+
+
+def ready_matcher(rules, shards, partitions, store=None, counts=None):
+    stage = MatcherStage(
+        rules, shards, store or DictCellStore(), None, Counter() if counts is None else counts
+    )
+    stage.assign(set(partitions))
+    stage.caught_up(DRIVER_HOLDS)
+    stage.caught_up(DRIVER_LOCATIONS)
+    return stage
 
 
 def to_command(record):
     command = COMMAND.decode(record.value)
     assert (record.topic, record.key) == (DISPATCH_COMMANDS, command.ride_id.encode())
-    if isinstance(command, Proposal):
-        command.candidates = [Candidate(*row) for row in command.candidates]
     return command
 
 
@@ -73,28 +90,32 @@ class Cluster:
         self.counts = Counter()
         self.router = self.rules.router()
         self.stores = [new_store() for _ in range(workers or self.rules.partitions)]
-        self.matchers = [Matcher(self.rules, store, self.counts) for store in self.stores]
+        self.shards, every = FixedShards(self.router), range(self.rules.partitions)
+        self.stages = [
+            ready_matcher(self.rules, self.shards, every[number :: len(self.stores)], store, self.counts)
+            for number, store in enumerate(self.stores)
+        ]
+        self.matchers = [stage.matcher for stage in self.stages]
+        self._sweepers = [Sweeper(each.index, to_ms(self.rules.driver_ttl_s)) for each in self.matchers]
         self._offsets = count()
         self.restart_gate()
 
     def restart_gate(self):
-        self.gate = PingGate(self.rules, self.router, self.counts)
+        self.gate = Gate(self.rules, self.shards, self.counts)
 
     def follow(self, router):
-        self.router = self.gate.router = router
+        self.router = self.shards.current = router
 
     def pings(self, pings):
         """Sends them as one batch, and returns the reports that they cause."""
-        batches = defaultdict(list)
-        for ping in pings:
-            if routed := self.gate.route(orjson.dumps(ping), self.now_ms, self.now_ms):
-                _, value, partitions = routed
-                for partition in partitions:
-                    headers = None if partition == partitions[0] else HALO_HEADERS
-                    batches[self._matcher(partition)].append(Message(value, headers))
-        return [
-            to_command(out) for matcher, batch in batches.items() for out in matcher.take_pings(batch, _fail)
-        ]
+        now, batches = self.now_ms, defaultdict(list)
+        routed = self.gate.take(batch_of(DRIVER_EVENTS, map(orjson.dumps, pings), now), now)
+        for topic, key, value, partition, headers in one_by_one(routed):
+            assert topic == DRIVER_LOCATIONS, headers
+            record = Incoming(topic, partition, 0, now, key, value, headers)
+            batches[self.stages[partition % len(self.stages)]].append(record)
+        outputs = (stage.take(RecordList(DRIVER_LOCATIONS, batch), now) for stage, batch in batches.items())
+        return [to_command(out) for output in outputs for out in output]
 
     def ping(self, driver_id, point=(None, None), status="AVAILABLE", **fields):
         ping = {"driverId": driver_id, "latitude": point[0], "longitude": point[1], "status": status}
@@ -103,12 +124,18 @@ class Cluster:
     def hold(self, driver_id, ride_id, version=1, phase="pickup", trip_ended_at=0):
         """Returns the reports that it causes."""
         hold = Hold(driver_id, ride_id, version, phase if ride_id else None, trip_ended_at)
-        return [to_command(out) for matcher in self.matchers for out in matcher.take_hold(hold)]
+        holds = batch_of(DRIVER_HOLDS, [HOLD.encode(hold)], self.now_ms)
+        return [to_command(out) for stage in self.stages for out in stage.take(holds, self.now_ms)]
 
     def search(self, point, ride_id="ride", excluded=(), **fields):
-        """Returns the proposal. Searches of one ride do not reserve drivers against each other."""
+        """Returns the proposal, with all the drivers found. One ride's searches reserve none against it."""
         search = self.new_search(point, ride_id, excluded, **fields)
-        return to_command(self._matcher(search.partition).answer(search, self.now_ms))
+        matcher = self._matcher(search.partition)
+        shortlist = matcher.shortlist(search, self.now_ms)
+        proposal = to_command(matcher.propose(shortlist, self.now_ms))
+        proposed, proposal.candidates = proposal.candidates, [*map(shortlist.candidate, shortlist.found)]
+        assert proposed == proposal.candidates[:MAX_PROPOSED]
+        return proposal
 
     def new_search(self, point, ride_id, excluded=(), **fields):
         request = {"riderId": "r1", "rideId": ride_id, "latitude": point[0], "longitude": point[1]} | fields
@@ -121,25 +148,25 @@ class Cluster:
         return [candidate.driver_id for candidate in self.search(point, ride_id, **fields).candidates]
 
     def inquire(self, point, product=None, routing=None, **asked):
-        """Returns the replies of the partitions that the API would ask."""
-        inquiry = Inquiry(0, point, product, **asked)
-        record = Incoming(INQUIRIES, 0, 0, self.now_ms, b"key", INQUIRY.encode(inquiry))
-        outputs, workers = [], len(self.matchers)
-        for partition in partitions_to_ask(self.router, inquiry, "key"):
-            desk = InquiryDesk(self.rules, self._matcher(partition), routing, self.counts)
-            owned = set(range(partition % workers, self.rules.partitions, workers))
-            outputs += desk.take(record, self.router, owned, self.now_ms) + desk.turn(self.now_ms + 999)
-        return [REPLY.decode(out.value) for out in outputs]
+        """Returns the replies of the point's matcher."""
+        record = Incoming(
+            INQUIRIES, 0, 0, self.now_ms, b"key", INQUIRY.encode(Inquiry(0, point, product, **asked))
+        )
+        matcher = self._matcher(self.router.cell_to_partition(point_to_cell(*point)))
+        desk = InquiryDesk(self.rules, matcher, routing, self.counts)
+        return [
+            REPLY.decode(out.value) for out in desk.take(record, self.now_ms) + desk.turn(self.now_ms + 999)
+        ]
 
     def pass_time(self, ms):
         """Moves the clock, and does the chores that the stages do between batches."""
         self.now_ms += ms
-        self.gate.forget(self.now_ms)
-        for matcher in self.matchers:
-            matcher.index.sweep(self.now_ms)
+        self.gate.tick(self.now_ms)
+        for sweeper in self._sweepers:
+            sweeper.step(self.now_ms)
 
     def stored_keys(self, cell):
-        return {key for store in self.stores for key, _ in store.scan(b"%d#" % cell)}
+        return {key for store in self.stores for key in store.scan(b"%d#" % cell)}
 
     def _matcher(self, partition):
         return self.matchers[partition % len(self.matchers)]

@@ -1,11 +1,10 @@
-from collections import Counter
 from itertools import permutations
 
 import pytest
 
-from processors.matcher.worker import Matcher
+from processors.records import DEAD_LETTERS, DRIVER_EVENTS, DRIVER_LOCATIONS
 from tests.partitioners.globe import MIDTOWN, cell_of, moved
-from tests.processors.matcher.cluster import START_MS, Cluster, DictCellStore, Message
+from tests.processors.matcher.cluster import START_MS, Cluster, batch_of
 from tests.processors.matcher.stores import rocks_stores
 
 UPTOWN = moved(MIDTOWN, 20, 5000)
@@ -46,11 +45,11 @@ def test_sweep_in_slices_removes_everyone_but_a_driver_who_came_back_meanwhile()
         cluster.ping(f"d{number}", MIDTOWN)
     cluster.now_ms += 16_000
     index = cluster.matchers[0].index
-    index.sweep(cluster.now_ms, most=3)
+    index.sweep(cluster.now_ms - 15_000, 3)
     assert len(index) == 7
     cluster.ping("d4", MIDTOWN)
     for _ in range(3):
-        index.sweep(cluster.now_ms, most=3)
+        index.sweep(cluster.now_ms - 15_000, 3)
     assert cluster.stored_keys(cell_of(MIDTOWN)) == {b"%d#d4" % cell_of(MIDTOWN)}
     assert cluster.drivers_for(MIDTOWN) == ["d4"]
 
@@ -121,12 +120,46 @@ def test_ghost_left_by_a_lost_memo_ages_out():
 
 
 @pytest.mark.parametrize("unavailable", ["ON_TRIP", "OFFLINE"])
-def test_unavailable_ping_wins_a_tie_in_any_order(unavailable):
+def test_unavailable_ping_wins_a_tie_that_no_gate_has_put_in_order(unavailable):
+    for statuses in permutations([unavailable, "AVAILABLE", None]):
+        cluster = Cluster()
+        for status in statuses:
+            cluster.restart_gate()
+            cluster.ping("d1", MIDTOWN, status)
+        assert cluster.drivers_for(MIDTOWN) == [], statuses
+
+
+@pytest.mark.parametrize("unavailable", ["ON_TRIP", "OFFLINE"])
+def test_of_pings_with_one_time_the_last_counts(unavailable):
     for statuses in permutations([unavailable, "AVAILABLE", None]):
         cluster = Cluster()
         for status in statuses:
             cluster.ping("d1", MIDTOWN, status)
-        assert cluster.drivers_for(MIDTOWN) == [], statuses
+        assert cluster.drivers_for(MIDTOWN) == ([] if statuses[-1] == unavailable else ["d1"]), statuses
+
+
+@pytest.mark.parametrize("order", [1, -1], ids=["oldest first", "newest first"])
+def test_one_upload_from_a_clock_a_minute_fast_leaves_the_car_at_its_newest_place(order):
+    cluster = Cluster()
+    cluster.pings(
+        {"driverId": "d1", "lat": 50.3 + n / 1000, "lon": 14.0, "ts": START_MS + 51_000 + 3000 * n}
+        for n in range(4)[::order]
+    )
+    assert [each.latitude for each in cluster.search((50.3, 14.0)).candidates] == [50.303]
+
+
+def test_inaccurate_fix_does_not_move_a_car_whose_last_good_one_is_fresh():
+    cluster = Cluster()
+    cluster.ping("d1", MIDTOWN, accuracy=8)
+    cluster.pass_time(15_000)
+    cluster.ping("d1", UPTOWN, accuracy=10_000)
+    assert [each[:3] for each in cluster.search(MIDTOWN).candidates] == [("d1", *MIDTOWN)]
+    cluster.ping("d1", UPTOWN, "ON_TRIP", accuracyM=201)
+    assert cluster.search(MIDTOWN).counts.busy == 1
+    cluster.pass_time(1)
+    cluster.ping("d1", UPTOWN, accuracy=10_000)
+    assert (cluster.drivers_for(MIDTOWN), cluster.drivers_for(UPTOWN)) == ([], ["d1"])
+    assert cluster.counts["inaccurate_pings"] == 2
 
 
 def test_offline_is_remembered_while_an_earlier_ping_could_still_be_fresh():
@@ -163,14 +196,12 @@ def test_phone_whose_clock_is_a_day_ahead_neither_lingers_nor_blocks_later_pings
     ],
 )
 def test_record_that_bypassed_the_gate_is_refused_and_its_neighbours_go_through(foreign):
-    cluster = Cluster()
-    before, after = (
-        Message(cluster.gate.route(b'{"driverId": %d, "lat": 40, "lon": -74}' % n, START_MS, START_MS)[1])
-        for n in (1, 2)
+    cluster = Cluster(workers=1)
+    pings = [b'{"driverId": %d, "lat": 40, "lon": -74}' % n for n in (1, 2)]
+    before, after = cluster.gate.take(batch_of(DRIVER_EVENTS, pings, START_MS), START_MS)[0].values
+    [letter] = cluster.stages[0].take(
+        batch_of(DRIVER_LOCATIONS, [before, foreign, after], START_MS), START_MS
     )
-    matcher, refused = Matcher(cluster.rules, DictCellStore(), Counter()), []
-    matcher.take_pings([before, Message(foreign), after], lambda *refusal: refused.append(refusal))
-    [(message, reason)] = refused
-    assert message.value() == foreign
-    assert reason.startswith("not a ping from the gate")
-    assert len(matcher.index) == 2
+    assert (letter.topic, letter.value) == (DEAD_LETTERS, foreign)
+    assert dict(letter.headers)["reason"].startswith(b"not a ping from the gate")
+    assert len(cluster.matchers[0].index) == 2

@@ -1,0 +1,10 @@
+//! The spellings of a ping that are understood, and the reasons given for the rest.
+
+mod fields;
+pub mod located;
+pub mod ping;
+pub mod times;
+pub mod values;
+
+/// The error is a reason for the sender to read.
+pub type Checked<T> = Result<T, String>;

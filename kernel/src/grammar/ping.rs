@@ -1,0 +1,167 @@
+//! A ping as a phone sends it: a value of `driver-events`.
+
+use std::borrow::Cow;
+
+use jiter::JsonValue;
+
+use super::Checked;
+use super::fields::{Field, Fields};
+use super::times::time_ms;
+use super::values::{float, identifier, number, products, refusal, stripped, within};
+
+pub const MAX_VALUE_BYTES: usize = 16 * 1024;
+const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
+
+/// Of two pings that nothing else puts in order, the one with the greater status counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Status {
+    Available,
+    OnTrip,
+    Offline,
+}
+
+impl Status {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Available => "AVAILABLE",
+            Self::OnTrip => "ON_TRIP",
+            Self::Offline => "OFFLINE",
+        }
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        [Self::Available, Self::OnTrip, Self::Offline]
+            .into_iter()
+            .find(|each| each.name().eq_ignore_ascii_case(name))
+    }
+}
+
+#[derive(Debug, Default, PartialEq)]
+pub struct Ping<'a> {
+    pub driver_id: Cow<'a, str>,
+    pub latitude: Option<f64>,
+    pub longitude: Option<f64>,
+    pub status: Option<Status>,
+    pub timestamp: Option<i64>,
+    pub heading: Option<f64>,
+    pub products: Option<Vec<Cow<'a, str>>>,
+    pub accuracy_m: Option<f64>,
+    pub speed_mps: Option<f64>,
+}
+
+impl<'a> Ping<'a> {
+    /// The error names every field that is wrong.
+    pub fn read(value: Option<&'a [u8]>) -> Checked<Self> {
+        let mut reader = Reader { fields: &Fields::read(unframed(value)?)?, problems: Vec::new() };
+        if reader.fields.get(Field::DriverId).is_none() {
+            reader.problems.push("driverId is missing".into());
+        }
+        let ping = Self {
+            driver_id: reader.check(Field::DriverId, identifier).unwrap_or_default(),
+            latitude: reader.check(Field::Latitude, |value| within(90.0, value)),
+            longitude: reader.check(Field::Longitude, |value| within(180.0, value)),
+            status: reader.check(Field::Status, status),
+            timestamp: reader.check(Field::Timestamp, time_ms),
+            heading: reader.check(Field::Heading, heading).flatten(),
+            products: reader.check(Field::Products, products),
+            accuracy_m: reader.fields.value(Field::Accuracy).and_then(measure),
+            speed_mps: reader.fields.value(Field::Speed).and_then(measure),
+        };
+        if reader.problems.is_empty() { Ok(ping) } else { Err(reader.problems.join("; ")) }
+    }
+
+    /// The ping in its canonical spelling.
+    pub fn to_json(&self) -> Vec<u8> {
+        let mut json = Vec::new();
+        self.begin_json(&mut json);
+        write_float(&mut json, r#","accuracyM":"#, self.accuracy_m);
+        write_float(&mut json, r#","speedMps":"#, self.speed_mps);
+        json.push(b'}');
+        json
+    }
+
+    /// Writes the fields that `driver-events` and `driver-locations` share, and leaves the object open.
+    pub(super) fn begin_json(&self, json: &mut Vec<u8>) {
+        write_text(json, r#"{"driverId":"#, &self.driver_id);
+        write_float(json, r#","latitude":"#, self.latitude);
+        write_float(json, r#","longitude":"#, self.longitude);
+        if let Some(status) = self.status {
+            write_text(json, r#","status":"#, status.name());
+        }
+        write_integer(json, r#","timestamp":"#, self.timestamp);
+        write_float(json, r#","heading":"#, self.heading);
+        if let Some(products) = &self.products {
+            json.extend(br#","products":["#);
+            for (at, product) in products.iter().enumerate() {
+                write_text(json, if at == 0 { "" } else { "," }, product);
+            }
+            json.push(b']');
+        }
+    }
+}
+
+struct Reader<'f, 'a> {
+    fields: &'f Fields<'a>,
+    problems: Vec<String>,
+}
+
+impl<'a> Reader<'_, 'a> {
+    fn check<T>(&mut self, field: Field, read: impl FnOnce(&JsonValue<'a>) -> Checked<T>) -> Option<T> {
+        let (name, value) = self.fields.get(field)?;
+        read(value).map_err(|reason| self.problems.push(format!("{name} {reason}"))).ok()
+    }
+}
+
+/// The JSON in a record's value: after a byte order mark, or Schema Registry's zero and four bytes of id.
+pub fn unframed(value: Option<&[u8]>) -> Checked<&[u8]> {
+    match value {
+        None => Err("tombstone: no value".into()),
+        Some([]) => Err("empty value".into()),
+        Some(value) if value.len() > MAX_VALUE_BYTES => {
+            Err(format!("value of {} bytes is over the 16 KiB limit", value.len()))
+        }
+        Some([0, _, _, _, _, json @ ..]) if json.trim_ascii_start().starts_with(b"{") => Ok(json),
+        Some(value) => Ok(value.strip_prefix(BYTE_ORDER_MARK).unwrap_or(value)),
+    }
+}
+
+fn status(value: &JsonValue) -> Checked<Status> {
+    let named = if let JsonValue::Str(text) = value { Status::named(stripped(text)) } else { None };
+    named.ok_or_else(|| refusal("one of AVAILABLE, ON_TRIP, OFFLINE", value))
+}
+
+/// Phones report -1 or NaN while they have no course, which is no reason to lose the position.
+fn heading(value: &JsonValue) -> Checked<Option<f64>> {
+    if float(value).is_some_and(f64::is_nan) || matches!(value, JsonValue::Str(text) if text.is_empty()) {
+        return Ok(None);
+    }
+    match number(value)? {
+        degrees if degrees > 360.0 => Err(refusal("at most 360 degrees", value)),
+        degrees => Ok((degrees >= 0.0).then_some(degrees)),
+    }
+}
+
+/// An accuracy or a speed. One that is negative or no number is unknown: apps use these names for other things.
+fn measure(value: &JsonValue) -> Option<f64> {
+    float(value).filter(|number| (0.0..f64::INFINITY).contains(number))
+}
+
+fn write_text(json: &mut Vec<u8>, before: &str, text: &str) {
+    json.extend(before.as_bytes());
+    // Writing a string to memory cannot fail.
+    let _ = serde_json::to_writer(json, text);
+}
+
+fn write_float(json: &mut Vec<u8>, before: &str, number: Option<f64>) {
+    if let Some(number) = number {
+        json.extend(before.as_bytes());
+        json.extend(ryu::Buffer::new().format_finite(number).as_bytes());
+    }
+}
+
+pub(super) fn write_integer(json: &mut Vec<u8>, before: &str, number: Option<impl itoa::Integer>) {
+    if let Some(number) = number {
+        json.extend(before.as_bytes());
+        json.extend(itoa::Buffer::new().format(number).as_bytes());
+    }
+}

@@ -1,0 +1,186 @@
+//! Where each driver last was, and who is held.
+
+mod grid;
+mod table;
+
+use compact_str::CompactString;
+use h3o::CellIndex;
+use hashbrown::HashMap;
+
+use self::grid::Grid;
+use self::table::Table;
+pub use self::table::{Driver, Hold};
+use crate::geo::Point;
+use crate::grammar::located::Located;
+use crate::waitlist::Waitlist;
+
+const MAX_CACHED_DRIVERS: usize = 2_000_000;
+
+/// A driver has entered or left a cell. The store must hear of it before the next search.
+pub struct Move {
+    pub cell: CellIndex,
+    pub driver_id: CompactString,
+    pub entered: bool,
+}
+
+/// The table of who is in which cell.
+pub trait CellStore {
+    type Error;
+
+    fn scan(&self, cell: CellIndex, each_driver: impl FnMut(&str)) -> Result<(), Self::Error>;
+}
+
+pub struct Index {
+    pub(crate) table: Table,
+    pub(crate) grid: Grid,
+    /// Also of drivers who are not in the table.
+    holds: HashMap<CompactString, Hold>,
+    pub waitlist: Waitlist,
+    /// None without a store.
+    moves: Option<Vec<Move>>,
+    swept_to: usize,
+}
+
+impl Index {
+    pub fn new(has_store: bool) -> Self {
+        let (table, holds, waitlist) = Default::default();
+        Self {
+            table,
+            grid: Grid::new(has_store),
+            holds,
+            waitlist,
+            moves: has_store.then(Vec::new),
+            swept_to: 0,
+        }
+    }
+
+    pub fn known_drivers(&self) -> usize {
+        self.table.drivers.len()
+    }
+
+    pub fn driver(&self, id: &str) -> Option<&Driver> {
+        self.table.slot_of(id).map(|slot| &self.table.drivers[slot as usize])
+    }
+
+    /// Takes the ping, unless the driver's known one is as new. Either way, gives the driver's hold.
+    pub fn update(&mut self, ping: &Located) -> Hold {
+        let known = self.table.slot_of(&ping.driver_id);
+        let slot = known.unwrap_or_else(|| self.add(ping));
+        let driver = &self.table.drivers[slot as usize];
+        if known.is_some() && ping.stamp <= driver.stamp() {
+            return driver.hold;
+        }
+        let (was_in, is_in) = (driver.cell, ping.place.map(|(_, cell)| cell));
+        if !driver
+            .products
+            .iter()
+            .map(CompactString::as_str)
+            .eq(ping.products.iter().map(AsRef::<str>::as_ref))
+        {
+            self.table.drivers[slot as usize].products = self.table.shared_products(&ping.products);
+        }
+        if was_in != is_in {
+            was_in.inspect(|&cell| self.record_move(cell, slot, false));
+            is_in.inspect(|&cell| self.record_move(cell, slot, true));
+        }
+        let driver = &mut self.table.drivers[slot as usize];
+        (driver.at_ms, driver.sequence, driver.status) =
+            (ping.stamp.at_ms, ping.stamp.sequence, ping.stamp.status);
+        driver.point = ping.place.map(|(point, _)| point).unwrap_or_default();
+        driver.cell = is_in;
+        driver.heading = ping.heading.map_or(f32::NAN, |degrees| degrees as f32);
+        self.waitlist.notice(slot, driver);
+        driver.hold
+    }
+
+    /// The default hold frees the driver.
+    pub fn set_hold(&mut self, id: &str, hold: Hold) {
+        if hold.is_held() {
+            self.holds.insert(id.into(), hold);
+        } else {
+            self.holds.remove(id);
+        }
+        if let Some(slot) = self.table.slot_of(id) {
+            let driver = &mut self.table.drivers[slot as usize];
+            driver.hold = hold;
+            self.waitlist.notice(slot, driver);
+        }
+    }
+
+    /// Has the waitlist look at the driver again, as it does after each ping.
+    pub fn offer_to_waitlist(&mut self, id: &str) {
+        if let Some(slot) = self.table.slot_of(id) {
+            self.waitlist.notice(slot, &self.table.drivers[slot as usize]);
+        }
+    }
+
+    /// Looks at the next `most` slots and removes the expired drivers. Whether that ended a pass over all.
+    pub fn sweep(&mut self, fresh_since_ms: i64, most: usize) -> bool {
+        let end = self.table.drivers.capacity().min(self.swept_to.saturating_add(most));
+        for slot in self.swept_to..end {
+            if let Some(driver) = self.table.drivers.get(slot).filter(|driver| driver.at_ms < fresh_since_ms)
+            {
+                if let Some(cell) = driver.cell {
+                    self.record_move(cell, slot as u32, false);
+                }
+                self.table.remove(slot as u32);
+            }
+        }
+        self.swept_to = if end < self.table.drivers.capacity() { end } else { 0 };
+        if self.swept_to == 0 {
+            self.grid.tidy(MAX_CACHED_DRIVERS);
+            self.table.drop_unused_products();
+        }
+        self.swept_to == 0
+    }
+
+    pub fn take_moves(&mut self) -> impl Iterator<Item = Move> {
+        self.moves.iter_mut().flat_map(|moves| moves.drain(..))
+    }
+
+    /// The drivers in a cell. One that is not in the cache is scanned in the store.
+    pub(crate) fn drivers_in<S: CellStore>(
+        &mut self,
+        cell: CellIndex,
+        store: &S,
+    ) -> Result<impl Iterator<Item = &Driver> + use<'_, S>, S::Error> {
+        let table = &self.table;
+        let mut members: &[u32] = &[];
+        if let Some(cached) = self.grid.cell_mut(cell) {
+            if cached.members.is_none() {
+                let mut scanned = Vec::with_capacity(cached.population as usize);
+                let is_here = |&slot: &u32| table.drivers[slot as usize].cell == Some(cell);
+                store.scan(cell, |id| scanned.extend(table.slot_of(id).filter(is_here)))?;
+                cached.members = Some(scanned);
+            }
+            members = cached.members.as_deref().unwrap_or_default();
+        }
+        Ok(members.iter().map(|&slot| &table.drivers[slot as usize]))
+    }
+
+    fn add(&mut self, ping: &Located) -> u32 {
+        let products = self.table.shared_products(&ping.products);
+        self.table.insert(Driver {
+            id: CompactString::new(&ping.driver_id),
+            point: Point::default(),
+            cell: None,
+            products,
+            at_ms: 0,
+            sequence: 0,
+            status: None,
+            hold: self.holds.get(&*ping.driver_id).copied().unwrap_or_default(),
+            heading: f32::NAN,
+        })
+    }
+
+    fn record_move(&mut self, cell: CellIndex, slot: u32, entered: bool) {
+        if entered {
+            self.grid.enter(cell, slot);
+        } else {
+            self.grid.leave(cell, slot);
+        }
+        if let Some(moves) = &mut self.moves {
+            moves.push(Move { cell, driver_id: self.table.drivers[slot as usize].id.clone(), entered });
+        }
+    }
+}

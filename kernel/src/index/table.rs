@@ -1,0 +1,105 @@
+//! Each driver's newest ping, found by id or by slot.
+
+use std::borrow::Cow;
+use std::hash::BuildHasher;
+use std::sync::Arc;
+
+use compact_str::CompactString;
+use h3o::CellIndex;
+use hashbrown::{DefaultHashBuilder, HashSet, HashTable};
+use slab::Slab;
+
+use crate::geo::Point;
+use crate::grammar::located::Stamp;
+use crate::grammar::ping::Status;
+
+/// Drivers who serve the same products share one list.
+pub type Products = Arc<Vec<CompactString>>;
+
+/// That a ride has the driver, and which statuses in the driver's pings it must hear of.
+#[derive(Clone, Copy, Default)]
+pub struct Hold(u8);
+
+impl Hold {
+    pub fn watching(statuses: impl IntoIterator<Item = Status>) -> Self {
+        Self(statuses.into_iter().fold(1, |bits, status| bits | 2 << status as u8))
+    }
+
+    pub fn is_held(self) -> bool {
+        self.0 != 0
+    }
+
+    pub fn watches(self, status: Status) -> bool {
+        self.0 & 2 << status as u8 != 0
+    }
+}
+
+/// 72 bytes, and more only for an id over 24 bytes. So the stamp's parts lie flat, without its padding.
+pub struct Driver {
+    pub id: CompactString,
+    pub point: Point,
+    /// None while the driver is offline.
+    pub cell: Option<CellIndex>,
+    pub products: Products,
+    pub at_ms: i64,
+    pub sequence: u16,
+    pub status: Option<Status>,
+    pub hold: Hold,
+    /// NaN if it is unknown.
+    pub heading: f32,
+}
+
+impl Driver {
+    pub fn stamp(&self) -> Stamp {
+        Stamp { at_ms: self.at_ms, sequence: self.sequence, status: self.status }
+    }
+
+    pub fn is_busy(&self) -> bool {
+        self.hold.is_held() || self.status == Some(Status::OnTrip)
+    }
+
+    pub fn is_free(&self, fresh_since_ms: i64) -> bool {
+        self.cell.is_some() && self.at_ms >= fresh_since_ms && !self.is_busy()
+    }
+}
+
+#[derive(Default)]
+pub struct Table {
+    hasher: DefaultHashBuilder,
+    by_id: HashTable<u32>,
+    pub drivers: Slab<Driver>,
+    product_lists: HashSet<Products>,
+}
+
+impl Table {
+    pub fn slot_of(&self, id: &str) -> Option<u32> {
+        self.by_id.find(self.hasher.hash_one(id), |&slot| self.drivers[slot as usize].id == id).copied()
+    }
+
+    pub fn insert(&mut self, driver: Driver) -> u32 {
+        let hash = self.hasher.hash_one(driver.id.as_str());
+        let slot = self.drivers.insert(driver) as u32;
+        self.by_id
+            .insert_unique(hash, slot, |&slot| self.hasher.hash_one(self.drivers[slot as usize].id.as_str()));
+        slot
+    }
+
+    pub fn remove(&mut self, slot: u32) -> Driver {
+        let driver = self.drivers.remove(slot as usize);
+        if let Ok(entry) =
+            self.by_id.find_entry(self.hasher.hash_one(driver.id.as_str()), |&each| each == slot)
+        {
+            entry.remove();
+        }
+        driver
+    }
+
+    pub fn shared_products(&mut self, names: &[Cow<str>]) -> Products {
+        let list = Arc::new(names.iter().map(CompactString::new).collect());
+        self.product_lists.get_or_insert(list).clone()
+    }
+
+    pub fn drop_unused_products(&mut self) {
+        self.product_lists.retain(|list| Arc::strong_count(list) > 1);
+    }
+}

@@ -1,0 +1,13 @@
+//! What Hexhail pays for per ping and per candidate. It does no I/O and reads no clock.
+
+pub mod geo;
+pub mod grammar;
+pub mod index;
+pub mod places;
+pub mod rings;
+pub mod route;
+pub mod search;
+pub mod waitlist;
+
+#[cfg(feature = "python")]
+mod python;

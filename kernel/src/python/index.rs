@@ -1,0 +1,236 @@
+use h3o::CellIndex;
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyDict, PyList};
+
+use super::located;
+use crate::grammar::located::Located;
+use crate::grammar::ping::Status;
+use crate::index::{CellStore, Hold, Index};
+use crate::search::{self, Judge, Query, Standing, Wanted};
+use crate::waitlist::Waiter;
+
+/// The statuses that holds watch for, and the refused pings. Each begins with its position in the batch.
+type Taken = (Vec<(usize, String, &'static str, i64)>, Vec<(usize, String)>);
+type PassedOver = (usize, usize, usize, usize);
+
+#[pyclass(module = "processors.kernel", frozen)]
+pub struct Found(search::Found);
+
+#[pymethods]
+impl Found {
+    #[getter]
+    fn metres(&self) -> f64 {
+        self.0.metres
+    }
+
+    #[getter]
+    fn driver_id(&self) -> &str {
+        &self.0.driver_id
+    }
+
+    #[getter]
+    fn latitude(&self) -> f64 {
+        self.0.point.latitude
+    }
+
+    #[getter]
+    fn longitude(&self) -> f64 {
+        self.0.point.longitude
+    }
+
+    #[getter]
+    fn ping_at(&self) -> i64 {
+        self.0.ping_at_ms
+    }
+
+    #[getter]
+    fn heading(&self) -> Option<f64> {
+        self.0.heading
+    }
+
+    fn __repr__(&self) -> String {
+        format!("<{:?} at {:.1} m>", self.0.driver_id, self.0.metres)
+    }
+}
+
+/// The Python objects that one search consults.
+#[derive(Default)]
+struct Caller<'py> {
+    store: Option<Bound<'py, PyAny>>,
+    excluded: Option<Bound<'py, PyAny>>,
+    reserved: Option<Bound<'py, PyAny>>,
+}
+
+impl CellStore for Caller<'_> {
+    type Error = PyErr;
+
+    fn scan(&self, cell: CellIndex, mut each_driver: impl FnMut(&str)) -> PyResult<()> {
+        let Some(store) = &self.store else { return Ok(()) };
+        let prefix = store_key(cell, "");
+        for key in store.call_method1(pyo3::intern!(store.py(), "scan"), (prefix.as_bytes(),))?.try_iter()? {
+            each_driver(String::from_utf8_lossy(key?.extract()?).strip_prefix(&prefix).unwrap_or_default());
+        }
+        Ok(())
+    }
+}
+
+impl Judge for Caller<'_> {
+    fn standing(&self, driver_id: &str) -> PyResult<Standing> {
+        let is_among =
+            |ids: &Option<Bound<PyAny>>| ids.as_ref().map_or(Ok(false), |ids| ids.contains(driver_id));
+        Ok(if is_among(&self.excluded)? {
+            Standing::Excluded
+        } else if is_among(&self.reserved)? {
+            Standing::Reserved
+        } else {
+            Standing::Eligible
+        })
+    }
+}
+
+fn store_key(cell: CellIndex, driver_id: &str) -> String {
+    [itoa::Buffer::new().format(u64::from(cell)), "#", driver_id].concat()
+}
+
+#[pyclass(module = "processors.kernel")]
+pub struct DriverIndex {
+    index: Index,
+    store: Option<Py<PyAny>>,
+    test_products: Vec<String>,
+}
+
+#[pymethods]
+impl DriverIndex {
+    #[new]
+    fn new(store: Option<Py<PyAny>>, test_products: Vec<String>) -> Self {
+        Self { index: Index::new(store.is_some()), store, test_products }
+    }
+
+    fn __len__(&self) -> usize {
+        self.index.known_drivers()
+    }
+
+    fn update(&mut self, values: &Bound<PyList>) -> PyResult<Taken> {
+        let (mut watched, mut refused) = Taken::default();
+        for (at, value) in values.iter().enumerate() {
+            match Located::read(value.extract::<Option<&[u8]>>()?.unwrap_or_default()) {
+                Ok(ping) => {
+                    let hold = self.index.update(&ping);
+                    if let Some(status) = ping.stamp.status.filter(|&status| hold.watches(status)) {
+                        watched.push((at, ping.driver_id.into_owned(), status.name(), ping.stamp.at_ms));
+                    }
+                }
+                Err(reason) => refused.push((at, reason)),
+            }
+        }
+        self.write_moves(values.py())?;
+        Ok((watched, refused))
+    }
+
+    fn sweep(&mut self, py: Python, fresh_since_ms: i64, most: usize) -> PyResult<bool> {
+        let is_done = self.index.sweep(fresh_since_ms, most);
+        self.write_moves(py).map(|()| is_done)
+    }
+
+    fn hold(&mut self, driver_id: &str, watched: Vec<String>) {
+        self.index.set_hold(driver_id, Hold::watching(watched.iter().filter_map(|name| Status::named(name))));
+    }
+
+    fn release(&mut self, driver_id: &str) {
+        self.index.set_hold(driver_id, Hold::default());
+    }
+
+    fn last_status(&self, driver_id: &str) -> (Option<&'static str>, i64) {
+        self.index
+            .driver(driver_id)
+            .map_or((None, 0), |driver| (driver.status.map(Status::name), driver.at_ms))
+    }
+
+    #[pyo3(signature = (point, product, radius_m, most, fresh_since_ms, excluded=None, reserved=None))]
+    #[expect(clippy::too_many_arguments, reason = "a query object would cost more than the search")]
+    fn nearest<'py>(
+        &mut self,
+        py: Python<'py>,
+        point: (f64, f64),
+        product: Option<&str>,
+        radius_m: f64,
+        most: usize,
+        fresh_since_ms: i64,
+        excluded: Option<Bound<'py, PyAny>>,
+        reserved: Option<Bound<'py, PyAny>>,
+    ) -> PyResult<(Vec<Found>, PassedOver)> {
+        let (point, cell) = located(point)?;
+        let wanted = product.map_or(Wanted::AnyBut(&self.test_products), Wanted::Product);
+        let caller = Caller { excluded, reserved, ..self.caller(py) };
+        let query = Query { point, cell, wanted, radius_m, most, fresh_since_ms };
+        let (found, passed) = self.index.nearest(&query, &caller)?;
+        Ok((
+            found.into_iter().map(Found).collect(),
+            (passed.busy, passed.stale, passed.other_product, passed.excluded),
+        ))
+    }
+
+    #[pyo3(signature = (area, fresh_since_ms, enough=None))]
+    fn supply(
+        &mut self,
+        py: Python,
+        area: u64,
+        fresh_since_ms: i64,
+        enough: Option<usize>,
+    ) -> PyResult<usize> {
+        let area = CellIndex::try_from(area).map_err(|error| PyValueError::new_err(error.to_string()))?;
+        let (wanted, caller) = (Wanted::AnyBut(&self.test_products), self.caller(py));
+        self.index.supply(area, &wanted, fresh_since_ms, enough.unwrap_or(usize::MAX), &caller)
+    }
+
+    fn wait(
+        &mut self,
+        ride_id: &str,
+        point: (f64, f64),
+        product: &str,
+        radius_m: f64,
+        excluded: Vec<String>,
+        handicap_m: f64,
+    ) -> PyResult<()> {
+        let (point, cell) = located(point)?;
+        self.index.waitlist.add(
+            Waiter { ride_id: ride_id.into(), point, excluded, handicap_m },
+            cell,
+            product,
+            radius_m,
+        );
+        Ok(())
+    }
+
+    fn stop_waiting(&mut self, ride_id: &str) {
+        self.index.waitlist.remove(ride_id);
+    }
+
+    fn offer_to_waitlist(&mut self, driver_id: &str) {
+        self.index.offer_to_waitlist(driver_id);
+    }
+
+    fn wake(&mut self, fresh_since_ms: i64, reserved: Bound<PyAny>) -> PyResult<Option<(String, String)>> {
+        let woken = self.index.wake(fresh_since_ms, |driver_id| reserved.contains(driver_id))?;
+        Ok(woken.map(|(ride_id, driver_id)| (ride_id.into(), driver_id.into())))
+    }
+}
+
+impl DriverIndex {
+    fn caller<'py>(&self, py: Python<'py>) -> Caller<'py> {
+        Caller { store: self.store.as_ref().map(|store| store.bind(py).clone()), ..Caller::default() }
+    }
+
+    fn write_moves(&mut self, py: Python) -> PyResult<()> {
+        let changes = PyDict::new(py);
+        for step in self.index.take_moves() {
+            changes
+                .set_item(PyBytes::new(py, store_key(step.cell, &step.driver_id).as_bytes()), step.entered)?;
+        }
+        if let Some(store) = self.store.as_ref().filter(|_| !changes.is_empty()) {
+            store.call_method1(py, "write", (changes,))?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,57 @@
+//! The module `processors.kernel`. `processors/kernel.pyi` has its types and says what each call does.
+
+mod index;
+mod places;
+mod route;
+
+use h3o::CellIndex;
+use jiter::JsonValue;
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+
+use crate::geo::Point;
+use crate::grammar::ping::{self, Ping};
+use crate::grammar::{Checked, times, values};
+
+#[pymodule]
+mod kernel {
+    #[pymodule_export]
+    use super::index::{DriverIndex, Found};
+    #[pymodule_export]
+    use super::places::nearest_places;
+    #[pymodule_export]
+    use super::route::PingRouter;
+    #[pymodule_export]
+    use super::{canonical_ping, read_product, read_time_ms, unframed};
+}
+
+#[pyfunction]
+fn canonical_ping(value: Option<&[u8]>) -> PyResult<Vec<u8>> {
+    Ok(Ping::read(value).map_err(PyValueError::new_err)?.to_json())
+}
+
+#[pyfunction]
+fn unframed(value: Option<&[u8]>) -> PyResult<&[u8]> {
+    ping::unframed(value).map_err(PyValueError::new_err)
+}
+
+#[pyfunction]
+fn read_time_ms(json: &[u8]) -> PyResult<i64> {
+    read(json, times::time_ms)
+}
+
+#[pyfunction]
+fn read_product(json: &[u8]) -> PyResult<String> {
+    read(json, |value| values::product(value).map(String::from))
+}
+
+fn read<T>(json: &[u8], check: impl FnOnce(&JsonValue) -> Checked<T>) -> PyResult<T> {
+    let parsed = JsonValue::parse(json, true).map_err(|error| format!("is not JSON: {error}"));
+    parsed.and_then(|value| check(&value)).map_err(PyValueError::new_err)
+}
+
+fn located((latitude, longitude): (f64, f64)) -> PyResult<(Point, CellIndex)> {
+    let point = Point { latitude, longitude };
+    let cell = point.cell().filter(|_| latitude.abs() <= 90.0 && longitude.abs() <= 180.0);
+    Ok((point, cell.ok_or_else(|| PyValueError::new_err(format!("{latitude}, {longitude} is no position")))?))
+}

@@ -1,0 +1,92 @@
+use std::collections::BTreeMap;
+
+use h3o::CellIndex;
+use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyList};
+
+use crate::route::{self, Outcome, Partitioner, Route, Rules};
+
+type Keys<'py> = Vec<Option<Bound<'py, PyBytes>>>;
+type Values<'py> = Vec<Bound<'py, PyBytes>>;
+/// By partition and whether they are halo copies; and the refused, by position in the batch.
+type Routed<'py> = (BTreeMap<(u16, bool), (Keys<'py>, Values<'py>)>, Vec<(usize, String)>);
+
+struct Asked<'py>(Bound<'py, PyAny>);
+
+impl Partitioner for Asked<'_> {
+    type Error = PyErr;
+
+    fn route_of(&self, cell: CellIndex) -> PyResult<Route> {
+        self.0.call_method1("cell_to_route", (u64::from(cell),))?.extract()
+    }
+
+    fn partition_of(&self, driver_id: &str) -> PyResult<u16> {
+        self.0.call_method1("id_to_partition", (driver_id,))?.extract()
+    }
+}
+
+#[pyclass(module = "processors.kernel")]
+pub struct PingRouter {
+    router: route::PingRouter,
+    /// The one whose answers are cached.
+    partitioner: Option<Py<PyAny>>,
+}
+
+#[pymethods]
+impl PingRouter {
+    #[new]
+    fn new(partitions: u16, ttl_ms: i64, max_accuracy_m: f64, default_product: String) -> Self {
+        let router = route::PingRouter::new(Rules { partitions, ttl_ms, max_accuracy_m, default_product });
+        Self { router, partitioner: None }
+    }
+
+    fn route<'py>(
+        &mut self,
+        values: &Bound<'py, PyList>,
+        times_ms: Vec<i64>,
+        now_ms: i64,
+        partitioner: Bound<'py, PyAny>,
+    ) -> PyResult<Routed<'py>> {
+        if !self.partitioner.as_ref().is_some_and(|known| known.is(&partitioner)) {
+            self.router.reset_routes(partitioner.getattr("patch_mask")?.extract()?);
+            self.partitioner = Some(partitioner.clone().unbind());
+        }
+        let (py, partitioner) = (values.py(), Asked(partitioner));
+        let (mut batches, mut refused): Routed = Default::default();
+        for (at, (value, record_ms)) in values.iter().zip(times_ms).enumerate() {
+            match self.router.route(value.extract()?, record_ms, now_ms, &partitioner)? {
+                Outcome::Routed { cell, value, partitions } => {
+                    let key = cell
+                        .map(|cell| PyBytes::new(py, itoa::Buffer::new().format(u64::from(cell)).as_bytes()));
+                    let value = PyBytes::new(py, value);
+                    for (rank, &partition) in partitions.iter().enumerate() {
+                        let (keys, values) = batches.entry((partition, rank > 0)).or_default();
+                        keys.push(key.clone());
+                        values.push(value.clone());
+                    }
+                }
+                Outcome::Dropped => {}
+                Outcome::Refused(reason) => refused.push((at, reason)),
+            }
+        }
+        Ok((batches, refused))
+    }
+
+    fn take_counts(&mut self) -> BTreeMap<&'static str, usize> {
+        let counts = std::mem::take(&mut self.router.counts);
+        BTreeMap::from([
+            ("out_of_order_pings", counts.out_of_order),
+            ("stale_pings", counts.stale),
+            ("inaccurate_pings", counts.inaccurate),
+        ])
+    }
+
+    #[getter]
+    fn recent_drivers(&self) -> usize {
+        self.router.recent_drivers()
+    }
+
+    fn forget(&mut self) {
+        self.router.forget();
+    }
+}

@@ -1,0 +1,81 @@
+//! What the gate remembers of each driver's last ping, in 40 bytes.
+
+use std::hash::{BuildHasher, RandomState};
+
+use hashbrown::HashTable;
+
+use crate::geo::Point;
+
+const UNITS_PER_DEGREE: f64 = 1e7;
+
+#[derive(Clone, Copy, Default)]
+pub struct LastPing {
+    /// Stands for the driver's id. Among two million drivers, two share one once in ten million fleets.
+    key: u64,
+    pub at_ms: i64,
+    pub sequence: u16,
+    /// How far the stated time was ahead of `at_ms`. Above 0 if it was clamped.
+    pub lead_ms: u32,
+    pub route: u32,
+    /// The last accurate position, to a centimetre, and how long before `at_ms` it was taken.
+    fix: [i32; 2],
+    fix_age_ms: u32,
+    is_recent: bool,
+}
+
+impl LastPing {
+    pub fn fix_since(&self, since_ms: i64) -> Option<Point> {
+        let [latitude, longitude] = self.fix.map(|units| f64::from(units) / UNITS_PER_DEGREE);
+        let is_fresh = self.fix != [0, 0] && self.at_ms - i64::from(self.fix_age_ms) >= since_ms;
+        is_fresh.then_some(Point { latitude, longitude })
+    }
+
+    /// Moves on to a ping that is no older, with its position if that is accurate.
+    pub fn advance(&mut self, at_ms: i64, fix: Option<Point>) {
+        self.fix_age_ms = self.fix_age_ms.saturating_add((at_ms - self.at_ms).try_into().unwrap_or(u32::MAX));
+        self.at_ms = at_ms;
+        if let Some(fix) = fix {
+            self.fix =
+                [fix.latitude, fix.longitude].map(|degrees| (degrees * UNITS_PER_DEGREE).round() as i32);
+            self.fix_age_ms = 0;
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Memo {
+    hasher: RandomState,
+    /// Positions in `pings`. A table of the entries themselves would leave up to half of its memory unused.
+    table: HashTable<u32>,
+    pings: Vec<LastPing>,
+    /// How many drivers have pinged since the last `forget`.
+    pub recent: usize,
+}
+
+impl Memo {
+    /// The driver's entry, and whether there was one before.
+    pub fn entry(&mut self, driver_id: &str) -> (&mut LastPing, bool) {
+        let (key, pings) = (self.hasher.hash_one(driver_id), &mut self.pings);
+        let known = self.table.find(key, |&at| pings[at as usize].key == key).copied();
+        let at = known.unwrap_or_else(|| {
+            pings.push(LastPing { key, ..LastPing::default() });
+            *self.table.insert_unique(key, pings.len() as u32 - 1, |&at| pings[at as usize].key).get()
+        });
+        let last = &mut pings[at as usize];
+        self.recent += usize::from(!std::mem::replace(&mut last.is_recent, true));
+        (last, known.is_some())
+    }
+
+    /// Drops the drivers who have not pinged since the last call.
+    pub fn forget(&mut self) {
+        let (pings, before) = (&mut self.pings, self.table.len());
+        pings.retain_mut(|last| std::mem::take(&mut last.is_recent));
+        self.recent = 0;
+        if pings.len() < before {
+            self.table.clear();
+            for (at, last) in pings.iter().enumerate() {
+                self.table.insert_unique(last.key, at as u32, |&at| pings[at as usize].key);
+            }
+        }
+    }
+}

@@ -1,0 +1,154 @@
+//! Re-keys pings by cell, keeps each driver's in order, and picks the partitions that must see each.
+
+mod memo;
+mod routes;
+
+use h3o::CellIndex;
+
+use self::memo::{LastPing, Memo};
+use self::routes::Routes;
+pub use self::routes::{Partitioner, Route};
+use crate::geo::Point;
+use crate::grammar::ping::{Ping, Status};
+use crate::grammar::{Checked, located};
+
+/// A receiver's course means nothing below this speed.
+const SLOWEST_WITH_HEADING_MPS: f64 = 1.0;
+/// Clamped pings that arrive within this time are one upload, which their stated times put in order. After
+/// it, an earlier stated time is taken for a clock that has been put right.
+const ONE_UPLOAD_MS: i64 = 1000;
+
+pub struct Rules {
+    pub partitions: u16,
+    pub ttl_ms: i64,
+    pub max_accuracy_m: f64,
+    pub default_product: String,
+}
+
+#[derive(Default)]
+pub struct Counts {
+    pub out_of_order: usize,
+    pub stale: usize,
+    pub inaccurate: usize,
+}
+
+pub enum Outcome<'r> {
+    /// A record for `driver-locations`. The first partition is its home.
+    Routed {
+        cell: Option<CellIndex>,
+        value: &'r [u8],
+        partitions: &'r [u16],
+    },
+    /// Older than the driver's last.
+    Dropped,
+    Refused(String),
+}
+
+pub struct PingRouter {
+    rules: Rules,
+    memo: Memo,
+    routes: Routes,
+    pub counts: Counts,
+    value: Vec<u8>,
+    partitions: Vec<u16>,
+}
+
+impl PingRouter {
+    pub fn new(rules: Rules) -> Self {
+        let (memo, routes, counts, value, partitions) = Default::default();
+        Self { rules, memo, routes, counts, value, partitions }
+    }
+
+    /// Call when the partitioner changes.
+    pub fn reset_routes(&mut self, patch_mask: u64) {
+        self.routes.reset(patch_mask);
+    }
+
+    pub fn recent_drivers(&self) -> usize {
+        self.memo.recent
+    }
+
+    pub fn forget(&mut self) {
+        self.memo.forget();
+    }
+
+    pub fn route<P: Partitioner>(
+        &mut self,
+        value: Option<&[u8]>,
+        record_ms: i64,
+        now_ms: i64,
+        partitioner: &P,
+    ) -> Result<Outcome<'_>, P::Error> {
+        let (mut point, mut ping) = match Ping::read(value).and_then(|ping| Ok((position(&ping)?, ping))) {
+            Ok(read) => read,
+            Err(reason) => return Ok(Outcome::Refused(reason)),
+        };
+        let (rules, routes) = (&self.rules, &mut self.routes);
+        let (last, is_known) = self.memo.entry(&ping.driver_id);
+        let received_ms = if (1..=now_ms).contains(&record_ms) { record_ms } else { now_ms };
+        let stated_ms = ping.timestamp.unwrap_or(received_ms);
+        let Some(at_ms) = time_in_order(last, stated_ms, received_ms) else {
+            self.counts.out_of_order += 1;
+            return Ok(Outcome::Dropped);
+        };
+        self.counts.stale += usize::from(now_ms - at_ms > rules.ttl_ms);
+
+        let is_accurate = ping.accuracy_m.is_none_or(|metres| metres <= rules.max_accuracy_m);
+        if !is_accurate && let Some(fix) = point.and(last.fix_since(at_ms - rules.ttl_ms)) {
+            self.counts.inaccurate += 1;
+            (point, ping.heading) = (Some(fix), None);
+            (ping.latitude, ping.longitude) = (Some(fix.latitude), Some(fix.longitude));
+        }
+        let cell = point.and_then(Point::cell);
+        let route = match cell {
+            Some(cell) => routes.of_cell(cell, partitioner)?,
+            None if is_known => last.route,
+            None => routes.number_of(vec![partitioner.partition_of(&ping.driver_id)?]),
+        };
+
+        // Matchers that the driver has left hear of it once. So do all, if an unknown driver goes offline.
+        self.partitions.clear();
+        self.partitions.extend(routes.get(route));
+        let is_new = |partition: &u16| !routes.get(route).contains(partition);
+        if is_known && last.route != route {
+            self.partitions.extend(routes.get(last.route).iter().copied().filter(is_new));
+        } else if !is_known && ping.status == Some(Status::Offline) {
+            self.partitions.extend((0..rules.partitions).filter(is_new));
+        }
+
+        last.sequence = if is_known && at_ms == last.at_ms { last.sequence.saturating_add(1) } else { 0 };
+        last.lead_ms = (stated_ms - at_ms).clamp(0, u32::MAX.into()) as u32;
+        last.route = route;
+        last.advance(at_ms, point.filter(|_| is_accurate));
+
+        ping.timestamp = Some(at_ms);
+        ping.heading =
+            ping.heading.filter(|_| ping.speed_mps.is_none_or(|speed| speed >= SLOWEST_WITH_HEADING_MPS));
+        ping.products.get_or_insert_with(|| vec![rules.default_product.as_str().into()]);
+        self.value.clear();
+        located::write(&mut self.value, &ping, cell, last.sequence);
+        Ok(Outcome::Routed { cell, value: &self.value, partitions: &self.partitions })
+    }
+}
+
+/// None only for a driver who goes offline without saying where.
+fn position(ping: &Ping) -> Checked<Option<Point>> {
+    match (ping.latitude, ping.longitude) {
+        (Some(0.0), Some(0.0)) => Err("position is 0, 0: a receiver without a fix".into()),
+        (Some(latitude), Some(longitude)) => Ok(Some(Point { latitude, longitude })),
+        (None, None) if ping.status == Some(Status::Offline) => Ok(None),
+        (None, _) => Err("latitude is missing".into()),
+        (_, None) => Err("longitude is missing".into()),
+    }
+}
+
+/// The ping's time, clamped to when it was received. None if it is older than the driver's last.
+fn time_in_order(last: &LastPing, stated_ms: i64, received_ms: i64) -> Option<i64> {
+    let at_ms = stated_ms.min(received_ms);
+    let both_clamped = stated_ms > at_ms && last.lead_ms > 0;
+    if both_clamped && (at_ms - last.at_ms).abs() <= ONE_UPLOAD_MS {
+        (stated_ms >= last.at_ms + i64::from(last.lead_ms)).then_some(at_ms.max(last.at_ms))
+    } else {
+        (at_ms >= last.at_ms).then_some(at_ms)
+    }
+}

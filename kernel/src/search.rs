@@ -1,0 +1,151 @@
+//! Finds the nearest free drivers, and counts those around an area.
+
+use compact_str::CompactString;
+use h3o::CellIndex;
+
+use crate::geo::{AREA_RESOLUTION, BLOCK_RESOLUTION, Point, ancestor, arc_to_chord, chord_to_arc};
+use crate::index::{CellStore, Driver, Index};
+use crate::rings::{Nearest, Outward, Step};
+
+pub enum Wanted<'a> {
+    Product(&'a str),
+    AnyBut(&'a [String]),
+}
+
+impl Wanted<'_> {
+    fn is_served_by(&self, driver: &Driver) -> bool {
+        match self {
+            Self::Product(wanted) => driver.products.iter().any(|product| product == wanted),
+            Self::AnyBut(others) => {
+                driver.products.iter().any(|product| !others.iter().any(|other| product == other))
+            }
+        }
+    }
+}
+
+pub enum Standing {
+    Eligible,
+    /// Ranks after all who are eligible.
+    Reserved,
+    Excluded,
+}
+
+/// What the caller knows and the index does not.
+pub trait Judge: CellStore {
+    fn standing(&self, driver_id: &str) -> Result<Standing, Self::Error>;
+}
+
+pub struct Query<'a> {
+    pub point: Point,
+    pub cell: CellIndex,
+    pub wanted: Wanted<'a>,
+    pub radius_m: f64,
+    pub most: usize,
+    pub fresh_since_ms: i64,
+}
+
+pub struct Found {
+    pub metres: f64,
+    pub driver_id: CompactString,
+    pub point: Point,
+    pub ping_at_ms: i64,
+    pub heading: Option<f64>,
+}
+
+/// The drivers in range that a search could not use. All of them, if it found fewer than it was asked for.
+#[derive(Default, Debug, PartialEq)]
+pub struct PassedOver {
+    pub busy: usize,
+    pub stale: usize,
+    pub other_product: usize,
+    pub excluded: usize,
+}
+
+impl Index {
+    pub fn nearest<J: Judge>(
+        &mut self,
+        query: &Query,
+        judge: &J,
+    ) -> Result<(Vec<Found>, PassedOver), J::Error> {
+        let mut outward = Outward::new(query.point, query.cell);
+        let [mut free, mut last_resort] =
+            [(); 2].map(|()| Nearest::new(query.most, arc_to_chord(query.radius_m)));
+        let mut passed = PassedOver::default();
+        while let Some(step) = outward.next(free.limit_m()) {
+            let cell = match step {
+                Step::Cell(cell) => cell,
+                Step::Block(block) => {
+                    for cell in self.grid.cells_in(block).iter().filter(|cell| cell.population > 0) {
+                        outward.add_cell(cell.centre, cell.index, free.limit_m());
+                    }
+                    continue;
+                }
+            };
+            let mut limit_m = free.limit_m();
+            for driver in self.drivers_in(cell, judge)? {
+                let chord_m = outward.origin.chord_m(driver.point);
+                if chord_m > limit_m {
+                    continue;
+                }
+                if driver.at_ms < query.fresh_since_ms {
+                    passed.stale += 1;
+                } else if !query.wanted.is_served_by(driver) {
+                    passed.other_product += 1;
+                } else if driver.is_busy() {
+                    passed.busy += 1;
+                } else if free.would_keep(chord_m, &driver.id) {
+                    match judge.standing(&driver.id)? {
+                        Standing::Eligible => free.offer(chord_m, driver.id.clone()),
+                        Standing::Reserved => last_resort.offer(chord_m, driver.id.clone()),
+                        Standing::Excluded => passed.excluded += 1,
+                    }
+                    limit_m = free.limit_m();
+                }
+            }
+        }
+        let best = free.nearest_first().chain(last_resort.nearest_first()).take(query.most);
+        Ok((best.filter_map(|(chord_m, id)| self.found(chord_m, id)).collect(), passed))
+    }
+
+    /// The free drivers in an area and those next to it. May stop counting once it has `enough`.
+    pub fn supply<S: CellStore>(
+        &mut self,
+        area: CellIndex,
+        wanted: &Wanted,
+        fresh_since_ms: i64,
+        enough: usize,
+        store: &S,
+    ) -> Result<usize, S::Error> {
+        let mut free = 0;
+        for area in area.grid_disk::<Vec<_>>(1) {
+            let block = self
+                .grid
+                .cells_in(ancestor(area, BLOCK_RESOLUTION))
+                .iter()
+                .filter(|cell| cell.population > 0);
+            let cells = block.map(|cell| cell.index).filter(|&cell| ancestor(cell, AREA_RESOLUTION) == area);
+            for cell in cells.collect::<Vec<_>>() {
+                let drivers = self.drivers_in(cell, store)?;
+                let usable =
+                    drivers.filter(|driver| driver.is_free(fresh_since_ms) && wanted.is_served_by(driver));
+                free += usable.take(enough - free).count();
+                if free == enough {
+                    return Ok(free);
+                }
+            }
+        }
+        Ok(free)
+    }
+
+    fn found(&self, chord_m: f64, driver_id: CompactString) -> Option<Found> {
+        let driver = self.driver(&driver_id)?;
+        let heading = Some(f64::from(driver.heading)).filter(|degrees| *degrees >= 0.0);
+        Some(Found {
+            metres: chord_to_arc(chord_m),
+            driver_id,
+            point: driver.point,
+            ping_at_ms: driver.at_ms,
+            heading,
+        })
+    }
+}

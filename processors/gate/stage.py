@@ -1,0 +1,69 @@
+"""The gate: checks users' records, and sends each on to the partitions that need it."""
+
+from collections import Counter
+
+from processors.gate.actions import route_action
+from processors.gate.requests import route_request
+from processors.inbound import DEFAULT_PRODUCT
+from processors.kernel import PingRouter
+from processors.records import (
+    DRIVER_EVENTS,
+    DRIVER_LOCATIONS,
+    HALO_HEADERS,
+    RIDE_ACTIONS,
+    Bulk,
+    Incoming,
+    InvalidRecordError,
+    Outgoing,
+    dead_letter,
+)
+from processors.rules import Rules, to_ms
+from processors.shards import Shards
+from processors.stage import Outputs, Records
+
+MAX_RECENT_DRIVERS = 2_000_000
+
+
+class Gate:
+    def __init__(self, rules: Rules, shards: Shards, counts: Counter[str]) -> None:
+        self._shards = shards
+        self._counts = counts
+        self._ttl_ms = to_ms(rules.driver_ttl_s)
+        self._pings = PingRouter(rules.partitions, self._ttl_ms, rules.max_accuracy_m, DEFAULT_PRODUCT)
+        self._forget_at = 0
+
+    def take(self, records: Records, now_ms: int) -> Outputs:
+        if records.topic == DRIVER_EVENTS:
+            return self._route_pings(records, now_ms)
+        router, are_actions = self._shards.router(now_ms), records.topic == RIDE_ACTIONS
+        outputs: Outputs = []
+        for record in records:
+            try:
+                outputs += (
+                    route_action(record, now_ms) if are_actions else route_request(record, router, now_ms)
+                )
+            except InvalidRecordError as error:
+                outputs.append(self._reject(record, str(error)))
+        self._counts["actions" if are_actions else "requests"] += len(records)
+        return outputs
+
+    def tick(self, now_ms: int) -> Outputs:
+        """Forgets silent drivers. Each is remembered for a TTL at least, while there is room."""
+        if now_ms >= self._forget_at or self._pings.recent_drivers >= MAX_RECENT_DRIVERS:
+            self._pings.forget()
+            self._forget_at = now_ms + 4 * self._ttl_ms
+        return []
+
+    def _route_pings(self, records: Records, now_ms: int) -> Outputs:
+        router = self._shards.router(now_ms)
+        routed, refused = self._pings.route(records.values(), records.times_ms(), now_ms, router)
+        self._counts.update(self._pings.take_counts(), pings=len(records))
+        outputs: Outputs = [
+            Bulk(DRIVER_LOCATIONS, partition, keys, values, HALO_HEADERS if is_halo else ())
+            for (partition, is_halo), (keys, values) in routed.items()
+        ]
+        return outputs + [self._reject(records[position], reason) for position, reason in refused]
+
+    def _reject(self, record: Incoming, reason: str) -> Outgoing:
+        self._counts["dead_letters"] += 1
+        return dead_letter(record, reason)

@@ -1,0 +1,141 @@
+"""The Rust kernel, built from `kernel/`. A reader raises `ValueError` with a reason for the sender."""
+
+from collections.abc import Container, Iterable, Mapping, Sequence
+from typing import Protocol, TypeAlias, final, type_check_only
+
+from partitioners.cells import Point
+from partitioners.regions import Router
+from processors.fields import Status
+
+__all__ = [
+    "DriverIndex",
+    "Found",
+    "PingRouter",
+    "canonical_ping",
+    "nearest_places",
+    "read_product",
+    "read_time_ms",
+    "unframed",
+]
+
+_Refused: TypeAlias = list[tuple[int, str]]
+"""Positions in a batch, with reasons."""
+
+def canonical_ping(value: bytes | None) -> bytes:
+    """A value of `driver-events` in its canonical spelling. It may lack a position."""
+
+def unframed(value: bytes | None) -> bytes:
+    """The JSON in the value of a user's record, if that is within the limit on size."""
+
+def read_time_ms(json: bytes) -> int: ...
+def read_product(json: bytes) -> str: ...
+
+@final
+class PingRouter:
+    """Re-keys pings by cell, keeps each driver's in order, and picks the partitions that must see each."""
+
+    def __new__(
+        cls, partitions: int, ttl_ms: int, max_accuracy_m: float, default_product: str
+    ) -> PingRouter: ...
+    def route(
+        self, values: list[bytes | None], times_ms: Sequence[int], now_ms: int, partitioner: Router
+    ) -> tuple[dict[tuple[int, bool], tuple[list[bytes | None], list[bytes]]], _Refused]:
+        """Gives keys and values for `driver-locations`, by partition and whether they are halo copies."""
+
+    def take_counts(self) -> dict[str, int]:
+        """Since the last call."""
+
+    @property
+    def recent_drivers(self) -> int:
+        """How many have pinged since `forget`."""
+
+    def forget(self) -> None:
+        """Drops the drivers who have not pinged since the last call."""
+
+@type_check_only
+class _CellStore(Protocol):
+    def write(self, changes: Mapping[bytes, bool]) -> None: ...
+    def scan(self, prefix: bytes) -> Iterable[bytes]: ...
+
+@final
+class Found:
+    """A free driver, at the last position."""
+
+    @property
+    def metres(self) -> float: ...
+    @property
+    def driver_id(self) -> str: ...
+    @property
+    def latitude(self) -> float: ...
+    @property
+    def longitude(self) -> float: ...
+    @property
+    def ping_at(self) -> int: ...
+    @property
+    def heading(self) -> float | None: ...
+
+@final
+class DriverIndex:
+    """Where each driver last was, who is held, and which rides wait for a driver to turn up."""
+
+    def __new__(cls, store: _CellStore | None, test_products: Sequence[str]) -> DriverIndex:
+        """The store is the table of who is in which cell. Without one, that table is in memory too."""
+
+    def __len__(self) -> int: ...
+    def update(self, values: list[bytes | None]) -> tuple[list[tuple[int, str, Status, int]], _Refused]:
+        """Takes values of `driver-locations`. Gives the pings that holds watch for, even outdated ones: each
+        one's position in the batch, driver, status and time."""
+
+    def sweep(self, fresh_since_ms: int, most: int) -> bool:
+        """Looks at the next `most` drivers and removes the expired. Whether that ended a pass over all."""
+
+    def hold(self, driver_id: str, watched: Sequence[Status]) -> None: ...
+    def release(self, driver_id: str) -> None: ...
+    def last_status(self, driver_id: str) -> tuple[Status | None, int]:
+        """The status and time of the driver's newest ping."""
+
+    def nearest(
+        self,
+        point: Point,
+        product: str | None,
+        radius_m: float,
+        most: int,
+        fresh_since_ms: int,
+        excluded: Container[str] | None = None,
+        reserved: Container[str] | None = None,
+    ) -> tuple[list[Found], tuple[int, int, int, int]]:
+        """The nearest free drivers, and how many it passed over as busy, stale, of another product, excluded.
+
+        With no product, any but a test product will do. The reserved rank after all others.
+        """
+
+    def supply(self, area: int, fresh_since_ms: int, enough: int | None = None) -> int:
+        """The free drivers in an area and those next to it, up to `enough`. Test products do not count."""
+
+    def wait(
+        self,
+        ride_id: str,
+        point: Point,
+        product: str,
+        radius_m: float,
+        excluded: Sequence[str],
+        handicap_m: float,
+    ) -> None:
+        """Puts a ride on the waitlist. A driver wakes the one with the least sum of distance and handicap."""
+
+    def stop_waiting(self, ride_id: str) -> None: ...
+    def offer_to_waitlist(self, driver_id: str) -> None:
+        """Has the waitlist look at the driver again, as it does after each ping and release."""
+
+    def wake(self, fresh_since_ms: int, reserved: Container[str]) -> tuple[str, str] | None:
+        """Takes a ride for which a driver has turned up off the waitlist, and gives it with that driver."""
+
+@type_check_only
+class _PlaceScanner(Protocol):
+    def may_hold_places(self, block: int) -> bool: ...
+    def values_in(self, cell: int) -> list[bytes]: ...
+
+def nearest_places(
+    scanner: _PlaceScanner, point: Point, radius_m: float, most: int
+) -> tuple[list[tuple[float, bytes]], int]:
+    """The nearest stored values with their distances, and how many were read. Each begins with a vector."""

@@ -1,0 +1,67 @@
+"""Which searches a matcher takes on, and in what order.
+
+A proposal is in flight from when it reserves a driver until the dispatcher's hold comes back. Searches wait
+while too many are, so the dispatcher's backlog stays short and its pace sets the matcher's. A burst only
+makes this queue long. When it gets too long the load is more than can be served, and new requests are shed
+until it is empty again, while enough are let in to keep the dispatcher busy.
+"""
+
+from collections import OrderedDict
+from typing import NamedTuple
+
+from processors.messages import Search
+
+MAX_IN_FLIGHT = 2000
+MAX_QUEUED = 10_000
+MAX_WAIT_MS = 5000
+_QUEUED_WHILE_SHEDDING = 500
+
+
+class Queued(NamedTuple):
+    search: Search
+    partition: int
+    """The one that it came on."""
+    since_ms: int
+
+
+class Admission:
+    def __init__(self) -> None:
+        self._requests: OrderedDict[str, Queued] = OrderedDict()
+        self._repeats: OrderedDict[str, Queued] = OrderedDict()
+        self._is_shedding = False
+        self._repeats_turn = False
+
+    def __len__(self) -> int:
+        return len(self._requests) + len(self._repeats)
+
+    def admit(self, search: Search, partition: int, now_ms: int) -> bool:
+        """False if it is shed. A ride that has had an answer before is never shed."""
+        ride_id = search.request.ride_id
+        if search.priced:
+            self._repeats[ride_id] = Queued(search, partition, now_ms)
+        elif ride_id not in self._requests:
+            if self._is_full(now_ms):
+                return False
+            self._requests[ride_id] = Queued(search, partition, now_ms)
+        return True
+
+    def withdraw(self, ride_id: str) -> None:
+        self._repeats.pop(ride_id, None)
+        self._requests.pop(ride_id, None)
+
+    def next(self, in_flight: int) -> Queued | None:
+        """New requests and repeats take turns, so that neither can keep the other waiting."""
+        if in_flight >= MAX_IN_FLIGHT:
+            return None
+        if not self._requests:
+            self._is_shedding = False
+        self._repeats_turn = not self._repeats_turn
+        queue = (self._repeats if self._repeats_turn else self._requests) or self._requests or self._repeats
+        return queue.popitem(last=False)[1] if queue else None
+
+    def _is_full(self, now_ms: int) -> bool:
+        if len(self._requests) < _QUEUED_WHILE_SHEDDING:
+            return False
+        oldest = next(iter(self._requests.values()))
+        self._is_shedding |= len(self._requests) >= MAX_QUEUED or now_ms - oldest.since_ms > MAX_WAIT_MS
+        return self._is_shedding

@@ -1,0 +1,64 @@
+"""Standing searches: those that found nobody, and are run again when a driver turns up near them."""
+
+from collections import OrderedDict
+from collections.abc import Callable, Container
+from typing import NamedTuple
+
+from processors.kernel import DriverIndex
+from processors.messages import LONGEST_RENEWAL_MS, STALE_SEARCH_MS, Search
+from processors.rules import Rules
+
+LEASE_MS = LONGEST_RENEWAL_MS + STALE_SEARCH_MS
+"""A search that is not renewed for this long is dropped: its ride has ended, and the withdrawal was lost."""
+MAX_STANDING = 50_000
+
+
+class _Standing(NamedTuple):
+    search: Search
+    until_ms: int
+
+
+class Waitlist:
+    def __init__(self, rules: Rules, index: DriverIndex) -> None:
+        self._rules = rules
+        self._index = index
+        self._oldest_first: OrderedDict[str, _Standing] = OrderedDict()
+
+    def add(self, search: Search, now_ms: int) -> bool:
+        """Whether there was room. Without it the ride goes on asking."""
+        request, rules = search.request, self._rules
+        self.remove(request.ride_id)
+        if len(self._oldest_first) >= MAX_STANDING:
+            return False
+        self._oldest_first[request.ride_id] = _Standing(search, now_ms + LEASE_MS)
+        # As in a batch, each second that a rider has waited makes up for `batch_priority` seconds of driving.
+        handicap_m = rules.batch_priority * request.received_at / 1000 / rules.seconds_per_m
+        pickup = request.latitude, request.longitude
+        self._index.wait(
+            request.ride_id, pickup, request.product, rules.max_pickup_m, search.excluded, handicap_m
+        )
+        return True
+
+    def __contains__(self, ride_id: str) -> bool:
+        return ride_id in self._oldest_first
+
+    def remove(self, ride_id: str) -> None:
+        if self._oldest_first.pop(ride_id, None):
+            self._index.stop_waiting(ride_id)
+
+    def remove_if(self, is_gone: Callable[[Search], bool]) -> list[Search]:
+        gone = [standing.search for standing in self._oldest_first.values() if is_gone(standing.search)]
+        for search in gone:
+            self.remove(search.request.ride_id)
+        return gone
+
+    def expire(self, now_ms: int) -> None:
+        while self._oldest_first and (oldest := next(iter(self._oldest_first.values()))).until_ms <= now_ms:
+            self.remove(oldest.search.request.ride_id)
+
+    def wake(self, fresh_since_ms: int, reserved: Container[str]) -> tuple[Search, str] | None:
+        """Takes a search off the list, and gives it with the driver who has turned up for it."""
+        if woken := self._index.wake(fresh_since_ms, reserved):
+            ride_id, driver_id = woken
+            return self._oldest_first.pop(ride_id).search, driver_id
+        return None

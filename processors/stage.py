@@ -1,0 +1,64 @@
+"""What a stage is to whoever runs it: records and the time go in, and records come out."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from processors.records import Bulk, Incoming, Outgoing
+
+Outputs = list[Outgoing | Bulk]
+
+
+class Records(Protocol):
+    """A batch from one topic. Its columns can be read without making an object of each record."""
+
+    @property
+    def topic(self) -> str:
+        """As in the docs. A record's own is the name on the broker."""
+
+    def values(self) -> list[bytes | None]: ...
+
+    def times_ms(self) -> list[int]: ...
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, position: int) -> Incoming: ...
+
+    def __iter__(self) -> Iterator[Incoming]: ...
+
+
+class Stage(Protocol):
+    def take(self, records: Records, now_ms: int) -> Outputs:
+        """What follows from the records at once. The rest comes from a later `tick`."""
+
+    def tick(self, now_ms: int) -> Outputs:
+        """Does a bounded piece of the work that waits or is due. Call it after each batch, and often."""
+
+
+@dataclass(frozen=True)
+class RecordList:
+    """`Records` in memory."""
+
+    topic: str
+    records: Sequence[Incoming]
+
+    def values(self) -> list[bytes | None]:
+        return [record.value for record in self.records]
+
+    def times_ms(self) -> list[int]:
+        return [record.time_ms for record in self.records]
+
+    def __len__(self) -> int:
+        return len(self.records)
+
+    def __getitem__(self, position: int) -> Incoming:
+        return self.records[position]
+
+    def __iter__(self) -> Iterator[Incoming]:
+        return iter(self.records)
+
+
+def one_by_one(outputs: Iterable[Outgoing | Bulk]) -> list[Outgoing]:
+    return [
+        each for output in outputs for each in (output.records() if isinstance(output, Bulk) else [output])
+    ]
