@@ -1,10 +1,16 @@
-FROM python:3.12-slim
+# The full image has the C linker, and maturin fetches Rust.
+FROM python:3.12 AS build
 COPY pyproject.toml README.md /source/
+COPY kernel /source/kernel
 COPY partitioners /source/partitioners
 COPY processors /source/processors
 COPY topology /source/topology
 COPY hexhail /source/hexhail
-RUN pip install --no-cache-dir "/source[all]" \
+RUN pip wheel --no-cache-dir --no-deps --wheel-dir /wheels /source
+
+FROM python:3.12-slim
+COPY --from=build /wheels /wheels
+RUN pip install --no-cache-dir "$(echo /wheels/*.whl)[all]" \
     && useradd --create-home hexhail \
     && install -d -o hexhail /state
 USER hexhail

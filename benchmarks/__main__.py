@@ -10,29 +10,55 @@ from typing import Any
 
 import click
 
-from benchmarks import failover, fleet, live_map, overload, pings, proximity, restart, rides, roads, warehouse
+from benchmarks import (
+    distance,
+    failover,
+    fleet,
+    live_map,
+    overload,
+    pings,
+    proximity,
+    restart,
+    rides,
+    roads,
+    searches,
+    warehouse,
+)
 from benchmarks.chaos import run_chaos
 from benchmarks.hot_city import hot_city
 from benchmarks.rig import PATIENT, Rig, scratch_kafka
+from hexhail.local.broker import LocalBroker
 from hexhail.local.children import interrupt_on_signals
 
-Measure = tuple[dict[str, Any], Callable[[Rig], Iterable[str]]]
+Measure = Callable[[list[LocalBroker]], Iterable[str]]
+
+
+def _on_rig(measure: Callable[[Rig], Iterable[str]], **settings: Any) -> Measure:
+    def run(brokers: list[LocalBroker]) -> Iterable[str]:
+        with Rig(brokers, **settings) as rig:
+            yield from measure(rig)
+
+    return run
+
+
 _SPEED: dict[str, list[Measure]] = {
-    "pings": [(PATIENT, lambda rig: pings.compare(rig, backlog=1_000_000, rounds=5))],
-    "requests": [(PATIENT, lambda rig: rides.gate_requests(rig, backlog=200_000, rounds=3))],
-    "matches": [({}, lambda rig: rides.sustained_matches(rig, seconds=20))],
-    "latency": [({}, partial(rides.latency, seconds=40, pings_per_s=rate)) for rate in (5000, 25_000)],
-    "scale": [
-        (PATIENT, lambda rig: fleet.costs(rig, 100_000)),
-        (PATIENT, lambda rig: fleet.costs(rig, fleet.MILLION)),
+    "pings": [
+        _on_rig(partial(pings.compare, backlog=2_000_000, rounds=5, short_pings=short), **PATIENT)
+        for short in (False, True)
     ],
-    "searches": [({}, fleet.crowd), ({}, fleet.desert)],
-    "idle": [({}, lambda rig: fleet.idle(rig, seconds=20))],
-    "places": [({}, lambda rig: proximity.places(rig, (200_000, 2_000_000)))],
-    "nearby": [({}, partial(proximity.drivers, pings_per_s=rate)) for rate in (2400, 24_000)],
-    "map": [({"map_tiles": "none"}, lambda rig: live_map.frames(rig, 10_000))],
+    "requests": [_on_rig(partial(rides.gate_requests, backlog=200_000, rounds=3), **PATIENT)],
+    "matches": [rides.sustained_matches],
+    "latency": [partial(rides.latency, requests_per_s=rate, pings_per_s=125 * rate) for rate in (200, 20)],
+    "shortage": [_on_rig(overload.shortage)],
+    "distance": [lambda _: distance.heavy_requests()],
+    "scale": [_on_rig(partial(fleet.costs, drivers=size), **PATIENT) for size in (100_000, fleet.MILLION)],
+    "searches": [lambda _: searches.against_redis((100_000, fleet.MILLION)), lambda _: searches.awkward()],
+    "idle": [_on_rig(partial(fleet.idle, seconds=20))],
+    "places": [_on_rig(partial(proximity.places, sizes=(200_000, 2_000_000)))],
+    "nearby": [_on_rig(partial(proximity.drivers, pings_per_s=24_000))],
+    "map": [_on_rig(lambda rig: live_map.frames(rig, 10_000), map_tiles="none")],
     # Two cores cannot make and take 250,000 pings a second, so each driver pings less often and lives longer.
-    "memory": [({"driver_ttl_s": 75}, lambda rig: fleet.memory(rig, minutes=10, pings_per_s=20_000))],
+    "memory": [_on_rig(partial(fleet.memory, minutes=4, pings_per_s=50_000), driver_ttl_s=30)],
 }
 
 
@@ -55,9 +81,8 @@ def speed(names: list[str]) -> None:
     with scratch_kafka(long_lived=True) as brokers:
         for name in names or _SPEED:
             click.secho(name, bold=True)
-            for settings, measure in _SPEED[name]:
-                with Rig(brokers, **settings) as rig:
-                    _show(f"  {line}" for line in measure(rig))
+            for measure in _SPEED[name]:
+                _show(f"  {line}" for line in measure(brokers))
 
 
 @main.command()
@@ -90,7 +115,7 @@ def chaos(faults: int, mode: str, seed: int) -> None:
     problems = []
     for nodes, count in ((1, faults), (3, 2)):
         # A trip that pings carry is missed if it passes while no matcher runs, and then ends by these.
-        timeouts = {"pickup_timeout_s": 60, "trip_timeout_s": 60, "offer_timeout_s": 5}
+        timeouts: dict[str, Any] = {"pickup_timeout_s": 60, "trip_timeout_s": 60, "offer_timeout_s": 5}
         with scratch_kafka(nodes) as brokers, Rig(brokers, mode=mode, region_resolution=7, **timeouts) as rig:
             problems += run_chaos(rig, count, seed, click.echo)
     _show([*problems, "FAIL" if problems else "PASS"])
@@ -114,11 +139,12 @@ def failover_command(rounds: int) -> None:
 
 @main.command("overload")
 @click.option("--capacity", default=1000, help="Matches a second that this machine sustains.")
-@click.option("--seconds", default=60)
-def overload_command(capacity: int, seconds: int) -> None:
-    """Five times capacity: memory, answers and recovery."""
-    with scratch_kafka() as brokers, Rig(brokers) as rig:
-        _show(overload.overload(rig, capacity, seconds))
+@click.option("--times", default=3.0)
+@click.option("--seconds", default=30)
+def overload_command(capacity: int, times: float, seconds: int) -> None:
+    """A flood of requests: matches, answers, memory and recovery."""
+    with scratch_kafka(long_lived=True) as brokers, Rig(brokers) as rig:
+        _show(overload.flood(rig, capacity, times, seconds))
 
 
 @main.command("restart")

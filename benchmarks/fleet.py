@@ -1,4 +1,4 @@
-"""What the size and the shape of the fleet cost: memory, pings and searches."""
+"""What the size of the fleet costs."""
 
 import time
 from collections.abc import Iterator
@@ -9,16 +9,6 @@ from benchmarks.rig import Rig, memory_mb, paused, wait_for
 from processors.records import DRIVER_LOCATIONS
 
 MILLION = 1_000_000
-_SEARCHES_PER_S = 100
-_SEARCH_S = 15
-
-
-def _search_ms(rig: Rig, load: Load, pings_per_s: float) -> float:
-    """The mean, by the matcher's own clock. No dispatcher runs, so no search is repeated."""
-    (matcher,) = rig.of("matcher")
-    load.run(_SEARCH_S, _SEARCHES_PER_S, pings_per_s)
-    wait_for(lambda: matcher.metric("searches_total") >= len(load.outcome.asked_at), "the searches", 30, 0.2)
-    return matcher.metric("batch_seconds_sum", "searches") / len(load.outcome.asked_at) * 1000
 
 
 def costs(rig: Rig, drivers: int) -> Iterator[str]:
@@ -35,22 +25,8 @@ def costs(rig: Rig, drivers: int) -> Iterator[str]:
         yield (
             f"{drivers:>9,} drivers: a ping takes {used['gate']:.1f} µs in the gate, "
             f"{used['matcher']:.1f} in the matcher ({copies / backlog:.2f} copies) "
-            f"and {used['broker']:.1f} in the broker; a search {_search_ms(rig, load, 5000):.2f} ms"
+            f"and {used['broker']:.1f} in the broker"
         )
-
-
-def crowd(rig: Rig) -> Iterator[str]:
-    rig.start("gate", "matcher")
-    with closing(Load(rig.settings, World(5000, cities=1, radius_m=465, block_m=35))) as load:
-        load.run(5, 0, 1250)
-        yield f"a search among 5,000 drivers within 500 m: {_search_ms(rig, load, 1250):.2f} ms"
-
-
-def desert(rig: Rig) -> Iterator[str]:
-    """Each in a place that the matcher has not seen before."""
-    rig.start("gate", "matcher")
-    with closing(Load(rig.settings, World(1, radius_m=1_000_000))) as load:
-        yield f"a search with no driver in range: {_search_ms(rig, load, 0):.2f} ms"
 
 
 def memory(rig: Rig, minutes: int, pings_per_s: int) -> Iterator[str]:

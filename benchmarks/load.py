@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import count, islice
 
+import msgspec
 import orjson
 
 from processors.records import DRIVER_EVENTS, MATCHED_RIDES, RIDE_ACTIONS, RIDER_REQUESTS
@@ -23,10 +24,22 @@ _DEGREES_PER_M = 1 / 111_195
 _STEP_M = 35
 """Between two pings: 4 s at 31 km/h."""
 _TURN_S = 0.01
+_FEW_PER_S = 100
+"""Up to this rate each request goes when it is due, not at the next turn."""
+_SHORT_PING = b'{"driverId": "%b", "lat": %.6f, "lon": %.6f}'
+"""As the README spells one."""
 _PING = (
     b'{"driverId":"%b","latitude":%.6f,"longitude":%.6f,"status":"AVAILABLE",'
     b'"timestamp":%d,"heading":%d,"products":["standard"]}'
 )
+
+
+class _Match(msgspec.Struct, rename="camel"):
+    ride_id: str
+    driver_id: str
+
+
+_decode_match = msgspec.json.Decoder(_Match).decode
 
 
 class World:
@@ -39,7 +52,9 @@ class World:
         cities: int | None = None,
         radius_m: float = 0,
         block_m: float = 1400,
+        short_pings: bool = False,
     ) -> None:
+        self._short_pings = short_pings
         self.drivers = drivers
         self._block_m = block_m
         self._random = random.Random(seed)
@@ -76,10 +91,11 @@ class World:
                     now = time.time_ns() // 1_000_000
                 key, heading = b"driver-%d" % number, number * 7 % 360
                 north, east = ways[heading]
-                yield (
-                    key,
-                    _PING % (key, homes[2 * number] + north, homes[2 * number + 1] + east, now, heading),
-                )
+                north, east = homes[2 * number] + north, homes[2 * number + 1] + east
+                if self._short_pings:
+                    yield key, _SHORT_PING % (key, north, east)
+                else:
+                    yield key, _PING % (key, north, east, now, heading)
 
 
 @dataclass
@@ -96,17 +112,15 @@ class Outcome:
 
 
 class Load:
-    """Each match is completed at once by its driver."""
-
-    def __init__(self, settings: Settings, world: World) -> None:
+    def __init__(self, settings: Settings, world: World, completes: bool = True) -> None:
+        """With `completes`, each match is completed at once by its driver."""
+        self._completes = completes
         self._world = world
         self._topics = [settings.topic(name) for name in (DRIVER_EVENTS, RIDER_REQUESTS, RIDE_ACTIONS)]
-        self._producer = new_producer(settings, {"linger.ms": 0})
+        self._producer = new_producer(settings, {"linger.ms": 0, "batch.size": 1 << 18})
         self._bulk_producer = new_producer(settings, {"linger.ms": 100, "batch.size": 1 << 18})
         admin = connect(settings)
-        self._consumer = new_consumer(
-            settings, "load", {"queued.min.messages": 1, "fetch.queue.backoff.ms": 10}
-        )
+        self._consumer = new_consumer(settings, "load")
         self._consumer.assign(
             to_partitions(end_offsets(admin, places_of(admin, [settings.topic(MATCHED_RIDES)])))
         )
@@ -135,7 +149,7 @@ class Load:
     def run(
         self, seconds: float, requests_per_s: float, pings_per_s: float, until: Callable[[], bool] = bool
     ) -> None:
-        outcome, began = self.outcome, time.monotonic()
+        began = time.monotonic()
         pinged = asked = 0
         while (passed := time.monotonic() - began) < seconds and not until():
             while asked < passed * requests_per_s:
@@ -144,13 +158,22 @@ class Load:
             due = min(int(passed * pings_per_s) - pinged, 2000)
             self.ping(due)
             pinged += due
-            for message in take(self._consumer, 5000):
-                match = orjson.loads(message.value() or b"")
-                outcome.matched_at.setdefault(int(match["rideId"]), time.monotonic())
-                action = {"rideId": match["rideId"], "action": "complete", "driverId": match["driverId"]}
-                self._bulk_producer.produce(self._topics[2], orjson.dumps(action), match["rideId"])
             self._producer.poll(0)
-            time.sleep(max(0, began + passed + _TURN_S - time.monotonic()))
+            turn_ends_at = began + passed + _TURN_S
+            if requests_per_s <= _FEW_PER_S:
+                next_due_at = began + asked / requests_per_s if requests_per_s else math.inf
+                self._hear(max(0, min(turn_ends_at, next_due_at) - time.monotonic()))
+            else:
+                self._hear(0)
+                time.sleep(max(0, turn_ends_at - time.monotonic()))
+
+    def _hear(self, wait_s: float) -> None:
+        for message in take(self._consumer, 5000, wait_s):
+            match = _decode_match(message.value() or b"")
+            self.outcome.matched_at.setdefault(int(match.ride_id), time.monotonic())
+            if self._completes:
+                action = {"rideId": match.ride_id, "action": "complete", "driverId": match.driver_id}
+                self._bulk_producer.produce(self._topics[2], orjson.dumps(action), match.ride_id)
 
     def drain(self, pings_per_s: float, patience_s: float = 30) -> None:
         """Until every request is matched."""

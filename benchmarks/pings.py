@@ -14,7 +14,7 @@ from benchmarks.rig import Rig, cpu_s, wait_for
 from processors.records import DRIVER_LOCATIONS
 
 _DRIVERS = 100_000
-_FAUST_SHARE = 50
+_FAUST_SHARE = 200
 """Faust would take many minutes over a backlog, so it gets a smaller one, on a topic of its own."""
 
 
@@ -40,7 +40,7 @@ class Contender:
         self._wanted += pings
         own_s, broker_s, began = sum(map(cpu_s, self._pids)), rig.cpu_s()["broker"], time.monotonic()
         self._signal(signal.SIGCONT)
-        wait_for(lambda: self._has_indexed(self._wanted), "the backlog", 280, every_s=0.2)
+        wait_for(lambda: self._has_indexed(self._wanted), "the backlog", 280, every_s=0.1)
         took_s = time.monotonic() - began
         self._signal(signal.SIGSTOP)
         own_s, broker_s = sum(map(cpu_s, self._pids)) - own_s, rig.cpu_s()["broker"] - broker_s
@@ -55,23 +55,32 @@ def _of_peer(hops: list[Peer], share: int = 1) -> Contender:
     return Contender([hop.pid for hop in hops], lambda pings: hops[-1].indexed() >= pings, share)
 
 
-def compare(rig: Rig, backlog: int, rounds: int) -> Iterator[str]:
-    with ExitStack() as running, closing(Load(rig.settings, World(_DRIVERS))) as load:
-        faust_input = new_topic(rig, "faust-input")
-        for_faust = rig.settings.model_copy(update={"driver_events_topic": faust_input})
-        faust_load = running.enter_context(closing(Load(for_faust, World(_DRIVERS))))
+def compare(rig: Rig, backlog: int, rounds: int, short_pings: bool) -> Iterator[str]:
+    """Faust and the floor take part only with pings in the canonical spelling."""
+    with (
+        ExitStack() as running,
+        closing(Load(rig.settings, World(_DRIVERS, short_pings=short_pings))) as load,
+    ):
+        loads = [(load, backlog)]
         contenders = {
             "Hexhail": Contender([worker.pid for worker in rig.start("gate", "matcher")], rig.has_indexed),
             "Kafka Streams": _of_peer(start_streams(rig, running)),
-            "Plain Faust": _of_peer(start_faust(rig, running, faust_input), _FAUST_SHARE),
-            "The floor": _of_peer(start_floor(rig, running)),
         }
+        if not short_pings:
+            faust_input = new_topic(rig, "faust-input")
+            for_faust = rig.settings.model_copy(update={"driver_events_topic": faust_input})
+            loads.append(
+                (running.enter_context(closing(Load(for_faust, World(_DRIVERS)))), backlog // _FAUST_SHARE)
+            )
+            contenders["Plain Faust"] = _of_peer(start_faust(rig, running, faust_input), _FAUST_SHARE)
+            contenders["The floor"] = _of_peer(start_floor(rig, running))
         for _ in range(1 + rounds):
-            for each, pings in ((load, backlog), (faust_load, backlog // _FAUST_SHARE)):
+            for each, pings in loads:
                 each.ping(pings)
                 each.flush()
             for contender in contenders.values():
                 contender.take_turn(rig, backlog)
+    yield "In the README's spelling" if short_pings else "In the canonical spelling"
     copies = rig.end_of(DRIVER_LOCATIONS) / load.outcome.pings
     yield f"{rounds} backlogs of {backlog:,} pings after one to warm up; Hexhail makes {copies:.2f} copies"
     yield f"{'':<14}{'pings/s':>9}{'lowest':>9}{'highest':>9}{'own µs':>8}{'broker µs':>11}{'Hexhail is':>12}"

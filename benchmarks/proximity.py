@@ -15,7 +15,7 @@ from processors.places.place import Place, place_record
 from topology.clients import Sender
 from topology.settings import Settings
 
-RATES = (100, 200, 400, 800, 1667)
+RATES = (400, 1667, 2500)
 _SECONDS = 15
 _PING_EVERY_S = 4
 _PLACES_PER_CITY, _PLACE_CITY_RADIUS_M = 20_000, 5640

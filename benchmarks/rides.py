@@ -1,19 +1,24 @@
 """How many requests and matches the system takes, and how soon it answers."""
 
 import math
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import closing
-from itertools import count
 from statistics import median
+from typing import NamedTuple
 
 from benchmarks.load import Load, World
+from benchmarks.overload import flood
+from benchmarks.peers.release import release_python
 from benchmarks.rig import Rig, paused, wait_for
+from hexhail.local.broker import LocalBroker
 from hexhail.simulator.tally import percentile
 from processors.records import DISPATCH_COMMANDS, ENRICHED_REQUESTS
 
 _KEEPING_UP_MS = 2000
-_STEP_PER_S = 100
+_SUSTAINED_S = 20
+_LATENCY_S = 40
 
 
 def gate_requests(rig: Rig, backlog: int, rounds: int) -> Iterator[str]:
@@ -34,42 +39,62 @@ def gate_requests(rig: Rig, backlog: int, rounds: int) -> Iterator[str]:
     yield f"{median(rates[1:]):,.0f} requests/s through the gate"
 
 
-def _observe(
-    rig: Rig, load: Load, seconds: float, requests_per_s: float, pings_per_s: float
-) -> tuple[str, float]:
-    """A line on the run, and its p99."""
+class Waits(NamedTuple):
+    line: str
+    p50_ms: float
+    p99_ms: float
+
+
+def _observe(rig: Rig, load: Load, seconds: float, requests_per_s: float, pings_per_s: float) -> Waits:
     before, since = rig.cpu_s(), time.monotonic()
     load.run(seconds, requests_per_s, pings_per_s)
-    cores = ", ".join(f"{name} {(used - before[name]) / seconds:.0%}" for name, used in rig.cpu_s().items())
+    cores = rig.cores_since(before, seconds)
     load.drain(pings_per_s, patience_s=10)
     waits = load.outcome.latencies_ms(since)
     p50, p99 = percentile(waits, 0.5), percentile(waits, 0.99)
-    return (
+    line = (
         f"{requests_per_s:,.0f} requests/s and {pings_per_s:,.0f} pings/s: "
-        f"p50 {p50:,.0f} ms, p99 {p99:,.0f} ms, "
-        f"{waits.count(math.inf)} of {len(waits):,} not matched; of a core: {cores}"
-    ), p99
+        f"p50 {p50:,.1f} ms, p99 {p99:,.0f} ms, "
+        f"{waits.count(math.inf)} of {len(waits):,} not matched; {cores}"
+    )
+    return Waits(line, p50, p99)
 
 
-def latency(rig: Rig, seconds: float, pings_per_s: int) -> Iterator[str]:
-    rig.start()
-    with closing(Load(rig.settings, World(4 * pings_per_s))) as load:
-        load.run(5, 0, pings_per_s)
-        load.run(seconds, 200, pings_per_s)
-        yield _observe(rig, load, seconds, 200, pings_per_s)[0]
+def _contenders(brokers: list[LocalBroker]) -> Iterator[tuple[str, Rig]]:
+    """The release goes second, so that it has the warmer broker."""
+    for name, python in (("Hexhail", sys.executable), ("The release", release_python())):
+        with Rig(brokers, python) as rig:
+            rig.start()
+            yield name, rig
 
 
-def sustained_matches(rig: Rig, seconds: float) -> Iterator[str]:
-    """Raises the rate until riders wait."""
-    rig.start()
-    best = 0
-    with closing(Load(rig.settings, World(20_000))) as load:
-        load.run(5, 0, 5000)
-        load.run(2 * seconds, 500, 5000)
-        for rate in count(700, _STEP_PER_S):
-            line, p99 = _observe(rig, load, seconds, rate, 5000)
-            yield line
-            if p99 > _KEEPING_UP_MS:
-                break
-            best = rate
-    yield f"{best:,} matches/s sustained, with p99 under {_KEEPING_UP_MS:,} ms"
+def latency(brokers: list[LocalBroker], requests_per_s: int, pings_per_s: int) -> Iterator[str]:
+    p50s = []
+    for name, rig in _contenders(brokers):
+        with closing(Load(rig.settings, World(4 * pings_per_s))) as load:
+            load.run(5, 0, pings_per_s)
+            load.run(_LATENCY_S, 200, pings_per_s)
+            load.drain(pings_per_s, patience_s=10)
+            waits = _observe(rig, load, _LATENCY_S, requests_per_s, pings_per_s)
+        p50s.append(waits.p50_ms)
+        yield f"{name}, {waits.line}"
+    yield f"p50 is {p50s[0] / p50s[1]:.2f} times the release's"
+
+
+def sustained_matches(brokers: list[LocalBroker]) -> Iterator[str]:
+    """Raises the rate until riders wait. Then floods Hexhail with three times what it sustained."""
+    best = []
+    for name, rig in _contenders(brokers):
+        best.append(0)
+        with closing(Load(rig.settings, World(20_000))) as load:
+            load.run(5, 0, 5000)
+            load.run(_SUSTAINED_S, rate := 500, 5000)
+            while (waits := _observe(rig, load, _SUSTAINED_S, rate, 5000)).p99_ms <= _KEEPING_UP_MS:
+                best[-1] = rate
+                yield f"{name}, {waits.line}"
+                is_at_ease = waits.p99_ms < _KEEPING_UP_MS / 8
+                rate = int(round(rate * (1.4 if is_at_ease else 1.1), -1))
+            yield f"{name}, {waits.line}"
+    yield f"{best[0]:,} matches/s with p99 under 2 s: {best[0] / best[1]:.2f} times the release's {best[1]:,}"
+    with Rig(brokers) as rig:
+        yield from flood(rig, best[0])

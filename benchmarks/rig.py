@@ -97,10 +97,10 @@ def paused(pids: Iterable[int]) -> Iterator[None]:
 class Worker(StageProcess):
     """A stage's process with a state folder of its own, and its log."""
 
-    def __init__(self, stage: str, settings: Settings) -> None:
+    def __init__(self, stage: str, settings: Settings, python: str = sys.executable) -> None:
         self.settings = settings
         self.log: list[str] = []
-        super().__init__(stage, settings, self.log.append)
+        super().__init__(stage, settings, self.log.append, python)
         self.pid = self.process.pid
 
     def await_ready(self) -> Self:
@@ -123,7 +123,9 @@ class Worker(StageProcess):
 class Rig:
     """Topics of its own on the brokers. Every stage runs with metrics on."""
 
-    def __init__(self, brokers: list[LocalBroker], **settings: Any) -> None:
+    def __init__(self, brokers: list[LocalBroker], python: str = sys.executable, **settings: Any) -> None:
+        """The stages are those of the Hexhail that is installed for `python`."""
+        self._python = python
         self.brokers = brokers
         self.folder = Path(tempfile.mkdtemp(prefix="hexhail-"))
         self.settings = load_settings(
@@ -149,7 +151,7 @@ class Rig:
     def launch(self, stage: str, state_dir: Path | None = None) -> Worker:
         own = {"state_dir": state_dir or self.folder / str(next(self._numbers)), "metrics_port": free_port()}
         own["api_port"] = free_port()
-        self.workers.append(Worker(stage, self.settings.model_copy(update=own)))
+        self.workers.append(Worker(stage, self.settings.model_copy(update=own), self._python))
         return self.workers[-1]
 
     def start(self, *stages: str) -> list[Worker]:
@@ -168,6 +170,11 @@ class Rig:
     def cpu_s(self) -> dict[str, float]:
         used = {stage: sum(cpu_s(worker.pid) for worker in self.of(stage)) for stage in STAGES}
         return used | {"broker": sum(cpu_s(each.process.pid) for each in self.brokers if each.process)}
+
+    def cores_since(self, before: dict[str, float], seconds: float) -> str:
+        """Takes an earlier `cpu_s`."""
+        shares = (f"{name} {(used - before[name]) / seconds:.0%}" for name, used in self.cpu_s().items())
+        return f"of a core: {', '.join(shares)}"
 
     def end_of(self, topic: str) -> int:
         """Records and transaction markers so far."""

@@ -1,4 +1,4 @@
-# Sourced by the other scripts: makes the virtual environment, and renews it when pyproject.toml changes.
+# Sourced by the other scripts: makes the virtual environment, and renews it when pyproject.toml or the kernel changes.
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 venv=$root/.venv
 
@@ -15,15 +15,19 @@ find_python() {
 
 # ensure_environment [dev]
 ensure_environment() {
-  local stamp=$venv/installed-${1:-all}
-  cmp -s "$root/pyproject.toml" "$stamp" && return
-  echo "Installing Hexhail into $venv ..." >&2
+  local stamp=$venv/installed-${1:-all} sources
+  sources=$(cd "$root" && find pyproject.toml kernel/Cargo.toml kernel/src -type f | sort | xargs cksum)
+  [ -f "$stamp" ] && [ "$sources" = "$(<"$stamp")" ] && [ -f "$root/processors/kernel.abi3.so" ] && return
+  if ! command -v cc >/dev/null; then
+    echo "Hexhail's Rust kernel needs a C linker: install build-essential, gcc or Xcode's command line tools." >&2
+    exit 1
+  fi
+  echo "Building Hexhail and installing it into $venv ..." >&2
   if [ ! -x "$venv/bin/pip" ]; then
     local python
     python=$(find_python) || exit 1
     "$python" -m venv "$venv"
   fi
   "$venv/bin/pip" install --quiet --disable-pip-version-check --editable "$root[all${1:+,$1}]"
-  cp "$root/pyproject.toml" "$stamp"
-  cp "$root/pyproject.toml" "$venv/installed-all"
+  echo "$sources" | tee "$stamp" >"$venv/installed-all"
 }

@@ -1,15 +1,18 @@
 // The ping path on Kafka Streams' Processor API: re-key by H3 cell, then store as {cell}#{driver}.
+// As in Hexhail, positions stay in memory, and RocksDB is written only when a driver changes cell.
 // Arguments: bootstrap, input topic, middle topic, state folder, then any name=value for Streams.
 
+import com.fasterxml.jackson.annotation.JsonAlias;
 import com.fasterxml.jackson.annotation.JsonIgnoreProperties;
+import com.fasterxml.jackson.annotation.JsonInclude;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import com.fasterxml.jackson.databind.ObjectReader;
 import com.fasterxml.jackson.databind.ObjectWriter;
 import com.uber.h3core.H3Core;
 import java.io.IOException;
 import java.io.UncheckedIOException;
-import java.nio.ByteBuffer;
 import java.nio.charset.StandardCharsets;
+import java.util.Arrays;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.Optional;
@@ -28,10 +31,13 @@ import org.apache.kafka.streams.state.KeyValueStore;
 import org.apache.kafka.streams.state.Stores;
 
 public class Streams {
+    @JsonInclude(JsonInclude.Include.NON_NULL)
     @JsonIgnoreProperties(ignoreUnknown = true)
     public static class Ping {
         public String driverId, status;
-        public double latitude, longitude, heading;
+        @JsonAlias("lat") public double latitude;
+        @JsonAlias("lon") public double longitude;
+        public double heading;
         public long timestamp, h3Cell;
         public String[] products;
     }
@@ -39,6 +45,7 @@ public class Streams {
     static final ObjectReader READER = new ObjectMapper().readerFor(Ping.class);
     static final ObjectWriter WRITER = new ObjectMapper().writerFor(Ping.class);
     static final LongAdder INDEXED = new LongAdder();
+    static final byte[] PRESENT = {};
     static H3Core h3;
 
     static class Rekey extends ContextualProcessor<byte[], byte[], Long, byte[]> {
@@ -46,6 +53,7 @@ public class Streams {
             try {
                 Ping ping = READER.readValue(record.value());
                 if (ping.driverId != null && Math.abs(ping.latitude) <= 90 && Math.abs(ping.longitude) <= 180) {
+                    ping.timestamp = ping.timestamp == 0 ? record.timestamp() : ping.timestamp;
                     ping.h3Cell = h3.latLngToCell(ping.latitude, ping.longitude, 9);
                     context().forward(new Record<>(ping.h3Cell, WRITER.writeValueAsBytes(ping), record.timestamp()));
                 }
@@ -55,8 +63,16 @@ public class Streams {
         }
     }
 
+    // Changed in place, so that a ping leaves no garbage in the old generation.
+    static class Last {
+        long cell, timestamp;
+        double latitude, longitude, heading;
+        boolean onTrip;
+        String[] products;
+    }
+
     static class Index extends ContextualProcessor<byte[], byte[], Void, Void> {
-        final Map<String, long[]> cellAndTime = new HashMap<>();
+        final Map<String, Last> drivers = new HashMap<>();
         KeyValueStore<String, byte[]> store;
 
         public void init(ProcessorContext<Void, Void> context) {
@@ -71,19 +87,24 @@ public class Streams {
             } catch (IOException error) {
                 throw new UncheckedIOException(error);
             }
-            long[] last = cellAndTime.computeIfAbsent(ping.driverId, driver -> new long[2]);
-            if (ping.timestamp > last[1]) {
-                if (last[0] != 0 && last[0] != ping.h3Cell) {
-                    // Unlike delete, this does not read the old value first.
-                    store.put(last[0] + "#" + ping.driverId, null);
+            Last last = drivers.computeIfAbsent(ping.driverId, driver -> new Last());
+            if (ping.timestamp > last.timestamp) {
+                if (last.cell != ping.h3Cell) {
+                    if (last.cell != 0) {
+                        // Unlike delete, this does not read the old value first.
+                        store.put(last.cell + "#" + ping.driverId, null);
+                    }
+                    store.put(ping.h3Cell + "#" + ping.driverId, PRESENT);
                 }
-                byte[] products = String.join(",", ping.products).getBytes(StandardCharsets.UTF_8);
-                ByteBuffer value = ByteBuffer.allocate(25 + products.length);
-                value.putDouble(ping.latitude).putDouble(ping.longitude).putLong(ping.timestamp);
-                value.put((byte) ping.status.length()).put(products);
-                store.put(ping.h3Cell + "#" + ping.driverId, value.array());
-                last[0] = ping.h3Cell;
-                last[1] = ping.timestamp;
+                last.cell = ping.h3Cell;
+                last.timestamp = ping.timestamp;
+                last.latitude = ping.latitude;
+                last.longitude = ping.longitude;
+                last.heading = ping.heading;
+                last.onTrip = "ON_TRIP".equals(ping.status);
+                if (!Arrays.equals(last.products, ping.products)) {
+                    last.products = ping.products;
+                }
             }
             INDEXED.increment();
         }

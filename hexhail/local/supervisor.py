@@ -22,11 +22,13 @@ _MOST_FAILED_STARTS = 3
 class StageProcess:
     """`hexhail run STAGE` or `hexhail api` as a child, whose log lines go to `on_line`."""
 
-    def __init__(self, stage: str, settings: Settings, on_line: Callable[[str], object]) -> None:
+    def __init__(
+        self, stage: str, settings: Settings, on_line: Callable[[str], object], python: str = sys.executable
+    ) -> None:
         self.stage = stage
         self.ready = threading.Event()
         self.process = spawn(
-            [sys.executable, "-P", "-m", "hexhail", *([API] if stage == API else ["run", stage])],
+            [python, "-P", "-m", "hexhail", *([API] if stage == API else ["run", stage])],
             env=settings.to_environment(),
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

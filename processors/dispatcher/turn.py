@@ -18,6 +18,8 @@ _FIRST_BACKOFF_MS = 100
 _LONGEST_BACKOFF_MS = 2000
 _SHORTEST_BATCH_BACKOFF_MS = 250
 _SHORTEST_RENEWAL_MS = 5000
+_LAST_RENEWAL_MS = 2 * ANSWER_WAIT_MS
+"""Before the search's end: time enough to ask twice, and so to tell that no matcher answers."""
 
 
 @dataclass(slots=True)
@@ -71,9 +73,8 @@ class Turn:
         ride = self.ride
         waited_ms = self.now_ms - ride.request.received_at
         wait_ms = min(max(waited_ms, _SHORTEST_RENEWAL_MS), LONGEST_RENEWAL_MS)
-        last_at = ride.deadline_at - _SHORTEST_RENEWAL_MS
-        is_confirmed = last_at - self.now_ms < ANSWER_WAIT_MS
-        ride.retry_at = ride.deadline_at if is_confirmed else min(self.now_ms + wait_ms, last_at)
+        last_at = ride.deadline_at - min(_LAST_RENEWAL_MS, to_ms(self.rules.search_timeout_s / 2))
+        ride.retry_at = min(self.now_ms + wait_ms, last_at) if self.now_ms < last_at else ride.deadline_at
         ride.retries = 0
 
     def ask_matcher(self) -> None:

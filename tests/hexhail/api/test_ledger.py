@@ -24,9 +24,13 @@ def completed(ride="ride", at=1000, **fields):
     return orjson.dumps(event | times | money | {"sequence": 3, "latitude": 1, "longitude": 2} | fields)
 
 
+def add(ledger, value):
+    ledger.add_event(orjson.loads(value), value)
+
+
 def test_an_id_that_is_used_again_keeps_both_rides(ledger):
-    ledger.add_event(completed(at=1000))
-    ledger.add_event(completed(at=2000, currency="EUR"))
+    add(ledger, completed(at=1000))
+    add(ledger, completed(at=2000, currency="EUR"))
 
     assert ledger.ride("ride")["at"] == 2000
     assert [ride["at"] for ride in ledger.rides_of("rider", "r", END_OF_TIME, 9)] == [2000, 1000]
@@ -37,9 +41,9 @@ def test_an_id_that_is_used_again_keeps_both_rides(ledger):
 
 
 def test_an_adjustment_replaces_the_fare_and_a_rejection_changes_nothing(ledger):
-    ledger.add_event(completed())
-    ledger.add_event(completed(type="adjusted", sequence=4, fareCents=250, tipCents=5))
-    ledger.add_event(completed(type="rejected", sequence=5, reason="already_completed"))
+    add(ledger, completed())
+    add(ledger, completed(type="adjusted", sequence=4, fareCents=250, tipCents=5))
+    add(ledger, completed(type="rejected", sequence=5, reason="already_completed"))
 
     assert ledger.ride("ride")["sequence"] == 4
     assert ledger.totals("d", 0, 3000) == [
@@ -48,22 +52,22 @@ def test_an_adjustment_replaces_the_fare_and_a_rejection_changes_nothing(ledger)
 
 
 def test_a_cancelled_ride_earns_only_once_it_has_a_fare(ledger):
-    ledger.add_event(completed("plain", status="cancelled", fareCents=None))
-    ledger.add_event(completed("timed out", status="cancelled", type="adjusted"))
+    add(ledger, completed("plain", status="cancelled", fareCents=None))
+    add(ledger, completed("timed out", status="cancelled", type="adjusted"))
 
     assert [ride["rideId"] for ride in ledger.paid_rides("d", 0, END_OF_TIME, 9)] == ["timed out"]
 
 
 def test_rides_of_one_millisecond_are_paged_without_a_gap(ledger):
     for name in "abc":
-        ledger.add_event(completed(name))
+        add(ledger, completed(name))
 
     assert [ride["rideId"] for ride in ledger.rides_of("driver", "d", (1000, "c"), 9)] == ["b", "a"]
 
 
 def test_what_the_topics_no_longer_keep_is_purged(ledger):
     for name, at in (("old", 1000), ("new", 2000)):
-        ledger.add_event(completed(name, at))
+        add(ledger, completed(name, at))
         ledger.add_to_inbox(completed(name, at), at)
         ledger.add_request(name.encode(), completed(name), at)
 

@@ -19,7 +19,7 @@ def test_two_minutes_of_waiting_take_ten_renewals_and_the_last_confirms_the_reas
             bench.propose("a", standing=True)
     bench.wait(1000)
 
-    assert renewed_s == [5, 10, 20, 35, 50, 65, 80, 95, 110, 115]
+    assert renewed_s == [5, 10, 20, 35, 50, 65, 80, 95, 110, 116]
     assert bench.story("a") == ["requested", "unmatched:no_driver"]
     assert withdrawals(bench) == ["a"]
 

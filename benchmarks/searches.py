@@ -1,0 +1,116 @@
+"""What one search costs, in this process, on the matcher's own index and RocksDB store."""
+
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing
+from itertools import islice
+from pathlib import Path
+from statistics import median
+
+import orjson
+
+from benchmarks.load import World
+from benchmarks.peers.redis import scratch_redis
+from partitioners.cells import Point
+from processors.gate.stage import Gate
+from processors.kernel import DriverIndex
+from processors.matcher.store import RocksCellStore
+from processors.records import DRIVER_EVENTS, Bulk, Incoming
+from processors.rules import Rules
+from processors.shards import Shards
+from processors.stage import RecordList
+from topology.clock import now_ms
+
+_MOST, _RADIUS_M = 20, 1000
+_QUERIES, _ROUNDS = 20_000, 7
+
+
+def _index_of(pings: Iterable[bytes], resources: ExitStack) -> DriverIndex:
+    folder = Path(resources.enter_context(tempfile.TemporaryDirectory(prefix="hexhail-")))
+    rules, rest = Rules.model_validate({"partitions": 1}), iter(pings)
+    gate, index = (
+        Gate(rules, Shards(rules), Counter()),
+        DriverIndex(resources.enter_context(closing(RocksCellStore(folder))), []),
+    )
+    while batch := [Incoming("", 0, 0, 0, None, value) for value in islice(rest, 5000)]:
+        for routed in gate.take(RecordList(DRIVER_EVENTS, batch), now_ms()):
+            assert isinstance(routed, Bulk)
+            index.update([*routed.values])
+    return index
+
+
+def _search_us(index: DriverIndex, points: Sequence[Point], radius_m: float = _RADIUS_M) -> float:
+    began_s = time.process_time()
+    for point in points:
+        index.nearest(point, "standard", radius_m, _MOST, 0)
+    return (time.process_time() - began_s) / len(points) * 1e6
+
+
+def _geosearch(point: Point) -> str:
+    circle = f"FROMLONLAT {point[1]} {point[0]} BYRADIUS {_RADIUS_M} m"
+    return f"GEOSEARCH drivers {circle} ASC COUNT {_MOST} WITHCOORD WITHDIST"
+
+
+def against_redis(sizes: tuple[int, int]) -> Iterator[str]:
+    """All contenders take turns, round after round, each time at new points."""
+    with ExitStack() as resources:
+        costs_us: dict[str, Callable[[], float]] = {}
+        for size in sizes:
+            world = World(size)
+            pings = [value for _, value in world.pings(size)]
+            index, redis = _index_of(pings, resources), resources.enter_context(scratch_redis())
+            redis.cpu_s_for(
+                f"GEOADD drivers {p['longitude']} {p['latitude']} {p['driverId']}"
+                for p in map(orjson.loads, pings)
+            )
+
+            def points(world: World = world, queries: int = _QUERIES) -> list[Point]:
+                return [world.place(number) for number in range(queries)]
+
+            [sample] = points(queries=1)
+            ours = {found.driver_id for found in index.nearest(sample, "standard", _RADIUS_M, _MOST, 0)[0]}
+            agreed = len(ours.intersection(redis.ask(_geosearch(sample))))
+            cold_us = _search_us(index, points(queries=size // 200))
+            yield f"{size:,} drivers: {agreed} of {_MOST} agree with Redis; {cold_us:.0f} µs in new cells"
+            _search_us(index, points(queries=size // 5))
+            costs_us[f"Hexhail, {size:,}"] = lambda i=index, p=points: _search_us(i, p())  # type: ignore[misc]
+            costs_us[f"Redis, {size:,}"] = lambda r=redis, p=points: (
+                r.cpu_s_for(map(_geosearch, p())) / _QUERIES * 1e6
+            )  # type: ignore[misc]
+        rounds = [[cost_us() for cost_us in costs_us.values()] for _ in range(_ROUNDS)]
+    few, _, many, by_redis = medians = [median(costs) for costs in zip(*rounds, strict=True)]
+    yield from (f"{name:<20}{us:>6.1f} µs of CPU" for name, us in zip(costs_us, medians, strict=True))
+    yield f"among the most: {many / by_redis:.2f} times Redis, {many / few:.2f} times the cost among the fewest"
+
+
+def awkward() -> Iterator[str]:
+    def pings(world: World, products: Callable[[int], list[str]]) -> Iterator[bytes]:
+        for number in range(world.drivers):
+            north, east = world.place(number)
+            yield orjson.dumps({"driverId": number, "lat": north, "lon": east, "products": products(number)})
+
+    crowd, spread, desert = (
+        World(20_000, cities=1, radius_m=50),
+        World(5000, cities=1, radius_m=1000),
+        World(0, cities=1, radius_m=1e6),
+    )
+    with ExitStack() as resources:
+        for name, world, index, radius_m in (
+            (
+                "20,000 drivers within 50 m",
+                crowd,
+                _index_of(pings(crowd, lambda _: ["standard"]), resources),
+                2000,
+            ),
+            (
+                "5,000 drivers, each of another product",
+                spread,
+                _index_of(pings(spread, lambda n: [f"p{n}"]), resources),
+                2000,
+            ),
+            ("20 km with no driver", desert, _index_of([], resources), 20_000),
+        ):
+            cost_us = _search_us(index, [world.place(0) for _ in range(2000)], radius_m)
+            yield f"{name}: {cost_us / 1000:.2f} ms"
