@@ -12,7 +12,7 @@ import msgspec
 import orjson
 
 from processors.records import DRIVER_EVENTS, MATCHED_RIDES, RIDE_ACTIONS, RIDER_REQUESTS
-from topology.clients import connect, new_consumer, new_producer, take
+from topology.clients import ON_DEMAND, connect, new_consumer, new_producer, take
 from topology.offsets import end_offsets, to_partitions
 from topology.settings import Settings
 from topology.topics import places_of
@@ -118,9 +118,9 @@ class Load:
         self._world = world
         self._topics = [settings.topic(name) for name in (DRIVER_EVENTS, RIDER_REQUESTS, RIDE_ACTIONS)]
         self._producer = new_producer(settings, {"linger.ms": 0, "batch.size": 1 << 18})
-        self._bulk_producer = new_producer(settings, {"linger.ms": 100, "batch.size": 1 << 18})
+        self._bulk_producer = new_producer(settings, {"linger.ms": 100, "batch.size": 1 << 18, "compression.type": "lz4"})
         admin = connect(settings)
-        self._consumer = new_consumer(settings, "load")
+        self._consumer = new_consumer(settings, "load", ON_DEMAND | {"fetch.queue.backoff.ms": 10})
         self._consumer.assign(
             to_partitions(end_offsets(admin, places_of(admin, [settings.topic(MATCHED_RIDES)])))
         )

@@ -48,7 +48,7 @@ def flood(rig: Rig, capacity_per_s: float, times: float = 3, seconds: float = 30
         per_s = by_second.total() / seconds
         yield f"{sent / seconds:,.0f} requests/s for {seconds:g} s; {cores}"
         slowest = min(by_second[second] for second in range(int(seconds)))
-        yield f"{per_s:,.0f} matches/s, {per_s / capacity_per_s:.0%} of capacity; {slowest:,} in the worst second"
+        yield f"{per_s:,.0f} matches/s, {per_s / capacity_per_s:.0%} of capacity; {slowest:,} at the least"
 
         load.run(_RECOVERY_S + 10, _USUAL_PER_S, _PINGS_PER_S, watch_memory)
         load.run(_LONGEST_S, 0, _PINGS_PER_S, lambda: ask_due() and not unanswered())

@@ -8,6 +8,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import wait
 from contextlib import ExitStack, closing, contextmanager
 from itertools import count
 from pathlib import Path
@@ -147,6 +148,10 @@ class Rig:
             print(f"The {worker.stage} last said:", *worker.log[-10:], file=sys.stderr)
         stop((worker.process for worker in self.workers), patience_s=0)
         shutil.rmtree(self.folder)
+        if not failure:
+            # Or the broker would go on compacting and flushing them during the next measure.
+            own = [name for name in self.admin.list_topics(timeout=30).topics if name.startswith(self.settings.topic_prefix)]
+            wait(self.admin.delete_topics(own).values(), timeout=60)
 
     def launch(self, stage: str, state_dir: Path | None = None) -> Worker:
         own = {"state_dir": state_dir or self.folder / str(next(self._numbers)), "metrics_port": free_port()}

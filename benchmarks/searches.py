@@ -24,7 +24,7 @@ from processors.stage import RecordList
 from topology.clock import now_ms
 
 _MOST, _RADIUS_M = 20, 1000
-_QUERIES, _ROUNDS = 20_000, 7
+_QUERIES, _ROUNDS = 5000, 9
 
 
 def _index_of(pings: Iterable[bytes], resources: ExitStack) -> DriverIndex:
@@ -82,7 +82,7 @@ def against_redis(sizes: tuple[int, int]) -> Iterator[str]:
         rounds = [[cost_us() for cost_us in costs_us.values()] for _ in range(_ROUNDS)]
     few, _, many, by_redis = medians = [median(costs) for costs in zip(*rounds, strict=True)]
     yield from (f"{name:<20}{us:>6.1f} µs of CPU" for name, us in zip(costs_us, medians, strict=True))
-    yield f"among the most: {many / by_redis:.2f} times Redis, {many / few:.2f} times the cost among the fewest"
+    yield f"at the most: {many / by_redis:.2f} times Redis, {many / few:.2f} times the cost at the fewest"
 
 
 def awkward() -> Iterator[str]:

@@ -188,11 +188,6 @@ HOLD = RecordCodec[Hold](Hold)
 COMMAND = RecordCodec[Command](Command)
 
 
-def is_open(value: bytes | None) -> bool:
-    """Without decoding it. False for an `Open` whose fields are in another order than `COMMAND` writes."""
-    return value is not None and value.startswith(b'{"type":"open"')
-
-
 def addressee(command: Command) -> bytes:
     return (command.driver_id if isinstance(command, ToDriver) else command.ride_id).encode()
 

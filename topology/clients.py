@@ -40,8 +40,11 @@ REQUEST_TIMEOUT_S = 10.0
 IN_BURSTS = {"queued.min.messages": 1, "fetch.queue.backoff.ms": 50}
 """For a consumer: a pause after each fetch that brought something. A lone record still comes at once, but a
 steady stream comes in bursts, which takes a tenth of the requests."""
-AT_ONCE = {"queued.min.messages": 5000}
-"""For a consumer whose stage sets the pace: what has arrived is there when the stage asks for it."""
+_REFETCH_MS = 4
+ON_DEMAND = {"queued.min.messages": 1, "fetch.queue.backoff.ms": _REFETCH_MS}
+"""For a consumer whose stage sets the pace: it fetches nothing more until the stage has taken what came."""
+REFETCH_WAIT_S = 3 * _REFETCH_MS / 1000
+"""After a pause, such a consumer holds only what came at its start. The rest follows within this time."""
 PROMPT = {"linger.ms": 1}
 """For a producer whose stage sets the pace, and hands it a whole batch in one go."""
 
@@ -100,7 +103,6 @@ def new_producer(settings: Settings, overrides: dict[str, Any] | None = None) ->
     config = {
         "enable.idempotence": True,
         "partitioner": "murmur2_random",
-        "compression.type": "lz4",
         "batch.size": 32 * 1024,
         "linger.ms": 5,
         "queue.buffering.max.kbytes": 32 * 1024,
@@ -135,12 +137,19 @@ def take(consumer: Consumer, most: int, wait_s: float = 0) -> list[Message]:
     """What has arrived. Waits only for the first record, where `consume` would wait for all."""
     messages = consumer.consume(most, 0)
     if not messages and wait_s and (first := consumer.poll(wait_s)) is not None:
-        messages = [first]
+        messages = [first, *consumer.consume(most - 1, 0)]
     if errors := [*filter(None, map(Message.error, messages))]:
         for error in errors:
             tolerate(error)
         return [message for message in messages if message.error() is None]
     return messages
+
+
+def gather(consumer: Consumer, most: int, wait_s: float) -> list[Message]:
+    """`take` for an `ON_DEMAND` consumer. If records were waiting, it adds those that have come behind them."""
+    if not (waiting := take(consumer, most)):
+        return take(consumer, most, wait_s)
+    return waiting + take(consumer, most - len(waiting), REFETCH_WAIT_S) if len(waiting) < most else waiting
 
 
 def tolerate(error: KafkaError) -> None:

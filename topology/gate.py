@@ -6,7 +6,7 @@ from confluent_kafka import Consumer, KafkaException, Message, TopicPartition
 
 from processors.gate.stage import Gate
 from processors.records import DRIVER_EVENTS, MAX_DEAD_LETTER_BYTES, RIDE_ACTIONS, RIDER_REQUESTS
-from topology.clients import AT_ONCE, IN_BURSTS, PROMPT, Messages, Sender, by_topic, new_consumer, take
+from topology.clients import ON_DEMAND, IN_BURSTS, PROMPT, Messages, Sender, by_topic, gather, new_consumer, take
 from topology.clock import Every, Pace, now_ms
 from topology.positions import consumer_positions
 from topology.settings import Settings
@@ -19,7 +19,7 @@ _PING_BATCH = 10_000
 _LARGE_BATCHES = {"batch.size": 512 << 10}
 """librdkafka makes a request of each batch. At 32 KiB a ping costs the broker twice as much."""
 _COMMIT_INTERVAL_S = 0.5
-_IDLE_WAIT_S = 0.01
+_IDLE_WAIT_S = 0.02
 _SHUTDOWN_WAIT_S = 3
 
 
@@ -31,35 +31,42 @@ class GateRunner:
         self._names = {settings.topic(name): name for name in (RIDER_REQUESTS, RIDE_ACTIONS)}
         patient = {"message.timeout.ms": 0, "message.max.bytes": MAX_DEAD_LETTER_BYTES} | _LARGE_BATCHES
         # Pings have their own consumer and producer, so that a backlog of them delays no request.
-        self._ping_sender = Sender(settings, patient | status.batching.producer_config())
+        self._ping_sender = Sender(settings, patient | {"compression.type": "lz4"} | status.batching.producer_config())
         self._sender = Sender(settings, patient | PROMPT | status.batching.producer_config())
         self._assigned: dict[str, int] = {}
         self._pings = self._subscribe(settings, "gate-pings", [settings.topic(DRIVER_EVENTS)], IN_BURSTS)
-        self._requests = self._subscribe(settings, "gate-requests", [*self._names], AT_ONCE)
+        self._requests = self._subscribe(settings, "gate-requests", [*self._names], ON_DEMAND)
         self._skipper = StaleSkipper(settings, status, self._pings)
         self._uncommitted: set[Consumer] = set()
         self._ping_seconds, self._request_seconds = map(status.batch_seconds.labels, ("pings", "requests"))
 
     def run(self) -> None:
         commit_due = Every(_COMMIT_INTERVAL_S)
-        pace = Pace(shortest_s=0.02, per_record_s=0.001, longest_s=0.08)
+        ping_pace = Pace(shortest_s=0.02, per_record_s=0.0005, longest_s=0.2)
+        request_pace = Pace(shortest_s=0.02, per_record_s=0.004, longest_s=0.05)
+        pings: list[Message] = []
         while not self._status.stopping:
             self._status.beat()
             self._shards.poll()
-            if pings := take(self._pings, _PING_BATCH):
+            pings += take(self._pings, _PING_BATCH - len(pings))
+            is_behind, is_committing = len(pings) == _PING_BATCH, commit_due()
+            if pings and (is_behind or is_committing or not ping_pace.left_s()):
+                ping_pace.took(len(pings))
                 self._route_pings(pings)
-            if left_s := pace.left_s():
-                time.sleep(0 if pings else min(left_s, _IDLE_WAIT_S))
-            elif requests := take(self._requests, _BATCH, 0 if pings else _IDLE_WAIT_S):
+                pings = []
+            if left_s := request_pace.left_s():
+                time.sleep(0 if is_behind else min(left_s, _IDLE_WAIT_S))
+            elif requests := gather(self._requests, _BATCH, 0 if is_behind else _IDLE_WAIT_S):
                 # A full batch is a backlog, which gets no pause.
-                pace.took(len(requests) % _BATCH)
+                request_pace.took(len(requests) % _BATCH)
                 self._route_requests(requests)
-            if commit_due():
-                self._sender.send(self._gate.tick(now_ms()))
+            self._sender.send(self._gate.tick(now_ms()))
+            if is_committing:
                 while not self._commit(1) and not self._status.stopping:
                     self._status.serving = False
                     self._status.beat()
                 self._status.serving = len(self._assigned) == 2
+        self._route_pings(pings)
         if self._commit(_SHUTDOWN_WAIT_S):
             self._pings.close()
             self._requests.close()
@@ -77,6 +84,8 @@ class GateRunner:
         return consumer
 
     def _route_pings(self, messages: list[Message]) -> None:
+        if not messages:
+            return
         with self._ping_seconds.time():
             records = Messages(DRIVER_EVENTS, self._skipper.sift(messages))
             self._ping_sender.send(self._gate.take(records, now_ms()))
@@ -91,6 +100,7 @@ class GateRunner:
         self._uncommitted.add(self._requests)
 
     def _commit(self, wait_s: float) -> bool:
+        self._sender.send(self._gate.flush())
         if not (self._sender.flush(wait_s) and self._ping_sender.flush(wait_s)):
             return False
         while self._uncommitted:

@@ -88,7 +88,7 @@ class StageCollector(Collector):
         yield GaugeMetricFamily("hexhail_ready", "Whether /readyz passes.", status.ready)
         yield GaugeMetricFamily("hexhail_since_turn_seconds", "Since the loop turned.", status.since_turn_s)
         if status.indexed_drivers is not None:
-            yield GaugeMetricFamily("hexhail_drivers", "Drivers in the index.", len(status.indexed_drivers))
+            yield GaugeMetricFamily("hexhail_drivers", "Drivers in the index.", status.indexed_drivers)
         for metric in status.batch_seconds.collect():
             metric.samples = [sample for sample in metric.samples if not sample.name.endswith("_created")]
             yield metric

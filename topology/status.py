@@ -5,7 +5,7 @@ import math
 import signal
 import time
 from collections import Counter
-from collections.abc import Callable, Sized
+from collections.abc import Callable
 from typing import NamedTuple
 
 from prometheus_client import Histogram
@@ -51,7 +51,7 @@ class StageStatus:
         self.batching = Batching(self.measured)
         self.positions = Positions()
         self.backlogs: dict[Place, Backlog] = {}
-        self.indexed_drivers: Sized | None = None
+        self.indexed_drivers: int | None = None
         self.store_statistics: Callable[[], str | None] = lambda: None
         self.failure: Exception | None = None
         """Set by another thread, to end the stage."""

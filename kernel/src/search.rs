@@ -52,6 +52,18 @@ pub struct Found {
     pub heading: Option<f64>,
 }
 
+impl Found {
+    fn new(chord_m: f64, driver: &Driver) -> Self {
+        Self {
+            metres: chord_to_arc(chord_m),
+            driver_id: driver.id.clone(),
+            point: driver.point,
+            ping_at_ms: driver.at_ms,
+            heading: Some(f64::from(driver.heading)).filter(|degrees| *degrees >= 0.0),
+        }
+    }
+}
+
 /// The drivers in range that a search could not use. All of them, if it found fewer than it was asked for.
 #[derive(Default, Debug, PartialEq)]
 pub struct PassedOver {
@@ -70,19 +82,19 @@ impl Index {
         let mut outward = Outward::new(query.point, query.cell);
         let [mut free, mut last_resort] =
             [(); 2].map(|()| Nearest::new(query.most, arc_to_chord(query.radius_m)));
-        let mut passed = PassedOver::default();
+        let (table, grid, mut passed) = (&self.table, &mut self.grid, PassedOver::default());
         while let Some(step) = outward.next(free.limit_m()) {
             let cell = match step {
                 Step::Cell(cell) => cell,
                 Step::Block(block) => {
-                    for cell in self.grid.cells_in(block).iter().filter(|cell| cell.population > 0) {
+                    for cell in grid.cells_in(block).iter().filter(|cell| cell.population > 0) {
                         outward.add_cell(cell.centre, cell.index, free.limit_m());
                     }
                     continue;
                 }
             };
             let mut limit_m = free.limit_m();
-            for driver in self.drivers_in(cell, judge)? {
+            for (slot, driver) in table.drivers_in(grid.cell_mut(cell), judge)? {
                 let chord_m = outward.origin.chord_m(driver.point);
                 if chord_m > limit_m {
                     continue;
@@ -93,10 +105,10 @@ impl Index {
                     passed.other_product += 1;
                 } else if driver.is_busy() {
                     passed.busy += 1;
-                } else if free.would_keep(chord_m, &driver.id) {
+                } else if free.would_keep(chord_m, &(&driver.id, slot)) {
                     match judge.standing(&driver.id)? {
-                        Standing::Eligible => free.offer(chord_m, driver.id.clone()),
-                        Standing::Reserved => last_resort.offer(chord_m, driver.id.clone()),
+                        Standing::Eligible => free.offer(chord_m, (&driver.id, slot)),
+                        Standing::Reserved => last_resort.offer(chord_m, (&driver.id, slot)),
                         Standing::Excluded => passed.excluded += 1,
                     }
                     limit_m = free.limit_m();
@@ -104,7 +116,10 @@ impl Index {
             }
         }
         let best = free.nearest_first().chain(last_resort.nearest_first()).take(query.most);
-        Ok((best.filter_map(|(chord_m, id)| self.found(chord_m, id)).collect(), passed))
+        Ok((
+            best.map(|(chord_m, (_, slot))| Found::new(chord_m, &table.drivers[slot as usize])).collect(),
+            passed,
+        ))
     }
 
     /// The free drivers in an area and those next to it. May stop counting once it has `enough`.
@@ -125,9 +140,9 @@ impl Index {
                 .filter(|cell| cell.population > 0);
             let cells = block.map(|cell| cell.index).filter(|&cell| ancestor(cell, AREA_RESOLUTION) == area);
             for cell in cells.collect::<Vec<_>>() {
-                let drivers = self.drivers_in(cell, store)?;
-                let usable =
-                    drivers.filter(|driver| driver.is_free(fresh_since_ms) && wanted.is_served_by(driver));
+                let drivers = self.table.drivers_in(self.grid.cell_mut(cell), store)?;
+                let usable = drivers
+                    .filter(|(_, driver)| driver.is_free(fresh_since_ms) && wanted.is_served_by(driver));
                 free += usable.take(enough - free).count();
                 if free == enough {
                     return Ok(free);
@@ -135,17 +150,5 @@ impl Index {
             }
         }
         Ok(free)
-    }
-
-    fn found(&self, chord_m: f64, driver_id: CompactString) -> Option<Found> {
-        let driver = self.driver(&driver_id)?;
-        let heading = Some(f64::from(driver.heading)).filter(|degrees| *degrees >= 0.0);
-        Some(Found {
-            metres: chord_to_arc(chord_m),
-            driver_id,
-            point: driver.point,
-            ping_at_ms: driver.at_ms,
-            heading,
-        })
     }
 }

@@ -22,6 +22,8 @@ from processors.shards import Shards
 from processors.stage import Outputs, Records
 
 MAX_RECENT_DRIVERS = 2_000_000
+OPEN_DELAY_MS = 250
+"""A ride's first proposal opens it too, so its `Open` is only a safeguard, and can wait for others to go with."""
 
 
 class Gate:
@@ -31,28 +33,47 @@ class Gate:
         self._ttl_ms = to_ms(rules.driver_ttl_s)
         self._pings = PingRouter(rules.partitions, self._ttl_ms, rules.max_accuracy_m, DEFAULT_PRODUCT)
         self._forget_at = 0
+        self._opens: dict[bytes | None, Outgoing] = {}
+        self._opens_since = 0
 
     def take(self, records: Records, now_ms: int) -> Outputs:
         if records.topic == DRIVER_EVENTS:
             return self._route_pings(records, now_ms)
-        router, are_actions = self._shards.router(now_ms), records.topic == RIDE_ACTIONS
-        outputs: Outputs = []
+        are_actions, outputs = records.topic == RIDE_ACTIONS, Outputs()
         for record in records:
             try:
-                outputs += (
-                    route_action(record, now_ms) if are_actions else route_request(record, router, now_ms)
-                )
+                outputs += self._route_action(record, now_ms) if are_actions else self._route_request(record, now_ms)
             except InvalidRecordError as error:
                 outputs.append(self._reject(record, str(error)))
         self._counts["actions" if are_actions else "requests"] += len(records)
         return outputs
 
     def tick(self, now_ms: int) -> Outputs:
-        """Forgets silent drivers. Each is remembered for a TTL at least, while there is room."""
+        # A silent driver is remembered for a TTL at least, while there is room.
         if now_ms >= self._forget_at or self._pings.recent_drivers >= MAX_RECENT_DRIVERS:
             self._pings.forget()
             self._forget_at = now_ms + 4 * self._ttl_ms
-        return []
+        return self.flush() if abs(now_ms - self._opens_since) >= OPEN_DELAY_MS else []
+
+    def flush(self) -> Outputs:
+        """All that is held back. Send it before the input's offsets are committed."""
+        opens, self._opens = self._opens, {}
+        return [*opens.values()]
+
+    def _route_request(self, record: Incoming, now_ms: int) -> list[Outgoing]:
+        opening, enriched = route_request(record, self._shards.router(now_ms), now_ms)
+        if first := self._opens.pop(opening.key, None):
+            # Of two requests for one ride, the first should count.
+            return [first, opening, enriched]
+        if not self._opens:
+            self._opens_since = now_ms
+        self._opens[opening.key] = opening
+        return [enriched]
+
+    def _route_action(self, record: Incoming, now_ms: int) -> list[Outgoing]:
+        [action] = route_action(record, now_ms)
+        opening = self._opens.pop(action.key, None)
+        return [opening, action] if opening else [action]
 
     def _route_pings(self, records: Records, now_ms: int) -> Outputs:
         router = self._shards.router(now_ms)

@@ -4,7 +4,7 @@ from collections import Counter
 
 from processors.dispatcher.batch import Batch, timeout_record
 from processors.dispatcher.ride import RIDE
-from processors.gate.stage import Gate
+from processors.gate.stage import OPEN_DELAY_MS, Gate
 from processors.matcher import stage as matcher
 from processors.matcher.reservations import RESERVATION_MS
 from processors.records import (
@@ -15,6 +15,7 @@ from processors.records import (
     ENRICHED_REQUESTS,
     RIDE_SEARCHES,
     RIDE_STATE,
+    RIDER_REQUESTS,
     SURGE_PRICES,
     Outgoing,
 )
@@ -42,6 +43,8 @@ class GateStage:
     def restart(self, down_ms):
         """Loses the memo, and reads again what it had not committed: at worst, a lot."""
         self._world.seen["gate restart"] += 1
+        # As a real gate does before each commit. Those that it lost it would read again.
+        self._send(self._gate.flush())
         self._start()
         for reader in self.readers:
             reader.stall(down_ms)
@@ -55,7 +58,15 @@ class GateStage:
 
     def _take(self, batch):
         now_ms = self._world.now_ms + self._skew_ms
-        for outgoing in one_by_one(self._gate.take(_records(batch), now_ms) + self._gate.tick(now_ms)):
+        self._send(self._gate.take(_records(batch), now_ms))
+        if batch[0].record.topic == RIDER_REQUESTS:
+            self._world.after(OPEN_DELAY_MS, self._tick)
+
+    def _tick(self):
+        self._send(self._gate.tick(self._world.now_ms + self._skew_ms))
+
+    def _send(self, outputs):
+        for outgoing in one_by_one(outputs):
             assert outgoing.topic != DEAD_LETTERS, outgoing
             self._world.write(outgoing)
 

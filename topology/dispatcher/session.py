@@ -10,10 +10,9 @@ from typing import Any
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
 from processors.dispatcher.batch import Batch, Change, timeout_record
-from processors.messages import is_open
 from processors.records import DISPATCH_COMMANDS, Incoming, Outgoing
 from processors.rules import to_ms
-from topology.clients import Sender, incoming, new_consumer, new_producer, tolerate
+from topology.clients import ON_DEMAND, REFETCH_WAIT_S, Sender, incoming, new_consumer, new_producer, tolerate
 from topology.clock import Every, Pace, now_ms
 from topology.dispatcher.budget import Budget
 from topology.dispatcher.restore import Restorer
@@ -26,8 +25,6 @@ from topology.status import StageStatus
 _BATCH = 4000
 _TIMERS_PER_TURN = 1000
 _TIMER_INTERVAL_S = 0.05
-_PROPOSAL_WAIT_S = 0.02
-"""A lone `open` waits this long for its proposal, which would otherwise wait for the `open`'s transaction."""
 _CHECKPOINT_INTERVAL_S = 60
 
 
@@ -60,7 +57,7 @@ class Session:
                 "transactional.id": name,
                 "transaction.timeout.ms": to_ms(settings.transaction_timeout_s),
                 # A commit flushes, so lingering only fills batches. The queue holds a whole transaction.
-                "linger.ms": 200,
+                "linger.ms": 10,
                 "batch.size": 512 << 10,
                 "queue.buffering.max.kbytes": 1 << 20,
                 **status.batching.producer_config(),
@@ -72,7 +69,7 @@ class Session:
             {
                 "group.instance.id": name,
                 "partition.assignment.strategy": "range",
-                "queued.min.messages": _BATCH // 2,
+                **ON_DEMAND,
                 # In a backlog, each partition then gets a turn every few batches.
                 "max.partition.fetch.bytes": 128 << 10,
             },
@@ -135,13 +132,20 @@ class Session:
 
     def _poll(self) -> None:
         # One record at a time, so that a revocation is ordered against the records that it discards.
-        records, wait_s = self._records, 0 if self._records else _TIMER_INTERVAL_S
-        while len(records) < _BATCH and (message := self._consumer.poll(wait_s)) is not None:
+        records, were_waiting = self._records, self._poll_for(0)
+        if len(records) < _BATCH:
+            self._poll_for(REFETCH_WAIT_S if were_waiting else 0 if records else _TIMER_INTERVAL_S)
+
+    def _poll_for(self, wait_s: float) -> bool:
+        """Whether anything came."""
+        before = len(self._records)
+        while len(self._records) < _BATCH and (message := self._consumer.poll(wait_s)) is not None:
+            wait_s = 0
             if (error := message.error()) is None:
-                records.append(incoming(message))
+                self._records.append(incoming(message))
             else:
                 tolerate(error)
-            wait_s = _PROPOSAL_WAIT_S if len(records) == 1 and is_open(records[0].value) else 0
+        return len(self._records) > before
 
     def _turn(self) -> None:
         now, began_at = now_ms(), time.perf_counter()

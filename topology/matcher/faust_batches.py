@@ -20,7 +20,7 @@ _LONGEST_FETCH_MS = 400
 class BatchConsumer(Consumer):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self._pace = Pace(shortest_s=0.01, per_record_s=0.0002, longest_s=0.04)
+        self._pace = Pace(shortest_s=0.015, per_record_s=0.002, longest_s=0.03)
 
     async def _wait_next_records(self, timeout: float) -> Any:
         if left_s := self._pace.left_s():

@@ -27,7 +27,7 @@ from topology.shards import ShardFollower
 from topology.slots import Slot, claim_slot
 from topology.status import StageStatus
 
-_IDLE_WAIT_S = 0.02
+_IDLE_WAIT_S = 0.04
 
 
 class MatcherRunner:
@@ -39,7 +39,7 @@ class MatcherRunner:
         self._shards = ShardFollower(settings)
         self._roads = RoadPool(settings, self._on_road_answer) if settings.roads else None
         self._stage = MatcherStage(settings, self._shards.shards, store, self._roads, status.counts)
-        status.indexed_drivers = self._stage.matcher.index
+        status.indexed_drivers = 0
         # A proposal that is late is worth nothing, and the ride asks again.
         hasty = PROMPT | {"message.timeout.ms": STALE_SEARCH_MS, "batch.size": 512 << 10}
         self._sender = Sender(settings, hasty | status.batching.producer_config())
@@ -129,6 +129,7 @@ class MatcherRunner:
     def _do_chores(self) -> None:
         log, desk = self._status.log, self._stage.desk
         self._status.beat()
+        self._status.indexed_drivers = len(self._stage.matcher.index)
         self._shards.poll()
         if failure := self._sender.take_failure():
             if failure.fatal():

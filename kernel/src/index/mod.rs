@@ -138,26 +138,6 @@ impl Index {
         self.moves.iter_mut().flat_map(|moves| moves.drain(..))
     }
 
-    /// The drivers in a cell. One that is not in the cache is scanned in the store.
-    pub(crate) fn drivers_in<S: CellStore>(
-        &mut self,
-        cell: CellIndex,
-        store: &S,
-    ) -> Result<impl Iterator<Item = &Driver> + use<'_, S>, S::Error> {
-        let table = &self.table;
-        let mut members: &[u32] = &[];
-        if let Some(cached) = self.grid.cell_mut(cell) {
-            if cached.members.is_none() {
-                let mut scanned = Vec::with_capacity(cached.population as usize);
-                let is_here = |&slot: &u32| table.drivers[slot as usize].cell == Some(cell);
-                store.scan(cell, |id| scanned.extend(table.slot_of(id).filter(is_here)))?;
-                cached.members = Some(scanned);
-            }
-            members = cached.members.as_deref().unwrap_or_default();
-        }
-        Ok(members.iter().map(|&slot| &table.drivers[slot as usize]))
-    }
-
     fn add(&mut self, ping: &Located) -> u32 {
         let products = self.table.shared_products(&ping.products);
         self.table.insert(Driver {

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::hash::BuildHasher;
+use std::hint::black_box;
 use std::sync::Arc;
 
 use compact_str::CompactString;
@@ -9,9 +10,13 @@ use h3o::CellIndex;
 use hashbrown::{DefaultHashBuilder, HashSet, HashTable};
 use slab::Slab;
 
+use super::CellStore;
+use super::grid::Cell;
 use crate::geo::Point;
 use crate::grammar::located::Stamp;
 use crate::grammar::ping::Status;
+
+const PREFETCHED: usize = 32;
 
 /// Drivers who serve the same products share one list.
 pub type Products = Arc<Vec<CompactString>>;
@@ -92,6 +97,29 @@ impl Table {
             entry.remove();
         }
         driver
+    }
+
+    /// The drivers in a cell, with their slots. A cell that is not in the cache is scanned in the store.
+    pub fn drivers_in<'t, S: CellStore>(
+        &'t self,
+        cell: Option<&mut Cell>,
+        store: &S,
+    ) -> Result<impl Iterator<Item = (u32, &'t Driver)>, S::Error> {
+        let mut members: &[u32] = &[];
+        if let Some(cell) = cell {
+            if cell.members.is_none() {
+                let mut scanned = Vec::with_capacity(cell.population as usize);
+                let is_here = |&slot: &u32| self.drivers[slot as usize].cell == Some(cell.index);
+                store.scan(cell.index, |id| scanned.extend(self.slot_of(id).filter(is_here)))?;
+                cell.members = Some(scanned);
+            }
+            members = cell.members.as_deref().unwrap_or_default();
+        }
+        // A large fleet is not in the processor's cache. Touched in one go, the drivers are fetched side by side.
+        for driver in members.iter().take(PREFETCHED).map(|&slot| &self.drivers[slot as usize]) {
+            black_box((driver.id.len(), driver.point.longitude, driver.status));
+        }
+        Ok(members.iter().map(|&slot| (slot, &self.drivers[slot as usize])))
     }
 
     pub fn shared_products(&mut self, names: &[Cow<str>]) -> Products {
