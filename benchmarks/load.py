@@ -118,7 +118,9 @@ class Load:
         self._world = world
         self._topics = [settings.topic(name) for name in (DRIVER_EVENTS, RIDER_REQUESTS, RIDE_ACTIONS)]
         self._producer = new_producer(settings, {"linger.ms": 0, "batch.size": 1 << 18})
-        self._bulk_producer = new_producer(settings, {"linger.ms": 100, "batch.size": 1 << 18, "compression.type": "lz4"})
+        self._bulk_producer = new_producer(
+            settings, {"linger.ms": 100, "batch.size": 1 << 18, "compression.type": "lz4"}
+        )
         admin = connect(settings)
         self._consumer = new_consumer(settings, "load", ON_DEMAND | {"fetch.queue.backoff.ms": 10})
         self._consumer.assign(

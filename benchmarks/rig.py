@@ -150,7 +150,11 @@ class Rig:
         shutil.rmtree(self.folder)
         if not failure:
             # Or the broker would go on compacting and flushing them during the next measure.
-            own = [name for name in self.admin.list_topics(timeout=30).topics if name.startswith(self.settings.topic_prefix)]
+            own = [
+                name
+                for name in self.admin.list_topics(timeout=30).topics
+                if name.startswith(self.settings.topic_prefix)
+            ]
             wait(self.admin.delete_topics(own).values(), timeout=60)
 
     def launch(self, stage: str, state_dir: Path | None = None) -> Worker:

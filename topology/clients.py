@@ -41,8 +41,9 @@ IN_BURSTS = {"queued.min.messages": 1, "fetch.queue.backoff.ms": 50}
 """For a consumer: a pause after each fetch that brought something. A lone record still comes at once, but a
 steady stream comes in bursts, which takes a tenth of the requests."""
 _REFETCH_MS = 4
-ON_DEMAND = {"queued.min.messages": 1, "fetch.queue.backoff.ms": _REFETCH_MS}
-"""For a consumer whose stage sets the pace: it fetches nothing more until the stage has taken what came."""
+ON_DEMAND = {"queued.min.messages": 1, "fetch.queue.backoff.ms": _REFETCH_MS, "fetch.wait.max.ms": 50}
+"""For a consumer whose stage sets the pace: it fetches nothing more until the stage has taken what came.
+Now and then a fetch leaves out some partitions, which must then wait for its end, so it is kept short."""
 REFETCH_WAIT_S = 3 * _REFETCH_MS / 1000
 """After a pause, such a consumer holds only what came at its start. The rest follows within this time."""
 PROMPT = {"linger.ms": 1}

@@ -6,7 +6,7 @@ from confluent_kafka import Consumer, KafkaException, Message, TopicPartition
 
 from processors.gate.stage import Gate
 from processors.records import DRIVER_EVENTS, MAX_DEAD_LETTER_BYTES, RIDE_ACTIONS, RIDER_REQUESTS
-from topology.clients import ON_DEMAND, IN_BURSTS, PROMPT, Messages, Sender, by_topic, gather, new_consumer, take
+from topology.clients import ON_DEMAND, PROMPT, Messages, Sender, by_topic, gather, new_consumer, take
 from topology.clock import Every, Pace, now_ms
 from topology.positions import consumer_positions
 from topology.settings import Settings
@@ -15,7 +15,9 @@ from topology.skipping import StaleSkipper
 from topology.status import StageStatus
 
 _BATCH = 2000
-_PING_BATCH = 10_000
+_PING_BATCH = 6000
+_IN_BULK = {"fetch.min.bytes": 256 << 10, "fetch.wait.max.ms": 25, "queued.min.messages": 30_000}
+"""The broker gathers a steady stream, and a backlog is fetched while the last of it is routed."""
 _LARGE_BATCHES = {"batch.size": 512 << 10}
 """librdkafka makes a request of each batch. At 32 KiB a ping costs the broker twice as much."""
 _COMMIT_INTERVAL_S = 0.5
@@ -31,10 +33,13 @@ class GateRunner:
         self._names = {settings.topic(name): name for name in (RIDER_REQUESTS, RIDE_ACTIONS)}
         patient = {"message.timeout.ms": 0, "message.max.bytes": MAX_DEAD_LETTER_BYTES} | _LARGE_BATCHES
         # Pings have their own consumer and producer, so that a backlog of them delays no request.
-        self._ping_sender = Sender(settings, patient | {"compression.type": "lz4"} | status.batching.producer_config())
+        self._ping_sender = Sender(
+            settings,
+            patient | {"compression.type": "lz4", "linger.ms": 10} | status.batching.producer_config(),
+        )
         self._sender = Sender(settings, patient | PROMPT | status.batching.producer_config())
         self._assigned: dict[str, int] = {}
-        self._pings = self._subscribe(settings, "gate-pings", [settings.topic(DRIVER_EVENTS)], IN_BURSTS)
+        self._pings = self._subscribe(settings, "gate-pings", [settings.topic(DRIVER_EVENTS)], _IN_BULK)
         self._requests = self._subscribe(settings, "gate-requests", [*self._names], ON_DEMAND)
         self._skipper = StaleSkipper(settings, status, self._pings)
         self._uncommitted: set[Consumer] = set()
@@ -51,7 +56,7 @@ class GateRunner:
             pings += take(self._pings, _PING_BATCH - len(pings))
             is_behind, is_committing = len(pings) == _PING_BATCH, commit_due()
             if pings and (is_behind or is_committing or not ping_pace.left_s()):
-                ping_pace.took(len(pings))
+                ping_pace.took(len(pings) % _PING_BATCH)
                 self._route_pings(pings)
                 pings = []
             if left_s := request_pace.left_s():

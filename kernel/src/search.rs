@@ -15,9 +15,9 @@ pub enum Wanted<'a> {
 impl Wanted<'_> {
     fn is_served_by(&self, driver: &Driver) -> bool {
         match self {
-            Self::Product(wanted) => driver.products.iter().any(|product| product == wanted),
+            Self::Product(wanted) => driver.products.names.iter().any(|product| product == wanted),
             Self::AnyBut(others) => {
-                driver.products.iter().any(|product| !others.iter().any(|other| product == other))
+                driver.products.names.iter().any(|product| !others.iter().any(|other| product == other))
             }
         }
     }

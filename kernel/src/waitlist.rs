@@ -84,7 +84,7 @@ impl Waitlist {
 
     fn queues_near(&self, driver: &Driver) -> impl Iterator<Item = &Queue> {
         let block = driver.cell.map(|cell| ancestor(cell, BLOCK_RESOLUTION));
-        let markets = driver.products.iter().filter_map(move |product| Some((block?, product.clone())));
+        let markets = driver.products.names.iter().filter_map(move |product| Some((block?, product.clone())));
         markets.flat_map(move |market| {
             let watching = self.watchers.get(&market).into_iter().flatten();
             watching.filter_map(move |&block| self.queues.get(&(block, market.1.clone())))

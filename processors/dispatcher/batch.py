@@ -104,7 +104,11 @@ class Batch:
         place = partition, command.ride_id
         if place not in self._rides:
             stored = self._read(RIDE_STATE, *place)
-            self._rides[place] = None if stored is None else RIDE.decode(stored)
+            known = None if stored is None else RIDE.decode(stored)
+            if isinstance(known, Ride) and isinstance(command, Open):
+                # The usual case: its proposal came first.
+                return
+            self._rides[place] = known
         ride = self._rides[place]
         if not isinstance(ride, Ride):
             ride = self._step_unknown(ride, command, now_ms)

@@ -42,7 +42,9 @@ class Gate:
         are_actions, outputs = records.topic == RIDE_ACTIONS, Outputs()
         for record in records:
             try:
-                outputs += self._route_action(record, now_ms) if are_actions else self._route_request(record, now_ms)
+                outputs += (
+                    self._route_action(record, now_ms) if are_actions else self._route_request(record, now_ms)
+                )
             except InvalidRecordError as error:
                 outputs.append(self._reject(record, str(error)))
         self._counts["actions" if are_actions else "requests"] += len(records)

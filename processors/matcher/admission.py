@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from processors.messages import Search
 
-MAX_IN_FLIGHT = 2000
+MAX_IN_FLIGHT = 4000
 MAX_QUEUED = 10_000
 MAX_WAIT_MS = 5000
 _QUEUED_WHILE_SHEDDING = 500

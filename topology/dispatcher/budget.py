@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 _FEWEST_BYTES = 16 << 10
 _FIRST_BYTES = 256 << 10
-_MOST_BYTES = 4 << 20
+_MOST_BYTES = 8 << 20
 
 
 class Budget:

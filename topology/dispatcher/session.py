@@ -22,7 +22,7 @@ from topology.settings import Settings
 from topology.shards import ShardFollower
 from topology.status import StageStatus
 
-_BATCH = 4000
+_BATCH = 6000
 _TIMERS_PER_TURN = 1000
 _TIMER_INTERVAL_S = 0.05
 _CHECKPOINT_INTERVAL_S = 60

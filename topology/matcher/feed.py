@@ -25,7 +25,7 @@ from topology.skipping import StaleSkipper
 from topology.status import StageStatus
 from topology.topics import places_of
 
-_PINGS_AT_ONCE = 5000
+_PINGS_AT_ONCE = 2000
 _OTHERS_AT_ONCE = 2000
 _INQUIRIES_AT_ONCE = 200
 

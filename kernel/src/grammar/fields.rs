@@ -31,11 +31,16 @@ struct Spelling {
 
 macro_rules! spellings {
     ($($field:ident: $($name:literal),+;)+) => {
+        #[inline]
         fn spelling(key: &[u8]) -> Option<Spelling> {
             $(
-                if let Some(rank) = [$($name),+].iter().position(|name| name.as_bytes() == key) {
-                    return Some(Spelling { field: Field::$field, name: [$($name),+][rank], rank: rank as u8 });
-                }
+                let mut ranks = 0..;
+                $(
+                    let rank = ranks.next()?;
+                    if key == $name.as_bytes() {
+                        return Some(Spelling { field: Field::$field, name: $name, rank });
+                    }
+                )+
             )+
             None
         }
@@ -57,14 +62,21 @@ spellings! {
     Sequence: "sequence";
 }
 
+pub fn field_named(key: &[u8]) -> Option<Field> {
+    spelling(key).map(|spelling| spelling.field)
+}
+
 pub struct Fields<'a>([Option<(Spelling, JsonValue<'a>)>; FIELDS]);
 
 impl<'a> Fields<'a> {
-    pub fn read(json: &'a [u8]) -> Checked<Self> {
+    pub const fn new() -> Self {
+        Self([const { None }; FIELDS])
+    }
+
+    pub fn read(&mut self, json: &'a [u8]) -> Checked<()> {
         let mut parser = Jiter::new(json).with_allow_inf_nan();
-        let mut fields = Self([const { None }; FIELDS]);
-        match fields.fill(&mut parser) {
-            Ok(true) => Ok(fields),
+        match self.fill(&mut parser) {
+            Ok(true) => Ok(()),
             Ok(false) => Err("not a JSON object".into()),
             Err(error) => Err(format!("not JSON: {}", error.description(&parser))),
         }

@@ -1,14 +1,12 @@
 //! A ping as the gate writes it: a value of `driver-locations`.
 
-use std::borrow::Cow;
-
+use compact_str::CompactString;
 use h3o::CellIndex;
-use jiter::JsonValue;
+use jiter::{Jiter, JiterError, NumberInt, Peek};
 
 use super::Checked;
-use super::fields::{Field, Fields};
+use super::fields::{Field, field_named};
 use super::ping::{Ping, Status, write_integer};
-use super::values::within;
 use crate::geo::{CELL_RESOLUTION, Point};
 
 /// What puts a driver's pings in order. The greater is the newer.
@@ -21,41 +19,89 @@ pub struct Stamp {
 }
 
 pub struct Located<'a> {
-    pub driver_id: Cow<'a, str>,
+    pub driver_id: CompactString,
     pub stamp: Stamp,
     /// None for a driver who is offline.
     pub place: Option<(Point, CellIndex)>,
     pub heading: Option<f64>,
-    pub products: Vec<Cow<'a, str>>,
+    /// A JSON list of names. Most pings repeat the last one's, so it is decoded only when it changes.
+    pub products: &'a [u8],
+}
+
+/// The fields as they come. The gate has one spelling, so this is quicker than the reader of phones' pings.
+#[derive(Default)]
+struct Parts<'a> {
+    driver_id: Option<CompactString>,
+    latitude: Option<f64>,
+    longitude: Option<f64>,
+    status: Option<Option<Status>>,
+    timestamp: Option<i64>,
+    heading: Option<f64>,
+    products: Option<&'a [u8]>,
+    cell: Option<i64>,
+    sequence: Option<i64>,
 }
 
 impl<'a> Located<'a> {
     pub fn read(value: &'a [u8]) -> Checked<Self> {
-        Self::from_fields(&Fields::read(value)?).ok_or_else(|| "a field is missing or wrong".into())
+        let mut parser = Jiter::new(value);
+        let parts = Parts::read(&mut parser).map_err(|error| error.description(&parser))?;
+        parts.checked().ok_or_else(|| "a field is missing or wrong".into())
+    }
+}
+
+impl<'a> Parts<'a> {
+    fn read(parser: &mut Jiter<'a>) -> Result<Self, JiterError> {
+        let mut parts = Self::default();
+        let mut key = parser.next_object_bytes()?.map(field_named);
+        while let Some(field) = key {
+            let peek = parser.peek()?;
+            match field.filter(|_| peek != Peek::Null) {
+                Some(Field::DriverId) => parts.driver_id = Some(parser.next_str()?.into()),
+                Some(Field::Latitude) => parts.latitude = Some(parser.known_float(peek)?),
+                Some(Field::Longitude) => parts.longitude = Some(parser.known_float(peek)?),
+                Some(Field::Status) => parts.status = Some(Status::named(parser.next_str()?)),
+                Some(Field::Timestamp) => parts.timestamp = integer(parser.known_int(peek)?),
+                Some(Field::Heading) => parts.heading = Some(parser.known_float(peek)?),
+                Some(Field::Cell) => parts.cell = integer(parser.known_int(peek)?),
+                Some(Field::Sequence) => parts.sequence = integer(parser.known_int(peek)?),
+                Some(Field::Products) => {
+                    let start = parser.current_index();
+                    each_name(parser, |_| {})?;
+                    parts.products = Some(parser.slice_to_current(start));
+                }
+                _ => parser.known_skip(peek)?,
+            }
+            key = parser.next_key_bytes()?.map(field_named);
+        }
+        parser.finish().map(|()| parts)
     }
 
-    fn from_fields(fields: &Fields<'a>) -> Option<Self> {
-        let status = optional(fields.value(Field::Status), |value| Status::named(&text(value)?))?;
-        let sequence = optional(fields.value(Field::Sequence), integer)?.unwrap_or(0);
-        let mut ping = Self {
-            driver_id: text(fields.value(Field::DriverId)?)?,
-            stamp: Stamp { at_ms: integer(fields.value(Field::Timestamp)?)?, sequence, status },
-            place: None,
-            heading: optional(fields.value(Field::Heading), |value| within(360.0, value).ok())?,
-            products: Vec::new(),
-        };
+    fn checked(self) -> Option<Located<'a>> {
+        let status = self.status.map_or(Some(None), |named| named.map(Some))?;
+        let stamp =
+            Stamp { at_ms: self.timestamp?, sequence: self.sequence.unwrap_or(0).try_into().ok()?, status };
+        let (mut place, mut products) = (None, b"[]".as_slice());
         if status != Some(Status::Offline) {
-            let latitude = within(90.0, fields.value(Field::Latitude)?).ok()?;
-            let longitude = within(180.0, fields.value(Field::Longitude)?).ok()?;
-            let cell = CellIndex::try_from(integer::<u64>(fields.value(Field::Cell)?)?).ok()?;
-            let JsonValue::Array(products) = fields.value(Field::Products)? else { return None };
-            ping.place = Some(
-                (cell.resolution() == CELL_RESOLUTION).then_some((Point { latitude, longitude }, cell))?,
-            );
-            ping.products = products.iter().map(text).collect::<Option<_>>()?;
+            let latitude = self.latitude.filter(|degrees| degrees.abs() <= 90.0)?;
+            let longitude = self.longitude.filter(|degrees| degrees.abs() <= 180.0)?;
+            let cell = CellIndex::try_from(self.cell? as u64)
+                .ok()
+                .filter(|cell| cell.resolution() == CELL_RESOLUTION)?;
+            (place, products) = (Some((Point { latitude, longitude }, cell)), self.products?);
         }
-        Some(ping)
+        Some(Located { driver_id: self.driver_id?, stamp, place, heading: self.heading, products })
     }
+}
+
+/// Reads a list of strings.
+pub fn each_name(parser: &mut Jiter, mut take: impl FnMut(&str)) -> Result<(), JiterError> {
+    let mut next = parser.next_array()?;
+    while next.is_some() {
+        take(parser.next_str()?);
+        next = parser.array_step()?;
+    }
+    Ok(())
 }
 
 pub fn write(json: &mut Vec<u8>, ping: &Ping, cell: Option<CellIndex>, sequence: u16) {
@@ -69,18 +115,6 @@ pub fn write(json: &mut Vec<u8>, ping: &Ping, cell: Option<CellIndex>, sequence:
     json.push(b'}');
 }
 
-/// None if the value is there and wrong.
-fn optional<'v, 'a, T>(
-    value: Option<&'v JsonValue<'a>>,
-    read: impl FnOnce(&'v JsonValue<'a>) -> Option<T>,
-) -> Option<Option<T>> {
-    value.map_or(Some(None), |value| read(value).map(Some))
-}
-
-fn text<'a>(value: &JsonValue<'a>) -> Option<Cow<'a, str>> {
-    if let JsonValue::Str(text) = value { Some(text.clone()) } else { None }
-}
-
-fn integer<T: TryFrom<i64>>(value: &JsonValue) -> Option<T> {
-    if let JsonValue::Int(number) = value { T::try_from(*number).ok() } else { None }
+fn integer(number: NumberInt) -> Option<i64> {
+    if let NumberInt::Int(number) = number { Some(number) } else { None }
 }

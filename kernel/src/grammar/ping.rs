@@ -52,7 +52,9 @@ pub struct Ping<'a> {
 impl<'a> Ping<'a> {
     /// The error names every field that is wrong.
     pub fn read(value: Option<&'a [u8]>) -> Checked<Self> {
-        let mut reader = Reader { fields: &Fields::read(unframed(value)?)?, problems: Vec::new() };
+        let mut fields = Fields::new();
+        fields.read(unframed(value)?)?;
+        let mut reader = Reader { fields: &fields, problems: Vec::new() };
         if reader.fields.get(Field::DriverId).is_none() {
             reader.problems.push("driverId is missing".into());
         }

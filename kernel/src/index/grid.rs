@@ -2,6 +2,7 @@
 
 use h3o::CellIndex;
 use hashbrown::HashMap;
+use smallvec::SmallVec;
 
 use crate::geo::{BLOCK_RESOLUTION, Point, ancestor};
 
@@ -10,7 +11,7 @@ pub struct Cell {
     pub centre: Point,
     pub population: u32,
     /// The drivers' slots. None until a search has scanned the cell, and kept up to date from then.
-    pub members: Option<Vec<u32>>,
+    pub members: Option<SmallVec<[u32; 8]>>,
 }
 
 pub struct Grid {
@@ -35,7 +36,7 @@ impl Grid {
     pub fn enter(&mut self, index: CellIndex, slot: u32) {
         let cells = self.blocks.entry(ancestor(index, BLOCK_RESOLUTION)).or_default();
         let at = cells.iter().position(|cell| cell.index == index).unwrap_or_else(|| {
-            let members = (!self.has_store).then(Vec::new);
+            let members = (!self.has_store).then(SmallVec::new);
             cells.push(Cell { index, centre: Point::centre_of(index), population: 0, members });
             cells.len() - 1
         });
@@ -62,7 +63,7 @@ impl Grid {
             !cells.is_empty()
         });
         let cached: usize =
-            self.blocks.values().flatten().filter_map(|cell| cell.members.as_ref()).map(Vec::len).sum();
+            self.blocks.values().flatten().filter_map(|cell| cell.members.as_ref()).map(SmallVec::len).sum();
         if self.has_store && cached > most_cached {
             self.blocks.values_mut().flatten().for_each(|cell| cell.members = None);
         }

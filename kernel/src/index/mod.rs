@@ -9,7 +9,7 @@ use hashbrown::HashMap;
 
 use self::grid::Grid;
 use self::table::Table;
-pub use self::table::{Driver, Hold};
+pub use self::table::{Driver, Hold, PREFETCHED};
 use crate::geo::Point;
 use crate::grammar::located::Located;
 use crate::waitlist::Waitlist;
@@ -62,6 +62,12 @@ impl Index {
         self.table.slot_of(id).map(|slot| &self.table.drivers[slot as usize])
     }
 
+    /// Makes the `update` of the next `PREFETCHED` pings quicker.
+    pub fn expect<'p>(&self, pings: impl Iterator<Item = &'p Located<'p>>) {
+        let slots: Vec<u32> = pings.filter_map(|ping| self.table.guess_slot(&ping.driver_id)).collect();
+        self.table.prefetch(slots.into_iter());
+    }
+
     /// Takes the ping, unless the driver's known one is as new. Either way, gives the driver's hold.
     pub fn update(&mut self, ping: &Located) -> Hold {
         let known = self.table.slot_of(&ping.driver_id);
@@ -71,13 +77,8 @@ impl Index {
             return driver.hold;
         }
         let (was_in, is_in) = (driver.cell, ping.place.map(|(_, cell)| cell));
-        if !driver
-            .products
-            .iter()
-            .map(CompactString::as_str)
-            .eq(ping.products.iter().map(AsRef::<str>::as_ref))
-        {
-            self.table.drivers[slot as usize].products = self.table.shared_products(&ping.products);
+        if *driver.products.json != *ping.products {
+            self.table.drivers[slot as usize].products = self.table.shared_products(ping.products);
         }
         if was_in != is_in {
             was_in.inspect(|&cell| self.record_move(cell, slot, false));
@@ -139,9 +140,9 @@ impl Index {
     }
 
     fn add(&mut self, ping: &Located) -> u32 {
-        let products = self.table.shared_products(&ping.products);
+        let products = self.table.shared_products(ping.products);
         self.table.insert(Driver {
-            id: CompactString::new(&ping.driver_id),
+            id: ping.driver_id.clone(),
             point: Point::default(),
             cell: None,
             products,

@@ -1,25 +1,29 @@
 //! Each driver's newest ping, found by id or by slot.
 
-use std::borrow::Cow;
 use std::hash::BuildHasher;
 use std::hint::black_box;
 use std::sync::Arc;
 
 use compact_str::CompactString;
 use h3o::CellIndex;
-use hashbrown::{DefaultHashBuilder, HashSet, HashTable};
+use hashbrown::{DefaultHashBuilder, HashMap, HashTable};
+use jiter::Jiter;
 use slab::Slab;
 
 use super::CellStore;
 use super::grid::Cell;
 use crate::geo::Point;
-use crate::grammar::located::Stamp;
+use crate::grammar::located::{Stamp, each_name};
 use crate::grammar::ping::Status;
 
-const PREFETCHED: usize = 32;
+pub const PREFETCHED: usize = 32;
 
 /// Drivers who serve the same products share one list.
-pub type Products = Arc<Vec<CompactString>>;
+pub struct Products {
+    /// As the gate wrote it.
+    pub json: Box<[u8]>,
+    pub names: Vec<CompactString>,
+}
 
 /// That a ride has the driver, and which statuses in the driver's pings it must hear of.
 #[derive(Clone, Copy, Default)]
@@ -45,7 +49,7 @@ pub struct Driver {
     pub point: Point,
     /// None while the driver is offline.
     pub cell: Option<CellIndex>,
-    pub products: Products,
+    pub products: Arc<Products>,
     pub at_ms: i64,
     pub sequence: u16,
     pub status: Option<Status>,
@@ -73,7 +77,7 @@ pub struct Table {
     hasher: DefaultHashBuilder,
     by_id: HashTable<u32>,
     pub drivers: Slab<Driver>,
-    product_lists: HashSet<Products>,
+    product_lists: HashMap<Box<[u8]>, Arc<Products>>,
 }
 
 impl Table {
@@ -108,26 +112,43 @@ impl Table {
         let mut members: &[u32] = &[];
         if let Some(cell) = cell {
             if cell.members.is_none() {
-                let mut scanned = Vec::with_capacity(cell.population as usize);
+                let mut scanned = smallvec::SmallVec::with_capacity(cell.population as usize);
                 let is_here = |&slot: &u32| self.drivers[slot as usize].cell == Some(cell.index);
                 store.scan(cell.index, |id| scanned.extend(self.slot_of(id).filter(is_here)))?;
                 cell.members = Some(scanned);
             }
             members = cell.members.as_deref().unwrap_or_default();
         }
-        // A large fleet is not in the processor's cache. Touched in one go, the drivers are fetched side by side.
-        for driver in members.iter().take(PREFETCHED).map(|&slot| &self.drivers[slot as usize]) {
-            black_box((driver.id.len(), driver.point.longitude, driver.status));
-        }
+        self.prefetch(members.iter().copied());
         Ok(members.iter().map(|&slot| (slot, &self.drivers[slot as usize])))
     }
 
-    pub fn shared_products(&mut self, names: &[Cow<str>]) -> Products {
-        let list = Arc::new(names.iter().map(CompactString::new).collect());
-        self.product_lists.get_or_insert(list).clone()
+    pub fn shared_products(&mut self, json: &[u8]) -> Arc<Products> {
+        if let Some(known) = self.product_lists.get(json) {
+            return known.clone();
+        }
+        let mut names = Vec::new();
+        // The ping's reader has been through it without an error.
+        let _ = each_name(&mut Jiter::new(json), |name| names.push(name.into()));
+        self.product_lists
+            .entry(json.into())
+            .or_insert(Arc::new(Products { json: json.into(), names }))
+            .clone()
+    }
+
+    /// Touches the drivers in one go, so that those not in the processor's cache are fetched side by side.
+    pub fn prefetch(&self, slots: impl Iterator<Item = u32>) {
+        for driver in slots.take(PREFETCHED).map(|slot| &self.drivers[slot as usize]) {
+            black_box((driver.id.len(), driver.point.longitude, driver.status));
+        }
+    }
+
+    /// Likely the driver's slot, found without a look at any driver.
+    pub fn guess_slot(&self, id: &str) -> Option<u32> {
+        self.by_id.iter_hash(self.hasher.hash_one(id)).next().copied()
     }
 
     pub fn drop_unused_products(&mut self) {
-        self.product_lists.retain(|list| Arc::strong_count(list) > 1);
+        self.product_lists.retain(|_, list| Arc::strong_count(list) > 1);
     }
 }

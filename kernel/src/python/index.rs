@@ -1,12 +1,12 @@
 use h3o::CellIndex;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyDict, PyList};
+use pyo3::types::{PyBytes, PyDict};
 
 use super::located;
 use crate::grammar::located::Located;
 use crate::grammar::ping::Status;
-use crate::index::{CellStore, Hold, Index};
+use crate::index::{CellStore, Hold, Index, PREFETCHED};
 use crate::search::{self, Judge, Query, Standing, Wanted};
 use crate::waitlist::Waiter;
 
@@ -111,20 +111,27 @@ impl DriverIndex {
         self.index.known_drivers()
     }
 
-    fn update(&mut self, values: &Bound<PyList>) -> PyResult<Taken> {
+    fn update(&mut self, py: Python, values: Vec<Option<Bound<PyBytes>>>) -> PyResult<Taken> {
         let (mut watched, mut refused) = Taken::default();
-        for (at, value) in values.iter().enumerate() {
-            match Located::read(value.extract::<Option<&[u8]>>()?.unwrap_or_default()) {
-                Ok(ping) => {
-                    let hold = self.index.update(&ping);
-                    if let Some(status) = ping.stamp.status.filter(|&status| hold.watches(status)) {
-                        watched.push((at, ping.driver_id.into_owned(), status.name(), ping.stamp.at_ms));
+        let mut pings = Vec::with_capacity(PREFETCHED);
+        for (number, chunk) in values.chunks(PREFETCHED).enumerate() {
+            pings.extend(
+                chunk.iter().map(|value| Located::read(value.as_ref().map_or(&[], |json| json.as_bytes()))),
+            );
+            self.index.expect(pings.iter().flatten());
+            for (at, read) in (number * PREFETCHED..).zip(pings.drain(..)) {
+                match read {
+                    Ok(ping) => {
+                        let hold = self.index.update(&ping);
+                        if let Some(status) = ping.stamp.status.filter(|&status| hold.watches(status)) {
+                            watched.push((at, ping.driver_id.into(), status.name(), ping.stamp.at_ms));
+                        }
                     }
+                    Err(reason) => refused.push((at, reason)),
                 }
-                Err(reason) => refused.push((at, reason)),
             }
         }
-        self.write_moves(values.py())?;
+        self.write_moves(py)?;
         Ok((watched, refused))
     }
 

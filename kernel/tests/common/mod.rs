@@ -35,7 +35,7 @@ pub fn check(records: &[u8]) -> usize {
         match outcome {
             Outcome::Routed { value, partitions, .. } => {
                 let located = Located::read(value).unwrap();
-                assert_eq!(located.driver_id, Ping::read(Some(record)).unwrap().driver_id);
+                assert_eq!(located.driver_id.as_str(), Ping::read(Some(record)).unwrap().driver_id);
                 assert!(located.stamp.at_ms <= NOW_MS && !partitions.is_empty());
                 index.update(&located);
                 routed += 1;
