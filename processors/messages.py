@@ -98,6 +98,8 @@ class ToRide(Record, tag=str.lower):
 class Open(ToRide):
     request: Request
     partition: int
+    overloaded: bool = False
+    """The gate has shed the request, so no matcher will search for it."""
 
 
 class Proposal(ToRide):

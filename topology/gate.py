@@ -8,6 +8,7 @@ from processors.gate.stage import Gate
 from processors.records import DRIVER_EVENTS, MAX_DEAD_LETTER_BYTES, RIDE_ACTIONS, RIDER_REQUESTS
 from topology.clients import ON_DEMAND, PROMPT, Messages, Sender, by_topic, gather, new_consumer, take
 from topology.clock import Every, Pace, now_ms
+from topology.dispatcher_progress import ProgressWatcher
 from topology.positions import consumer_positions
 from topology.settings import Settings
 from topology.shards import ShardFollower
@@ -42,6 +43,8 @@ class GateRunner:
         self._pings = self._subscribe(settings, "gate-pings", [settings.topic(DRIVER_EVENTS)], _IN_BULK)
         self._requests = self._subscribe(settings, "gate-requests", [*self._names], ON_DEMAND)
         self._skipper = StaleSkipper(settings, status, self._pings)
+        self._progress = ProgressWatcher(settings)
+        self._paused: list[TopicPartition] = []
         self._uncommitted: set[Consumer] = set()
         self._ping_seconds, self._request_seconds = map(status.batch_seconds.labels, ("pings", "requests"))
 
@@ -59,6 +62,7 @@ class GateRunner:
                 ping_pace.took(len(pings) % _PING_BATCH)
                 self._route_pings(pings)
                 pings = []
+            self._hold_back_requests()
             if left_s := request_pace.left_s():
                 time.sleep(0 if is_behind else min(left_s, _IDLE_WAIT_S))
             elif requests := gather(self._requests, _BATCH, 0 if is_behind else _IDLE_WAIT_S):
@@ -96,12 +100,29 @@ class GateRunner:
             self._ping_sender.send(self._gate.take(records, now_ms()))
         self._uncommitted.add(self._pings)
 
+    def _hold_back_requests(self) -> None:
+        """Pauses their topic while the gate has no room for them. Actions go on."""
+        admission, now = self._gate.admission, now_ms()
+        if progress := self._progress.news():
+            admission.observe(progress, now)
+        is_holding = not admission.has_room(now)
+        self._progress.note(0, is_holding)
+        if is_holding and not self._paused:
+            self._paused = [
+                at for at in self._requests.assignment() if self._names[at.topic] == RIDER_REQUESTS
+            ]
+            self._requests.pause(self._paused)
+        elif self._paused and not is_holding:
+            self._requests.resume(self._paused)
+            self._paused = []
+
     def _route_requests(self, messages: list[Message]) -> None:
         with self._request_seconds.time():
             now = now_ms()
             self._sender.send(
                 [out for run in by_topic(messages, self._names) for out in self._gate.take(run, now)]
             )
+        self._progress.note(len(messages), is_holding_back=False)
         self._uncommitted.add(self._requests)
 
     def _commit(self, wait_s: float) -> bool:

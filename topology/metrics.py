@@ -15,6 +15,7 @@ COUNTERS = {
     "gate": (
         "pings",
         "requests",
+        "shed_requests",
         "actions",
         "stale_pings",
         "skipped_pings",

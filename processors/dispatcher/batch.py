@@ -188,7 +188,7 @@ class Batch:
             return None
         ride = Ride(command.request, command.partition, received_at + to_ms(self._rules.search_timeout_s))
         turn = self._turn(ride, now_ms)
-        searching.on_opened(turn)
+        searching.on_opened(turn, is_shed=isinstance(command, Open) and command.overloaded)
         if early:
             ride.action_ids = early.action_ids
             for cancel in early.cancels:

@@ -7,10 +7,12 @@ from processors.dispatcher.turn import Turn
 from processors.messages import Grant, Proposal, Refusal, Release
 
 
-def on_opened(turn: Turn) -> None:
+def on_opened(turn: Turn, is_shed: bool) -> None:
     turn.emit("requested")
     if turn.now_ms >= turn.ride.deadline_at:
         turn.end("unmatched", "expired")
+    elif is_shed:
+        turn.end("unmatched", "overloaded")
     else:
         turn.await_answer()
 

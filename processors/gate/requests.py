@@ -33,8 +33,8 @@ def record_time_ms(record: Incoming, now_ms: int) -> int:
     return record.time_ms if 0 < record.time_ms <= now_ms else now_ms
 
 
-def route_request(record: Incoming, router: Router, now_ms: int) -> list[Outgoing]:
-    """Raises `InvalidRecordError`."""
+def route_request(record: Incoming, router: Router, now_ms: int, is_admitted: bool = True) -> list[Outgoing]:
+    """The `Open`, and then the enriched request if it is admitted. Raises `InvalidRecordError`."""
     raw = read_request(record.value)
     received_at = record_time_ms(record, now_ms)
     cell = point_to_cell(raw["latitude"], raw["longitude"])
@@ -54,6 +54,8 @@ def route_request(record: Incoming, router: Router, now_ms: int) -> list[Outgoin
         metadata=raw.get("metadata"),
     )
     partition = router.cell_to_partition(cell, request.rider_id)
+    if not is_admitted:
+        return [command_record(Open(request.ride_id, request, partition, overloaded=True))]
     source = [("source", b"%d:%d" % (record.partition, record.offset))]
     return [
         command_record(Open(request.ride_id, request, partition)),

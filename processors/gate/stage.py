@@ -3,7 +3,8 @@
 from collections import Counter
 
 from processors.gate.actions import route_action
-from processors.gate.requests import route_request
+from processors.gate.admission import Admission
+from processors.gate.requests import record_time_ms, route_request
 from processors.inbound import DEFAULT_PRODUCT
 from processors.kernel import PingRouter
 from processors.records import (
@@ -32,6 +33,7 @@ class Gate:
         self._counts = counts
         self._ttl_ms = to_ms(rules.driver_ttl_s)
         self._pings = PingRouter(rules.partitions, self._ttl_ms, rules.max_accuracy_m, DEFAULT_PRODUCT)
+        self.admission = Admission()
         self._forget_at = 0
         self._opens: dict[bytes | None, Outgoing] = {}
         self._opens_since = 0
@@ -63,14 +65,18 @@ class Gate:
         return [*opens.values()]
 
     def _route_request(self, record: Incoming, now_ms: int) -> list[Outgoing]:
-        opening, enriched = route_request(record, self._shards.router(now_ms), now_ms)
+        is_admitted = self.admission.admits(record_time_ms(record, now_ms), now_ms)
+        opening, *enriched = route_request(record, self._shards.router(now_ms), now_ms, is_admitted)
         if first := self._opens.pop(opening.key, None):
             # Of two requests for one ride, the first should count.
-            return [first, opening, enriched]
+            return [first, opening, *enriched]
+        if not is_admitted:
+            self._counts["shed_requests"] += 1
+            return [opening]
         if not self._opens:
             self._opens_since = now_ms
         self._opens[opening.key] = opening
-        return [enriched]
+        return enriched
 
     def _route_action(self, record: Incoming, now_ms: int) -> list[Outgoing]:
         [action] = route_action(record, now_ms)

@@ -1,0 +1,68 @@
+"""Tells a busy gate how far the dispatchers have come."""
+
+import logging
+import threading
+import time
+
+from confluent_kafka import ConsumerGroupTopicPartitions, KafkaException
+
+from processors.gate.admission import Progress
+from processors.records import DISPATCH_COMMANDS
+from topology.clients import REQUEST_TIMEOUT_S, connect
+from topology.clock import Every
+from topology.offsets import end_offsets
+from topology.settings import Settings
+
+log = logging.getLogger("hexhail.gate")
+
+_INTERVAL_S = 0.1
+_BUSY_REQUESTS = 50
+"""In one interval. Below this rate the broker is not asked."""
+
+
+class ProgressWatcher:
+    def __init__(self, settings: Settings) -> None:
+        self._admin = connect(settings)
+        self._group, self._topic = settings.group("dispatcher"), settings.topic(DISPATCH_COMMANDS)
+        self._requests = 0
+        self._news: list[dict[int, Progress]] = []
+        threading.Thread(target=self._watch, name="progress", daemon=True).start()
+
+    def note(self, requests: int, is_holding_back: bool) -> None:
+        self._requests += _BUSY_REQUESTS if is_holding_back else requests
+
+    def news(self) -> dict[int, Progress] | None:
+        """By partition of `dispatch-commands`. Each observation is given once."""
+        return self._news.pop() if self._news else None
+
+    def _watch(self) -> None:
+        may_warn = Every(600)
+        while True:
+            time.sleep(_INTERVAL_S)
+            requests, self._requests = self._requests, 0
+            try:
+                if requests >= _BUSY_REQUESTS:
+                    self._news = [self._ask()]
+            except KafkaException as error:
+                if may_warn():
+                    log.warning(
+                        "cannot read the offsets of %s, so admitting all: %s",
+                        self._group,
+                        error.args[0].str(),
+                    )
+                time.sleep(1)
+
+    def _ask(self) -> dict[int, Progress]:
+        asked = [ConsumerGroupTopicPartitions(self._group)]
+        answer = self._admin.list_consumer_group_offsets(asked, request_timeout=REQUEST_TIMEOUT_S)[
+            self._group
+        ]
+        committed = {
+            (at.topic, at.partition): at.offset
+            for at in answer.result().topic_partitions
+            if at.topic == self._topic and at.offset >= 0
+        }
+        return {
+            place[1]: Progress(committed[place], end)
+            for place, end in end_offsets(self._admin, committed).items()
+        }
