@@ -178,7 +178,9 @@ class Rig:
 
     def cpu_s(self) -> dict[str, float]:
         used = {stage: sum(cpu_s(worker.pid) for worker in self.of(stage)) for stage in STAGES}
-        return used | {"broker": sum(cpu_s(each.process.pid) for each in self.brokers if each.process)}
+        used["broker"] = sum(cpu_s(each.process.pid) for each in self.brokers if each.process)
+        # What the host of a virtual machine withheld. A run with much of it measures the neighbours.
+        return used | {"stolen": getattr(psutil.cpu_times(), "steal", 0)}
 
     def cores_since(self, before: dict[str, float], seconds: float) -> str:
         """Takes an earlier `cpu_s`."""

@@ -13,7 +13,9 @@ from typing import NamedTuple
 SHED_AFTER_MS = 4000
 """Of holding requests back without a break. A shorter burst is served whole."""
 ADMIT_ONE_IN = 3
-OLDEST_ADMITTED_MS = 13_000
+LATE_MS = 10_000
+ADMIT_ONE_LATE_IN = 10
+"""Of requests that have waited `LATE_MS`, so that the wait stops growing and matching still goes on."""
 _YOUNGEST_SHED_MS = 1000
 _BREAK_MS = 1500
 _SHORT_BACKLOG = 8000
@@ -62,5 +64,5 @@ class Admission:
         is_overloaded = now_ms - self._held_at <= _BREAK_MS and now_ms - self._held_since >= SHED_AFTER_MS
         if not is_overloaded or now_ms - received_at < _YOUNGEST_SHED_MS:
             return True
-        self._turn = (self._turn + 1) % ADMIT_ONE_IN
-        return self._turn == 0 and now_ms - received_at <= OLDEST_ADMITTED_MS
+        self._turn += 1
+        return self._turn % (ADMIT_ONE_IN if now_ms - received_at < LATE_MS else ADMIT_ONE_LATE_IN) == 0

@@ -33,6 +33,20 @@ def test_gate_jumps_over_a_stale_backlog_but_over_no_fresh_ping(new_system):
     wait_for(lambda: any(warning in line for line in system.log), warning)
 
 
+def test_a_record_dated_ahead_does_not_keep_the_stale_backlog_behind_it_from_being_skipped(new_system):
+    system = new_system()
+    send_old_pings(system, -1800, pings=1)
+    send_old_pings(system, 700)
+    send_old_pings(system, 400, pings=5)
+    system.flush()
+    system.start("gate")
+
+    drivers = read_through(system, "last")
+
+    assert len(drivers) < OLD / 4
+    assert drivers[-6:] == [*(f"400 s old {number}" for number in range(5)), "last"]
+
+
 def test_a_short_stale_backlog_is_read(new_system):
     system = new_system()
     send_old_pings(system, 700, pings=5000)

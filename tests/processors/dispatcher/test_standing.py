@@ -2,6 +2,7 @@
 
 import pytest
 
+from processors.messages import Open
 from tests.processors.dispatcher.bench import START_MS, Bench
 
 
@@ -62,6 +63,17 @@ def test_shed_request_ends_overloaded_once():
     bench.wait(120_000)
 
     assert (bench.story("a"), bench.searches()) == (["requested", "unmatched:overloaded"], [])
+
+
+@pytest.mark.parametrize("is_repeat", [False, True])
+def test_request_that_the_gate_has_shed_ends_overloaded_unless_it_repeats_an_admitted_one(is_repeat):
+    bench = Bench()
+    if is_repeat:
+        bench.open("a")
+    bench.send(Open("a", bench.request("a"), 0, overloaded=True))
+    bench.propose("a", "d1")
+
+    assert bench.story("a") == ["requested", "matched" if is_repeat else "unmatched:overloaded"]
 
 
 def test_shed_repeat_does_not_end_a_ride_that_was_admitted():

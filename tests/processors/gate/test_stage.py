@@ -1,0 +1,121 @@
+"""The gate's policy for requests: when their `Open` goes, and which are held back or shed."""
+
+from collections import Counter
+
+import orjson
+import pytest
+
+from processors.gate.admission import LATE_MS, SHED_AFTER_MS, Progress
+from processors.gate.stage import OPEN_DELAY_MS, Gate
+from processors.records import ENRICHED_REQUESTS, RIDE_ACTIONS, RIDER_REQUESTS
+from processors.rules import Rules
+from processors.shards import Shards
+from tests.processors.matcher.cluster import START_MS, batch_of
+
+
+class Door:
+    def __init__(self):
+        self.now_ms, self.committed = START_MS, 0
+        self.gate = Gate(Rules(), Shards(Rules()), Counter())
+
+    def send(self, topic, values, age_ms=0):
+        return told(
+            self.gate.take(batch_of(topic, map(orjson.dumps, values), self.now_ms - age_ms), self.now_ms)
+        )
+
+    def request(self, *ride_ids, age_ms=0):
+        return self.send(
+            RIDER_REQUESTS,
+            [{"rideId": each, "riderId": "r", "lat": 1, "lon": 1} for each in ride_ids],
+            age_ms,
+        )
+
+    def tick(self, after_ms):
+        self.now_ms += after_ms
+        return told(self.gate.tick(self.now_ms))
+
+    def watch(self, for_ms, backlog, per_s=1000):
+        """Whether there is room at the end, with the dispatchers that far behind at that speed."""
+        for _ in range(for_ms // 100):
+            self.now_ms += 100
+            self.committed += per_s // 10
+            self.gate.admission.observe({0: Progress(self.committed, self.committed + backlog)}, self.now_ms)
+            has_room = self.gate.admission.has_room(self.now_ms)
+        return has_room
+
+    def admitted_of_30(self, age_ms):
+        kinds = Counter(
+            kind for kind, _ in self.request(*range(self.now_ms, self.now_ms + 30), age_ms=age_ms)
+        )
+        assert kinds["enriched"] + kinds["shed"] == 30
+        self.now_ms += 30
+        return kinds["enriched"]
+
+
+def told(outputs):
+    def kind(topic, value):
+        return (
+            "enriched" if topic == ENRICHED_REQUESTS else "shed" if value.get("overloaded") else value["type"]
+        )
+
+    values = [(each.topic, orjson.loads(each.value)) for each in outputs]
+    return [(kind(topic, value), value["rideId"]) for topic, value in values]
+
+
+@pytest.fixture
+def door():
+    return Door()
+
+
+def test_opens_wait_for_each_other_and_all_go_before_a_commit(door):
+    assert door.request("a") == [("enriched", "a")]
+    assert door.tick(OPEN_DELAY_MS - 1) == []
+    door.request("b")
+    assert door.tick(1) == [("open", "a"), ("open", "b")]
+
+    door.request("c")
+    assert (told(door.gate.flush()), door.tick(OPEN_DELAY_MS)) == ([("open", "c")], [])
+
+
+def test_an_action_or_a_repeat_does_not_overtake_the_open(door):
+    door.request("a", "b")
+
+    assert door.send(RIDE_ACTIONS, [{"rideId": "a", "action": "cancel", "riderId": "r"}]) == [
+        ("open", "a"),
+        ("action", "a"),
+    ]
+    assert door.request("b") == [("open", "b"), ("open", "b"), ("enriched", "b")]
+
+
+@pytest.mark.parametrize(
+    ("backlog", "per_s", "has_room"),
+    [
+        (7000, 1000, True),
+        (9000, 1000, False),
+        (60_000, 100_000, True),
+        (80_000, 100_000, False),
+        (10**6, 0, True),
+    ],
+)
+def test_requests_are_held_back_only_by_dispatchers_that_are_at_work_and_far_behind(
+    door, backlog, per_s, has_room
+):
+    assert door.watch(2000, backlog, per_s) == has_room
+
+
+def test_what_is_let_in_uses_up_the_room_and_an_old_observation_holds_nothing_back(door):
+    assert door.watch(500, 7990)
+    door.request(*"abcde")
+    assert not door.gate.admission.has_room(door.now_ms)
+    assert door.gate.admission.has_room(door.now_ms + 3001)
+
+
+def test_a_burst_is_served_whole_and_a_lasting_flood_in_part(door):
+    door.watch(SHED_AFTER_MS - 500, 9000)
+    assert door.admitted_of_30(age_ms=5000) == 30
+
+    door.watch(1000, 9000)
+    assert [door.admitted_of_30(age_ms) for age_ms in (500, 5000, LATE_MS)] == [30, 10, 3]
+
+    door.watch(2000, 100)
+    assert door.admitted_of_30(age_ms=5000) == 30

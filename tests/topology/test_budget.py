@@ -1,0 +1,31 @@
+from types import SimpleNamespace
+
+import pytest
+
+from topology.dispatcher import budget as module
+from topology.dispatcher.budget import Budget
+
+
+@pytest.mark.parametrize(
+    ("took_s", "used", "factor"), [(0.1, 1, 2), (0.1, 0.5, 1), (1.5, 1, 1), (2.5, 0.5, 0.5)]
+)
+def test_budget_follows_how_long_commits_take(monkeypatch, took_s, used, factor):
+    monkeypatch.setattr(module, "time", SimpleNamespace(monotonic=iter([0, took_s]).__next__))
+    budget = Budget(transaction_timeout_s=8)
+    before = budget.bytes
+
+    with budget.spending(int(before * used)):
+        pass
+
+    assert budget.bytes == before * factor
+
+
+def test_failed_commits_shrink_the_budget_but_never_to_nothing():
+    budget, sizes = Budget(transaction_timeout_s=8), []
+    for _ in range(20):
+        sizes.append(budget.bytes)
+        with pytest.raises(TimeoutError), budget.spending(budget.bytes):
+            raise TimeoutError
+
+    assert sizes[1] == sizes[0] / 2
+    assert sizes[-1] == sizes[-2] > 0
