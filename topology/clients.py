@@ -147,7 +147,7 @@ def take(consumer: Consumer, most: int, wait_s: float = 0) -> list[Message]:
 
 
 def gather(consumer: Consumer, most: int, wait_s: float) -> list[Message]:
-    """`take` for an `ON_DEMAND` consumer. If records were waiting, it adds those that have come behind them."""
+    """`take` for an `ON_DEMAND` consumer. If records were waiting, it adds those behind them."""
     if not (waiting := take(consumer, most)):
         return take(consumer, most, wait_s)
     return waiting + take(consumer, most - len(waiting), REFETCH_WAIT_S) if len(waiting) < most else waiting

@@ -24,7 +24,7 @@ from processors.stage import Outputs, Records
 
 MAX_RECENT_DRIVERS = 2_000_000
 OPEN_DELAY_MS = 250
-"""A ride's first proposal opens it too, so its `Open` is only a safeguard, and can wait for others to go with."""
+"""A ride's first proposal opens it too, so its `Open` is a safeguard that can wait for others."""
 
 
 class Gate:
