@@ -52,7 +52,10 @@ class Matcher:
             reservations.ride_of,
         )
         surge = 1.0 if search.priced else self.surge.of_ride(request, now_ms)
-        standing = not found and self.waitlist.add(search, now_ms)
+        # Until its last driver's release is read, the ride's counts are wrong, and it should ask again.
+        standing = (
+            not found and not self.holds.has_driver(request.ride_id) and self.waitlist.add(search, now_ms)
+        )
         return Shortlist(
             search, found, SearchCounts(len(found), *passed_over), surge, rules.seconds_per_m, standing
         )

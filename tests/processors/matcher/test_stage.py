@@ -161,6 +161,17 @@ def test_search_of_a_ride_that_has_ended_takes_no_driver(how):
     assert stand.proposals() == []
 
 
+def test_search_does_not_stand_while_the_rides_own_driver_still_counts_as_busy():
+    stand = Stand()
+    stand.ping("d1", MIDTOWN)
+    for ride_id, expected in [("a", (False, 1, 0)), (None, (True, 0, 1))]:
+        stand.hold("d1", ride_id)
+        stand.repeat("a", excluded=["d1"])
+        assert [(each.standing, each.counts.busy, each.counts.excluded) for each in stand.proposals()] == [
+            expected
+        ]
+
+
 def test_repeated_request_with_another_pickup_leaves_the_standing_search_alone():
     stand = Stand()
     stand.wait("a")
