@@ -97,13 +97,13 @@ def to_product(value: object) -> str:
     return kernel.read_product(to_json(value))
 
 
-def _check_passable(value: object, depth: int) -> None:
+def check_passable(value: object, depth: int) -> None:
     """Refuses what would not come out as it went in."""
     if isinstance(value, dict | list):
         if depth > MAX_METADATA_DEPTH:
             raise ValueError(f"is nested over {MAX_METADATA_DEPTH} deep")
         for inner in value.values() if isinstance(value, dict) else value:
-            _check_passable(inner, depth + 1)
+            check_passable(inner, depth + 1)
     elif isinstance(value, float):
         _number(value)
     elif isinstance(value, int) and not -(2**63) <= value < 2**64:
@@ -113,7 +113,7 @@ def _check_passable(value: object, depth: int) -> None:
 def _metadata(value: object) -> dict[str, Any]:
     if not isinstance(value, dict):
         raise _refuse("an object", value)
-    _check_passable(value, 1)
+    check_passable(value, 1)
     return value
 
 

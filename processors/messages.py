@@ -4,16 +4,17 @@ from typing import Any, Literal, NamedTuple
 
 from msgspec import field
 
-from partitioners.cells import Point
+from partitioners.cells import CELL_RESOLUTION, Point, cell_to_resolution, is_cell
 from processors.fares import Leg
-from processors.fields import Status, Verb
-from processors.records import DISPATCH_COMMANDS, Outgoing
+from processors.fields import Status, Verb, check_passable
+from processors.records import DISPATCH_COMMANDS, InvalidRecordError, Outgoing
 from processors.wire import Part, Record, RecordCodec
 
 STALE_SEARCH_MS = 10_000
 """A matcher drops a search this old: its ride has asked again, or has ended."""
 LONGEST_RENEWAL_MS = 15_000
 """A ride asks at least this often while its search stands, since a matcher that crashes forgets it."""
+_LATEST_MS = 1 << 62
 
 Phase = Literal["pickup", "trip"]
 """What a held driver's pings have shown: `trip` once one of them said `ON_TRIP`."""
@@ -43,6 +44,23 @@ class Request(Part):
         if self.dropoff_latitude is None or self.dropoff_longitude is None:
             return None
         return self.dropoff_latitude, self.dropoff_longitude
+
+    def check(self) -> None:
+        """Raises `InvalidRecordError` for one that no gate wrote, and that would stop a stage at each try."""
+        dropoff = self.dropoff or (0, 0)
+        if not (
+            abs(self.latitude) <= 90 >= abs(dropoff[0]) and abs(self.longitude) <= 180 >= abs(dropoff[1])
+        ):
+            raise InvalidRecordError("the pickup or the drop-off is not a position")
+        if not (0 <= self.received_at < _LATEST_MS and abs(self.requested_at) < _LATEST_MS):
+            raise InvalidRecordError("receivedAt or requestedAt is not a time")
+        if not (is_cell(self.h3_cell) and cell_to_resolution(self.h3_cell) == CELL_RESOLUTION):
+            raise InvalidRecordError(f"h3Cell {self.h3_cell} is not a pickup's cell")
+        if self.metadata:
+            try:
+                check_passable(self.metadata, 1)
+            except ValueError as error:
+                raise InvalidRecordError(f"metadata {error}") from None
 
 
 class Candidate(NamedTuple):

@@ -42,6 +42,7 @@ class Incoming(NamedTuple):
     key: bytes | None
     value: bytes | None
     headers: Headers = ()
+    """Kafka's are not copied here: ask `Records.has_headers`."""
 
 
 class Outgoing(NamedTuple):

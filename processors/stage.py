@@ -20,6 +20,8 @@ class Records(Protocol):
 
     def times_ms(self) -> list[int]: ...
 
+    def has_headers(self, position: int) -> bool: ...
+
     def __len__(self) -> int: ...
 
     def __getitem__(self, position: int) -> Incoming: ...
@@ -47,6 +49,9 @@ class RecordList:
 
     def times_ms(self) -> list[int]:
         return [record.time_ms for record in self.records]
+
+    def has_headers(self, position: int) -> bool:
+        return bool(self.records[position].headers)
 
     def __len__(self) -> int:
         return len(self.records)

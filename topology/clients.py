@@ -189,9 +189,14 @@ class Messages:
         return len(self._messages)
 
     def __getitem__(self, position: int) -> Incoming:
-        """With its headers, which iterating does not pay for."""
-        message: Any = self._messages[position]
-        return incoming(message)._replace(headers=message.headers() or ())
+        return incoming(self._messages[position])
+
+    def has_headers(self, position: int) -> bool:
+        try:
+            return bool(self._messages[position].headers())
+        except (UnicodeDecodeError, SystemError):
+            # One whose name is not UTF-8.
+            return True
 
     def __iter__(self) -> Iterator[Incoming]:
         return map(incoming, self._messages)

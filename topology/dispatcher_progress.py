@@ -4,11 +4,11 @@ import logging
 import threading
 import time
 
-from confluent_kafka import ConsumerGroupTopicPartitions, KafkaException
+from confluent_kafka import KafkaException, TopicPartition
 
 from processors.gate.admission import Progress
 from processors.records import DISPATCH_COMMANDS
-from topology.clients import REQUEST_TIMEOUT_S, connect
+from topology.clients import REQUEST_TIMEOUT_S, connect, new_consumer
 from topology.clock import Every
 from topology.offsets import end_offsets
 from topology.settings import Settings
@@ -23,7 +23,12 @@ _BUSY_REQUESTS = 50
 class ProgressWatcher:
     def __init__(self, settings: Settings) -> None:
         self._admin = connect(settings)
-        self._group, self._topic = settings.group("dispatcher"), settings.topic(DISPATCH_COMMANDS)
+        self._group, topic = settings.group("dispatcher"), settings.topic(DISPATCH_COMMANDS)
+        self._partitions = [TopicPartition(topic, each) for each in range(settings.partitions)]
+        # A consumer that never joins, as in `topology.lag`. It does not wait for open transactions to end.
+        self._onlooker = new_consumer(
+            settings, "dispatcher", {"isolation.level": "read_uncommitted", "log_level": 0}
+        )
         self._requests = 0
         self._news: list[dict[int, Progress]] = []
         threading.Thread(target=self._watch, name="progress", daemon=True).start()
@@ -53,15 +58,9 @@ class ProgressWatcher:
                 time.sleep(1)
 
     def _ask(self) -> dict[int, Progress]:
-        asked = [ConsumerGroupTopicPartitions(self._group)]
-        answer = self._admin.list_consumer_group_offsets(asked, request_timeout=REQUEST_TIMEOUT_S)[
-            self._group
-        ]
-        committed = {
-            (at.topic, at.partition): at.offset
-            for at in answer.result().topic_partitions
-            if at.topic == self._topic and at.offset >= 0
-        }
+        self._onlooker.poll(0)
+        answer = self._onlooker.committed(self._partitions, REQUEST_TIMEOUT_S)
+        committed = {(at.topic, at.partition): at.offset for at in answer if at.offset >= 0}
         return {
             place[1]: Progress(committed[place], end)
             for place, end in end_offsets(self._admin, committed).items()

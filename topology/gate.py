@@ -88,7 +88,7 @@ class GateRunner:
                 self._status.serve(f"{sum(self._assigned.values())} input partitions")
 
         consumer = new_consumer(settings, group, pace)
-        consumer.subscribe(topics, on_assign=on_assign)
+        consumer.subscribe(topics, on_assign=on_assign, on_revoke=self._resume)
         self._status.positions.sources[group] = lambda: consumer_positions(consumer)
         return consumer
 
@@ -113,6 +113,11 @@ class GateRunner:
             ]
             self._requests.pause(self._paused)
         elif self._paused and not is_holding:
+            self._resume()
+
+    def _resume(self, *_: object) -> None:
+        """Also before a rebalance, so that the next turn pauses the new partitions."""
+        if self._paused:
             self._requests.resume(self._paused)
             self._paused = []
 

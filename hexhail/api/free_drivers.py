@@ -34,10 +34,9 @@ class FreeDrivers:
         await self._wanted.wait()
         await self._reader.start()
         while True:
-            messages, now = await self._reader.take(_BATCH), now_ms()
-            self.nearby.take_pings([*map(Message.value, messages)], now)
-            is_lagging = len(messages) == _BATCH and now - messages[-1].timestamp()[1] > _MOST_LAG_MS
-            if self._reader.behind or is_lagging:
+            messages = await self._reader.take(_BATCH)
+            self.nearby.take_pings([*map(Message.value, messages)], now_ms())
+            if self._reader.behind or self._reader.lag_ms > _MOST_LAG_MS:
                 self._is_current.clear()
             else:
                 self._is_current.set()

@@ -25,6 +25,8 @@ class LocationReader:
         self._skipper = StaleSkipper(settings, StageStatus("api", settings), self._consumer)
         self.behind: dict[Place, int] = {}
         """The partitions that it has not yet read as far as their ends at `start`."""
+        self.lag_ms = 0
+        """The age of the last record taken; 0 if none was waiting."""
 
     async def start(self) -> None:
         """Tries until Kafka answers."""
@@ -50,6 +52,7 @@ class LocationReader:
         self.behind = unfinished(starts, ends)
 
     def _take(self, most: int) -> list[Message]:
-        messages = self._skipper.sift(take(self._consumer, most, 0.25))
+        messages = take(self._consumer, most, 0.25)
+        self.lag_ms = now_ms() - messages[-1].timestamp()[1] if messages else 0
         self.behind = self.behind and not_reached(self._consumer, self.behind)
-        return messages
+        return self._skipper.sift(messages)

@@ -38,8 +38,6 @@ from processors.records import (
 )
 from processors.rules import Rules, to_ms
 
-_LATEST_MS = 1 << 62
-
 Lookup = Callable[[str, int, bytes], bytes | None]
 """The committed value for a changelog's name, a partition and a key."""
 
@@ -134,12 +132,7 @@ class Batch:
             raise InvalidRecordError("rideId is not that of its request")
         if not 0 <= command.partition < self._router.partitions:
             raise InvalidRecordError(f"partition {command.partition} does not exist")
-        if not (0 <= request.received_at < _LATEST_MS and abs(request.requested_at) < _LATEST_MS):
-            raise InvalidRecordError("receivedAt or requestedAt is not a time")
-        try:
-            self._router.cell_to_partition(request.h3_cell)
-        except (ValueError, OverflowError):
-            raise InvalidRecordError(f"h3Cell {request.h3_cell} is not a pickup's cell") from None
+        request.check()
 
     def _read(self, topic: str, partition: int, name: str) -> bytes | None:
         place = topic, partition, name.encode()

@@ -132,7 +132,7 @@ class MatcherStage:
         # Each ping's own status, not the newest: after a backlog, another partition may be a trip ahead.
         for at, driver_id, status, ping_at in watched:
             # Only a halo copy has headers.
-            if not records[at].headers:
+            if not records.has_headers(at):
                 outputs += self.matcher.holds.report(driver_id, status, ping_at)
         return outputs
 
@@ -152,6 +152,7 @@ class MatcherStage:
         return []
 
     def _admit(self, search: Search, record: Incoming, now_ms: int) -> list[Outgoing]:
+        search.request.check()
         if now_ms - record.time_ms > STALE_SEARCH_MS:
             self._counts["stale_searches"] += 1
         elif not self._admission.admit(search, record.partition, now_ms):
@@ -168,7 +169,7 @@ class MatcherStage:
             if woken := matcher.wake(now_ms):
                 search, driver_id = woken
                 proposals += (answered := self.desk.take(search, self._partition_of(search), now_ms))
-                if answered:
+                if answered and search.request.ride_id not in matcher.waitlist:
                     # The ride may have found a nearer one.
                     matcher.index.offer_to_waitlist(driver_id)
             elif queued := self._admission.next(len(reserved)):

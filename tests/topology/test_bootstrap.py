@@ -1,3 +1,5 @@
+import pytest
+
 from benchmarks.rig import Rig, scratch_kafka, wait_for
 from topology.clients import new_producer
 
@@ -5,6 +7,7 @@ CLIENTS = 60
 RESTARTS = 3
 
 
+@pytest.mark.slow
 def test_every_client_finds_a_lone_broker_again_after_its_orderly_restart():
     # Asking all the time, most hear of a cluster with no brokers. Left alone, a few would stay lost.
     eager = {"topic.metadata.refresh.interval.ms": 20, "metadata.max.age.ms": 900_000, "log_level": 0}

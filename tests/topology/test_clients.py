@@ -1,8 +1,10 @@
+from contextlib import closing
+
 import pytest
-from confluent_kafka import KafkaException
+from confluent_kafka import KafkaException, TopicPartition
 
 from processors.records import HALO_HEADERS, Bulk
-from topology.clients import Sender
+from topology.clients import Messages, Sender, new_consumer
 
 RECORDS = 2000
 
@@ -31,3 +33,20 @@ def test_many_records_that_cannot_be_stored_fail_the_flush(new_system):
 
     with pytest.raises(KafkaException, match="timed out"):
         sender.flush(30)
+
+
+def test_a_header_whose_name_is_not_utf8_counts_as_a_header(new_system):
+    system = new_system()
+    sender, topic = Sender(system.settings), system.settings.topic("driver-locations")
+    for headers in ([(b"\xff", b"1")], None):
+        sender.producer.produce(topic, b"{}", partition=0, headers=headers)
+    assert sender.flush(30)
+
+    with closing(new_consumer(system.settings, "test")) as consumer:
+        consumer.assign([TopicPartition(topic, 0, 0)])
+        records = Messages("driver-locations", consumer.consume(2, 60))
+
+        assert [(records.has_headers(at), records[at].value) for at in (0, 1)] == [
+            (True, b"{}"),
+            (False, b"{}"),
+        ]

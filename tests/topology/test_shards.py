@@ -8,6 +8,8 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 
+import pytest
+
 from hexhail.local.broker import free_port
 from hexhail.local.children import spawn, stop
 from hexhail.shards import read_map
@@ -65,6 +67,7 @@ class City:
         self.system.act(ride, "complete", driverId=self.system.match(ride)["driverId"])
 
 
+@pytest.mark.slow
 def test_a_map_is_planned_and_applied_under_traffic_and_every_rider_gets_the_nearest_car(
     new_system, tmp_path
 ):

@@ -1,3 +1,5 @@
+from functools import reduce
+
 import pytest
 from msgspec.structs import replace
 
@@ -67,6 +69,9 @@ def test_garbage_is_a_dead_letter_and_its_neighbours_go_through(value, cause):
         ({"requested_at": 2**64}, 0, "requestedAt"),
         ({"h3_cell": 7}, 0, "h3Cell"),
         ({"h3_cell": -1}, 0, "h3Cell"),
+        ({"latitude": 91}, 0, "not a position"),
+        ({"metadata": {"a": 2**70}}, 0, "metadata holds"),
+        ({"metadata": {"a": reduce(lambda inner, _: [inner], range(300), 1)}}, 0, "metadata is nested"),
     ],
 )
 def test_open_that_no_ride_could_be_made_of_is_a_dead_letter(change, partition, cause):

@@ -3,13 +3,16 @@
 import random
 from collections import Counter
 
+import orjson
 import pytest
+from msgspec.structs import replace
 
 from processors.matcher.admission import MAX_IN_FLIGHT, MAX_QUEUED, MAX_WAIT_MS
 from processors.matcher.stage import MatcherStage
 from processors.matcher.waitlist import LEASE_MS
 from processors.messages import REQUEST, SEARCH
 from processors.records import (
+    DEAD_LETTERS,
     DISPATCH_COMMANDS,
     DRIVER_HOLDS,
     DRIVER_LOCATIONS,
@@ -170,6 +173,29 @@ def test_search_does_not_stand_while_the_rides_own_driver_still_counts_as_busy()
         assert [(each.standing, each.counts.busy, each.counts.excluded) for each in stand.proposals()] == [
             expected
         ]
+
+
+@pytest.mark.parametrize(
+    "change", [{"latitude": 91}, {"h3_cell": 5}, {"h3_cell": -1}, {"received_at": 10**400}]
+)
+def test_request_that_no_gate_wrote_is_a_dead_letter(change):
+    stand = Stand()
+    value = REQUEST.encode(replace(stand.new_search(MIDTOWN, "a").request, **change))
+
+    [letter] = stand.stage.take(batch_of(ENRICHED_REQUESTS, [value], stand.now_ms), stand.now_ms)
+
+    assert (letter.topic, stand.proposals()) == (DEAD_LETTERS, [])
+
+
+def test_ping_whose_cell_is_not_that_of_its_position_wakes_a_ride_only_once():
+    stand = Stand()
+    stand.wait("a")
+    cell = globe.cell_of(moved(MIDTOWN, 0, 2800))
+    ping = {"driverId": "d1", "latitude": MIDTOWN[0], "longitude": MIDTOWN[1], "timestamp": stand.now_ms}
+    value = orjson.dumps(ping | {"h3Cell": cell, "products": ["standard"]})
+    stand.stage.take(batch_of(DRIVER_LOCATIONS, [value], stand.now_ms), stand.now_ms)
+
+    assert [each.standing for each in stand.proposals()] == [True]
 
 
 def test_repeated_request_with_another_pickup_leaves_the_standing_search_alone():
