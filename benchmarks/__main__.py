@@ -43,7 +43,7 @@ def _on_rig(measure: Callable[[Rig], Iterable[str]], **settings: Any) -> Measure
 
 _SPEED: dict[str, list[Measure]] = {
     "pings": [
-        _on_rig(partial(pings.compare, backlog=2_000_000, rounds=5, short_pings=short), **PATIENT)
+        _on_rig(partial(pings.compare, backlog=2_000_000, rounds=3, short_pings=short), **PATIENT)
         for short in (False, True)
     ],
     "requests": [_on_rig(partial(rides.gate_requests, backlog=200_000, rounds=3), **PATIENT)],
@@ -58,7 +58,7 @@ _SPEED: dict[str, list[Measure]] = {
     "nearby": [_on_rig(partial(proximity.drivers, pings_per_s=24_000))],
     "map": [_on_rig(lambda rig: live_map.frames(rig, 10_000), map_tiles="none")],
     # Two cores cannot make and take 250,000 pings a second, so each driver pings less often and lives longer.
-    "memory": [_on_rig(partial(fleet.memory, minutes=4, pings_per_s=50_000), driver_ttl_s=30)],
+    "memory": [_on_rig(partial(fleet.memory, minutes=2, pings_per_s=50_000), driver_ttl_s=30)],
 }
 
 
@@ -76,7 +76,7 @@ def main() -> None:
 @main.command()
 @click.argument("names", nargs=-1, type=click.Choice(list(_SPEED)))
 def speed(names: list[str]) -> None:
-    """The named measures, or all of them, which takes most of an hour and 10 GB of disk."""
+    """The named measures, or all of them, which takes half an hour and 10 GB of disk."""
     click.echo(f"Python {platform.python_version()}, {os.cpu_count()} cores")
     with scratch_kafka(long_lived=True) as brokers:
         for name in names or _SPEED:

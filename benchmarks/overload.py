@@ -16,7 +16,7 @@ _DRIVERS = 20_000
 _PINGS_PER_S = _DRIVERS / 4
 _USUAL_PER_S = 200
 _RECOVERY_S = 15
-_LONGEST_S = 300
+_LONGEST_S = 120
 _ANSWERS = ("matched", "unmatched")
 
 

@@ -14,7 +14,7 @@ from benchmarks.rig import Rig, cpu_s, wait_for
 from processors.records import DRIVER_LOCATIONS
 
 _DRIVERS = 100_000
-_FAUST_SHARE = 200
+_FAUST_SHARE = 400
 """Faust would take many minutes over a backlog, so it gets a smaller one, on a topic of its own."""
 
 

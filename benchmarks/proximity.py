@@ -15,7 +15,7 @@ from processors.places.place import Place, place_record
 from topology.clients import Sender
 from topology.settings import Settings
 
-RATES = (400, 1667, 2500)
+RATES = (800, 1667)
 _SECONDS = 15
 _PING_EVERY_S = 4
 _PLACES_PER_CITY, _PLACE_CITY_RADIUS_M = 20_000, 5640

@@ -17,8 +17,8 @@ from hexhail.simulator.tally import percentile
 from processors.records import DISPATCH_COMMANDS, ENRICHED_REQUESTS
 
 _KEEPING_UP_MS = 2000
-_SUSTAINED_S = 20
-_LATENCY_S = 40
+_SUSTAINED_S = 15
+_LATENCY_S = 20
 
 
 def gate_requests(rig: Rig, backlog: int, rounds: int) -> Iterator[str]:
@@ -88,13 +88,13 @@ def sustained_matches(brokers: list[LocalBroker]) -> Iterator[str]:
         best.append(0)
         with closing(Load(rig.settings, World(20_000))) as load:
             load.run(5, 0, 5000)
-            load.run(_SUSTAINED_S, rate := 500, 5000)
+            load.run(2 * _SUSTAINED_S, rate := 800, 5000)
             while (waits := _observe(rig, load, _SUSTAINED_S, rate, 5000)).p99_ms <= _KEEPING_UP_MS:
                 best[-1] = rate
                 yield f"{name}, {waits.line}"
-                is_at_ease = waits.p99_ms < _KEEPING_UP_MS / 8
+                is_at_ease = waits.p99_ms < _KEEPING_UP_MS / 5
                 rate = int(round(rate * (1.4 if is_at_ease else 1.1), -1))
             yield f"{name}, {waits.line}"
-    yield f"{best[0]:,} matches/s with p99 under 2 s: {best[0] / best[1]:.2f} times the release's {best[1]:,}"
+    yield f"{best[0]:,} matches/s with p99 under 2 s: {best[0] / max(best[1], 1):.2f} times the release's {best[1]:,}"
     with Rig(brokers) as rig:
         yield from flood(rig, best[0])

@@ -29,6 +29,6 @@ def run_stage(stage: str, settings: Settings) -> None:
     if status.measured:
         LagWatcher(settings, status, connect(settings)).start()
     gc.freeze()
-    # A batch makes thousands of short-lived objects, and no cycles.
-    gc.set_threshold(50_000)
+    # A batch makes thousands of short-lived objects, a dispatcher's a hundred thousand, and no cycles.
+    gc.set_threshold(1_000_000 if stage == "dispatcher" else 50_000)
     run(settings, status)

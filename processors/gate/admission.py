@@ -16,10 +16,10 @@ ADMIT_ONE_IN = 3
 LATE_MS = 10_000
 ADMIT_ONE_LATE_IN = 10
 """Of requests that have waited `LATE_MS`, so that the wait stops growing and matching still goes on."""
-_YOUNGEST_SHED_MS = 1000
+_YOUNGEST_SHED_MS = 2000
 _BREAK_MS = 1500
-_SHORT_BACKLOG = 8000
-_SHORT_BACKLOG_MS = 700
+_SHORT_BACKLOG = 15_000
+_SHORT_BACKLOG_MS = 1000
 _COMMANDS_PER_REQUEST = 2
 _WINDOW_MS = 3000
 
@@ -47,6 +47,9 @@ class Admission:
         done = {each: now.committed - before.get(each, now).committed for each, now in progress.items()}
         backlog = sum(now.end - now.committed for each, now in progress.items() if done[each] > 0)
         short = max(_SHORT_BACKLOG, sum(done.values()) * _SHORT_BACKLOG_MS / max(now_ms - since_ms, 1000))
+        if self._is_overloaded(now_ms):
+            # A reservation or a wait for an answer that runs out in the backlog doubles the work.
+            short /= 3
         self._room = (short - backlog) / _COMMANDS_PER_REQUEST if backlog else inf
 
     def has_room(self, now_ms: int) -> bool:
@@ -61,8 +64,10 @@ class Admission:
     def admits(self, received_at: int, now_ms: int) -> bool:
         """Call once for each request."""
         self._room -= 1
-        is_overloaded = now_ms - self._held_at <= _BREAK_MS and now_ms - self._held_since >= SHED_AFTER_MS
-        if not is_overloaded or now_ms - received_at < _YOUNGEST_SHED_MS:
+        if not self._is_overloaded(now_ms) or now_ms - received_at < _YOUNGEST_SHED_MS:
             return True
         self._turn += 1
         return self._turn % (ADMIT_ONE_IN if now_ms - received_at < LATE_MS else ADMIT_ONE_LATE_IN) == 0
+
+    def _is_overloaded(self, now_ms: int) -> bool:
+        return now_ms - self._held_at <= _BREAK_MS and now_ms - self._held_since >= SHED_AFTER_MS

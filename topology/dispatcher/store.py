@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import cast
 
-from rocksdict import BlockBasedOptions, Cache, Options, Rdict, ReadOptions, WriteBatch
+from rocksdict import BlockBasedOptions, Cache, Options, Rdict, ReadOptions, WriteBatch, WriteOptions
 
 from processors.dispatcher.batch import Change
 from processors.records import RIDE_STATE
@@ -47,10 +47,16 @@ class DispatchStore:
         options.set_block_based_table_factory(table)
         options.set_write_buffer_size(16 << 20)
         options.set_keep_log_file_num(2)
+        # Most lookups are for a new ride, and this spares them the search of the write buffer.
+        options.set_memtable_prefix_bloom_ratio(0.02)  # type: ignore[attr-defined]
+        options.set_memtable_whole_key_filtering(True)
         if keep_statistics:
             options.enable_statistics()
         self.statistics = options.get_statistics
         self._db = Rdict(str(folder), options)
+        # The changelogs are its log: a crash sets it back by a write buffer, to an earlier checkpoint.
+        self._unlogged = WriteOptions()
+        self._unlogged.disable_wal = True  # type: ignore[assignment, method-assign]
         # Timers before a partition's cursor have fired, so no scan crosses their deletions twice.
         self._cursors: dict[int, bytes] = {}
 
@@ -74,7 +80,7 @@ class DispatchStore:
                 batch.put(_key(partition, b"d", name), value)
         for partition, checkpoint in checkpoints.items():
             batch.put(_key(partition, b"c"), _CHECKPOINT.encode(checkpoint))
-        self._db.write(batch)
+        self._db.write(batch, self._unlogged)
 
     def _write_ride(
         self, batch: WriteBatch, partition: int, ride_id: bytes, value: bytes | None, due_at: int | None

@@ -90,10 +90,10 @@ def test_an_action_or_a_repeat_does_not_overtake_the_open(door):
 @pytest.mark.parametrize(
     ("backlog", "per_s", "has_room"),
     [
-        (7000, 1000, True),
-        (9000, 1000, False),
-        (60_000, 100_000, True),
-        (80_000, 100_000, False),
+        (14_000, 1000, True),
+        (16_000, 1000, False),
+        (90_000, 100_000, True),
+        (110_000, 100_000, False),
         (10**6, 0, True),
     ],
 )
@@ -104,17 +104,17 @@ def test_requests_are_held_back_only_by_dispatchers_that_are_at_work_and_far_beh
 
 
 def test_what_is_let_in_uses_up_the_room_and_an_old_observation_holds_nothing_back(door):
-    assert door.watch(500, 7990)
+    assert door.watch(500, 14_990)
     door.request(*"abcde")
     assert not door.gate.admission.has_room(door.now_ms)
     assert door.gate.admission.has_room(door.now_ms + 3001)
 
 
 def test_a_burst_is_served_whole_and_a_lasting_flood_in_part(door):
-    door.watch(SHED_AFTER_MS - 500, 9000)
+    door.watch(SHED_AFTER_MS - 500, 16_000)
     assert door.admitted_of_30(age_ms=5000) == 30
 
-    door.watch(1000, 9000)
+    door.watch(1000, 16_000)
     assert [door.admitted_of_30(age_ms) for age_ms in (500, 5000, LATE_MS)] == [30, 10, 3]
 
     door.watch(2000, 100)
