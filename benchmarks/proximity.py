@@ -100,6 +100,8 @@ def drivers(rig: Rig, pings_per_s: int) -> Iterator[str]:
         wait_for(lambda: rig.metric("matcher", "drivers") >= cars, "the cars", every_s=0.5)
         yield f"{cars:,} cars, {pings_per_s:,} pings a second"
         paths = _paths("drivers", World(cars))
+        # The first query has the API begin to read pings.
+        call_at_rate(api.settings.api_port, paths, 10, 3, _is_whole)
         for per_s in RATES:
             before = rig.metric("gate", "pings_total")
             line = _at_rate(api, paths, per_s, stages)

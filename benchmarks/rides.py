@@ -95,6 +95,7 @@ def sustained_matches(brokers: list[LocalBroker]) -> Iterator[str]:
                 is_at_ease = waits.p99_ms < _KEEPING_UP_MS / 5
                 rate = int(round(rate * (1.4 if is_at_ease else 1.1), -1))
             yield f"{name}, {waits.line}"
-    yield f"{best[0]:,} matches/s with p99 under 2 s: {best[0] / max(best[1], 1):.2f} times the release's {best[1]:,}"
+    ratio = best[0] / max(best[1], 1)
+    yield f"{best[0]:,} matches/s with p99 under 2 s: {ratio:.2f} times the release's {best[1]:,}"
     with Rig(brokers) as rig:
         yield from flood(rig, best[0])

@@ -50,4 +50,5 @@ class _Door(HTTPBearer):
             raise RefusalError(429, "too_many_calls", f"a {caller.role} may make {most} calls a second")
 
 
-Call = Annotated[AdmittedCall, Depends(_Door())]
+admit = _Door()
+Call = Annotated[AdmittedCall, Depends(admit)]

@@ -48,7 +48,7 @@ class DispatchStore:
         options.set_write_buffer_size(16 << 20)
         options.set_keep_log_file_num(2)
         # Most lookups are for a new ride, and this spares them the search of the write buffer.
-        options.set_memtable_prefix_bloom_ratio(0.02)  # type: ignore[attr-defined]
+        options.set_memtable_prefix_bloom_ratio(0.02)
         options.set_memtable_whole_key_filtering(True)
         if keep_statistics:
             options.enable_statistics()

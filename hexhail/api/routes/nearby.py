@@ -5,11 +5,12 @@ from fastapi import APIRouter, Response
 from hexhail.api import spec
 from hexhail.api.calls import Call
 from hexhail.api.parameters import Kind, Latitude, Limit, Longitude, Radius, to_point
+from hexhail.api.query_route import QueryRoute
 from hexhail.api.responses import json_response
 from processors.places.search import nearest_places
 from topology.clock import now_ms
 
-router = APIRouter(tags=["nearby"])
+router = APIRouter(tags=["nearby"], route_class=QueryRoute)
 
 
 @router.get("/drivers/nearby", response_model=spec.NearbyDrivers)
