@@ -88,13 +88,16 @@ def sustained_matches(brokers: list[LocalBroker]) -> Iterator[str]:
         best.append(0)
         with closing(Load(rig.settings, World(20_000))) as load:
             load.run(5, 0, 5000)
-            load.run(2 * _SUSTAINED_S, rate := 800, 5000)
-            while (waits := _observe(rig, load, _SUSTAINED_S, rate, 5000)).p99_ms <= _KEEPING_UP_MS:
-                best[-1] = rate
+            load.run(_SUSTAINED_S, rate := 800, 5000)
+            misses = 0
+            # One miss may be a hiccup of the machine, so the rate gets a second try.
+            while misses < 2:
+                waits = _observe(rig, load, _SUSTAINED_S, rate, 5000)
                 yield f"{name}, {waits.line}"
-                is_at_ease = waits.p99_ms < _KEEPING_UP_MS / 5
-                rate = int(round(rate * (1.4 if is_at_ease else 1.1), -1))
-            yield f"{name}, {waits.line}"
+                misses = misses + 1 if waits.p99_ms > _KEEPING_UP_MS else 0
+                if not misses:
+                    best[-1] = rate
+                    rate = int(round(rate * (1.4 if waits.p50_ms < _KEEPING_UP_MS / 5 else 1.1), -1))
     ratio = best[0] / max(best[1], 1)
     yield f"{best[0]:,} matches/s with p99 under 2 s: {ratio:.2f} times the release's {best[1]:,}"
     with Rig(brokers) as rig:
