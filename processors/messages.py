@@ -12,6 +12,8 @@ from processors.wire import Part, Record, RecordCodec
 
 STALE_SEARCH_MS = 10_000
 """A matcher drops a search this old: its ride has asked again, or has ended."""
+OPEN_DELAY_MS = 250
+"""A ride's first proposal opens it too, so its `Open` is a safeguard that the gate can keep this long."""
 LONGEST_RENEWAL_MS = 15_000
 """A ride asks at least this often while its search stands, since a matcher that crashes forgets it."""
 _LATEST_MS = 1 << 62

@@ -3,8 +3,8 @@
 from msgspec.structs import replace
 
 from processors.dispatcher import offers, pricing
-from processors.dispatcher.turn import Turn
-from processors.messages import Grant, Proposal, Refusal, Release
+from processors.dispatcher.turn import ANSWER_WAIT_MS, Turn
+from processors.messages import OPEN_DELAY_MS, Grant, Proposal, Refusal, Release
 
 
 def on_opened(turn: Turn, is_shed: bool) -> None:
@@ -14,7 +14,9 @@ def on_opened(turn: Turn, is_shed: bool) -> None:
     elif is_shed:
         turn.end("unmatched", "overloaded")
     else:
-        turn.await_answer()
+        # The search has had the time that the gate kept this back.
+        age_ms = max(0, turn.now_ms - turn.ride.request.received_at)
+        turn.await_answer(ANSWER_WAIT_MS - min(age_ms, OPEN_DELAY_MS))
 
 
 def on_proposal(turn: Turn, proposal: Proposal) -> None:

@@ -65,7 +65,7 @@ class Turn:
         ride.status, ride.reason, ride.deadline_at = status, reason, self.now_ms + to_ms(lasts_s)
         self.emit(status, reason)
 
-    def await_answer(self, wait_ms: int = ANSWER_WAIT_MS) -> None:
+    def await_answer(self, wait_ms: int) -> None:
         self.ride.retry_at = self.now_ms + self.rules.batch_window_ms + wait_ms
 
     def await_driver(self) -> None:

@@ -7,6 +7,7 @@ from processors.gate.admission import Admission
 from processors.gate.requests import record_time_ms, route_request
 from processors.inbound import DEFAULT_PRODUCT
 from processors.kernel import PingRouter
+from processors.messages import OPEN_DELAY_MS
 from processors.records import (
     DRIVER_EVENTS,
     DRIVER_LOCATIONS,
@@ -23,8 +24,6 @@ from processors.shards import Shards
 from processors.stage import Outputs, Records
 
 MAX_RECENT_DRIVERS = 2_000_000
-OPEN_DELAY_MS = 250
-"""A ride's first proposal opens it too, so its `Open` is a safeguard that can wait for others."""
 
 
 class Gate:

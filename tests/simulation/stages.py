@@ -4,9 +4,10 @@ from collections import Counter
 
 from processors.dispatcher.batch import Batch, timeout_record
 from processors.dispatcher.ride import RIDE
-from processors.gate.stage import OPEN_DELAY_MS, Gate
+from processors.gate.stage import Gate
 from processors.matcher import stage as matcher
 from processors.matcher.reservations import RESERVATION_MS
+from processors.messages import OPEN_DELAY_MS
 from processors.records import (
     DEAD_LETTERS,
     DISPATCH_COMMANDS,

@@ -6,7 +6,8 @@ import orjson
 import pytest
 
 from processors.gate.admission import LATE_MS, SHED_AFTER_MS, Progress
-from processors.gate.stage import OPEN_DELAY_MS, Gate
+from processors.gate.stage import Gate
+from processors.messages import OPEN_DELAY_MS
 from processors.records import ENRICHED_REQUESTS, RIDE_ACTIONS, RIDER_REQUESTS
 from processors.rules import Rules
 from processors.shards import Shards
