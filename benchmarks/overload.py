@@ -52,6 +52,7 @@ def flood(rig: Rig, capacity_per_s: float, times: float = 3, seconds: float = 30
 
         load.run(_RECOVERY_S + 10, _USUAL_PER_S, _PINGS_PER_S, watch_memory)
         load.run(_LONGEST_S, 0, _PINGS_PER_S, lambda: ask_due() and not unanswered())
+        load.run(2, 0, _PINGS_PER_S)
         slow = [
             at for number, at in outcome.asked_at.items() if outcome.matched_at.get(number, math.inf) - at > 1
         ]

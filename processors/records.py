@@ -28,6 +28,9 @@ BY_KEY = -1
 HALO_HEADERS = [("halo", b"1")]
 """Mark a ping on `driver-locations` that is a copy for a neighbouring region's partition."""
 
+SHED_HEADER = ("shed", b"1")
+"""Marks a request on `enriched-rider-requests` that the gate has shed, so that no matcher searches for it."""
+
 MAX_DEAD_LETTER_BYTES = 16 << 20
 _HEADER_ROOM_BYTES = 64 << 10
 
@@ -42,7 +45,7 @@ class Incoming(NamedTuple):
     key: bytes | None
     value: bytes | None
     headers: Headers = ()
-    """Kafka's are not copied here: ask `Records.has_headers`."""
+    """Filled in only for a matcher's searches. For other records, ask `Records.has_headers`."""
 
 
 class Outgoing(NamedTuple):

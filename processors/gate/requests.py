@@ -8,7 +8,7 @@ from partitioners.cells import point_to_cell
 from partitioners.regions import Router
 from processors.inbound import DEFAULT_PRODUCT, RawRequest, read_request
 from processors.messages import REQUEST, Open, Request, command_record
-from processors.records import ENRICHED_REQUESTS, Incoming, Outgoing
+from processors.records import ENRICHED_REQUESTS, SHED_HEADER, Incoming, Outgoing
 
 # Part of the stored format: with another namespace, a repeat across an upgrade would be a second ride.
 _RIDE_NAMESPACE = uuid.UUID("6c0f1a52-93d4-4b7e-8a55-2f6e0d7c41b9")
@@ -34,7 +34,7 @@ def record_time_ms(record: Incoming, now_ms: int) -> int:
 
 
 def route_request(record: Incoming, router: Router, now_ms: int, is_admitted: bool = True) -> list[Outgoing]:
-    """The `Open`, and then the enriched request if it is admitted. Raises `InvalidRecordError`."""
+    """The `Open`, and then the enriched request. Raises `InvalidRecordError`."""
     raw = read_request(record.value)
     received_at = record_time_ms(record, now_ms)
     cell = point_to_cell(raw["latitude"], raw["longitude"])
@@ -54,10 +54,9 @@ def route_request(record: Incoming, router: Router, now_ms: int, is_admitted: bo
         metadata=raw.get("metadata"),
     )
     partition = router.cell_to_partition(cell, request.rider_id)
-    if not is_admitted:
-        return [command_record(Open(request.ride_id, request, partition, overloaded=True))]
     source = [("source", b"%d:%d" % (record.partition, record.offset))]
+    headers = source if is_admitted else [*source, SHED_HEADER]
     return [
-        command_record(Open(request.ride_id, request, partition)),
-        Outgoing(ENRICHED_REQUESTS, request.h3_key.encode(), REQUEST.encode(request), partition, source),
+        command_record(Open(request.ride_id, request, partition, overloaded=not is_admitted)),
+        Outgoing(ENRICHED_REQUESTS, request.h3_key.encode(), REQUEST.encode(request), partition, headers),
     ]

@@ -65,17 +65,17 @@ class Gate:
 
     def _route_request(self, record: Incoming, now_ms: int) -> list[Outgoing]:
         is_admitted = self.admission.admits(record_time_ms(record, now_ms), now_ms)
-        opening, *enriched = route_request(record, self._shards.router(now_ms), now_ms, is_admitted)
+        opening, enriched = route_request(record, self._shards.router(now_ms), now_ms, is_admitted)
         if first := self._opens.pop(opening.key, None):
             # Of two requests for one ride, the first should count.
-            return [first, opening, *enriched]
+            return [first, opening, enriched]
         if not is_admitted:
             self._counts["shed_requests"] += 1
-            return [opening]
+            return [opening, enriched]
         if not self._opens:
             self._opens_since = now_ms
         self._opens[opening.key] = opening
-        return enriched
+        return [enriched]
 
     def _route_action(self, record: Incoming, now_ms: int) -> list[Outgoing]:
         [action] = route_action(record, now_ms)

@@ -27,6 +27,7 @@ from processors.records import (
     ENRICHED_REQUESTS,
     INQUIRIES,
     RIDE_SEARCHES,
+    SHED_HEADER,
     SURGE_PRICES,
     Incoming,
     InvalidRecordError,
@@ -137,6 +138,8 @@ class MatcherStage:
         return outputs
 
     def _take_request(self, record: Incoming, now_ms: int) -> list[Outgoing]:
+        if SHED_HEADER in record.headers:
+            return []
         request = REQUEST.decode(record.value)
         # A repeat may name another pickup, which must not take the place of the ride's own.
         if request.ride_id in self.matcher.waitlist:

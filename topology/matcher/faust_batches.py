@@ -57,5 +57,7 @@ class BatchTransport(Transport):
 
 
 def _as_one(records: list[Any]) -> Any:
-    batch = [Incoming(r.topic, r.partition, r.offset, r.timestamp, r.key, r.value) for r in records]
+    batch = [
+        Incoming(r.topic, r.partition, r.offset, r.timestamp, r.key, r.value, r.headers) for r in records
+    ]
     return replace(records[-1], value=batch)

@@ -8,7 +8,7 @@ import pytest
 from processors.gate.admission import LATE_MS, SHED_AFTER_MS, Progress
 from processors.gate.stage import Gate
 from processors.messages import OPEN_DELAY_MS
-from processors.records import ENRICHED_REQUESTS, RIDE_ACTIONS, RIDER_REQUESTS
+from processors.records import ENRICHED_REQUESTS, RIDE_ACTIONS, RIDER_REQUESTS, SHED_HEADER
 from processors.rules import Rules
 from processors.shards import Shards
 from tests.processors.matcher.cluster import START_MS, batch_of
@@ -48,7 +48,7 @@ class Door:
         kinds = Counter(
             kind for kind, _ in self.request(*range(self.now_ms, self.now_ms + 30), age_ms=age_ms)
         )
-        assert kinds["enriched"] + kinds["shed"] == 30
+        assert (kinds["enriched"] + kinds["marked"], kinds["marked"]) == (30, kinds["shed"])
         self.now_ms += 30
         return kinds["enriched"]
 
@@ -60,7 +60,10 @@ def told(outputs):
         )
 
     values = [(each.topic, orjson.loads(each.value)) for each in outputs]
-    return [(kind(topic, value), value["rideId"]) for topic, value in values]
+    return [
+        ("marked" if SHED_HEADER in each.headers else kind(topic, value), value["rideId"])
+        for each, (topic, value) in zip(outputs, values, strict=True)
+    ]
 
 
 @pytest.fixture

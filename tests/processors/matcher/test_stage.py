@@ -18,6 +18,7 @@ from processors.records import (
     DRIVER_LOCATIONS,
     ENRICHED_REQUESTS,
     RIDE_SEARCHES,
+    SHED_HEADER,
 )
 from tests.partitioners import globe
 from tests.partitioners.globe import MIDTOWN, moved
@@ -196,6 +197,14 @@ def test_ping_whose_cell_is_not_that_of_its_position_wakes_a_ride_only_once():
     stand.stage.take(batch_of(DRIVER_LOCATIONS, [value], stand.now_ms), stand.now_ms)
 
     assert [each.standing for each in stand.proposals()] == [True]
+
+
+def test_request_that_the_gate_has_shed_is_not_searched():
+    stand = Stand()
+    value = REQUEST.encode(stand.new_search(MIDTOWN, "a").request)
+    stand.stage.take(batch_of(ENRICHED_REQUESTS, [value], stand.now_ms, headers=[SHED_HEADER]), stand.now_ms)
+
+    assert stand.proposals() == []
 
 
 def test_repeated_request_with_another_pickup_leaves_the_standing_search_alone():
