@@ -18,8 +18,8 @@ def read_through(system, driver):
     return [each.value["driverId"] for each in system.all_records("driver-locations") if not each.headers]
 
 
-def test_gate_jumps_over_a_stale_backlog_but_over_no_fresh_ping(new_system):
-    system = new_system()
+def assert_backlog_is_skipped(system):
+    """Returns the drivers whose pings the gate passed on."""
     send_old_pings(system, 700)
     send_old_pings(system, 400, pings=5)
     system.flush()
@@ -29,22 +29,20 @@ def test_gate_jumps_over_a_stale_backlog_but_over_no_fresh_ping(new_system):
 
     assert len(drivers) < OLD / 4
     assert drivers[-6:] == [*(f"400 s old {number}" for number in range(5)), "last"]
-    warning = f"{OLD + 6 - len(drivers)} pings were skipped"
-    wait_for(lambda: any(warning in line for line in system.log), warning)
+    return drivers
 
 
 def test_a_record_dated_ahead_does_not_keep_the_stale_backlog_behind_it_from_being_skipped(new_system):
     system = new_system()
     send_old_pings(system, -1800, pings=1)
-    send_old_pings(system, 700)
-    send_old_pings(system, 400, pings=5)
-    system.flush()
-    system.start("gate")
+    assert_backlog_is_skipped(system)
 
-    drivers = read_through(system, "last")
 
-    assert len(drivers) < OLD / 4
-    assert drivers[-6:] == [*(f"400 s old {number}" for number in range(5)), "last"]
+def test_gate_jumps_over_a_stale_backlog_but_over_no_fresh_ping(new_system):
+    system = new_system()
+    drivers = assert_backlog_is_skipped(system)
+    warning = f"{OLD + 6 - len(drivers)} pings were skipped"
+    wait_for(lambda: any(warning in line for line in system.log), warning)
 
 
 def test_a_short_stale_backlog_is_read(new_system):

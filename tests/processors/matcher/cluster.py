@@ -5,7 +5,7 @@ from itertools import count
 
 import orjson
 
-from partitioners.cells import point_at, point_to_cell
+from partitioners.cells import point_to_cell
 from processors.gate.requests import route_request
 from processors.gate.stage import Gate
 from processors.inquiries import INQUIRY, REPLY, Inquiry
@@ -73,12 +73,6 @@ def to_command(record):
     command = COMMAND.decode(record.value)
     assert (record.topic, record.key) == (DISPATCH_COMMANDS, command.ride_id.encode())
     return command
-
-
-def point_only_in(partition, router, centre):
-    """A point within 9.5 km of the centre whose pings go to no other partition."""
-    spiral = (point_at(centre, 137.5 * n, 50 * n) for n in range(190))
-    return next(point for point in spiral if router.cell_to_route(point_to_cell(*point)) == (partition,))
 
 
 class Cluster:
