@@ -5,11 +5,12 @@ import sys
 import tempfile
 from base64 import b64decode
 from functools import lru_cache
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import orjson
-from confluent_kafka.schema_registry import Schema, SchemaRegistryClient, prefix_schema_id_deserializer
+from confluent_kafka.schema_registry import Schema, prefix_schema_id_deserializer
 from confluent_kafka.schema_registry.protobuf import ProtobufDeserializer
 from confluent_kafka.schema_registry.serde import SchemaId
 from google.protobuf import descriptor_pool
@@ -23,13 +24,14 @@ from processors.schema.inputs import LATITUDES, LONGITUDES
 from processors.schema.records import InvalidRecordError
 
 _MAIN = "hexhail-input.proto"
-_BUILT_IN = (
-    *(f"google/protobuf/{name}" for name in ("any", "descriptor", "duration", "empty", "field_mask")),
-    *(f"google/protobuf/{name}" for name in ("struct", "timestamp", "wrappers")),
-    *(f"google/type/{name}" for name in ("date", "datetime", "latlng", "money", "timeofday")),
-    "confluent/meta",
-)
-"""A registry lets a schema import these with no reference. The deserialiser's module has loaded them."""
+_BUILT_IN = {
+    "google.protobuf": "any api descriptor duration empty field_mask source_context struct timestamp "
+    "type wrappers",
+    "google.type": "calendar_period color date datetime dayofweek decimal expr fraction interval latlng "
+    "localized_text money month phone_number postal_address quaternion timeofday",
+    "confluent_kafka.schema_registry.confluent": "meta type.decimal",
+}
+"""By Python package, the files that a registry lets a schema import with no reference."""
 _NOT_SET = ("UNSPECIFIED", "UNKNOWN")
 _COMPILE_S = 20
 
@@ -37,13 +39,16 @@ _COMPILE_S = 20
 class ProtobufReader:
     """For one schema, which is a file of any number of message types."""
 
-    def __init__(self, client: SchemaRegistryClient, schema: Schema) -> None:
+    def __init__(self, schema: Schema, references: dict[str, Schema]) -> None:
         """Raises `InvalidRecordError` if the schema cannot be used."""
         self._files: dict[str, Any] = {}
         self._pool = descriptor_pool.DescriptorPool()
-        for name in _BUILT_IN:
-            self._add_built_in(f"{name}.proto")
-        self._add(client, _MAIN, schema)
+        for package, names in _BUILT_IN.items():
+            for name in names.split():
+                self._add_built_in(import_module(f"{package}.{name}_pb2").DESCRIPTOR)
+        for name, each in (references | {_MAIN: schema}).items():
+            if name not in self._files:
+                self._add(name, each)
         self._reader_of = lru_cache(maxsize=100)(self._new_reader)
 
     def __call__(self, value: bytes) -> bytes:
@@ -58,27 +63,17 @@ class ProtobufReader:
             kind = kind.nested_types[index]
         return _MessageReader(kind)
 
-    def _add_built_in(self, name: str) -> None:
-        if name not in self._files:
-            file = FileDescriptorProto.FromString(
-                descriptor_pool.Default().FindFileByName(name).serialized_pb
-            )
-            for needed in file.dependency:
+    def _add_built_in(self, descriptor: Any) -> None:
+        if descriptor.name not in self._files:
+            for needed in descriptor.dependencies:
                 self._add_built_in(needed)
-            self._keep(file)
+            self._keep(FileDescriptorProto.FromString(descriptor.serialized_pb))
 
-    def _add(self, client: SchemaRegistryClient, name: str, schema: Schema) -> None:
-        for each in schema.references or ():
-            if each.name and each.subject and each.version and each.name not in self._files:
-                self._add(
-                    client,
-                    each.name,
-                    client.get_version(each.subject, each.version, True, "serialized").schema,
-                )
+    def _add(self, name: str, schema: Schema) -> None:
         try:
             file = FileDescriptorProto.FromString(b64decode(schema.schema_str or "", validate=True))
         except (ValueError, DecodeError):
-            # Apicurio gives a schema as it was registered, and Java's serialiser registers the source.
+            # A registry gives the source, but for Apicurio, which keeps a descriptor as it was registered.
             file = self._compile(schema.schema_str or "")
         file.name = name
         self._keep(file)
@@ -116,9 +111,23 @@ class ProtobufReader:
             return FileDescriptorSet.FromString(Path(folder, "made").read_bytes()).file[0]
 
 
+class _PackedTypes:
+    """Finds the type of what an `Any` holds. One that the schema does not know is read as empty."""
+
+    def __init__(self, pool: Any) -> None:
+        self._pool = pool
+
+    def FindMessageTypeByName(self, name: str) -> Any:
+        try:
+            return self._pool.FindMessageTypeByName(name)
+        except KeyError:
+            return self._pool.FindMessageTypeByName("google.protobuf.Empty")
+
+
 class _MessageReader:
     def __init__(self, kind: Any) -> None:
         self._deserialize = ProtobufDeserializer(GetMessageClass(kind))
+        self._packed: Any = _PackedTypes(kind.file.pool)
         self._zeros: dict[str, object] = {}
         """Protobuf does not send a zero. These are the fields for which it has a meaning."""
         self._prefixes: dict[str, str] = {}
@@ -134,7 +143,9 @@ class _MessageReader:
                 self._zeros[field.name] = field.default_value
 
     def __call__(self, value: bytes) -> bytes:
-        record = self._zeros | MessageToDict(self._deserialize(value), preserving_proto_field_name=True)
+        record = self._zeros | MessageToDict(
+            self._deserialize(value), preserving_proto_field_name=True, descriptor_pool=self._packed
+        )
         for name, prefix in self._prefixes.items():
             if isinstance(given := record.get(name), list):
                 record[name] = [str(each).removeprefix(prefix) for each in given]

@@ -1,14 +1,16 @@
 """Finds, for each schema's id, what turns its records into JSON."""
 
 from base64 import b64encode
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 import httpx2
 import orjson
-from confluent_kafka.schema_registry import SchemaRegistryClient, SchemaRegistryError
+from confluent_kafka.schema_registry import Schema, SchemaRegistryClient, SchemaRegistryError
 from confluent_kafka.schema_registry.avro import AvroDeserializer
+from fastavro.read import LOGICAL_READERS
 
 from processors.schema.inputs import check_size
 from processors.schema.records import InvalidRecordError
@@ -60,7 +62,7 @@ class Schemas:
             if reason := self._refused.get(header):
                 raise InvalidRecordError(reason)
             if header not in self._lookups and len(self._lookups) < (1 if self.trouble else _LOOKUPS_AT_ONCE):
-                self._lookups[header] = self._thread.submit(self._look_up, value)
+                self._lookups[header] = self._thread.submit(self._look_up, _id_of(value))
             return None
         try:
             return read(value)
@@ -88,34 +90,32 @@ class Schemas:
     def close(self) -> None:
         self._thread.shutdown(wait=False, cancel_futures=True)
 
-    def _look_up(self, value: bytes) -> _ToJson:
-        schema_id = _id_of(value)
+    def _look_up(self, schema_id: int) -> _ToJson:
         try:
-            schema = self._client.get_schema(schema_id, fmt="serialized")
+            schema = self._client.get_schema(schema_id)
+            references = dict(self._references_of(schema))
         except SchemaRegistryError as error:
             if error.error_code == _NO_SUCH_SCHEMA:
                 raise InvalidRecordError(f"the registry has no schema {schema_id}") from None
             raise
-        except (ValueError, LookupError, TypeError, AttributeError):
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
             raise OSError("its answer is not a registry's") from None
         if not schema.schema_str:
             raise OSError("its answer is not a registry's")
         if schema.schema_type == "JSON":
             return lambda framed: framed[_HEADER_BYTES:]
         if schema.schema_type == "PROTOBUF":
-            return ProtobufReader(self._client, schema)
-        return self._avro_reader(value)
-
-    def _avro_reader(self, sample: bytes) -> _ToJson:
+            return ProtobufReader(schema, references)
         deserialize = AvroDeserializer(self._client)
-        # Its first call fetches the schemas that this one refers to. A fault of the sample's own shows later.
-        try:
-            deserialize(sample + b"\0")
-        except _OUTAGES:
-            raise
-        except Exception:
-            pass
         return lambda framed: orjson.dumps(deserialize(framed), _as_text)
+
+    def _references_of(self, schema: Schema) -> Iterator[tuple[str, Schema]]:
+        """By name, each after those that it needs. The client keeps them, so no deserialiser asks again."""
+        for each in schema.references or ():
+            if each.name and each.subject and each.version:
+                needed = self._client.get_version(each.subject, each.version, deleted=True).schema
+                yield from self._references_of(needed)
+                yield each.name, needed
 
 
 def _id_of(value: bytes) -> int:
@@ -125,3 +125,14 @@ def _id_of(value: bytes) -> int:
 def _as_text(value: object) -> str:
     """For Avro's bytes and decimals."""
     return b64encode(value).decode() if isinstance(value, bytes) else str(value)
+
+
+def _or_as_written(convert: Callable[..., object], written: object, *schemas: object) -> object:
+    """An Avro value that its logical type cannot hold, such as a time that means never, spoils no record."""
+    try:
+        return convert(written, *schemas)
+    except (ValueError, OverflowError):
+        return written
+
+
+LOGICAL_READERS.update({name: partial(_or_as_written, convert) for name, convert in LOGICAL_READERS.items()})
