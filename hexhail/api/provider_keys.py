@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import lru_cache
 
 import jwt
+import orjson
 import urllib3
 
 from topology.clock import Every
@@ -48,7 +49,7 @@ class ProviderKeys:
             try:
                 self.keys = await asyncio.wait_for(asyncio.to_thread(self._fetch), 2 * _TIMEOUT_S)
                 self.trouble, self._fetched_at = None, time.monotonic()
-            except (urllib3.exceptions.HTTPError, jwt.PyJWTError, ValueError, TimeoutError) as error:
+            except (urllib3.exceptions.HTTPError, ValueError, TimeoutError) as error:
                 self.trouble = "the identity provider does not give its keys"
                 if self._warning_due():
                     log.error("cannot get keys from api_jwks_url %s: %.200r", self._url, error)
@@ -70,10 +71,16 @@ class ProviderKeys:
 def _to_keys(text: str) -> Keys:
     """The same object while the provider's answer is the same, so that verified tokens stay verified."""
     try:
-        published = jwt.PyJWKSet.from_json(text).keys
-    except (AttributeError, TypeError, RecursionError):
-        raise ValueError("its answer is not a JWKS") from None
-    # With a shared secret that is published, anyone could sign.
-    return {
-        key.key_id: key for key in published if key.key_type != "oct" and key.public_key_use in (None, "sig")
-    }
+        published = orjson.loads(text)["keys"]
+    except (LookupError, TypeError):
+        published = None
+    if not isinstance(published, list):
+        raise ValueError("its answer is not a JWKS")
+    keys = {}
+    for entry in published:
+        # One that cannot be read must not keep the others from being taken up, or withdrawn.
+        with suppress(jwt.PyJWTError, ValueError, LookupError, TypeError, AttributeError):
+            # With a shared secret that is published, anyone could sign.
+            if (key := jwt.PyJWK(entry)).key_type != "oct" and key.public_key_use in (None, "sig"):
+                keys[key.key_id] = key
+    return keys

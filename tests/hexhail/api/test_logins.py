@@ -119,6 +119,16 @@ def test_a_new_key_works_at_once_and_a_withdrawn_one_no_longer(api, provider):
     assert refusal(call(api, old)) == (401, "unauthenticated")
 
 
+def test_an_unreadable_key_is_passed_over_and_the_last_good_one_can_be_withdrawn(api, provider, monkeypatch):
+    good, unknown = riders(provider), jwt.encode({}, provider.keys["first"][0], "RS256", {"kid": "none"})
+    unreadable = [{"kty": "oct", "kid": "stripped"}, "text"]
+
+    for published, status in ((unreadable, 401), ([*unreadable, *provider.published], 200)):
+        monkeypatch.setattr(provider, "published", published)
+        call(api, unknown)
+        assert call(api, good).status_code == status
+
+
 def test_unknown_keys_do_not_flood_the_provider(api, provider):
     provider.add_key("unknown", publish=False)
     given, before, began = riders(provider, "unknown"), provider.calls["/keys"], monotonic()
