@@ -127,8 +127,10 @@ class Backend:
     async def _keep_erasing(self) -> None:
         while True:
             self.follower.poll()
-            has_more = self._eraser.sweep()
-            self._has_erased |= not (has_more or self.ride_updater.records_behind)
+            # A ride's request and inbox messages may be read after its events, and must go with them.
+            is_behind = self.ride_updater.records_behind > 0
+            has_more = not is_behind and self._eraser.sweep()
+            self._has_erased |= not (has_more or is_behind)
             await asyncio.sleep(_BETWEEN_SWEEPS_S if has_more else _CHECK_EVERY_S)
 
     async def _check_kafka(self) -> None:
