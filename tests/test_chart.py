@@ -52,7 +52,8 @@ def test_every_process_has_a_budget_the_dispatcher_a_volume_and_each_stage_its_s
     assert objects["Deployment", "taxi-hexhail-gate"]["spec"]["template"]["spec"]["nodeSelector"] == {
         "a": "b"
     }
-    assert not objects["Secret", "taxi-hexhail"]["data"]
+    [api] = workloads(objects)["taxi-hexhail-api"]["spec"]["template"]["spec"]["containers"]
+    assert api["envFrom"][-1] == {"secretRef": {"name": "own"}}
 
 
 def start(objects, pod, folder):
@@ -114,3 +115,18 @@ def test_the_rendered_commands_pass_their_probes_and_match_a_ride(new_system, tm
         stop(children, patience_s=30)
 
     assert [child.returncode for child in children] == [0] * 4
+
+
+@pytest.mark.parametrize(
+    ("values", "makes_a_key"),
+    [
+        ({"existingSecret": "own"}, True),
+        ({"files": {"hexhail.toml": 'bootstrap = "b:9093"\n# api_key = "old"'}}, True),
+        ({"files": {"hexhail.toml": 'bootstrap = "b:9093"\napi_jwks_url = "https://id/keys"'}}, False),
+    ],
+)
+def test_the_api_always_has_a_login_and_no_default_hides_the_files_settings(values, makes_a_key):
+    objects = render(values)
+
+    assert ("HEXHAIL_API_KEY" in (objects["Secret", "taxi-hexhail"]["data"] or {})) == makes_a_key
+    assert "HEXHAIL_BOOTSTRAP" not in objects["ConfigMap", "taxi-hexhail"]["data"]

@@ -6,9 +6,8 @@ image:
 imagePullSecrets: []
 serviceAccountName: ""
 
-# Any of docs/settings.md, for every process.
+# Any of docs/settings.md, for every process. Give `bootstrap` here or in hexhail.toml, over which these win.
 settings:
-  bootstrap: kafka:9092
   host: 0.0.0.0
   log_format: json
 

@@ -1,7 +1,8 @@
 {{- $name := include "hexhail.name" . }}
 {{- $secrets := deepCopy .Values.secrets }}
-{{- if and .Values.api.enabled (not (or $secrets.api_key .Values.existingSecret .Values.settings.api_jwks_url)) }}
-{{- /* The API serves no network without a login, so a key is made once and then kept. */}}
+{{- $inFile := regexMatch `(?m)^\s*["']?api_(key|jwks_url)["']?\s*=` (get .Values.files "hexhail.toml") }}
+{{- if and .Values.api.enabled (not (or $secrets.api_key .Values.settings.api_key .Values.settings.api_jwks_url $inFile)) }}
+{{- /* The API serves no network without a login, so a key is made once and then kept. One in existingSecret wins over it. */}}
 {{- $kept := dig "data" "HEXHAIL_API_KEY" "" (lookup "v1" "Secret" .Release.Namespace $name) | b64dec }}
 {{- $_ := set $secrets "api_key" ($kept | default (randAlphaNum 48)) }}
 {{- end }}
