@@ -97,6 +97,7 @@ def test_zones_may_share_an_edge_or_lie_in_a_hole(tmp_path):
         (ZONE.replace("a.geojson", "none.geojson"), POLYGON, "zone a: cannot read .*none.geojson"),
         (ZONE, b"<kml/>", "zone a: .*a.geojson is not GeoJSON"),
         (ZONE, b"[" * 5000, "zone a: .*a.geojson is not GeoJSON"),
+        (ZONE, {"coordinates": [SQUARE]}, "zone a: .* is not GeoJSON: a geometry lacks its type"),
         (ZONE, {"type": "LineString", "coordinates": SQUARE}, "zone a: .* has no polygon"),
         (ZONE, polygon((0, 0), (1, 1), (1, 0), (0, 1)), "zone a: .* not valid: Self-intersection"),
         (ZONE, polygon((5e5, 5e6), (6e5, 5e6), (6e5, 6e6)), "zone a: .* is not in degrees"),

@@ -55,14 +55,10 @@ def read_polygons(file: Path) -> Any:
         shapes = [shape(each) for each in document.get("features", [document]) if each.get("geometry", each)]
     except OSError as error:
         raise HexhailError(f"cannot read {file}: {error.strerror}") from None
-    except (
-        ValueError,
-        LookupError,
-        TypeError,
-        AttributeError,
-        RecursionError,
-        shapely.errors.ShapelyError,
-    ) as error:
+    except (LookupError, TypeError, AttributeError):
+        cause = "a geometry lacks its type or its coordinates, or a coordinate is not a number"
+        raise HexhailError(f"{file} is not GeoJSON: {cause}") from None
+    except (ValueError, RecursionError, shapely.errors.ShapelyError) as error:
         raise HexhailError(f"{file} is not GeoJSON in UTF-8: {error!s:.200}") from None
     parts = shapely.get_parts(shapely.get_parts(shapes)) if shapes else []
     polygons = [part for part in parts if part.geom_type == "Polygon"]
