@@ -41,7 +41,9 @@ def new_app(settings: Settings, state: StateFolder) -> faust.App:
         # With none, Faust swaps in an assignor that does not keep the two topics co-partitioned.
         table_standby_replicas=1,
         broker_session_timeout=settings.session_timeout_s,
-        broker_request_timeout=max(30, settings.session_timeout_s),
+        # A join may take this long to be answered, and its request must outlast that.
+        broker_rebalance_timeout=max(15, settings.session_timeout_s),
+        broker_request_timeout=max(30, 2 * settings.session_timeout_s),
         broker_heartbeat_interval=min(0.5, settings.session_timeout_s / 6),
         broker_commit_interval=1,
         broker_max_poll_records=5000,
