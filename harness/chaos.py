@@ -100,6 +100,7 @@ class Chaos:
             *(breach.detail for breach in verdict.breaches),
             *([f"{tally.requests} requests, but {ended} rides ended"] if ended != tally.requests else []),
             *([] if verdict.queue_turns else ["no ride came to the airport's queue"]),
+            *([] if verdict.chained else ["no ride was chained"]),
             *self._crashes(),
             *self._unnoticed,
         ]

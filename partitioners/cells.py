@@ -24,6 +24,12 @@ def point_to_cell(latitude: float, longitude: float) -> int:
     return cell
 
 
+def point_to_area(latitude: float, longitude: float) -> int:
+    """The area under the point, which near an edge may not be the ancestor of its cell."""
+    area: int = h3.latlng_to_cell(latitude, longitude, AREA_RESOLUTION)
+    return area
+
+
 def cell_to_point(cell: int) -> Point:
     centre: Point = h3.cell_to_latlng(cell)
     return centre

@@ -97,10 +97,20 @@ class _CellStore(Protocol):
 
 @final
 class Found:
-    """A free driver, at the last position."""
+    """A driver who can take a ride, at the last position."""
 
     @property
-    def metres(self) -> float: ...
+    def metres(self) -> float:
+        """The whole way: for a driver on a trip, by its drop-off."""
+
+    @property
+    def left_m(self) -> float | None:
+        """To that drop-off. None for a driver who is free now."""
+
+    @property
+    def origin(self) -> tuple[float, float, float]:
+        """Where the driver will set off for the pickup, and the heading there or else -1."""
+
     @property
     def driver_id(self) -> str: ...
     @property
@@ -127,7 +137,11 @@ class DriverIndex:
     def sweep(self, fresh_since_ms: int, most: int) -> bool:
         """Looks at the next `most` drivers and removes the expired. Whether that ended a pass over all."""
 
-    def hold(self, driver_id: str, watched: Sequence[Status]) -> None: ...
+    def hold(
+        self, driver_id: str, watched: Sequence[Status], trip_end: tuple[Point, float] | None = None
+    ) -> None:
+        """With a drop-off and metres, a search that `chains` finds the driver once that near it."""
+
     def suspend(self, driver_id: str) -> None:
         """Until a `hold` or a `release`, searches neither find nor count the driver."""
 
@@ -152,11 +166,20 @@ class DriverIndex:
         excluded: Container[str] | None = None,
         reserved: Container[str] | None = None,
         needs: _Needs | None = None,
+        chains: bool = False,
     ) -> tuple[list[Found], tuple[int, int, int, int]]:
         """The nearest free drivers, and how many it passed over as busy, stale, unfit and excluded.
 
         With no product, any but a test product will do. The reserved rank after all others.
         """
+
+    def way_of(
+        self, driver_id: str, dropoff: Point | None, pickup: Point, fresh_since_ms: int
+    ) -> Found | None:
+        """One driver's way to a pickup, held or not. None if the driver is offline or silent."""
+
+    def free_by_area(self, product: str, fresh_since_ms: int, bound_for: dict[str, int]) -> dict[int, int]:
+        """How many free drivers each area has. One who is `bound_for` an area counts there."""
 
     def supply(self, area: int, fresh_since_ms: int, enough: int | None = None) -> int:
         """The free drivers in an area and those next to it, up to `enough`. Test products do not count."""
@@ -170,6 +193,7 @@ class DriverIndex:
         excluded: Sequence[str],
         handicap_m: float,
         needs: _Needs | None,
+        chains: bool = False,
     ) -> None:
         """Puts a ride on the waitlist. A driver wakes the one with the least sum of distance and handicap."""
 

@@ -21,7 +21,7 @@ class NearbyDrivers:
         self._index.update(values)
         self._sweeper.step(now_ms)
 
-    def set_driver(self, ride_id: str, driver_id: str | None) -> None:
+    def set_driver(self, ride_id: str, driver_id: str | None, is_next: bool = False) -> None:
         """The driver whom the ride now holds, by an offer or a match."""
         if (former := self._driver_of.pop(ride_id, None)) is not None:
             self._rides_of[former].remove(ride_id)
@@ -30,7 +30,8 @@ class NearbyDrivers:
                 self._mark(former)
         if driver_id is not None:
             self._driver_of[ride_id] = driver_id
-            self._rides_of.setdefault(driver_id, []).append(ride_id)
+            rides = self._rides_of.setdefault(driver_id, [])
+            rides.insert(0 if is_next else len(rides), ride_id)
             self._mark(driver_id)
 
     def set_suspended(self, driver_id: str, is_suspended: bool) -> None:
@@ -41,6 +42,7 @@ class NearbyDrivers:
         return driver_id in self._rides_of
 
     def ride_of(self, driver_id: str) -> str | None:
+        """The one in hand."""
         return self._rides_of.get(driver_id, [None])[-1]
 
     def is_suspended(self, driver_id: str) -> bool:

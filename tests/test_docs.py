@@ -73,7 +73,7 @@ def test_the_state_diagram_has_the_tables_moves():
         for each in TRANSITIONS
         for source in each.sources
         for target in each.targets
-        if source != target and not each.trigger.startswith(("operator", "assign"))
+        if source != target and not each.trigger.startswith(("operator", "assign", "rival"))
     }
 
     def exits(state):

@@ -92,7 +92,7 @@ NODES = {
     "matcher": Node(
         follows=(SHARD_MAP, DRIVER_HOLDS, SURGE_PRICES, ENRICHED_REQUESTS),
         shares=(DRIVER_LOCATIONS, ENRICHED_REQUESTS, RIDE_SEARCHES, INQUIRIES),
-        writes=(DISPATCH_COMMANDS, INQUIRY_REPLIES, SURGE_PRICES, DEAD_LETTERS),
+        writes=(DISPATCH_COMMANDS, INQUIRY_REPLIES, SURGE_PRICES, DRIVER_INBOX, DEAD_LETTERS),
         joins_groups=("matcher",),
         describes_groups=("matcher-feed", "shards"),
     ),

@@ -55,6 +55,7 @@ class Backend:
         self.places = keep(closing(RocksPlaceStore(folder / "places")))
         self.free_drivers = keep(closing(FreeDrivers(settings, admin)))
         view = RideView(settings, self.rides, self.signals, self.free_drivers.nearby)
+        self.advice = view.advice
         self.ride_updater = follow(view, RIDE_EVENTS, DRIVER_INBOX, RIDER_REQUESTS)
         view.recall_holds()
         self.ride_lists = keep(closing(RideLists(folder / "rides.sqlite")))

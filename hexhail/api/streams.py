@@ -8,6 +8,7 @@ from contextlib import ExitStack, aclosing, suppress
 
 import orjson
 from fastapi.sse import EventSourceResponse, format_sse_event
+from msgspec import to_builtins
 from starlette.types import Receive, Scope, Send
 
 from hexhail.api.calls import AdmittedCall
@@ -21,6 +22,8 @@ from topology.clock import now_ms
 MAX_PER_CALLER = 8
 _HEARTBEAT_S = 15
 _HEARTBEAT = b":\n\n"
+_RECENT_MESSAGES = 50
+"""Among which is the ride in hand, however many next ones were offered since."""
 _SLICE = 100
 
 Chunks = AsyncGenerator[bytes]
@@ -108,19 +111,27 @@ async def ride_stream(call: AdmittedCall, ride_id: str, after: int) -> Chunks:
 
 
 async def inbox_stream(call: AdmittedCall, driver_id: str, after: int | None) -> Chunks:
-    """A new stream begins with the offer or the assignment that still stands, if any."""
-    backend, changed = call.backend, asyncio.Event()
+    """A new stream begins with the offers, assignments and advice that still stand."""
+    backend, changed, standing = call.backend, asyncio.Event(), []
     if after is None:
-        after, last = backend.rides.last_in_inbox(driver_id) or (-1, None)
-        if last and _still_stands(call, last):
-            after -= 1
+        recent = backend.rides.last_in_inbox(driver_id, _RECENT_MESSAGES)
+        last_by_ride = {message["rideId"]: offset for offset, message in recent}
+        standing = [
+            each for each in recent if each[0] in last_by_ride.values() and _still_stands(call, each[1])
+        ]
+        after = recent[-1][0] if recent else -1
     yield _HEARTBEAT
+    for offset, message in standing:
+        yield _event(message["type"], message, offset)
     with backend.signals.listening(("inbox", driver_id), changed):
         while _may_go_on(call):
             changed.clear()
             while messages := backend.rides.inbox(driver_id, after, _SLICE):
                 for after, message in messages:
                     yield _event(message["type"], message, after)
+            if (advised := backend.advice.of(driver_id, now_ms())) and advised.offset > after:
+                after = advised.offset
+                yield _event("reposition", to_builtins(advised.advice), after)
             if not await _changes(call, changed):
                 yield _HEARTBEAT
 

@@ -1,11 +1,16 @@
 """`hexhail roads`. The commands import late, so that a stage does not load DuckDB or SciPy."""
 
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
+from zoneinfo import ZoneInfo
 
 import click
 
 from hexhail.cli.options import Positive, column_option, date_order_option, with_settings
+from hexhail.simulator.habits import RELIABLE
+from hexhail.tools.roads.policies import BASELINE, FEATURES, POLICIES
+from processors.policy.territories import known_time_zone
 from topology.errors import HexhailError
 from topology.settings import Settings
 
@@ -13,7 +18,7 @@ if TYPE_CHECKING:
     from hexhail.tools.roads.calibration import Driven
 
 _PATH = click.Path(path_type=Path)
-_COMPARED_WINDOW_MS = 5000
+_WALL_TIME = click.DateTime(["%Y-%m-%d %H:%M", "%Y-%m-%dT%H:%M"])
 _AMPLE, _SCARCE = 1.5, 1.0
 
 
@@ -28,12 +33,18 @@ def _folder(settings: Settings) -> Path:
 
 
 def _trips_on_map(
-    folder: Path, file: Path, date_order: str | None, columns: dict[str, str], most: int | None = None
-) -> list["Driven"]:
+    folder: Path,
+    file: Path,
+    date_order: str | None,
+    columns: dict[str, str],
+    timezone: str | None,
+    most: int | None = None,
+) -> tuple[list["Driven"], datetime]:
+    """With the wall time from which they count."""
     from hexhail.tools.roads.calibration import drive_all
     from hexhail.trips.demand import read_demand
 
-    demand = read_demand(file, date_order, columns)
+    demand = read_demand(file, date_order, columns, timezone)
     trips = demand.trips[:: -(-len(demand.trips) // (most or len(demand.trips)))]
     driven = drive_all(folder, trips)
     click.echo(
@@ -42,7 +53,7 @@ def _trips_on_map(
     )
     if not driven:
         raise HexhailError(f"no trip in {file} is on the map in {folder}")
-    return driven
+    return driven, demand.began_at
 
 
 @click.group()
@@ -97,16 +108,28 @@ def traffic(settings: Settings, file: Path | None, from_pings: bool, minutes: fl
 
 @roads.command()
 @click.argument("trips", type=_PATH)
+@click.option(
+    "--timezone",
+    type=known_time_zone,
+    metavar="NAME",
+    help="Of the file's times, such as Europe/Oslo.  [default: that of the cities, if they have only one]",
+)
 @date_order_option
 @column_option
 @with_settings
-def calibrate(settings: Settings, trips: Path, date_order: str | None, columns: dict[str, str]) -> None:
+def calibrate(
+    settings: Settings, trips: Path, timezone: str | None, date_order: str | None, columns: dict[str, str]
+) -> None:
     """Learn from a taxi file of TRIPS how much longer drives really take."""
     from hexhail.tools.roads.calibration import MOST_TRIPS, learn
     from hexhail.tools.roads.graphs import set_correction
 
     folder = _folder(settings)
-    correction, lines = learn(_trips_on_map(folder, trips, date_order, columns, MOST_TRIPS))
+    if timezone is None and len(known := {city.timezone for city in settings.cities.values()}) == 1:
+        [timezone] = known
+    correction, lines = learn(
+        *_trips_on_map(folder, trips, date_order, columns, timezone, MOST_TRIPS), timezone
+    )
     set_correction(folder, correction)
     click.echo("\n".join(lines))
 
@@ -120,7 +143,23 @@ def calibrate(settings: Settings, trips: Path, date_order: str | None, columns: 
     help=f"A fleet's size; repeat for more.  [default: {_AMPLE} and {_SCARCE} times the most trips at once]",
 )
 @click.option("--plot", type=_PATH, default="policies.png", help="A .png, .svg or .pdf file to draw.")
-@click.option("--seed", default=1, help="Places the cars.")
+@click.option(
+    "--policy",
+    "policies",
+    type=click.Choice(POLICIES),
+    multiple=True,
+    help=f"Beside {BASELINE}; repeat for more.  [default: all]",
+)
+@click.option("--seed", default=1, help="The first. A seed places the cars, and draws their delays.")
+@click.option("--seeds", type=click.IntRange(1, 100), default=5, help="How many.")
+@click.option(
+    "--follow-advice-rate",
+    type=click.FloatRange(0, 1),
+    default=RELIABLE.follow_advice,
+    help="Share of advice to reposition that drivers follow.",
+)
+@click.option("--from", "counts_from", type=_WALL_TIME, help="Earlier riders are played, and not counted.")
+@click.option("--until", type=_WALL_TIME, help="Later riders are left out.")
 @date_order_option
 @column_option
 @with_settings
@@ -129,34 +168,60 @@ def compare(
     trips: Path,
     drivers: tuple[int, ...],
     plot: Path,
+    policies: tuple[str, ...],
     seed: int,
+    seeds: int,
+    follow_advice_rate: float,
+    counts_from: datetime | None,
+    until: datetime | None,
     date_order: str | None,
     columns: dict[str, str],
 ) -> None:
-    """Play a taxi file of TRIPS by straight line, road ETA and batched road ETA. Needs no Kafka."""
+    """Play a taxi file of TRIPS under each way to choose a driver. Needs no Kafka."""
     from hexhail.simulator.scenarios import most_at_once
     from hexhail.terminal.progress import progress_bar
-    from hexhail.tools.roads import comparing
+    from hexhail.tools.roads import outcomes
+    from hexhail.tools.roads.comparing import Comparison, Run, surprises_of
     from processors.rules import Rules
+    from topology.roads.folder import read_manifest
 
     if plot.suffix.lower() not in (".png", ".svg", ".pdf") or not plot.parent.is_dir():
         raise HexhailError(f"--plot is {plot}: it must be a .png, .svg or .pdf file in a folder that exists")
     folder = _folder(settings)
-    demand = [each.trip for each in _trips_on_map(folder, trips, date_order, columns)]
-    fleets = [*dict.fromkeys(drivers or (max(1, round(most_at_once(demand) * n)) for n in (_AMPLE, _SCARCE)))]
-    own = {name: getattr(settings, name) for name in Rules.model_fields}
-    rules = Rules.model_validate(own | {"batch_window_ms": settings.batch_window_ms or _COMPARED_WINDOW_MS})
-    outcomes: list[comparing.Outcome] = []
-    with progress_bar("Runs", len(fleets) * len(comparing.POLICIES)) as show:
-        for outcome in comparing.compare(rules, folder, demand, fleets, seed):
-            outcomes.append(outcome)
-            show(len(outcomes), "")
-    click.echo("\n".join(comparing.table(outcomes)))
+    congestion = read_manifest(folder).correction.congestion
+    timezone = congestion.timezone if congestion and congestion.hours else None
+    driven, began_at = _trips_on_map(folder, trips, date_order, columns, timezone)
+    every = [each.trip for each in driven]
+    fleets = [*dict.fromkeys(drivers or (max(1, round(most_at_once(every) * n)) for n in (_AMPLE, _SCARCE)))]
+    uncounted, played = (
+        sum(trip.start_s < (limit - began_at).total_seconds() for trip in every)
+        for limit in (counts_from or datetime.min, until or datetime.max)
+    )
+    if played <= uncounted:
+        raise HexhailError(f"no trip begins between --from and --until: the first is at {began_at}")
+    features = {name: getattr(settings, name) or on for name, (_, on) in FEATURES.items()}
+    rules = Rules.model_validate({name: getattr(settings, name) for name in Rules.model_fields} | features)
+    began_ms = round(began_at.replace(tzinfo=ZoneInfo(timezone or "UTC")).timestamp() * 1000)
+    surprises = surprises_of(folder, every, began_ms)
+    habits = RELIABLE._replace(follow_advice=follow_advice_rate)
+    comparison = Comparison(rules, folder, every[:played], began_ms, surprises, uncounted, habits)
+    names = [name for name in POLICIES if name in (BASELINE, *(policies or POLICIES))]
+    runs = [Run(cars, name, each) for cars in fleets for name in names for each in range(seed, seed + seeds)]
+    done = []
+    with progress_bar("Runs", len(runs)) as show:
+        for outcome in comparison.play_all(runs):
+            done.append(outcome)
+            show(len(done), "")
+    click.echo("\n".join(outcomes.table(done)))
     try:
-        comparing.plot(outcomes, plot)
+        outcomes.plot(done, plot)
     except OSError as error:
         raise HexhailError(f"cannot write {plot}: {error.strerror}") from None
-    click.echo(f"The batch window is {rules.batch_window_ms:,} ms. Drew {plot}.")
+    click.echo(
+        f"{played - uncounted:,} riders count. After a ± is the standard deviation over {seeds} seeds."
+    )
+    click.echo(", ".join(f"{name} is {value}" for name, value in features.items()) + ".")
+    click.echo(f"The longest run took {max(each.cpu_s for each in done):.0f} s of a core. Drew {plot}.")
 
 
 COMMANDS = [roads]

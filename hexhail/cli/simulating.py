@@ -51,6 +51,7 @@ def _habits(defaults: Habits) -> Callable[[_Command], _Command]:
         "Share of riders who book ahead.",
         "Share of riders who need six seats or a wheelchair. A third of the cars then have both.",
         "Share of riders who do not come. Drivers then say when they arrive.",
+        "Share of advice to reposition that drivers follow.",
     )
 
     def decorate(command: _Command) -> _Command:

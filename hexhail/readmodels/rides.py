@@ -14,7 +14,7 @@ from hexhail.readmodels.ride_tables import FORMAT, create_tables, due_at, format
 from processors.policy.territories import ELSEWHERE
 from processors.pricing.earnings import Earning, earning_of
 from processors.rules import to_ms
-from processors.schema.events import FINAL, INBOX_MESSAGE, RideEvent, UnknownRideEvent
+from processors.schema.events import FINAL, InboxMessage, RideEvent, UnknownRideEvent
 from topology.settings import Settings
 
 Record = dict[str, Any]
@@ -94,11 +94,8 @@ class RideReadModel:
         self._insert("requests", fingerprint, ride_id, at, value)
         return ride_id
 
-    def add_to_inbox(self, value: bytes, offset: int) -> str:
-        """Returns the driver's id."""
-        message = INBOX_MESSAGE.decode(value)
-        self._insert("inbox", driver_id := str(message.driver_id), offset, message.at, value)
-        return driver_id
+    def add_to_inbox(self, message: InboxMessage, value: bytes, offset: int) -> None:
+        self._insert("inbox", str(message.driver_id), offset, message.at, value)
 
     def _insert(self, table: str, *row: object, known: str = "IGNORE") -> int | None:
         marks = ", ".join("?" * len(row))
@@ -190,10 +187,10 @@ class RideReadModel:
         query = "SELECT offset, value FROM inbox WHERE driver_id = ? AND offset > ? ORDER BY offset LIMIT ?"
         return [(at, orjson.loads(value)) for at, value in self._db.execute(query, [driver_id, after, most])]
 
-    def last_in_inbox(self, driver_id: str) -> tuple[int, Record] | None:
-        query = "SELECT offset, value FROM inbox WHERE driver_id = ? ORDER BY offset DESC LIMIT 1"
-        row = self._db.execute(query, [driver_id]).fetchone()
-        return row and (row[0], orjson.loads(row[1]))
+    def last_in_inbox(self, driver_id: str, most: int) -> list[tuple[int, Record]]:
+        """Oldest first."""
+        query = "SELECT offset, value FROM inbox WHERE driver_id = ? ORDER BY offset DESC LIMIT ?"
+        return [(at, orjson.loads(value)) for at, value in self._db.execute(query, [driver_id, most])][::-1]
 
     def live_events(self) -> list[RideEvent]:
         """The last event of each ride that has not ended and names a driver."""

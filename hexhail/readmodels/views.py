@@ -2,13 +2,14 @@
 
 from confluent_kafka import Message
 
+from hexhail.readmodels.advice import StandingAdvice
 from hexhail.readmodels.rides import RideReadModel
 from hexhail.readmodels.signals import Signals
 from hexhail.readmodels.updater import skip
 from partitioners.cells import is_cell
 from processors.nearby import NearbyDrivers
 from processors.places.place import Place, read_stored_place
-from processors.schema.events import RIDE_EVENT, SURGE_PRICE, RideEvent, SurgePrice
+from processors.schema.events import INBOX_MESSAGE, RIDE_EVENT, SURGE_PRICE, Reposition, RideEvent, SurgePrice
 from processors.schema.records import InvalidRecordError
 from processors.schema.topics import DRIVER_INBOX, RIDE_EVENTS
 from topology.clock import Every, now_ms
@@ -35,6 +36,7 @@ class RideView:
         self._events, self._inbox = settings.topic(RIDE_EVENTS), settings.topic(DRIVER_INBOX)
         self._purge_due = Every(10)
         self._purging = False
+        self.advice = StandingAdvice()
         self.checkpoint, self.reset = rides.checkpoint, rides.reset
 
     def apply(self, messages: list[Message], checkpoint: bytes) -> None:
@@ -50,7 +52,7 @@ class RideView:
     def recall_holds(self) -> None:
         """Call once, when the read model is known to be good."""
         for event in self._rides.live_events():
-            self._nearby.set_driver(event.ride_id, event.held_driver)
+            self._nearby.set_driver(event.ride_id, event.held_driver, event.may_be_next)
 
     def _take(self, message: Message) -> None:
         rides, value, topic = self._rides, message.value() or b"", message.topic()
@@ -58,11 +60,19 @@ class RideView:
             rides.add_event(event := RIDE_EVENT.decode(value), value)
             self._signals.send(("ride", event.ride_id))
             if isinstance(event, RideEvent) and event.type != "rejected":
-                self._nearby.set_driver(event.ride_id, event.held_driver)
+                self._nearby.set_driver(event.ride_id, event.held_driver, event.may_be_next)
         elif topic == self._inbox:
-            self._signals.send(("inbox", rides.add_to_inbox(value, message.offset() or 0)))
+            self._take_into_inbox(value, message.offset() or 0)
         elif isinstance(fingerprint := dict(headers_of(message)).get(FINGERPRINT_HEADER), bytes):
             self._signals.send(("ride", rides.add_request(fingerprint, value, message.timestamp()[1])))
+
+    def _take_into_inbox(self, value: bytes, offset: int) -> None:
+        if isinstance(message := INBOX_MESSAGE.decode(value), Reposition):
+            self.advice.add(message, offset, now_ms())
+        else:
+            self.advice.drop(str(message.driver_id))
+            self._rides.add_to_inbox(message, value, offset)
+        self._signals.send(("inbox", str(message.driver_id)))
 
 
 class PlaceView:

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from hexhail.client import input_record
 from hexhail.simulator.streets import Way
-from partitioners.cells import Point
+from partitioners.cells import Point, distance_m
 from processors.schema.records import Outgoing
 from processors.schema.topics import DRIVER_EVENTS
 
@@ -24,6 +24,7 @@ class Car:
     arrives_at: int = 0
     doing: Doing = "cruising"
     ride: dict[str, Any] | None = None
+    next_ride: dict[str, Any] | None = None
     next_ping_at: int = 0
     last_ping_at: int = 0
     wake_at: int = 0
@@ -33,11 +34,16 @@ class Car:
     is_van: bool = False
     stand: Point | None = None
     """Where it waits when free, instead of cruising."""
+    parked_heading: float = -1
+    _empty_m: float = 0
+    """Before this drive."""
+    _empty_drive_m: float = 0
+    """The whole length of this drive, unless it has a rider."""
 
     def locate(self, now_ms: int) -> tuple[Point, float]:
         """The place, and on a road the heading, or else -1."""
         if now_ms >= self.arrives_at:
-            return self.way.at(1) if self.way else (self.target, -1)
+            return self.way.at(1) if self.way else (self.target, self.parked_heading)
         share = (now_ms - self.left_at) / (self.arrives_at - self.left_at)
         if self.way:
             return self.way.at(share)
@@ -48,8 +54,21 @@ class Car:
         ), -1
 
     def drive(self, target: Point, lasts_ms: int, now_ms: int, way: Way | None = None) -> None:
+        self._empty_m = self.empty_m(now_ms)
         self.origin, self.target, self.way = self.locate(now_ms)[0], target, way
-        self.left_at, self.arrives_at = now_ms, now_ms + lasts_ms
+        self.left_at, self.arrives_at, self.parked_heading = now_ms, now_ms + lasts_ms, -1
+        length_m = way.marks_m[-1] if way else distance_m(self.origin, target)
+        self._empty_drive_m = 0 if self.doing == "carrying" else length_m
+
+    def park(self, now_ms: int) -> None:
+        place, heading = self.locate(now_ms)
+        self.drive(place, 0, now_ms)
+        self.parked_heading = heading
+
+    def empty_m(self, now_ms: int) -> float:
+        """How far it has driven without a rider."""
+        share = 1 if now_ms >= self.arrives_at else (now_ms - self.left_at) / (self.arrives_at - self.left_at)
+        return self._empty_m + share * self._empty_drive_m
 
     def ping(self, now_ms: int) -> Outgoing:
         (latitude, longitude), heading = self.locate(now_ms)

@@ -5,7 +5,7 @@ from typing import Any
 
 from hexhail.client import input_record
 from hexhail.simulator.car import PRODUCT, VAN_ATTRIBUTE, VAN_SEATS
-from hexhail.simulator.fleet import PING_INTERVAL_MS, Fleet
+from hexhail.simulator.fleet import Fleet
 from hexhail.simulator.phones import Phones
 from hexhail.simulator.scenarios import Scenario
 from hexhail.simulator.tally import Tally
@@ -13,7 +13,6 @@ from processors.schema.records import Outgoing
 from processors.schema.topics import DRIVER_INBOX, MATCHED_RIDES, RIDE_ACTIONS, RIDE_EVENTS, RIDER_REQUESTS
 
 FOLLOWED_TOPICS = (MATCHED_RIDES, RIDE_EVENTS, DRIVER_INBOX)
-_SELDOM_MS = 600_000
 _FROM_A_RANK = 0.3
 _SHORTEST_BOOKING_MS = 1000
 _HEAD_START_MS = 1500
@@ -35,7 +34,7 @@ class City:
         self._booked: dict[str, str] = {}
         """The riders of pre-bookings that have no car yet."""
         self._longest_booking_ms = round(scenario.longest_booking_s * 1000)
-        self._will_hurry = not scenario.measuring
+        self._will_hurry = scenario.trial is None
         self.phones = Phones(scenario.habits.real_phone, scenario.seed)
         self.fleet = Fleet(
             prefix,
@@ -47,7 +46,7 @@ class City:
             scenario.habits,
             sends_steps,
             scenario.roads,
-            _SELDOM_MS if scenario.measuring else PING_INTERVAL_MS,
+            scenario.trial,
             scenario.customs,
             scenario.other_products,
             scenario.starts_at_ranks,

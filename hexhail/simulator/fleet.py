@@ -12,6 +12,7 @@ from hexhail.simulator.car import Car
 from hexhail.simulator.customs import Customs
 from hexhail.simulator.habits import RELIABLE, Habits
 from hexhail.simulator.streets import find_way
+from hexhail.simulator.trial import SELDOM_MS, Trial
 from partitioners.cells import Point, distance_m
 from processors.schema.records import Outgoing
 from processors.schema.topics import RIDE_ACTIONS
@@ -38,7 +39,7 @@ class Fleet:
         habits: Habits = RELIABLE,
         sends_steps: bool = False,
         roads: Engine | None = None,
-        trip_ping_ms: int = PING_INTERVAL_MS,
+        trial: Trial | None = None,
         customs: Customs = Customs(),  # noqa: B008
         other_products: tuple[str, ...] = (),
         starts_at_ranks: bool = False,
@@ -52,7 +53,7 @@ class Fleet:
         self._habits = habits
         self._roads = roads
         self._customs = customs
-        self._trip_ping_ms = trip_ping_ms
+        self._trial = trial
         self._sends_steps = sends_steps
         self._random = random.Random(seed)
         self._hurrying = False
@@ -81,8 +82,12 @@ class Fleet:
             self._on_offer(car, message, now_ms)
         elif message["type"] == "assigned":
             self._on_match(car, message, now_ms)
+        elif message["type"] == "reposition":
+            self._on_advice(car, message, now_ms)
+        elif car.next_ride and car.next_ride["rideId"] == message["rideId"]:
+            car.next_ride = None
         elif car.ride and car.ride["rideId"] == message["rideId"]:
-            self._cruise(car, now_ms)
+            self._move_on(car, now_ms)
             self._schedule(car, now_ms)
 
     def tick(self, now_ms: int) -> list[Outgoing]:
@@ -102,6 +107,9 @@ class Fleet:
     @property
     def has_rides(self) -> bool:
         return any(car.ride for car in self._cars.values())
+
+    def empty_m(self, now_ms: int) -> float:
+        return sum(car.empty_m(now_ms) for car in self._cars.values())
 
     def hurry(self, now_ms: int) -> None:
         """Cuts every trip short, so that a run can end with no driver held."""
@@ -131,12 +139,28 @@ class Fleet:
             self._act(match, "cancel", now_ms + (0 if self._hurrying else RIDERS_PATIENCE_MS), "riderId")
         elif roll < habits.go_silent + habits.cancel:
             self._act(match, "cancel", now_ms + self._thought_ms())
+        elif car.ride and car.ride["rideId"] == match.get("afterRideId"):
+            car.next_ride = match
         else:
-            pickup = match["latitude"], match["longitude"]
-            car.ride, car.doing = match, "fetching"
-            self._step(match, "enroute", now_ms)
-            self._drive(car, pickup, now_ms)
+            self._fetch(car, match, now_ms)
         self._schedule(car, now_ms)
+
+    def _on_advice(self, car: Car, advice: dict[str, Any], now_ms: int) -> None:
+        if car.ride is None and self._random.random() < self._habits.follow_advice:
+            self._drive(car, (advice["latitude"], advice["longitude"]), now_ms)
+            car.next_ping_at = min(car.next_ping_at, now_ms + PING_INTERVAL_MS)
+            self._schedule(car, now_ms)
+
+    def _fetch(self, car: Car, ride: dict[str, Any], now_ms: int) -> None:
+        car.ride, car.next_ride, car.doing = ride, None, "fetching"
+        self._step(ride, "enroute", now_ms)
+        self._drive(car, (ride["latitude"], ride["longitude"]), now_ms)
+
+    def _move_on(self, car: Car, now_ms: int) -> None:
+        if car.next_ride:
+            self._fetch(car, car.next_ride, now_ms)
+        else:
+            self._cruise(car, now_ms)
 
     def _thought_ms(self) -> int:
         return round(self._random.uniform(1, _LONGEST_THOUGHT_S) * 1000 / self._speed)
@@ -167,7 +191,7 @@ class Fleet:
             return
         if ride:
             self._step(ride, "complete", now_ms)
-        self._cruise(car, now_ms)
+        self._move_on(car, now_ms)
 
     def _is_absent(self, ride: dict[str, Any], now_ms: int) -> bool:
         """Where riders may not come, drivers say when they arrive. Who has booked ahead is always there."""
@@ -189,13 +213,18 @@ class Fleet:
 
     def _cruise(self, car: Car, now_ms: int) -> None:
         car.ride, car.doing = None, "cruising"
-        self._drive(car, car.stand or self._random.choice(self.busy_places), now_ms)
+        if self._trial:
+            car.park(now_ms)
+        else:
+            self._drive(car, car.stand or self._random.choice(self.busy_places), now_ms)
 
     def _drive(self, car: Car, target: Point, now_ms: int, simulated_s: float | None = None) -> None:
         place, heading = car.locate(now_ms)
-        way = find_way(self._roads, place, heading, target) if self._roads else None
+        way = find_way(self._roads, place, heading, target, now_ms) if self._roads else None
         if simulated_s is None:
             simulated_s = way.seconds if way else distance_m(place, target) / _OFF_ROAD_M_PER_S
+            if self._trial:
+                simulated_s = self._trial.surprises.real_s(simulated_s, self._random)
         lasts_ms = 0 if self._hurrying and car.ride else round(simulated_s * 1000 / self._speed)
         car.drive(target, max(lasts_ms, _SHORTEST_TRIP_MS if car.ride else PING_INTERVAL_MS), now_ms, way)
 
@@ -208,7 +237,7 @@ class Fleet:
     def _ping(self, car: Car, now_ms: int) -> Outgoing:
         # All appear at once; the second ping then spreads them over the interval.
         interval_ms = PING_INTERVAL_MS if car.last_ping_at else self._random.randint(1, PING_INTERVAL_MS)
-        if car.doing == "carrying":
-            interval_ms = self._trip_ping_ms
+        if self._trial and (car.ride or now_ms >= car.arrives_at):
+            interval_ms = self._trial.trip_ping_ms if car.doing == "carrying" else SELDOM_MS
         car.last_ping_at, car.next_ping_at = now_ms, now_ms + interval_ms
         return car.ping(now_ms)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 
 class Habits(NamedTuple):
-    """Shares of offers (the rest are accepted), of matches (the rest are driven), of drivers and riders."""
+    """Shares of offers (the rest are accepted), matches (the rest are driven), drivers, riders and advice."""
 
     decline: float = 0
     ignore: float = 0
@@ -14,6 +14,7 @@ class Habits(NamedTuple):
     book_ahead: float = 0
     need_van: float = 0
     no_show: float = 0
+    follow_advice: float = 0.7
 
 
 RELIABLE = Habits()

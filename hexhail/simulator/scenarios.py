@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from hexhail.simulator.customs import Customs
 from hexhail.simulator.habits import RELIABLE, Habits
+from hexhail.simulator.trial import Trial
 from hexhail.trips.demand import Trip
 from partitioners.cells import Point, distance_m, point_at
 from topology.roads.engines import Engine
@@ -29,8 +30,7 @@ class Scenario(NamedTuple):
     habits: Habits = RELIABLE
     roads: Engine | None = None
     """Cars drive on these, and straight where they cannot."""
-    measuring: bool = False
-    """Then no trip is cut short at the end, and a car with a rider saves work by pinging seldom."""
+    trial: Trial | None = None
     customs: Customs = Customs()
     longest_booking_s: float = 10
     """How long a pre-booking may wait for its search, in real seconds."""

@@ -2,12 +2,14 @@
 
 from bisect import bisect_right
 from itertools import accumulate, pairwise
-from math import atan2, cos, degrees, radians
+from math import atan2, cos, degrees, hypot, radians
 from typing import NamedTuple
 
-from partitioners.cells import Point, distance_m
+from partitioners.cells import EARTH_RADIUS_M, Point
 from topology.roads.engines import Engine
 from topology.roads.eta import HEADING_TRUSTED_M, route_on_map, to_bearing
+
+_DEGREE_M = radians(EARTH_RADIUS_M)
 
 
 class Way(NamedTuple):
@@ -15,6 +17,7 @@ class Way(NamedTuple):
     marks_m: list[float]
     """How far along each point is."""
     seconds: float
+    """As estimated."""
 
     def at(self, share: float) -> tuple[Point, float]:
         """The place and the heading."""
@@ -27,16 +30,19 @@ class Way(NamedTuple):
         return (latitude + north * part, longitude + east * part), heading
 
 
-def find_way(engine: Engine, start: Point, heading: float, end: Point) -> Way | None:
+def find_way(engine: Engine, start: Point, heading: float, end: Point, at_ms: int) -> Way | None:
     """None off the map. A heading of -1 is unknown."""
     reply = engine.route([start, end], [to_bearing(heading), None], with_path=True)
     if heading >= 0 and (reply is None or reply["waypoints"][0]["distance"] > HEADING_TRUSTED_M):
-        return find_way(engine, start, -1, end)
+        return find_way(engine, start, -1, end, at_ms)
     if (route := route_on_map(reply)) is None:
         return None
     corners = [(corner[1], corner[0]) for corner in route["geometry"]["coordinates"]]
     points = corners[:1] + [after for before, after in pairwise(corners) if after != before]
     if len(points) < 2:
         return None
-    marks_m = list(accumulate((distance_m(*step) for step in pairwise(points)), initial=0.0))
-    return Way(points, marks_m, engine.correction.apply(route["duration"]))
+    # Within one route the Earth is flat enough.
+    east_m = _DEGREE_M * cos(radians(start[0]))
+    steps_m = (hypot((b[0] - a[0]) * _DEGREE_M, (b[1] - a[1]) * east_m) for a, b in pairwise(points))
+    marks_m = [*accumulate(steps_m, initial=0.0)]
+    return Way(points, marks_m, engine.correction.apply(route["duration"], start, end, at_ms))

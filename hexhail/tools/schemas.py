@@ -26,7 +26,7 @@ _VALUES: dict[str, tuple[type, ...]] = {
     topics.ENRICHED_REQUESTS: (Request,),
     topics.MATCHED_RIDES: (events.Match,),
     topics.RIDE_EVENTS: (events.RideEvent, events.UnknownRideEvent),
-    topics.DRIVER_INBOX: (events.InboxMessage,),
+    topics.DRIVER_INBOX: (events.InboxMessage, events.Reposition),
     topics.SURGE_PRICES: (events.SurgePrice,),
     topics.ZONE_EVENTS: (events.ZoneEvent,),
 }

@@ -1,6 +1,7 @@
 """The trips in a file that a replay can use, and a count of the rest."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ import duckdb
 
 from hexhail.trips.columns import NONE_CHOSEN, Chosen
 from hexhail.trips.reader import open_trip_file
+from partitioners.cells import Point
 from topology.errors import HexhailError
 
 MAX_ROWS = 2_000_000
@@ -24,11 +26,16 @@ class Trip(NamedTuple):
     dropoff_latitude: float
     dropoff_longitude: float
 
+    @property
+    def ends(self) -> tuple[Point, Point]:
+        return (self.latitude, self.longitude), (self.dropoff_latitude, self.dropoff_longitude)
+
 
 @dataclass(frozen=True)
 class Demand:
     trips: list[Trip]  # sorted by start_s, ties in file order
     set_aside: dict[str, int]  # reason -> rows; with the trips, these add up to the rows in the file
+    began_at: datetime = field(default=datetime.min, compare=False)  # the earliest usable pickup's wall time
 
 
 def _position_rules(end: str, name: str) -> dict[str, str]:
@@ -64,11 +71,13 @@ _TRIP = """
 """
 
 
-def read_demand(path: Path, date_order: str | None = None, chosen: Chosen = NONE_CHOSEN) -> Demand:
+def read_demand(
+    path: Path, date_order: str | None = None, chosen: Chosen = NONE_CHOSEN, zone: str | None = None
+) -> Demand:
     """Raises `HexhailError` for a file that cannot be read, is too long or holds nothing to replay."""
     with duckdb.connect() as connection:
         connection.execute("SET enable_progress_bar = false")
-        file = open_trip_file(connection, path, chosen=chosen)
+        file = open_trip_file(connection, path, chosen=chosen, zone=zone)
         if not file.has_coordinates:
             raise HexhailError(f"{path} has zone ids and no coordinates, so it cannot be replayed")
         with file.rows(date_order, MAX_ROWS) as rows:
@@ -79,6 +88,9 @@ def read_demand(path: Path, date_order: str | None = None, chosen: Chosen = NONE
                 GROUP BY reason ORDER BY rows DESC, reason
             """).fetchall()
         )
+        [(began_at,)] = connection.execute(
+            "SELECT min(pickup_time) FROM judged WHERE reason IS NULL"
+        ).fetchall()
         usable = connection.execute(
             f"SELECT {_TRIP} FROM judged WHERE reason IS NULL ORDER BY pickup_time, row_position"
         )
@@ -88,4 +100,4 @@ def read_demand(path: Path, date_order: str | None = None, chosen: Chosen = NONE
     if not trips:
         counts = ", ".join(f"{reason}: {count:,}" for reason, count in set_aside.items())
         raise HexhailError(f"{path} has no usable row ({counts or 'nothing follows the header'})")
-    return Demand(trips, set_aside)
+    return Demand(trips, set_aside, began_at)

@@ -1,10 +1,12 @@
 //! Finds the nearest free drivers, and counts those around an area.
 
+use std::collections::{BTreeMap, HashMap};
+
 use compact_str::CompactString;
 use h3o::CellIndex;
 
-use crate::geo::{AREA_RESOLUTION, BLOCK_RESOLUTION, Point, ancestor, arc_to_chord, chord_to_arc};
-use crate::index::{CellStore, Driver, Index, Needs};
+use crate::geo::{AREA_RESOLUTION, BLOCK_RESOLUTION, Origin, Point, ancestor, arc_to_chord, chord_to_arc};
+use crate::index::{CellStore, Driver, FreeAt, Index, Needs};
 use crate::rings::{Nearest, Outward, Step};
 
 pub enum Wanted<'a> {
@@ -43,19 +45,25 @@ pub struct Query<'a> {
     pub radius_m: f64,
     pub most: usize,
     pub fresh_since_ms: i64,
+    /// Whether a driver near the end of a trip will do.
+    pub chains: bool,
 }
 
 pub struct Found {
+    /// The whole way: for a driver on a trip, by its drop-off.
     pub metres: f64,
     pub driver_id: CompactString,
     pub point: Point,
     pub ping_at_ms: i64,
     pub heading: Option<f64>,
+    /// None for a driver who is free now.
+    pub free_at: Option<FreeAt>,
 }
 
 impl Found {
-    fn new(chord_m: f64, driver: &Driver) -> Self {
+    fn new(chord_m: f64, driver: &Driver, free_at: Option<FreeAt>) -> Self {
         Self {
+            free_at,
             metres: chord_to_arc(chord_m),
             driver_id: driver.id.clone(),
             point: driver.point,
@@ -84,6 +92,7 @@ impl Index {
         let [mut free, mut last_resort] =
             [(); 2].map(|()| Nearest::new(query.most, arc_to_chord(query.radius_m)));
         let (table, grid, mut passed) = (&self.table, &mut self.grid, PassedOver::default());
+        let free_at = |driver| query.chains.then(|| self.trip_ends.near(driver)).flatten();
         while let Some(step) = outward.next(free.limit_m()) {
             let cell = match step {
                 Step::Cell(cell) => cell,
@@ -96,7 +105,7 @@ impl Index {
             };
             let mut limit_m = free.limit_m();
             for (slot, driver) in table.drivers_in(grid.cell_mut(cell), judge)? {
-                let chord_m = outward.origin.chord_m(driver.point);
+                let mut chord_m = outward.origin.chord_m(driver.point);
                 if chord_m > limit_m || driver.hold.is_suspension() {
                     continue;
                 }
@@ -104,9 +113,14 @@ impl Index {
                     passed.stale += 1;
                 } else if !(query.wanted.is_served_by(driver) && driver.vehicle.meets(&query.needs)) {
                     passed.other_product += 1;
-                } else if driver.is_busy() {
-                    passed.busy += 1;
-                } else if free.would_keep(chord_m, &(&driver.id, slot)) {
+                } else {
+                    if driver.is_busy() {
+                        chord_m = free_at(driver).map_or(f64::INFINITY, |at| at.way_m(&outward.origin));
+                        passed.busy += usize::from(chord_m > limit_m);
+                    }
+                    if chord_m > limit_m || !free.would_keep(chord_m, &(&driver.id, slot)) {
+                        continue;
+                    }
                     match judge.standing(&driver.id)? {
                         Standing::Eligible => free.offer(chord_m, (&driver.id, slot)),
                         Standing::Reserved => last_resort.offer(chord_m, (&driver.id, slot)),
@@ -117,10 +131,41 @@ impl Index {
             }
         }
         let best = free.nearest_first().chain(last_resort.nearest_first()).take(query.most);
-        Ok((
-            best.map(|(chord_m, (_, slot))| Found::new(chord_m, &table.drivers[slot as usize])).collect(),
-            passed,
-        ))
+        let drivers = best.map(|(chord_m, (_, slot))| (chord_m, &table.drivers[slot as usize]));
+        Ok((drivers.map(|(chord_m, driver)| Found::new(chord_m, driver, free_at(driver))).collect(), passed))
+    }
+
+    /// One driver's way to a pickup, held or not. None if the driver is offline or silent.
+    pub fn way_of(
+        &self,
+        id: &str,
+        dropoff: Option<Point>,
+        pickup: Point,
+        fresh_since_ms: i64,
+    ) -> Option<Found> {
+        let driver =
+            self.driver(id).filter(|driver| driver.cell.is_some() && driver.at_ms >= fresh_since_ms)?;
+        let way = FreeAt::after(driver, dropoff.unwrap_or(driver.point));
+        Some(Found::new(way.way_m(&Origin::new(pickup)), driver, dropoff.and(Some(way))))
+    }
+
+    /// How many free drivers each area has. One who is `bound_for` an area counts there.
+    pub fn free_by_area(
+        &self,
+        wanted: &Wanted,
+        fresh_since_ms: i64,
+        bound_for: &HashMap<String, u64>,
+    ) -> BTreeMap<u64, usize> {
+        let mut counts = BTreeMap::new();
+        for (_, driver) in &self.table.drivers {
+            if let Some(cell) =
+                driver.cell.filter(|_| driver.is_free(fresh_since_ms) && wanted.is_served_by(driver))
+            {
+                let here = ancestor(cell, AREA_RESOLUTION).into();
+                *counts.entry(bound_for.get(driver.id.as_str()).copied().unwrap_or(here)).or_default() += 1;
+            }
+        }
+        counts
     }
 
     /// The free drivers in an area and those next to it. May stop counting once it has `enough`.

@@ -7,7 +7,7 @@ use h3o::CellIndex;
 use hashbrown::{HashMap, HashSet};
 
 use crate::geo::{BLOCK_RADIUS_M, BLOCK_RESOLUTION, Origin, Point, ancestor, arc_to_chord};
-use crate::index::{Driver, Index, Needs};
+use crate::index::{Driver, FreeAt, Index, Needs};
 use crate::rings::{Outward, Step};
 
 pub struct Waiter {
@@ -17,6 +17,8 @@ pub struct Waiter {
     pub needs: Needs,
     /// Added to its distance from a driver, when several rides are in range. The least sum is woken.
     pub handicap_m: f64,
+    /// Whether a driver near the end of a trip will do.
+    pub chains: bool,
 }
 
 /// A block and a product.
@@ -79,8 +81,9 @@ impl Waitlist {
     }
 
     pub(crate) fn notice(&mut self, slot: u32, driver: &Driver) {
-        let may_serve =
-            !self.rides.is_empty() && !driver.is_busy() && self.queues_near(driver).next().is_some();
+        let may_serve = !self.rides.is_empty()
+            && (!driver.is_busy() || driver.hold.takes_next())
+            && self.queues_near(driver).next().is_some();
         if may_serve && self.is_noticed.insert(slot) {
             self.noticed.push_back(slot);
         }
@@ -96,14 +99,17 @@ impl Waitlist {
         })
     }
 
-    fn first_in_line(&self, driver: &Driver) -> Option<CompactString> {
-        let origin = Origin::new(driver.point);
+    fn first_in_line(&self, driver: &Driver, after_trip: Option<FreeAt>) -> Option<CompactString> {
+        let FreeAt { point, left_m } = after_trip.unwrap_or(FreeAt { point: driver.point, left_m: 0.0 });
+        let origin = Origin::new(point);
         let in_range = self.queues_near(driver).flat_map(|queue| {
-            let measured = queue.waiters.iter().map(|waiter| (origin.chord_m(waiter.point), waiter));
+            let measured = queue.waiters.iter().map(|waiter| (left_m + origin.chord_m(waiter.point), waiter));
             measured.filter(|(chord_m, _)| *chord_m <= queue.radius_m)
         });
         let willing = in_range.filter(|(_, waiter)| {
-            driver.vehicle.meets(&waiter.needs) && !waiter.excluded.iter().any(|id| driver.id == id)
+            (waiter.chains || after_trip.is_none())
+                && driver.vehicle.meets(&waiter.needs)
+                && !waiter.excluded.iter().any(|id| driver.id == id)
         });
         let first = willing.min_by(|a, b| (a.0 + a.1.handicap_m).total_cmp(&(b.0 + b.1.handicap_m)));
         first.map(|(_, waiter)| waiter.ride_id.clone())
@@ -120,9 +126,12 @@ impl Index {
         while let Some(slot) = self.waitlist.noticed.pop_front() {
             self.waitlist.is_noticed.remove(&slot);
             if let Some(driver) = self.table.drivers.get(slot as usize)
-                && driver.is_free(fresh_since_ms)
+                && driver.cell.is_some()
+                && driver.at_ms >= fresh_since_ms
+                && let after_trip = self.trip_ends.near(driver)
+                && (after_trip.is_some() || !driver.is_busy())
                 && !is_reserved(&driver.id)?
-                && let Some(ride_id) = self.waitlist.first_in_line(driver)
+                && let Some(ride_id) = self.waitlist.first_in_line(driver, after_trip)
             {
                 self.waitlist.remove(&ride_id);
                 return Ok(Some((ride_id, driver.id.clone())));

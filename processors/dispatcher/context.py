@@ -4,9 +4,10 @@ from collections import Counter, deque
 from dataclasses import dataclass, field
 
 from partitioners.regions import Partitioner
-from processors.dispatcher import pricing
+from processors.dispatcher import pricing, trip_ends
 from processors.dispatcher.outputs import event_record, inbox_record, match_record
 from processors.dispatcher.ride import Ride, State
+from processors.pricing.meter import read_meter
 from processors.rules import Rules, to_ms
 from processors.schema.commands import (
     LONGEST_RENEWAL_MS,
@@ -35,7 +36,10 @@ _FIRST_BACKOFF_MS = 100
 _LONGEST_BACKOFF_MS = 2000
 _SHORTEST_BATCH_BACKOFF_MS = 250
 _SHORTEST_RENEWAL_MS = 5000
-_BLAMELESS = ("rider_cancelled", "operator_cancelled", "reassigned", "redispatched", "no_show")
+_BLAMELESS = (
+    *("rider_cancelled", "operator_cancelled", "reassigned", "redispatched", "no_show"),
+    *("previous_trip_overran", "previous_trip_cancelled"),
+)
 """A driver who loses a ride for one of these, before its start, keeps any place in a queue."""
 _LAST_RENEWAL_MS = 2 * ANSWER_WAIT_MS
 """Before the search's end: time enough to ask twice, and so to tell that no matcher answers."""
@@ -119,6 +123,14 @@ class RideContext:
         ride.retry_at, held = self.now_ms + ANSWER_WAIT_MS, (ride.driver.driver_id, ride.driver_version)
         self._send(Search(ride.request, ride.partition, [], priced=True, withdrawn=True, roll_call=held))
 
+    def ask_for_sooner_driver(self) -> None:
+        ride = self.ride
+        self._send(
+            Search(
+                ride.request, ride.partition, ride.excluded, True, terms=ride.terms, has_driver=ride.driver_id
+            )
+        )
+
     def withdraw_search(self) -> None:
         self.ride.standing = False
         self._send(Search(self.ride.request, self.ride.partition, [], priced=True, withdrawn=True))
@@ -149,7 +161,10 @@ class RideContext:
         ride = self.ride
         ride.state, ride.claiming, ride.retry_at = State.CLAIMING, candidate, None
         ride.claim_number += 1
-        self.tell(Claim(candidate.driver_id, ride.request.ride_id, ride.claim_number, self.watch))
+        claim = Claim(candidate.driver_id, ride.request.ride_id, ride.claim_number, self.watch)
+        if prior := ride.prior_trips.get(candidate.driver_id):
+            claim.after_version = prior.version
+        self.tell(claim)
 
     def claim_next(self) -> None:
         ride = self.ride
@@ -171,7 +186,7 @@ class RideContext:
         if ride.is_in_line:
             self.tell(LeaveLine(ride.request.zone or "", ride.request.ride_id))
         ride.claiming = ride.retry_at = ride.awaits = None
-        ride.candidates, ride.is_in_line = [], False
+        ride.candidates, ride.prior_trips, ride.is_in_line = [], {}, False
 
     def hear_driver(self, at: int) -> None:
         if silence_ms := self.watch.silence_ms:
@@ -187,20 +202,26 @@ class RideContext:
         ride.matched_at, ride.offer_expires_at = self.now_ms, None
         self.effects.records.append(match_record(ride))
         self.tell_driver("assigned")
-        self.hear_driver(self.now_ms)
-        self.enter(State.MATCHED, "matched", self._until_pickup_s() + self.rules.pickup_timeout_s)
+        if ride.chain and ride.chain.awaits_turn:
+            state, ride.retry_at = State.NEXT, ride.chain.free_at + trip_ends.slack_ms(self.rules)
+        else:
+            state = State.MATCHED
+            self.hear_driver(self.now_ms)
+        self.enter(state, "matched", self._until_pickup_s() + self.rules.pickup_timeout_s)
 
     def start(self, boarded_at: int) -> None:
         ride = self.ride
         ride.started_at, ride.boarded_at, ride.retry_at = self.now_ms, boarded_at, None
-        if self.rules.driver_silence_s:
-            self.tell(MarkStarted(ride.driver_id or "", ride.driver_version or 0))
+        trip_end = trip_ends.end_of(ride, self.rules)
+        if trip_end or ride.chain or self.rules.driver_silence_s:
+            self.tell(MarkStarted(ride.driver_id or "", ride.driver_version or 0, trip_end))
         self.enter(State.STARTED, "started", self.rules.trip_timeout_s)
 
     def release(self, forfeit: Forfeit | None, trip_ended_at: int = 0) -> None:
         ride = self.ride
         if ride.driver is not None and ride.driver_version is not None:
-            self.tell(Release(ride.driver.driver_id, ride.driver_version, trip_ended_at, forfeit))
+            by_ping = bool(trip_ended_at and read_meter(ride.marks).freed)
+            self.tell(Release(ride.driver.driver_id, ride.driver_version, trip_ended_at, forfeit, by_ping))
 
     def part_with_driver(self, reason: str | None) -> None:
         """Frees the driver, who is not asked for this ride again."""
@@ -209,19 +230,22 @@ class RideContext:
         self.tell_driver("withdrawn" if ride.state is State.OFFERED else "cancelled", reason)
         self.release(None if reason in _BLAMELESS else "declined")
         ride.excluded.append(ride.driver.driver_id)
-        ride.offer_expires_at = None
+        ride.offer_expires_at = ride.chain = None
         ride.driver = ride.driver_version = ride.matched_at = ride.on_trip_ping_at = None
         ride.retry_at = ride.arrived_at = ride.waiting_since = ride.queue_turn = None
         ride.retries, ride.marks = 0, []
 
     def search_anew(self, reason: str) -> None:
-        """After a driver's cancel the search gets its whole time again."""
         self.part_with_driver(reason)
+        self.begin_search(reason)
+        self.ask_matcher()
+
+    def begin_search(self, reason: str | None) -> None:
+        """After a driver is lost the search gets its whole time again."""
         self.ride.last_search, self.ride.not_accepted = None, False
         self.enter(
             State.SEARCHING, "requested", max(self._until_pickup_s(), self.rules.search_timeout_s), reason
         )
-        self.ask_matcher()
 
     def end_unmatched(self, reason: str) -> None:
         self.end(State.CLOSED, "unmatched", reason)

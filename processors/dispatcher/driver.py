@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from processors.schema.commands import (
+    AskTurn,
     Claim,
     Command,
     DriverCommand,
@@ -15,11 +16,14 @@ from processors.schema.commands import (
     Hold,
     HoldChanged,
     LateStatuses,
+    MarkAvailable,
     MarkOnTrip,
-    MarkStarted,
+    NextRide,
     Refusal,
+    Release,
     SetSuspension,
     Suspension,
+    TurnCame,
 )
 
 
@@ -35,22 +39,53 @@ def step_driver(hold: Hold, command: DriverCommand) -> tuple[Hold, list[Command]
         if command.is_over:
             return replace(hold, zones=tuple(each for each in hold.zones if each != command.zone)), []
         return _enlisted(hold, command.zone), [_news_for(command.zone, hold)]
+    if isinstance(command, Release) and hold.next_ride and command.version == hold.next_ride.version:
+        return replace(hold, next_ride=None), []
     if hold.ride_id is None or command.version != hold.version:
         return hold, []
+    if isinstance(command, Release):
+        return _release(hold, hold.ride_id, command)
+    if isinstance(command, AskTurn):
+        return hold, [_turn_came(hold, hold.ride_id)]
     if isinstance(command, MarkOnTrip):
         return replace(hold, phase="trip"), []
-    if isinstance(command, MarkStarted):
-        return replace(hold, watch=hold.watch and hold.watch._replace(silence_ms=None)), []
-    free = replace(hold, ride_id=None, phase=None, watch=None)
-    if command.trip_ended_at > hold.trip_ended_at:
-        free.trip_ended_at, free.last_trip = command.trip_ended_at, (hold.ride_id, hold.version)
-    return free, _tell_zones(free, command.forfeit)
+    if hold.phase == "handover":
+        hold = replace(hold, phase="pickup")
+    if isinstance(command, MarkAvailable):
+        return hold, []
+    watch = hold.watch and hold.watch._replace(silence_ms=None)
+    return replace(hold, watch=watch, trip_end=command.trip_end), []
+
+
+def _release(hold: Hold, ride_id: str, release: Release) -> tuple[Hold, list[Command]]:
+    """A next ride takes the driver in the same step, so no claim can come between."""
+    free = replace(hold, ride_id=None, phase=None, watch=None, trip_end=None, next_ride=None)
+    if release.trip_ended_at > hold.trip_ended_at:
+        free.trip_ended_at, free.last_trip = release.trip_ended_at, (ride_id, hold.version)
+    if (next_ride := hold.next_ride) is None:
+        free.version = hold.last_version
+        return free, _tell_zones(free, release.forfeit)
+    held = replace(free, ride_id=next_ride.ride_id, version=next_ride.version, watch=next_ride.watch)
+    held.phase = "pickup" if release.by_ping else "handover"
+    turn = _turn_came(held, next_ride.ride_id, was_cancelled=not release.trip_ended_at)
+    return held, [*_tell_zones(free, release.forfeit), *_tell_zones(held), turn]
+
+
+def _turn_came(hold: Hold, ride_id: str, was_cancelled: bool = False) -> TurnCame:
+    available_at = None if hold.phase == "handover" else hold.trip_ended_at
+    return TurnCame(ride_id, hold.driver_id, hold.version, available_at, was_cancelled)
 
 
 def _take_claim(hold: Hold, claim: Claim) -> tuple[Hold, list[Command]]:
     """A zone hears first, so that it does not call the same driver again."""
     if claim.called:
         hold = _enlisted(hold, claim.called.zone)
+    if hold.takes_next and claim.after_version == hold.version and claim.ride_id != hold.ride_id:
+        version = hold.last_version + 1
+        grant = Grant(claim.ride_id, hold.driver_id, claim.claim_number, version, after_ride_id=hold.ride_id)
+        return replace(hold, next_ride=NextRide(claim.ride_id, version, claim.watch), granted=version), [
+            grant
+        ]
     if hold.ride_id is not None or hold.is_suspended:
         refusal = Refusal(claim.ride_id, hold.driver_id, claim.claim_number, hold.is_suspended)
         return hold, [_news_for(claim.called.zone, hold), refusal] if claim.called else [refusal]

@@ -1,11 +1,12 @@
 """The ride's machine: tells which trigger a command is, and takes the step that `transitions.py` names."""
 
-from processors.dispatcher import assigning, calling, searching, trips
+from processors.dispatcher import assigning, calling, chaining, searching, trips
 from processors.dispatcher.context import RideContext
 from processors.dispatcher.ride import State, remember_action
 from processors.dispatcher.transitions import BY_TRIGGER_AND_STATE, TRIGGERS
 from processors.schema.commands import (
     Action,
+    Alternative,
     DriverHeard,
     DriverStatusChanged,
     Grant,
@@ -15,6 +16,7 @@ from processors.schema.commands import (
     RideCommand,
     RiderAnswer,
     Timeout,
+    TurnCame,
 )
 from processors.schema.events import FINAL
 
@@ -33,6 +35,12 @@ def step_ride(context: RideContext, command: RideCommand) -> None:
             fire(context, "assign granted" if isinstance(command, Grant) else "assign refused", command)
         case Grant() | Refusal() | QueueEmpty() if ride.has_queue and calling.awaits(ride, command):
             fire(context, _OF_THE_QUEUE[type(command)], command)
+        case Grant() | Refusal() if chaining.awaits_rival(ride, command):
+            fire(context, "rival granted" if isinstance(command, Grant) else "rival refused", command)
+        case TurnCame() if chaining.awaits_turn(ride, command):
+            fire(context, "turn", command)
+        case Alternative():
+            fire(context, "alternative", command)
         case Grant():
             fire(context, "grant" if searching.awaits(ride, command) else "stray grant", command)
         case RiderAnswer():
@@ -42,11 +50,14 @@ def step_ride(context: RideContext, command: RideCommand) -> None:
         case Refusal() if searching.awaits(ride, command):
             fire(context, "refusal", command)
         case DriverStatusChanged() if trips.concerns(context, command):
-            fire(context, f"ping {command.status}", command)
+            is_early = chaining.is_of_the_handover(ride, command)
+            fire(context, "ping in a handover" if is_early else f"ping {command.status}", command)
         case Timeout() if command.due_at == ride.due_at:
             # A timer fires once, so it counts even if the clock has stepped back since.
             context.now_ms = max(context.now_ms, command.due_at)
             fire(context, "timer", command)
+    while ride.early_actions and ride.state is not State.NEXT:
+        _give_verdict(context, ride.early_actions.pop(0))
 
 
 def fire(context: RideContext, trigger: str, command: RideCommand) -> bool:
@@ -58,13 +69,18 @@ def fire(context: RideContext, trigger: str, command: RideCommand) -> bool:
 
 def _judge(context: RideContext, action: Action) -> None:
     """Every action but a repeat gets a verdict: its step's event, or a rejection."""
-    ride, trigger = context.ride, f"{action.role} {action.verb}"
+    ride = context.ride
     if not remember_action(ride.action_ids, action):
         return
     ride.late_actions += ride.status in FINAL
     if ride.state is State.OFFERED and action.received_at > ride.due_at:
         # Sent too late, and the timer has yet to say so.
         fire(context, "timer", action)
+    _give_verdict(context, action)
+
+
+def _give_verdict(context: RideContext, action: Action) -> None:
+    ride, trigger = context.ride, f"{action.role} {action.verb}"
     context.cause = action
     if trigger not in TRIGGERS:
         context.reject("not_allowed")

@@ -43,6 +43,7 @@ def _to_match(ride: Ride) -> Match:
         quoted_fare_cents=ride.quoted_fare_cents,
         currency=ride.tariff.currency if ride.tariff and ride.priced else None,
         matched_at=ride.matched_at,
+        after_ride_id=ride.chain.after_ride_id if ride.chain else None,
     )
 
 

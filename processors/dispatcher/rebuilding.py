@@ -1,13 +1,13 @@
 """Makes rides and holds whole again after the loss of a topic, from what the others still say."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from msgspec.structs import fields, replace
 
 from processors.dispatcher.context import watch_of
-from processors.dispatcher.ride import MAX_REMEMBERED_ACTIONS, Ride, State
+from processors.dispatcher.ride import MAX_REMEMBERED_ACTIONS, Chain, Ride, State
 from processors.policy.policy import Policy
 from processors.pricing.fares import prices_at
 from processors.pricing.tariffs import straight_trip
@@ -19,9 +19,12 @@ from processors.schema.commands import (
     Grant,
     Hold,
     HoldChanged,
+    NextRide,
+    Phase,
     Receipt,
     Release,
     Request,
+    Watch,
 )
 from processors.schema.events import FINAL, OFFER_ENDED, RideEvent
 
@@ -36,6 +39,37 @@ class _Told(NamedTuple):
     sequence: int
     action_ids: list[str]
     excluded: list[str]
+
+
+class _Booking(NamedTuple):
+    ride_id: str
+    version: int
+    phase: Phase
+    watch: Watch | None
+    after_ride_id: str | None
+
+
+def _phase_of(ride: Ride) -> Phase:
+    if ride.chain and (ride.chain.awaits_turn or ride.chain.is_in_handover) and ride.started_at is None:
+        return "handover"
+    return "pickup" if ride.on_trip_ping_at is None else "trip"
+
+
+def _mended(stored: Hold, bookings: list[_Booking], last_version: int) -> Hold:
+    """Takes the bookings by version. The last stands, behind the one that it follows if that lives."""
+    last_version = max(last_version, stored.last_version)
+    if not bookings:
+        free = replace(stored, ride_id=None, phase=None, watch=None, trip_end=None, next_ride=None)
+        return replace(free, version=last_version)
+    *earlier, last = bookings
+    first = next((each for each in earlier if each.ride_id == last.after_ride_id), last)
+    hold = replace(
+        stored, next_ride=None if first is last else NextRide(last.ride_id, last.version, last.watch)
+    )
+    if (first.ride_id, first.version) != (stored.ride_id, stored.version):
+        hold.ride_id, hold.version, hold.phase, hold.watch, _ = first
+        hold.trip_end = None
+    return replace(hold, granted=last_version) if last_version > hold.version else hold
 
 
 class Rebuilding:
@@ -108,30 +142,30 @@ class Rebuilding:
 
     def mend_holds(self) -> Iterator[Hold]:
         """Call after `mend_rides`."""
-        wanted: dict[str, Hold] = {}
+        wanted: defaultdict[str, list[_Booking]] = defaultdict(list)
         for ride_id, ride in sorted(self.rides.items(), key=lambda each: each[1].driver_version or 0):
             if ride.driver_id is not None and ride.driver_version is not None and ride.status not in FINAL:
-                phase = "pickup" if ride.on_trip_ping_at is None else "trip"
-                hold = wanted[ride.driver_id] = Hold(ride.driver_id, ride_id, ride.driver_version, phase)  # type: ignore[arg-type]
-                hold.watch = watch_of(self._policy.under(ride.terms))
+                after = ride.chain.after_ride_id if ride.chain else None
+                booking = _Booking(ride_id, ride.driver_version, _phase_of(ride), self._watch_of(ride), after)
+                wanted[ride.driver_id].append(booking)
         # A release that is on its way would end any new hold that got its version.
         versions = self._versions | self._released
-        for grant in self._grants:
+        for grant in sorted(self._grants, key=lambda each: each.version):
             stored = self.holds.get(driver_id := grant.driver_id, Hold(driver_id))
             if grant.version > versions[driver_id] and grant.version >= stored.version:
                 # The ride will take the driver or release them, so until then no other may have them.
-                granted = self.rides.get(grant.ride_id)
-                watch = watch_of(self._policy.under(granted.terms)) if granted else None
-                wanted[driver_id] = Hold(driver_id, grant.ride_id, grant.version, "pickup", watch=watch)
+                watch, after = self._watch_of(self.rides.get(grant.ride_id)), grant.after_ride_id
+                phase: Phase = "handover" if after else "pickup"
+                wanted[driver_id].append(_Booking(grant.ride_id, grant.version, phase, watch, after))
                 versions[driver_id] = grant.version
         versions |= self._known_to_zones
         for driver_id in sorted({*wanted, *versions, *self.holds}):
             stored = self.holds.get(driver_id, Hold(driver_id))
-            hold = wanted.get(driver_id) or Hold(driver_id, None, max(stored.version, versions[driver_id]))
-            if (hold.ride_id, hold.version) != (stored.ride_id, stored.version):
-                yield replace(
-                    stored, ride_id=hold.ride_id, version=hold.version, phase=hold.phase, watch=hold.watch
-                )
+            if (hold := _mended(stored, wanted[driver_id], versions[driver_id])) != stored:
+                yield hold
+
+    def _watch_of(self, ride: Ride | None) -> Watch | None:
+        return watch_of(self._policy.under(ride.terms)) if ride else None
 
     def _to_ride(self, told: _Told) -> Ride:
         """Its rules and tariff are today's, since the ledger has only the quote."""
@@ -150,6 +184,12 @@ class Rebuilding:
         is_priced = event.currency is not None
         is_given = event.fare_source in ("driver", "operator")
         receipt = Receipt(**{each.name: getattr(event, each.name) for each in fields(Receipt)})
+        chain = None
+        if has_driver and event.after_ride_id is not None:
+            # The ledger does not say when a turn came, so the driver's machine is asked.
+            is_waiting = event.status in ("requested", "matched")
+            chain = Chain(event.after_ride_id, event.at + 1000 * (event.eta_s or 0), is_waiting)
+        is_looking = event.status in ("scheduled", "requested") and not has_driver
         return Ride(
             request,
             rules.partitioner().cell_to_partition(event.h3_cell, event.rider_id),
@@ -169,7 +209,8 @@ class Rebuilding:
             action_ids=told.action_ids[-MAX_REMEMBERED_ACTIONS:],
             # Past those whose grants are still on their way.
             claim_number=max((grant.claim_number for grant in self._grants), default=0),
-            retry_at=self._now_ms if event.status in ("scheduled", "requested") and not has_driver else None,
+            retry_at=self._now_ms if is_looking or (chain and event.status == "matched") else None,
+            chain=chain,
             searches=event.searches,
             last_search=event.last_search,
             excluded=told.excluded + [event.driver_id or ""] * (event.type in OFFER_ENDED),

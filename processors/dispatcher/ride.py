@@ -9,9 +9,9 @@ from msgspec import field
 from processors.policy.local_rules import Terms
 from processors.pricing.meter import StatusMark
 from processors.pricing.tariffs import Extras, Leg, Tariff
-from processors.schema.commands import Action, Candidate, Receipt, Request
+from processors.schema.commands import Action, Candidate, PriorTrip, Receipt, Request
 from processors.schema.events import QueueTurn, RideStatus, Role, SearchCounts
-from processors.schema.wire import Record, RecordCodec
+from processors.schema.wire import Part, Record, RecordCodec
 
 MAX_REMEMBERED_ACTIONS = 100
 _FROM_AN_OFFSET = re.compile(r":\d+:\d+@-?\d+$")
@@ -33,6 +33,8 @@ class State(StrEnum):
     """Has asked for one candidate, and waits for the grant or the refusal."""
     OFFERED = auto()
     """Holds a driver, who has yet to accept."""
+    NEXT = auto()
+    """Matched to a driver who has yet to end another trip."""
     MATCHED = auto()
     ENROUTE = auto()
     ARRIVED = auto()
@@ -47,6 +49,21 @@ class State(StrEnum):
     """Ended `dedupe_window_s` ago. It is never stored."""
     UNSTATED = auto()
     """Only while a record of the first release is read, which has no `state`."""
+
+
+class Chain(Part):
+    """Of a ride whose driver was on another trip when granted."""
+
+    after_ride_id: str
+    free_at: int
+    """When that trip was expected to end."""
+    awaits_turn: bool = True
+    is_in_handover: bool = False
+    """No ping has yet said that that trip is over."""
+    doubt: Literal["previous_trip_overran", "previous_trip_cancelled"] | None = None
+    """Why it has asked for a sooner driver."""
+    rival: Candidate | None = None
+    """Such a driver, while the claim is out."""
 
 
 class Ride(Record):
@@ -99,6 +116,7 @@ class Ride(Record):
     searches: int = 0
     last_search: SearchCounts | None = None
     candidates: list[Candidate] = field(default_factory=list)
+    prior_trips: dict[str, PriorTrip] = field(default_factory=dict)
     claiming: Candidate | None = None
     claim_number: int = 0
     excluded: list[str] = field(default_factory=list)
@@ -111,6 +129,9 @@ class Ride(Record):
     # From the offer on.
     driver: Candidate | None = None
     driver_version: int | None = None
+    chain: Chain | None = None
+    early_actions: list[Action] = field(default_factory=list)
+    """Its driver's steps that came before its turn, and may have overtaken the end of the trip before."""
     offer_expires_at: int | None = None
     match_number: int = 0
     matched_at: int | None = None
@@ -170,6 +191,8 @@ def implied_state(ride: Ride) -> State:
         if ride.awaits:
             return State.ADMITTING if ride.awaits == "rider" else State.CALLING
         return State.SEARCHING if ride.claiming is None else State.CLAIMING
+    if ride.status == "matched" and ride.chain and ride.chain.awaits_turn:
+        return State.NEXT
     if ride.status == "completed" or ride.reason in TIMEOUTS:
         return State.UNSETTLED if ride.receipt is None else State.SETTLED
     return State.CLOSED if ride.status in ("cancelled", "unmatched") else State(ride.status)

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from processors.dispatcher import offers, pricing
 from processors.dispatcher.context import RideContext
-from processors.dispatcher.ride import Ride, State
+from processors.dispatcher.ride import Chain, Ride, State
 from processors.schema.commands import Grant, Proposal, Refusal, Release, Request
 
 
@@ -51,6 +51,9 @@ def take_grant(context: RideContext, grant: Grant) -> None:
         context.tell(Release(grant.driver_id, grant.version))
         return
     ride.driver, ride.driver_version = ride.claiming, grant.version
+    if grant.after_ride_id is not None:
+        prior = ride.prior_trips.get(grant.driver_id)
+        ride.chain = Chain(grant.after_ride_id, context.now_ms + (1000 * prior.left_s if prior else 0))
     context.stop_searching()
     if context.rules.mode == "offer":
         offers.offer(context)
@@ -106,6 +109,7 @@ def _take_candidates(context: RideContext, proposal: Proposal) -> None:
     # Ping times are not judged again here: under lag, every proposal would be too old by now.
     excluded = ride.excluded + (ride.request.excluded_driver_ids or [])
     ride.candidates = [each for each in proposal.candidates if each.driver_id not in excluded]
+    ride.prior_trips = proposal.prior_trips
     counts, left_out = proposal.counts, len(proposal.candidates) - len(ride.candidates)
     ride.searches, ride.unanswered, ride.not_accepted = ride.searches + 1, 0, False
     ride.last_search = replace(

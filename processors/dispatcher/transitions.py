@@ -11,6 +11,7 @@ from processors.dispatcher import (
     actions,
     assigning,
     calling,
+    chaining,
     deadlines,
     offers,
     opening,
@@ -34,12 +35,13 @@ class Transition(NamedTuple):
 
 SEARCHING, CLAIMING, OFFERED = State.SEARCHING, State.CLAIMING, State.OFFERED
 SCHEDULED, ADMITTING, CALLING = State.SCHEDULED, State.ADMITTING, State.CALLING
+NEXT = State.NEXT
 MATCHED, ENROUTE, ARRIVED, STARTED = State.MATCHED, State.ENROUTE, State.ARRIVED, State.STARTED
 UNSETTLED, SETTLED, CLOSED, PURGED = State.UNSETTLED, State.SETTLED, State.CLOSED, State.PURGED
 _LOOKING = [ADMITTING, SEARCHING, CALLING, CLAIMING]
 _REQUESTED = [*_LOOKING, OFFERED]
 _PICKING_UP = [MATCHED, ENROUTE, ARRIVED]
-_BEFORE_START = [*_REQUESTED, *_PICKING_UP]
+_BEFORE_START = [*_REQUESTED, NEXT, *_PICKING_UP]
 _LIVE = [*_BEFORE_START, STARTED]
 _ENDED = [UNSETTLED, SETTLED, CLOSED]
 _PINGS = ["ping ON_TRIP", "ping AVAILABLE", "ping OFFLINE"]
@@ -52,7 +54,7 @@ TRANSITIONS = [
     Transition("proposal", [CLAIMING], searching.note_standing_search, []),
     Transition(
         "proposal",
-        [SCHEDULED, OFFERED, *_PICKING_UP, STARTED, *_ENDED],
+        [SCHEDULED, OFFERED, NEXT, *_PICKING_UP, STARTED, *_ENDED],
         searching.withdraw_standing_search,
         [],
     ),
@@ -65,14 +67,25 @@ TRANSITIONS = [
     Transition("queue refusal", [CALLING], calling.call_again, []),
     Transition("queue empty", [CALLING], calling.fall_back_on_nearest, [SEARCHING, CLAIMING]),
     # A driver's machine answers the search's claim, or an operator's.
-    Transition("grant", [CLAIMING], searching.take_grant, [OFFERED, MATCHED, CLOSED]),
+    Transition("grant", [CLAIMING], searching.take_grant, [OFFERED, NEXT, MATCHED, CLOSED]),
     Transition("refusal", [CLAIMING], searching.claim_another, [SEARCHING]),
     Transition("stray grant", [SCHEDULED, *_LIVE, *_ENDED], searching.release_stray_grant, []),
     Transition("assign granted", _BEFORE_START, assigning.take_driver, [MATCHED]),
-    Transition("assign refused", _BEFORE_START, assigning.take_refusal, [MATCHED]),
+    Transition("assign refused", _BEFORE_START, assigning.take_refusal, [NEXT, MATCHED]),
     Transition("assign granted", [STARTED, *_ENDED], assigning.reject_late_answer, []),
     Transition("assign refused", [STARTED, *_ENDED], assigning.reject_late_answer, []),
+    # The driver was granted while on another trip.
+    Transition("turn", [OFFERED, NEXT], chaining.take_turn, [MATCHED]),
+    Transition("ping in a handover", [*_PICKING_UP, STARTED], chaining.follow_handover, []),
+    Transition("alternative", chaining.MAY_CHANGE_DRIVER, chaining.weigh_alternative, []),
+    Transition("rival granted", chaining.MAY_CHANGE_DRIVER, chaining.take_rival, [OFFERED, MATCHED]),
+    Transition("rival refused", chaining.MAY_CHANGE_DRIVER, chaining.keep_driver, []),
+    *(
+        Transition(f"driver {verb}", [NEXT], chaining.keep_early_action, [])
+        for verb in ("enroute", "arrive", "no_show", "start", "complete")
+    ),
     # Time passes.
+    Transition("timer", [NEXT], chaining.wait_on, [UNSETTLED]),
     Transition("timer", [SCHEDULED], opening.remind_or_begin, [SEARCHING, ADMITTING, CLOSED]),
     Transition("timer", _LOOKING, deadlines.ask_again_or_give_up, [CLOSED]),
     Transition("timer", [OFFERED], offers.lapse, [SEARCHING, CLOSED]),
@@ -88,10 +101,10 @@ TRANSITIONS = [
     # The matched driver's pings, where silence loses the ride.
     Transition("driver heard", _PICKING_UP, pickups.hear_driver, [SEARCHING]),
     # Users' actions.
-    Transition("driver accept", [OFFERED], offers.accept, [MATCHED]),
+    Transition("driver accept", [OFFERED], offers.accept, [NEXT, MATCHED]),
     Transition("driver decline", [OFFERED], offers.decline, [SEARCHING, CLOSED]),
     Transition("driver cancel", [OFFERED], offers.decline, [SEARCHING, CLOSED]),
-    Transition("driver cancel", _PICKING_UP, actions.leave, [SEARCHING]),
+    Transition("driver cancel", [NEXT, *_PICKING_UP], actions.leave, [SEARCHING]),
     Transition("driver enroute", [MATCHED], pickups.set_off, [ENROUTE]),
     Transition("driver arrive", [MATCHED, ENROUTE], pickups.arrive, [ARRIVED]),
     Transition("driver no_show", _PICKING_UP, pickups.report_no_show, [CLOSED]),
@@ -104,7 +117,7 @@ TRANSITIONS = [
     Transition("operator complete", [UNSETTLED, SETTLED], actions.adjust, [SETTLED]),
     Transition("operator complete", [CLOSED], actions.adjust_fee, []),
     Transition("operator no_show", _PICKING_UP, pickups.report_no_show, [CLOSED]),
-    Transition("operator redispatch", [OFFERED, *_PICKING_UP], actions.redispatch, [SEARCHING]),
+    Transition("operator redispatch", [OFFERED, NEXT, *_PICKING_UP], actions.redispatch, [SEARCHING]),
     *(
         Transition(f"{role} reschedule", [SCHEDULED], opening.reschedule, [])
         for role in ("rider", "operator")
@@ -113,7 +126,7 @@ TRANSITIONS = [
         Transition(f"{role} reschedule", _LIVE, opening.reject_reschedule, [])
         for role in ("rider", "operator")
     ),
-    Transition("operator assign", _BEFORE_START, assigning.claim_driver, [MATCHED]),
+    Transition("operator assign", _BEFORE_START, assigning.claim_driver, [NEXT, MATCHED]),
 ]
 
 BY_TRIGGER_AND_STATE = {(each.trigger, state): each for each in TRANSITIONS for state in each.sources}

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from processors.kernel import DriverIndex
+from processors.kernel import DriverIndex, Found
 from processors.matcher.silences import Silences
 from processors.pricing.meter import StatusMark
 from processors.rules import Rules
@@ -11,6 +11,7 @@ from processors.schema.fields import Status
 from processors.schema.records import Outgoing
 
 _DISAGREEMENTS: dict[Phase | None, list[Status]] = {
+    "handover": ["AVAILABLE", "OFFLINE"],
     "pickup": ["ON_TRIP", "OFFLINE"],
     "trip": ["AVAILABLE", "OFFLINE"],
 }
@@ -24,21 +25,31 @@ class Holds:
         self.silences = Silences(rules, index)
         self._by_driver: dict[str, Hold] = {}
         self._suspended: set[str] = set()
+        self.queued: set[str] = set()
+        """The drivers whom a zone's queue remembers."""
         # Counted, since a ride's new hold may be read before its old driver's release.
-        self._per_ride: Counter[str | None] = Counter()
+        self._per_ride: Counter[str] = Counter()
 
-    def __contains__(self, driver_id: str) -> bool:
-        return driver_id in self._by_driver or driver_id in self._suspended
+    def is_taken(self, found: Found) -> bool:
+        """Since the search that found the driver."""
+        if (hold := self._by_driver.get(found.driver_id)) is None:
+            return found.driver_id in self._suspended
+        return not (hold.takes_next and hold.trip_end and hold.trip_end.dropoff == found.origin[:2])
+
+    def of(self, driver_id: str) -> Hold | None:
+        return self._by_driver.get(driver_id)
 
     def has_driver(self, ride_id: str) -> bool:
         return ride_id in self._per_ride
 
     def take(self, hold: Hold) -> list[Outgoing]:
         if previous := self._by_driver.pop(hold.driver_id, None):
-            self._per_ride[previous.ride_id] -= 1
-            if not self._per_ride[previous.ride_id]:
-                self._per_ride.pop(previous.ride_id)
+            for ride_id in previous.ride_ids:
+                self._per_ride[ride_id] -= 1
+                if not self._per_ride[ride_id]:
+                    self._per_ride.pop(ride_id)
         self.silences.take(hold)
+        (self.queued.add if hold.zones else self.queued.discard)(hold.driver_id)
         self._suspended.discard(hold.driver_id)
         if hold.ride_id is None and hold.is_suspended:
             self._suspended.add(hold.driver_id)
@@ -48,9 +59,10 @@ class Holds:
             self._index.release(hold.driver_id)
             return []
         self._by_driver[hold.driver_id] = hold
-        self._per_ride[hold.ride_id] += 1
+        self._per_ride.update(hold.ride_ids)
         watched = self._watched(hold)
-        self._index.hold(hold.driver_id, watched)
+        end = hold.trip_end if hold.takes_next else None
+        self._index.hold(hold.driver_id, watched, (end.dropoff, end.within_m) if end else None)
         # The ping that matters may have come before the hold did, and may be the driver's last.
         mark = StatusMark(*last) if (last := self._index.last_status(hold.driver_id)) else None
         return self.report(hold.driver_id, mark) if mark and mark.status in watched else []

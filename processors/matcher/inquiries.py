@@ -10,7 +10,7 @@ from partitioners.cells import point_to_cell
 from processors.kernel import Found
 from processors.matcher.roads import RoadQuery, RoadTimes, Routers
 from processors.matcher.searcher import Searcher
-from processors.matcher.shortlist import pickup_cost_s, road_seconds, to_origins
+from processors.matcher.shortlist import pickup_cost_s, road_seconds
 from processors.published import Published
 from processors.schema.inputs import DEFAULT_PRODUCT
 from processors.schema.inquiries import INQUIRY, PATIENCE_MS, REPLY, DriverRow, Inquiry, Reply
@@ -77,7 +77,8 @@ class InquiryHandler:
         surge = searcher.surge.of_cell(point_to_cell(*asked.point), asked.point, product, now_ms)
         quote = _Quote(key, asked.reply_to, found, surge, rules.seconds_per_m, now_ms + PATIENCE_MS // 2)
         if roads and (found or asked.dropoff) and len(self._at_router) < _MOST_QUOTES_AT_THE_ROUTER:
-            self._at_router[roads.ask(RoadQuery(asked.point, to_origins(found), asked.dropoff))] = quote
+            query = RoadQuery(asked.point, [each.origin for each in found], asked.dropoff, now_ms)
+            self._at_router[roads.ask(query)] = quote
             return []
         return [self._finish(quote, RoadTimes(None))]
 

@@ -16,6 +16,7 @@ class RoadQuery(NamedTuple):
     pickup: Point
     origins: list[Origin]
     dropoff: Point | None = None
+    at_ms: int = 0
 
 
 class RoadTimes(NamedTuple):

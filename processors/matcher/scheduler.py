@@ -80,7 +80,7 @@ class SearchScheduler:
             if self._rules.batch_window_ms:
                 self._drop_taken(shortlist)
             round_.shortlists.append(shortlist)
-            if self._roads and (query := shortlist.query()):
+            if self._roads and (query := shortlist.query(now_ms)):
                 if too_late:
                     self._counts["slow_road_searches"] += 1
                 else:
@@ -114,14 +114,14 @@ class SearchScheduler:
         elif (pickup_s := future.result().pickup_s) is None:
             counts["off_map_searches"] += 1
         else:
-            shortlist.road_s = road_seconds(shortlist.found, pickup_s)
+            shortlist.road_s = road_seconds(shortlist.routed, pickup_s)
             shortlist.trip = future.result().trip
             counts["road_searches"] += 1
             counts["unrouted_drivers"] += pickup_s.count(None)
 
     def _rank(self, shortlist: Shortlist, now_ms: int) -> Outgoing:
         searcher, ride_id = self._searcher, shortlist.search.request.ride_id
-        shortlist.keep([found for found in shortlist.found if found.driver_id not in searcher.holds])
+        shortlist.keep([found for found in shortlist.found if not searcher.holds.is_taken(found)])
         shortlist.found.sort(
             key=lambda found: (searcher.is_reserved(found.driver_id, ride_id), shortlist.cost_s(found))
         )
@@ -134,7 +134,7 @@ class SearchScheduler:
             [
                 each
                 for each in shortlist.found
-                if not (each.driver_id in searcher.holds or searcher.is_reserved(each.driver_id, ride_id))
+                if not (searcher.holds.is_taken(each) or searcher.is_reserved(each.driver_id, ride_id))
             ]
         )
 
@@ -157,7 +157,7 @@ class SearchScheduler:
                 (found for found in shortlist.found if found.driver_id not in taken), key=shortlist.cost_s
             )
             shortlist.keep(own + spare)
-            if has_more and not shortlist.found:
+            if has_more and not (shortlist.found or shortlist.search.has_driver):
                 # In a crowd all have the same nearest drivers. With those reserved, a search finds the next.
                 again[shortlist.search.request.ride_id] = shortlist.search
             else:

@@ -11,7 +11,7 @@ from processors.matcher.shortlist import Shortlist
 from processors.matcher.waitlist import Waitlist
 from processors.pricing.surge import Surge
 from processors.published import Published
-from processors.rules import to_ms
+from processors.rules import Rules, to_ms
 from processors.schema.commands import Hold, Search, command_record
 from processors.schema.events import SearchCounts
 from processors.schema.inquiries import Wishes
@@ -32,7 +32,8 @@ class Searcher:
     def take_hold(self, hold: Hold) -> list[Outgoing]:
         reports = self.holds.take(hold)
         self.reservations.drop_driver(hold.driver_id)
-        self.reservations.drop_ride(hold.ride_id)
+        for ride_id in hold.ride_ids:
+            self.reservations.drop_ride(ride_id)
         return reports
 
     def answer(self, search: Search, now_ms: int) -> Outgoing:
@@ -41,14 +42,8 @@ class Searcher:
 
     def shortlist(self, search: Search, now_ms: int) -> Shortlist:
         """A search that finds nobody, or only those reserved for other rides, stays on the waitlist."""
-        policy, request, reservations = self._published.policy, search.request, self.reservations
-        rules = policy.city_at(request.pickup).rules if search.terms is None else policy.under(search.terms)
-        if (
-            request.pickup_at
-            and (reach_m := policy.city_at(request.pickup).rules.max_pickup_m) < rules.max_pickup_m
-        ):
-            # It may have been booked long ago, under a radius for which pings are no longer copied.
-            rules = rules.model_copy(update={"max_pickup_m": reach_m})
+        request, reservations, rules = search.request, self.reservations, self._rules_of(search)
+        fresh_since_ms = now_ms - to_ms(rules.driver_ttl_s)
         excluded = search.excluded + (request.excluded_driver_ids or [])
         reservations.expire(now_ms)
         reservations.drop_ride(request.ride_id)
@@ -58,10 +53,11 @@ class Searcher:
             request.product,
             rules.max_pickup_m,
             rules.max_candidates,
-            now_ms - to_ms(rules.driver_ttl_s),
+            fresh_since_ms,
             excluded or None,
             reservations.ride_of,
             request.needs,
+            chains=rules.chain_within_s > 0 and search.has_driver is None,
         )
         if request.pickup_at is not None:
             self.surge.count(request, now_ms)
@@ -70,10 +66,31 @@ class Searcher:
         # A claim on a driver who is reserved is nearly always refused, so in a shortage it would only repeat.
         has_hope = found and (rules.batch_window_ms or found[0].driver_id not in reservations.ride_of)
         # Until its last driver's release is read, the ride's counts are wrong, and it should ask again.
-        standing = not (has_hope or self.holds.has_driver(request.ride_id)) and self.waitlist.add(
-            search, rules.max_pickup_m, excluded, now_ms
-        )
-        return Shortlist(search, [] if standing else found, counts, surge, rules.seconds_per_m, standing)
+        standing = not (
+            has_hope or search.has_driver or self.holds.has_driver(request.ride_id)
+        ) and self.waitlist.add(search, rules, excluded, now_ms)
+        shortlist = Shortlist(search, [] if standing else found, counts, surge, rules.seconds_per_m, standing)
+        if search.has_driver and found:
+            hold = self.holds.of(search.has_driver)
+            dropoff = hold.trip_end.dropoff if hold and hold.trip_end else None
+            shortlist.own = self.index.way_of(search.has_driver, dropoff, request.pickup, fresh_since_ms)
+        if rules.chain_within_s:
+            on_trips = (self.holds.of(each.driver_id) for each in shortlist.routed if each.left_m is not None)
+            shortlist.trips = {hold.driver_id: hold for hold in on_trips if hold}
+        return shortlist
+
+    def _rules_of(self, search: Search) -> Rules:
+        policy, request = self._published.policy, search.request
+        if search.terms is None:
+            return policy.city_at(request.pickup).rules
+        rules = policy.under(search.terms)
+        if (
+            request.pickup_at
+            and (reach_m := policy.city_at(request.pickup).rules.max_pickup_m) < rules.max_pickup_m
+        ):
+            # It may have been booked long ago, under a radius for which pings are no longer copied.
+            return rules.model_copy(update={"max_pickup_m": reach_m})
+        return rules
 
     def free_drivers(
         self, point: Point, product: str | None, radius_m: float, most: int, now_ms: int
@@ -98,7 +115,7 @@ class Searcher:
             self.reservations.drop_ride(ride_id)
             self.reservations.reserve(ride_id, shortlist.found[0].driver_id, now_ms)
         self._counts["searches"] += 1
-        return command_record(shortlist.proposal())
+        return command_record(shortlist.alternative() or shortlist.proposal())
 
     def wake(self, now_ms: int) -> tuple[Search, str] | None:
         """A standing search, and the free driver who has turned up for it."""

@@ -1,21 +1,17 @@
 """The drivers found for one search, and their order."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from processors.kernel import Found
-from processors.matcher.roads import Origin, RoadQuery
+from processors.matcher.roads import RoadQuery
 from processors.pricing.tariffs import Leg
-from processors.schema.commands import Candidate, Proposal, Search
+from processors.schema.commands import Alternative, Candidate, Hold, PriorTrip, Proposal, Search
 from processors.schema.events import SearchCounts
 
 MAX_PROPOSED = 3
 """A proposal names so many of the drivers found. The first is nearly always free, and a ride can ask anew."""
 _NO_ROUTE_S = 100_000
 """Added to the cost of a car with no route, which puts it behind all that have one."""
-
-
-def to_origins(found: list[Found]) -> list[Origin]:
-    return [(each.latitude, each.longitude, -1 if each.heading is None else each.heading) for each in found]
 
 
 def road_seconds(found: list[Found], pickup_s: list[float | None]) -> dict[str, float]:
@@ -38,17 +34,33 @@ class Shortlist:
     road_s: dict[str, float] | None = None
     """Of the cars that have a route. None unless the router knew the pickup."""
     trip: Leg | None = None
+    own: Found | None = None
+    """The driver that the ride has already."""
+    trips: dict[str, Hold] = field(default_factory=dict)
+    """By driver, of those who must end one first."""
 
-    def query(self) -> RoadQuery | None:
+    @property
+    def routed(self) -> list[Found]:
+        return [*self.found, self.own] if self.own else self.found
+
+    def query(self, now_ms: int) -> RoadQuery | None:
         request = self.search.request
-        origins = to_origins(self.found)
+        origins = [each.origin for each in self.routed]
         dropoff = None if self.search.priced else request.dropoff
-        return (
-            RoadQuery((request.latitude, request.longitude), origins, dropoff) if origins or dropoff else None
-        )
+        return RoadQuery(request.pickup, origins, dropoff, now_ms) if origins or dropoff else None
 
     def cost_s(self, found: Found) -> float:
-        return pickup_cost_s(found, self.road_s, self.seconds_per_m)
+        cost_s = pickup_cost_s(found, self.road_s, self.seconds_per_m)
+        return cost_s + self._left_s(found) if self.trips and self._is_by_road(found) else cost_s
+
+    def _is_by_road(self, found: Found) -> bool:
+        return bool(self.road_s and found.driver_id in self.road_s)
+
+    def _left_s(self, found: Found) -> float:
+        """Of the driver's trip. The router's time begins at its drop-off."""
+        end = hold.trip_end if (hold := self.trips.get(found.driver_id)) else None
+        pace = end.seconds_per_m if end and self._is_by_road(found) else self.seconds_per_m
+        return (found.left_m or 0) * pace
 
     def keep(self, found: list[Found]) -> None:
         """The others have gone to other rides."""
@@ -57,14 +69,27 @@ class Shortlist:
 
     def proposal(self) -> Proposal:
         request, partition = self.search.request, self.search.partition
-        best = [self.candidate(found) for found in self.found[:MAX_PROPOSED]]
-        return Proposal(
-            request.ride_id, request, partition, best, self.counts, self.surge, self.trip, self.standing
+        best = self.found[:MAX_PROPOSED]
+        candidates = [self.candidate(found) for found in best]
+        proposal = Proposal(
+            request.ride_id, request, partition, candidates, self.counts, self.surge, self.trip, self.standing
+        )
+        for found in best if self.trips else ():
+            if hold := self.trips.get(found.driver_id):
+                proposal.prior_trips[found.driver_id] = PriorTrip(hold.version, round(self._left_s(found)))
+        return proposal
+
+    def alternative(self) -> Alternative | None:
+        if not (self.search.has_driver and self.found):
+            return None
+        eta_s = round(self.cost_s(self.own)) if self.own else None
+        return Alternative(
+            self.search.request.ride_id, self.search.has_driver, eta_s, self.candidate(self.found[0])
         )
 
     def candidate(self, found: Found) -> Candidate:
         driver_id, metres = found.driver_id, found.metres
         place = found.latitude, found.longitude, round(metres * 10) / 10
-        if self.road_s and driver_id in self.road_s:
-            return Candidate(driver_id, *place, round(self.road_s[driver_id]), found.ping_at, "road")
+        if self._is_by_road(found):
+            return Candidate(driver_id, *place, round(self.cost_s(found)), found.ping_at, "road")
         return Candidate(driver_id, *place, round(metres * self.seconds_per_m), found.ping_at)

@@ -11,8 +11,10 @@ from processors.matcher.roads import Routers
 from processors.matcher.schedulers import Schedulers
 from processors.matcher.searcher import Searcher
 from processors.matcher.sweeping import Sweeper
+from processors.pricing.demand import read_asked
 from processors.pricing.meter import StatusMark
 from processors.published import Published
+from processors.repositioning.adviser import Adviser
 from processors.rules import STALE_SEARCH_MS, Rules, to_ms
 from processors.schema.commands import (
     HOLD,
@@ -66,6 +68,7 @@ class MatcherStage:
         self.searcher = Searcher(published, store, counts)
         self.scheduler = Schedulers(published, self.searcher, roads, counts)
         self._inquiry_handler = InquiryHandler(published, self.searcher, roads, counts)
+        self._adviser = Adviser(published, self.searcher, counts)
         self._sweeper = Sweeper(self.searcher.index, to_ms(rules.driver_ttl_s))
         self._admission = Admission(limits)
         self._inquiries: deque[Incoming] = deque()
@@ -115,11 +118,13 @@ class MatcherStage:
             outputs += self._take_pings(records)
         elif records.topic == INQUIRIES:
             self._inquiries += records
-        elif records.topic in (DEMAND, SURGE_PRICES):
-            surge = self.searcher.surge
-            take = surge.take_request if records.topic == DEMAND else surge.take_price
+        elif records.topic == DEMAND:
+            for asked in filter(None, map(read_asked, records.values())):
+                self.searcher.surge.take_request(asked)
+                self._adviser.take_request(asked)
+        elif records.topic == SURGE_PRICES:
             for value in records.values():
-                take(value)
+                self.searcher.surge.take_price(value)
         else:
             take_record = self._takers[records.topic]
             for record in records:
@@ -221,12 +226,14 @@ class MatcherStage:
             self._partitioner = partitioner
             outputs += self._hand_back()
         if self.is_ready:
-            changes = self.searcher.surge.review(
-                now_ms, lambda cell: partitioner.cell_to_owners(cell)[0] in self._partitions
-            )
+            changes = self.searcher.surge.review(now_ms, self._owns)
             self._counts["surge_changes"] += len(changes)
             outputs += changes + self.searcher.holds.silences.report(now_ms)
+            outputs += self._adviser.advise(now_ms, self._owns)
         return outputs
+
+    def _owns(self, cell: int) -> bool:
+        return self._partitioner.cell_to_owners(cell)[0] in self._partitions
 
     def _hand_back(self) -> Outputs:
         """Ends the standing searches that are now another matcher's, so that their rides ask again."""

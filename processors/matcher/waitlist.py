@@ -24,19 +24,26 @@ class Waitlist:
         self._index = index
         self._oldest_first: OrderedDict[str, _Standing] = OrderedDict()
 
-    def add(self, search: Search, radius_m: float, excluded: list[str], now_ms: int) -> bool:
+    def add(self, search: Search, rules: Rules, excluded: list[str], now_ms: int) -> bool:
         """Whether there was room. Without it the ride goes on asking."""
-        request, rules = search.request, self._rules
+        request, top = search.request, self._rules
         self.remove(request.ride_id)
         if len(self._oldest_first) >= MAX_STANDING:
             return False
         self._oldest_first[request.ride_id] = _Standing(search, now_ms + LEASE_MS)
         # As in a batch, each second that a rider has waited makes up for `batch_priority` seconds of driving.
         # The top-level rules count, since riders of two cities may wait for one driver.
-        since_ms = search.waiting_since(rules.schedule_lead_s)
-        handicap_m = rules.batch_priority * since_ms / 1000 / rules.seconds_per_m
+        since_ms = search.waiting_since(top.schedule_lead_s)
+        handicap_m = top.batch_priority * since_ms / 1000 / top.seconds_per_m
         self._index.wait(
-            request.ride_id, request.pickup, request.product, radius_m, excluded, handicap_m, request.needs
+            request.ride_id,
+            request.pickup,
+            request.product,
+            rules.max_pickup_m,
+            excluded,
+            handicap_m,
+            request.needs,
+            rules.chain_within_s > 0,
         )
         return True
 

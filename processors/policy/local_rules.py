@@ -34,6 +34,7 @@ class RideRules(BaseModel):
     max_active_rides_per_rider: int | None = Field(default=None, ge=1, le=1000)
     fare_policy: Literal["metered", "upfront"] = "metered"
     batch_window_ms: int = Field(default=0, ge=0, le=30_000)
+    chain_within_s: float = Field(default=0, ge=0, le=1800)
 
     @property
     def pings_carry_trips(self) -> bool:
@@ -50,6 +51,7 @@ class LocalRules(RideRules):
     roads_timeout_ms: int = Field(default=1000, ge=10, le=1500)
     max_batch: int = Field(default=200, ge=2, le=1000)
     batch_priority: float = Field(default=1, ge=0, le=100)
+    reposition: bool = False
     surge_steps: _SurgeSteps = Field(default=((1, 1.0), (2, 1.5), (4, 2.0)), min_length=1, max_length=100)
     surge_cap: _Multiplier = 3.0
     surge_window_s: float = Field(default=120, gt=0, le=3600)

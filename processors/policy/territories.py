@@ -9,7 +9,6 @@ from pydantic import (
     ConfigDict,
     Field,
     PlainSerializer,
-    field_validator,
     model_validator,
 )
 
@@ -28,17 +27,27 @@ _Point = tuple[Annotated[float, Field(ge=-90, le=90)], Annotated[float, Field(ge
 _STRICT = ConfigDict(extra="forbid", allow_inf_nan=False)
 
 
+def known_time_zone(name: str) -> str:
+    try:
+        return ZoneInfo(name).key
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise ValueError("is not a time zone, such as Europe/Oslo") from None
+
+
+TimeZoneName = Annotated[str, AfterValidator(known_time_zone)]
+
+
 class City(LocalRules):
     """Of the rules, only those that are given count."""
 
     model_config = _STRICT
 
-    timezone: str
+    timezone: TimeZoneName
     centre: _Point | None = None
     radius_km: float = Field(default=100, gt=0)
     boundary: str | None = None
     orders_topic: str | None = Field(default=None, pattern=TOPIC_NAME)
-    orders_timezone: str | None = None
+    orders_timezone: TimeZoneName | None = None
     distance_unit: Literal["km", "mile"] | None = None
 
     @property
@@ -50,14 +59,6 @@ class City(LocalRules):
     @property
     def orders_zone(self) -> ZoneInfo | None:
         return ZoneInfo(self.orders_timezone) if self.orders_timezone else None
-
-    @field_validator("timezone", "orders_timezone")
-    @classmethod
-    def _known(cls, name: str | None) -> str | None:
-        try:
-            return name if name is None else ZoneInfo(name).key
-        except (ZoneInfoNotFoundError, ValueError, OSError):
-            raise ValueError("is not a time zone, such as Europe/Oslo") from None
 
     @model_validator(mode="after")
     def _has_one_outline(self) -> Self:

@@ -4,9 +4,37 @@ from bisect import bisect_left, insort
 from itertools import count
 from typing import NamedTuple
 
-from partitioners.cells import AREA_RESOLUTION, cell_to_ancestor
+from msgspec import DecodeError, Struct, json
+
+from partitioners.cells import AREA_RESOLUTION, CELL_RESOLUTION, cell_to_ancestor, cell_to_resolution, is_cell
 
 MAX_RIDERS = 500_000
+
+
+class Asked(Struct, rename="camel"):
+    """As much of an enriched request as counts for demand."""
+
+    ride_id: str
+    rider_id: str
+    product: str
+    h3_cell: int
+    received_at: int
+    pickup_at: int | None = None
+    city: str | None = None
+    zone: str | None = None
+
+
+_decode_request = json.Decoder(Asked).decode
+
+
+def read_asked(value: bytes | None) -> Asked | None:
+    """None for a pre-booking, and for an unreadable one, which is left to the matcher that must search."""
+    try:
+        asked = _decode_request(value or b"")
+    except (DecodeError, ValueError, RecursionError):
+        return None
+    has_cell = is_cell(asked.h3_cell) and cell_to_resolution(asked.h3_cell) == CELL_RESOLUTION
+    return asked if has_cell and asked.pickup_at is None else None
 
 
 class _Entry(NamedTuple):

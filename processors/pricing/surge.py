@@ -7,8 +7,6 @@ So all that price an area agree, wherever regions and shards divide it.
 from collections.abc import Callable
 from math import ceil
 
-from msgspec import DecodeError, Struct, json
-
 from partitioners.cells import (
     AREA_RESOLUTION,
     Point,
@@ -19,7 +17,7 @@ from partitioners.cells import (
     is_cell,
 )
 from processors.kernel import DriverIndex
-from processors.pricing.demand import Demand
+from processors.pricing.demand import Asked, Demand
 from processors.published import Published
 from processors.rules import Rules, to_ms
 from processors.schema.commands import Request
@@ -29,18 +27,6 @@ from processors.schema.topics import SURGE_PRICES
 
 REVIEW_MS = 2000
 """Each area is looked at once in this time."""
-
-
-class _Asked(Struct, rename="camel"):
-    ride_id: str
-    rider_id: str
-    product: str
-    h3_cell: int
-    received_at: int
-    pickup_at: int | None = None
-
-
-_decode_request = json.Decoder(_Asked).decode
 
 
 class Surge:
@@ -55,14 +41,9 @@ class Surge:
         self._to_review: list[int] = []
         self._review_size = self._review_ends_at = self._in_doubt_until = 0
 
-    def take_request(self, value: bytes | None) -> None:
-        """An unreadable one is left to the matcher that must search for it."""
-        try:
-            asked = _decode_request(value or b"")
-            if asked.product not in self._ignored and asked.pickup_at is None:
-                self._demand.add(asked.rider_id, asked.ride_id, asked.h3_cell, asked.received_at)
-        except (DecodeError, ValueError, OverflowError, RecursionError):
-            pass
+    def take_request(self, asked: Asked) -> None:
+        if asked.product not in self._ignored:
+            self._demand.add(asked.rider_id, asked.ride_id, asked.h3_cell, asked.received_at)
 
     def take_price(self, value: bytes | None) -> None:
         try:

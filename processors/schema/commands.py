@@ -20,8 +20,9 @@ LONGEST_RENEWAL_MS = 15_000
 """A ride asks at least this often while its search stands, since a matcher that crashes forgets it."""
 _LATEST_MS = 1 << 62
 
-Phase = Literal["pickup", "trip"]
-"""What a held driver's pings have shown: `trip` once one of them said `ON_TRIP`."""
+Phase = Literal["handover", "pickup", "trip"]
+"""What a held driver's pings have shown: `trip` once one of them said `ON_TRIP`. A chained ride is in
+`handover` until one says `AVAILABLE`, since up to then `ON_TRIP` may mean the trip before."""
 Forfeit = Literal["trip", "declined"]
 """Why a released driver has lost any place in a queue."""
 ZONE_KEY, RIDER_KEY = b"\xffz", b"\xffr"
@@ -115,6 +116,8 @@ class Search(Record):
     """None takes those of the pickup."""
     roll_call: tuple[str, int] | None = None
     """Asks only when this driver, held under this version, was last heard."""
+    has_driver: str | None = None
+    """A chained ride's, who may come later than promised. It asks whether a free driver would be sooner."""
 
     def waiting_since(self, usual_lead_s: float) -> float:
         """A pre-booking's rider waits from when its search begins."""
@@ -138,6 +141,30 @@ class Suspension(Part):
     at: int
 
 
+class TripEnd(Part):
+    """Where a trip ends, for a driver who may be given a next ride."""
+
+    dropoff: Point
+    within_m: float
+    seconds_per_m: float
+    """The pace of the trip's estimate, by straight line."""
+
+
+class NextRide(Part):
+    """A second hold on a driver, which becomes the first when that ends."""
+
+    ride_id: str
+    version: int
+    watch: Watch | None
+
+
+class PriorTrip(Part):
+    """What a candidate must finish first."""
+
+    version: int
+    left_s: int
+
+
 class Hold(Record):
     """A driver's whole state, and a value of `driver-holds`."""
 
@@ -154,6 +181,24 @@ class Hold(Record):
     zones: tuple[str, ...] = ()
     """Those with a queue that remember the driver. They hear of each change."""
     suspension: Suspension | None = None
+    trip_end: TripEnd | None = None
+    next_ride: NextRide | None = None
+    granted: int = 0
+    """The last version that a next ride got, which no other may get even if that ride is given up."""
+
+    @property
+    def ride_ids(self) -> list[str]:
+        if self.ride_id is None:
+            return []
+        return [self.ride_id, self.next_ride.ride_id] if self.next_ride else [self.ride_id]
+
+    @property
+    def takes_next(self) -> bool:
+        return self.trip_end is not None and self.next_ride is None and not self.is_suspended
+
+    @property
+    def last_version(self) -> int:
+        return max(self.version, self.granted)
 
     @property
     def is_suspended(self) -> bool:
@@ -185,6 +230,17 @@ class Proposal(ToRide):
     """There is no candidate, and the matcher will propose again unasked when a driver turns up."""
     unsearched: Literal["overloaded", "handed_back"] | None = None
     """Why there was no search: the request is shed, or its standing search is now another matcher's."""
+    prior_trips: dict[str, PriorTrip] = field(default_factory=dict)
+    """By candidate, of those on a trip."""
+
+
+class Alternative(ToRide):
+    """Answers a search that `has_driver`: the soonest free driver, and the ride's own by the same measure."""
+
+    driver_id: str
+    eta_s: int | None
+    """None if the driver is offline, silent or out of range."""
+    candidate: Candidate
 
 
 class Called(Part):
@@ -202,6 +258,17 @@ class Grant(ToRide):
     claim_number: int
     version: int
     called: Called | None = None
+    after_ride_id: str | None = None
+
+
+class TurnCame(ToRide):
+    """The driver's trip has ended, and the next ride is now the one in hand."""
+
+    driver_id: str
+    version: int
+    available_at: int | None
+    """Of the ping that ended that trip, if one did."""
+    was_cancelled: bool = False
 
 
 class Refusal(ToRide):
@@ -294,10 +361,25 @@ class Claim(ToDriver):
     claim_number: int
     watch: Watch | None = None
     called: Called | None = None
+    after_version: int | None = None
+    """A driver who is still on the trip with this version may be given as the next."""
 
 
 class MarkStarted(ToDriver):
-    """Ends the watch for silence."""
+    """Ends the watch for silence, and any handover."""
+
+    version: int
+    trip_end: TripEnd | None = None
+
+
+class MarkAvailable(ToDriver):
+    """Ends a handover."""
+
+    version: int
+
+
+class AskTurn(ToDriver):
+    """Has the driver's machine say `TurnCame` again if it is so, since that can overtake its grant."""
 
     version: int
 
@@ -319,6 +401,8 @@ class Release(ToDriver):
     version: int
     trip_ended_at: int = 0
     forfeit: Forfeit | None = None
+    by_ping: bool = False
+    """An `AVAILABLE` ended the trip."""
 
 
 class SetSuspension(ToDriver):
@@ -403,7 +487,9 @@ class RemoveRide(ToRider):
 RideCommand = (
     Open
     | Proposal
+    | Alternative
     | Grant
+    | TurnCame
     | Refusal
     | QueueEmpty
     | RiderAnswer
@@ -412,7 +498,17 @@ RideCommand = (
     | Timeout
     | Action
 )
-DriverCommand = Claim | MarkStarted | MarkOnTrip | Release | Enlist | SetSuspension | LateStatuses
+DriverCommand = (
+    Claim
+    | AskTurn
+    | MarkAvailable
+    | MarkStarted
+    | MarkOnTrip
+    | Release
+    | Enlist
+    | SetSuspension
+    | LateStatuses
+)
 ZoneCommand = Sightings | CallQueue | LeaveLine | HoldChanged | ZoneTimeout
 RiderCommand = AddRide | RemoveRide
 Command = RideCommand | DriverCommand | ZoneCommand | RiderCommand

@@ -89,6 +89,7 @@ class Match(Part, kw_only=True):
     pickup_at: int | None = None
     requires: list[str] | None = None
     min_seats: int | None = None
+    after_ride_id: str | None = None
 
 
 class InboxMessage(Match):
@@ -98,6 +99,20 @@ class InboxMessage(Match):
     at: int
     reason: str | None = None
     expires_at: int | None = None
+
+
+class Reposition(Part):
+    """The other value of `driver-inbox`: advice to a free driver on where to wait. It binds nobody."""
+
+    type: Literal["reposition"]
+    driver_id: str
+    at: int
+    latitude: float
+    longitude: float
+    expires_at: int
+    product: str
+    city: str | None = None
+    ride_id: None = None
 
 
 class RideEvent(Match):
@@ -133,6 +148,11 @@ class RideEvent(Match):
     quote_id: str | None = None
     booked_by: str | None = None
     queue_turn: QueueTurn | None = None
+
+    @property
+    def may_be_next(self) -> bool:
+        """No event says when a chained ride's turn has come."""
+        return self.after_ride_id is not None and self.status in ("requested", "matched")
 
     @property
     def held_driver(self) -> str | None:
@@ -179,6 +199,6 @@ class ZoneEvent(Part):
 
 ZONE_EVENT = RecordCodec[ZoneEvent](ZoneEvent)
 MATCH = RecordCodec[Match](Match)
-INBOX_MESSAGE = RecordCodec[InboxMessage](InboxMessage)
+INBOX_MESSAGE = RecordCodec[InboxMessage | Reposition](InboxMessage, Reposition)
 RIDE_EVENT = RecordCodec[RideEvent | UnknownRideEvent](RideEvent, UnknownRideEvent)
 SURGE_PRICE = RecordCodec[SurgePrice](SurgePrice)

@@ -72,6 +72,10 @@ class Company:
         )
         return next(each for each in self.values(RIDE_EVENTS) if each["actionId"] == action_id)
 
+    def send_action(self, ride, verb, **fields):
+        """No time passes."""
+        self.cluster.send([input_record(RIDE_ACTIONS, ride, {"rideId": ride, "action": verb} | fields)])
+
     def cancel(self, ride, **fields):
         return self.act(ride, "cancel", riderId=self.ride(ride)["riderId"], **fields)
 

@@ -219,23 +219,40 @@ def inbox_is_coherent(history):
         "withdrawn": ["offer"],
         "cancelled": ["assigned"],
     }
-    standing = {}
+    standing = defaultdict(dict)
     for record, value, _ in history.records:
         kind, driver_id = value.get("type"), value.get("driverId")
-        hold = value.get("rideId"), value.get("driverVersion")
-        if record.topic == DRIVER_INBOX:
-            last_kind, last_hold = standing.pop(driver_id, (None, hold))
-            if last_kind not in follows[kind] or last_hold != hold:
-                yield f"driver {driver_id} heard {kind} for {hold} after {last_kind} for {last_hold}"
-            if kind in ("offer", "assigned"):
-                standing[driver_id] = kind, hold
+        hold, own = (value.get("rideId"), value.get("driverVersion")), standing[driver_id]
+        if record.topic == DRIVER_INBOX and kind != "reposition":
+            last_kind = own.pop(hold, None)
+            others = [(ride_id, heard) for (ride_id, _), heard in own.items()]
+            is_new = kind in ("offer", "assigned")
+            if last_kind not in follows[kind] or (
+                is_new and others not in ([], [(value["afterRideId"], "assigned")])
+            ):
+                yield f"driver {driver_id} heard {kind} for {hold} after {last_kind}, beside {others}"
+            if is_new:
+                own[hold] = kind
         # Drivers are not told of a completion that they brought about.
         elif record.topic == RIDE_EVENTS and (kind, value["reason"]) == ("completed", None):
-            last = standing.pop(driver_id, None)
-            if last != ("assigned", hold):
+            last_kind = own.pop(hold, None)
+            if last_kind != "assigned":
                 yield f"driver {driver_id} completed {hold} without being assigned"
-    for driver_id, (kind, hold) in standing.items():
-        yield f"driver {driver_id} heard nothing after {kind} for {hold}"
+    for driver_id, own in standing.items():
+        yield from (f"driver {driver_id} heard nothing after {kind} for {hold}" for hold, kind in own.items())
+
+
+def next_ride_waits_for_the_trip_before(history):
+    """By the order of writing, where the audit must allow for clocks."""
+    on_trips = {}
+    for event in history.events:
+        ride_id, kind, driver_id = event["rideId"], event["type"], event.get("driverId")
+        if kind in ("enroute", "arrived", "started") and on_trips.get(driver_id, ride_id) != ride_id:
+            yield f"ride {ride_id} was {kind} while {driver_id} was on the trip {on_trips[driver_id]}"
+        if kind == "started":
+            on_trips[driver_id] = ride_id
+        elif kind in _FINAL and on_trips.get(driver_id) == ride_id:
+            del on_trips[driver_id]
 
 
 def search_gives_no_driver_twice(history):
@@ -311,6 +328,7 @@ CHECKS = [
     each_action_has_one_verdict,
     early_cancel_waits_for_its_ride,
     inbox_is_coherent,
+    next_ride_waits_for_the_trip_before,
     search_gives_no_driver_twice,
     search_gets_its_whole_time,
     pings_bear_out_what_they_are_said_to_show,

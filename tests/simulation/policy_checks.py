@@ -170,14 +170,18 @@ def drivers_enter_and_leave_by_turns(history):
     yield from (f"{visit} never left" for visit in inside)
 
 
+def _rides_of(hold):
+    return {hold["rideId"], (hold["nextRide"] or {}).get("rideId")}
+
+
 def suspended_driver_gets_no_new_ride(history):
     """A changelog has only a transaction's last state, so a grant may show with a later suspension."""
     holds = {}
     for hold in history.values(DRIVER_HOLDS):
         before, holds[hold["driverId"]] = holds.get(hold["driverId"]), hold
         stood = before and hold["suspension"] and before["suspension"] == hold["suspension"]
-        if stood and hold["suspension"]["isOn"] and hold["rideId"] not in (None, before["rideId"]):
-            yield f"{hold['driverId']} got {hold['rideId']} while suspended"
+        if stood and hold["suspension"]["isOn"] and (new := _rides_of(hold) - _rides_of(before) - {None}):
+            yield f"{hold['driverId']} got {new} while suspended"
     last_words = {
         each["driverId"]: each["action"] for each in history.values(RIDE_ACTIONS) if "rideId" not in each
     }

@@ -47,6 +47,9 @@ def _rules(chance):
         trip_timeout_s=chance.choice([4, 15, 21_600]),
         dedupe_window_s=chance.choice([4, 12, 86_400]),
         batch_window_ms=chance.choice([0, 0, 100, 300]),
+        chain_within_s=chance.choice([0, 4, 12]),
+        pickup_speed_kmh=300,
+        reposition=chance.random() < 0.1,
         schedule_lead_s=chance.choice([0, 3, 8]),
         no_show_wait_s=chance.choice([0.5, 2]),
         roads_timeout_ms=chance.choice([200, 1000]),
@@ -132,6 +135,7 @@ def simulate(seed):
     inbox = [message for message in history.values(DRIVER_INBOX) if message["rideId"] != "probe"]
     seen = world.seen + Counter(event["type"] for event in events)
     seen.update(event["reason"] for event in events if event["reason"])
+    seen.update(f"chained {event['type']}" for event in events if event.get("afterRideId"))
     seen.update(f"fare by {event['fareSource']}" for event in events if event.get("fareSource"))
     seen.update(f"{event['type']} {event['reason']}" for event in history.values(ZONE_EVENTS))
     turns = [event["queueTurn"] for event in events if event.get("queueTurn")]

@@ -39,6 +39,7 @@ OUTPUTS = [
     *("scheduled", "rescheduled", "arrived", "fare by quote", "fare by fee"),
     *("entered None", "left away", "left silent", "left trip", "left declined", "left suspended"),
     *(f"passed over as {why}" for why in ("busy", "silent", "unfit", "excluded")),
+    *("chained offered", "chained matched", "chained started", "chained completed"),
     *("inbox offer", "inbox withdrawn", "inbox assigned", "inbox cancelled"),
 ]
 REASONS = [
@@ -49,6 +50,7 @@ REASONS = [
     *("no_pickup_zone", "invalid_quote", "rider_busy", "no_show", "driver_silent", "redispatched"),
     *("too_early", "not_scheduled", "driver_excluded"),
     *("assign_pending", "driver_busy", "driver_suspended"),
+    *("previous_trip_not_ended", "previous_trip_overran", "previous_trip_cancelled"),
 ]
 
 

@@ -104,7 +104,37 @@ class Traffic:
                 self._driver_of[value["rideId"]] = value["driverId"]
             if value["status"] is None:
                 return
+            if value["type"] == "matched" and value["afterRideId"]:
+                self._agenda.after(self._chance.randrange(1500), self._upset_chain, value)
+            elif value["type"] == "started" and self._published.policy.rules.chain_within_s:
+                self._agenda.after(self._chance.randrange(1000), self._ask_at_dropoff, value)
         self._city.hear(record.topic, value, self._agenda.now_ms)
+
+    def _ask_at_dropoff(self, trip):
+        if self._chance.random() < 0.6 and len(trip["rideId"]) < 6:
+            ride_id = f"{trip['rideId']}+"
+            request = {"rideId": ride_id, "riderId": ride_id, "product": PRODUCT}
+            request |= {"latitude": trip["dropoffLatitude"], "longitude": trip["dropoffLongitude"]}
+            request |= {"dropoffLatitude": trip["latitude"], "dropoffLongitude": trip["longitude"]}
+            self._ask(input_record(RIDER_REQUESTS, ride_id, request))
+
+    def _upset_chain(self, match):
+        """A free car turns up at a chained ride's pickup, and the trip before may be cancelled."""
+        for number in range(self._chance.choice([0, 1, 1, 2])):
+            place = {name: match[name] for name in ("latitude", "longitude")}
+            ping = {"driverId": f"spare{number}", "products": [PRODUCT], **place}
+            self._send(input_record(DRIVER_EVENTS, ping["driverId"], ping))
+            self._flap(ping["driverId"])
+        if self._chance.random() < 0.4:
+            self._act({"rideId": match["afterRideId"]}, "cancel", operatorId="o1")
+        elif self._chance.random() < 0.4:
+            self._act(match, self._chance.choice(_DRIVERS_VERBS), driverId=match["driverId"])
+
+    def _flap(self, driver_id):
+        """Suspended and reinstated so fast that a matcher's word on the driver is often wrong."""
+        for step in range(self._chance.choice([0, 0, 16])):
+            action = {"action": ("suspend", "reinstate")[step % 2], "driverId": driver_id, "operatorId": "o1"}
+            self._agenda.after(1000 * step // 3, self._write, input_record(RIDE_ACTIONS, driver_id, action))
 
     def _send(self, record):
         if record.topic == RIDE_ACTIONS:

@@ -14,7 +14,7 @@ from processors.schema.topics import (
     DEAD_LETTERS,
     DISPATCH_COMMANDS,
     DRIVER_HOLDS,
-    DRIVER_INBOX,
+    MATCHED_RIDES,
     RIDE_EVENTS,
     RIDE_STATE,
 )
@@ -27,7 +27,7 @@ from topology.settings import Settings
 
 _DAY_MS = 86_400_000
 _INQUIRY_RETENTION_S = 600
-_WITNESSES = {RIDE_STATE: RIDE_EVENTS, DRIVER_HOLDS: DRIVER_INBOX, DISPATCH_COMMANDS: RIDE_EVENTS}
+_WITNESSES = {RIDE_STATE: RIDE_EVENTS, DRIVER_HOLDS: MATCHED_RIDES, DISPATCH_COMMANDS: RIDE_EVENTS}
 """The topics that hold hard state. Each has had a record by the time that its witness has one."""
 _NEEDED = ("cleanup.policy", "retention.ms")
 _REFUSED_TUNING = (KafkaError.POLICY_VIOLATION, KafkaError.INVALID_CONFIG)

@@ -9,7 +9,8 @@ import urllib3
 
 from partitioners.cells import Point
 from topology.errors import HexhailError
-from topology.roads.folder import GRAPH_FILE, MANIFEST, Correction, Manifest, osrm_package, read_manifest
+from topology.roads.correction import Correction
+from topology.roads.folder import GRAPH_FILE, MANIFEST, Manifest, osrm_package, read_manifest
 
 Bearings = Sequence[tuple[int, int] | None]
 """For each point, a direction and how far from it a road may run."""
@@ -66,7 +67,7 @@ class FolderEngine:
             raise HexhailError(
                 f"cannot load the roads in {self._folder}, so build them again: {error}"
             ) from None
-        self.correction = manifest.correction
+        self.correction = manifest.correction_in_force
 
     def table(self, points: Sequence[Point], bearings: Bearings) -> Any:
         last = len(points) - 1

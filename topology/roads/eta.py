@@ -20,11 +20,11 @@ def to_bearing(heading: float) -> tuple[int, int] | None:
 
 
 def answer(engine: Engine, query: RoadQuery) -> RoadTimes:
-    pickup, origins, dropoff = query
-    pickup_s = _to_pickup(engine, origins, pickup) if origins else []
+    pickup, origins, dropoff, at_ms = query
+    pickup_s = _to_pickup(engine, origins, pickup, at_ms) if origins else []
     if pickup_s is None or dropoff is None:
         return RoadTimes(pickup_s)
-    return RoadTimes(pickup_s, trip_by_road(engine, pickup, dropoff))
+    return RoadTimes(pickup_s, trip_by_road(engine, pickup, dropoff, at_ms))
 
 
 def route_on_map(reply: Any) -> Any:
@@ -34,28 +34,30 @@ def route_on_map(reply: Any) -> Any:
     return reply["routes"][0]
 
 
-def trip_by_road(engine: Engine, start: Point, end: Point) -> Leg | None:
+def trip_by_road(engine: Engine, start: Point, end: Point, at_ms: int = 0) -> Leg | None:
     if (route := route_on_map(engine.route([start, end]))) is None:
         return None
-    return round(route["distance"]), round(engine.correction.apply(route["duration"]))
+    return round(route["distance"]), round(engine.correction.apply(route["duration"], start, end, at_ms))
 
 
 def _to_pickup(
-    engine: Engine, origins: Sequence[Origin], pickup: Point, headed: bool = True
+    engine: Engine, origins: Sequence[Origin], pickup: Point, at_ms: int, headed: bool = True
 ) -> list[float | None] | None:
     bearings = [to_bearing(heading) if headed else None for _, _, heading in origins]
     reply = engine.table([*((north, east) for north, east, _ in origins), pickup], [*bearings, None])
     if reply is None:
-        return _to_pickup(engine, origins, pickup, headed=False) if any(bearings) else None
+        return _to_pickup(engine, origins, pickup, at_ms, headed=False) if any(bearings) else None
     if reply["destinations"][0]["distance"] > ON_MAP_M:
         return None
     moved_m = [source["distance"] for source in reply["sources"]]
     seconds = [
-        None if row[0] is None or moved > ON_MAP_M else engine.correction.apply(row[0])
-        for row, moved in zip(reply["durations"], moved_m, strict=True)
+        None
+        if row[0] is None or moved > ON_MAP_M
+        else engine.correction.apply(row[0], origin[:2], pickup, at_ms)
+        for origin, row, moved in zip(origins, reply["durations"], moved_m, strict=True)
     ]
     if doubtful := [n for n, bearing in enumerate(bearings) if bearing and moved_m[n] > HEADING_TRUSTED_M]:
-        again = _to_pickup(engine, [origins[n] for n in doubtful], pickup, headed=False)
+        again = _to_pickup(engine, [origins[n] for n in doubtful], pickup, at_ms, headed=False)
         for n, each in zip(doubtful, again or (), strict=False):
             seconds[n] = each
     return seconds

@@ -1,6 +1,6 @@
 """A built road folder. Its manifest names the graph in force, and is replaced in one step."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
@@ -8,34 +8,25 @@ from typing import Annotated
 from pydantic import Field
 
 from processors.schema.records import InvalidRecordError
-from processors.schema.wire import CamelCase, Codec, Versioned
+from processors.schema.wire import Codec, Versioned
 from topology.errors import HexhailError
+from topology.roads.correction import Correction
 
 MANIFEST = "roads.json"
 FREE_FLOW = "free-flow"
 """The graph with no traffic, which is never changed."""
 GRAPH_FILE = "map.osrm"
 
-_Factor = Annotated[float, Field(gt=0, le=1000)]
-
-
-@dataclass(slots=True)
-class Correction(CamelCase):
-    """A drive takes `scale` times OSRM's seconds to the `power`, which keeps the order of cars."""
-
-    scale: _Factor = 1.0
-    power: _Factor = 1.0
-    typical: _Factor = 1.0
-    """What that multiplies the median trip by."""
-
-    def apply(self, seconds: float) -> float:
-        return float(self.scale * seconds**self.power)
-
 
 @dataclass(slots=True)
 class Manifest(Versioned):
     graph: Annotated[str, Field(pattern=r"^[\w-]+$")] = FREE_FLOW
     correction: Correction = field(default_factory=Correction)
+
+    @property
+    def correction_in_force(self) -> Correction:
+        """Measured speeds already say where and when the roads are slow."""
+        return self.correction if self.graph == FREE_FLOW else replace(self.correction, congestion=None)
 
 
 _CODEC = Codec[Manifest](Manifest, refusal="")

@@ -39,6 +39,7 @@ COUNTERS = {
         "unrouted_drivers",
         "solved_batches",
         "surge_changes",
+        "repositions",
         "inquiries",
         "stale_inquiries",
         "dead_letters",

@@ -11,6 +11,7 @@ from hexhail.percentile import percentile
 from hexhail.readmodels.positions import RATE_WINDOW_S, is_on_the_road
 from hexhail.readmodels.rides import Record
 from partitioners.cells import AREA_RESOLUTION, Point, cell_to_ancestor, cell_to_boundary, cell_to_point
+from processors.schema.events import Reposition
 from processors.schema.pings import Ping
 
 MAX_CARS_SHOWN = 20_000
@@ -57,9 +58,13 @@ async def snapshot_of(backend: Backend, bounds: Bounds, now_ms: int) -> Record:
     is_loading, riders = not positions.is_current or stalled is None, []
     ride_of: dict[str, tuple[str, str]] = {}
     async for rides in backend.pacer.slices(await backend.ride_lists.live(MAX_RIDES_SHOWN)):
-        ride_of |= {r.matched_driver: (_CAR_STATES[r.status], r.ride_id) for r in rides if r.matched_driver}
+        for ride in rides:
+            # Of a driver's two rides, the trip is shown.
+            if ride.matched_driver and (ride.status == "started" or ride.matched_driver not in ride_of):
+                ride_of[ride.matched_driver] = _CAR_STATES[ride.status], ride.ride_id
         riders += [r[:4] for r in rides if r.status != "started" and bounds.hold(r.latitude, r.longitude)]
     cars, in_view, sample, areas, owners = list[object](), 0, [], set[int](), dict[int, int]()
+    advised: list[Reposition] = []
     everyone, partitioner = positions.all(), backend.follower.partitioner()
     async for pings in backend.pacer.slices(everyone):
         since_ms = positions.fresh_since_ms
@@ -68,6 +73,7 @@ async def snapshot_of(backend: Backend, bounds: Bounds, now_ms: int) -> Record:
         shown = [ping for ping in on_the_road if bounds.hold(ping.latitude, ping.longitude)]
         in_view, shown = in_view + len(shown), shown[: MAX_CARS_SHOWN - len(cars)]
         cars += [_car(backend, ping, ride_of.get(ping.driver_id)) for ping in shown]
+        advised += (each.advice for ping in shown if (each := backend.advice.of(ping.driver_id, now_ms)))
         cells = {ping.h3_cell or 0 for ping in shown}
         areas.update(map(_area_of, cells))
         owners |= {partitioner.cell_to_piece(cell): cell for cell in cells}
@@ -80,6 +86,7 @@ async def snapshot_of(backend: Backend, bounds: Bounds, now_ms: int) -> Record:
         "cars": cars,
         "carsInView": in_view,
         "riders": riders,
+        "advice": [(each.driver_id, each.latitude, each.longitude) for each in advised],
         "matches": [{name: match[name] for name in _OF_A_MATCH} for match in matches if match["riderId"]],
         "areas": [*map(_outline, islice(areas, MAX_HEXAGONS_SHOWN))],
         "surge": [(price.multiplier, _outline(area)) for area, price in surging[:MAX_HEXAGONS_SHOWN]],

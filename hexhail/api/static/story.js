@@ -20,6 +20,8 @@ const driver = ({ driverId }) => `driver ${isolated(driverId)}`;
 const Driver = ({ driverId }) => `Driver ${isolated(driverId)}`;
 const actor = ({ actorRole, actorId }) => `${actorRole} ${isolated(actorId)}`;
 
+const after = (event) => (event.afterRideId ? ", who ends another trip first" : "");
+
 function whence({ distanceM, etaS, queueTurn }) {
   const queue = queueTurn?.since ? ", next in the queue" : "";
   return distanceM === null ? "" : `${queue}, ${distance(distanceM)} and ${duration(etaS * 1000)} away`;
@@ -42,11 +44,13 @@ const STEPS = {
     if (event.reason) return `Searching again: ${because(event.reason)}.`;
     return event.sequence === 1 ? `Requested${bookedBy(event)}.` : "The search began.";
   },
-  offered: (event) => `Offered to ${driver(event)}${whence(event)}.`,
+  offered: (event) => `Offered to ${driver(event)}${whence(event)}${after(event)}.`,
   declined: (event) => `${Driver(event)} declined.`,
   offer_expired: (event) => `${Driver(event)} did not answer the offer.`,
   matched: (event) =>
-    event.action === "accept" ? `${Driver(event)} accepted.` : `Given to ${driver(event)}${whence(event)}.`,
+    event.action === "accept"
+      ? `${Driver(event)} accepted.`
+      : `Given to ${driver(event)}${whence(event)}${after(event)}.`,
   enroute: () => "The car set off.",
   arrived: () => "The car reached the pickup.",
   started: () => "The trip began.",

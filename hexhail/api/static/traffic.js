@@ -9,6 +9,7 @@ const REACH_PX = 9;
 export const Traffic = Painted.extend({
   cars: new Map(),
   riders: [],
+  advice: [],
   ripples: new Map(),
   // A driver, and lettered points such as a pickup.
   selected: { marks: [] },
@@ -29,6 +30,7 @@ export const Traffic = Painted.extend({
       driver,
       to: this.project(latitude, longitude),
     }));
+    this.advice = snapshot.advice.map(([driver, ...point]) => ({ driver, to: this.project(...point) }));
     this.ripples = new Map(
       snapshot.matches.map(({ rideId, latitude, longitude }) => [
         rideId,
@@ -73,11 +75,30 @@ export const Traffic = Painted.extend({
     }
 
     const radius = Math.max(1.3, Math.min(5, (this._zoom - 10) * (this.cars.size > 2000 ? 0.5 : 0.9)));
+    counts.advised = this.paintAdvice(pen, isOnScreen);
     for (const [state, cars] of Object.entries(byState)) this.paintCars(pen, cars, colour(state), radius);
     this.paintRiders(pen, radius);
     this.paintMarks(pen);
     this.paintHighlights(pen, radius);
     return counts;
+  },
+
+  // A dashed line from each free car to where it is advised to wait.
+  paintAdvice(pen, isOnScreen) {
+    let shown = 0;
+    Object.assign(pen, { strokeStyle: `${colour("free")}a0`, lineWidth: 1 });
+    pen.setLineDash([4, 4]);
+    pen.beginPath();
+    for (const { driver, to } of this.advice) {
+      const car = this.cars.get(driver);
+      if (car?.state !== "free") continue;
+      pen.moveTo(car.x, car.y);
+      pen.lineTo(this.x(to.east), this.y(to.south));
+      shown += isOnScreen(car);
+    }
+    pen.stroke();
+    pen.setLineDash([]);
+    return shown;
   },
 
   paintMarks(pen) {

@@ -7,9 +7,9 @@ those of the second, read afterwards, serve only as evidence of what was under w
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from itertools import pairwise
 from typing import Any, NamedTuple
 
+from hexhail.tools.audit.bookings import Booking, double_bookings
 from hexhail.tools.audit.queues import QueueJudge
 
 CLOCK_SKEW_MS = 1000
@@ -45,23 +45,12 @@ class Breach(NamedTuple):
 
 
 @dataclass(slots=True)
-class _Booking:
-    ride_id: str
-    version: int
-    began_at: int
-    judged: bool
-    ended_at: int | None = None
-    only_offered: bool = False
-    """Then an operator's choice of another driver ends it."""
-
-
-@dataclass(slots=True)
 class _Story:
     sequence: int
     status: str
     since: int
     matches: int = 0
-    booking: _Booking | None = None
+    booking: Booking | None = None
     city: str | None = None
     booked: tuple[int, int] = (0, 0)
     """When a pre-booking's search begins, and its pickup."""
@@ -78,6 +67,7 @@ class Verdict:
     matches: int = 0
     drivers: int = 0
     queue_turns: int = 0
+    chained: int = 0
 
 
 class Judge:
@@ -97,7 +87,7 @@ class Judge:
         self._outdated: set[str] = set()
         self._asked_at: dict[str, int] = {}
         self._stories: dict[str, _Story] = {}
-        self._bookings: defaultdict[str, dict[tuple[str, int], _Booking]] = defaultdict(dict)
+        self._bookings: defaultdict[str, dict[tuple[str, int], Booking]] = defaultdict(dict)
         # Per match, its records on `matched-rides` and in the ledger; and whether it is to be judged.
         self._published: Counter[tuple[str, str, int]] = Counter()
         self._recorded: Counter[tuple[str, str, int]] = Counter()
@@ -163,6 +153,7 @@ class Judge:
         self._check_rules(event)
         if event["type"] == "matched":
             story.matches += 1
+            self._verdict.chained += self.judging and event.get("afterRideId") is not None
             self._count_match(self._recorded, event)
             if event["matchNumber"] != story.matches:
                 self.breach(
@@ -180,7 +171,9 @@ class Judge:
             elif story.booking not in (None, booking):
                 self.breach("exclusive", f"ride {ride_id} took a second driver without freeing the first")
             story.booking, booking.only_offered = booking, event["type"] == "offered"
+            _note_progress(booking, event)
         elif story.booking and event["type"] != "rejected":
+            _note_progress(story.booking, event)
             story.booking.ended_at, story.booking = at, None
 
     def verdict(self, now_ms: int) -> Verdict:
@@ -248,24 +241,20 @@ class Judge:
         if self.judging and record["matchedAt"] >= self._since_ms:
             self._judged_matches.add(match)
 
-    def _book(self, record: dict[str, Any], at: int) -> _Booking:
+    def _book(self, record: dict[str, Any], at: int) -> Booking:
         ride_id, version = record["rideId"], record["driverVersion"]
         bookings = self._bookings[record["driverId"]]
-        booking = bookings.setdefault((ride_id, version), _Booking(ride_id, version, at, self.judging))
+        booking = bookings.setdefault(
+            (ride_id, version), Booking(ride_id, version, at, self.judging, record.get("afterRideId"))
+        )
         # The match may be read before the offer that began the booking.
         booking.began_at = min(booking.began_at, at)
         return booking
 
     def _double_bookings(self) -> Iterator[Breach]:
         for driver_id, bookings in self._bookings.items():
-            for first, second in pairwise(sorted(bookings.values(), key=lambda b: (b.version, b.began_at))):
-                if second.judged and (
-                    first.version == second.version
-                    or first.ended_at is None
-                    or first.ended_at > second.began_at + self._limits.clock_skew_ms
-                ):
-                    detail = f"driver {driver_id} was in rides {first.ride_id} and {second.ride_id} at once"
-                    yield Breach("exclusive", detail)
+            for detail in double_bookings(driver_id, bookings.values(), self._limits.clock_skew_ms):
+                yield Breach("exclusive", detail)
 
     def _unpaired_matches(self) -> Iterator[Breach]:
         for match in sorted(self._judged_matches):
@@ -293,6 +282,15 @@ class Judge:
                 yield Breach(
                     "answered", f"ride {ride_id} is still {state} after {(now_ms - story.since) // 1000} s"
                 )
+
+
+def _note_progress(booking: Booking, event: dict[str, Any]) -> None:
+    booking.has_rider_aboard |= event["status"] == "started"
+    is_drivers_step = event["type"] in ("enroute", "arrived", "started") or (
+        event["type"] == "completed" and event.get("actorRole") != "operator"
+    )
+    if is_drivers_step and booking.served_at is None:
+        booking.served_at = event["at"]
 
 
 def _is_offer_taken_back(story: _Story, event: dict[str, Any]) -> bool:

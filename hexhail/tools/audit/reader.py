@@ -131,7 +131,8 @@ def verdict_lines(verdict: Verdict) -> list[str]:
         f"[AUDIT] {verdict.requests:,} request records, {verdict.dead_letters:,} of them dead letters"
         + (f" and {verdict.too_old:,} older than dedupe_window_s" if verdict.too_old else ""),
         f"[AUDIT] {verdict.rides.total():,} rides" + (f": {rides}" if rides else ""),
-        f"[AUDIT] {verdict.matches:,} matches to {verdict.drivers:,} drivers",
+        f"[AUDIT] {verdict.matches:,} matches to {verdict.drivers:,} drivers"
+        + (f", {verdict.chained:,} of them as a next ride" if verdict.chained else ""),
         *([f"[AUDIT] {verdict.queue_turns:,} turns of zones' queues"] if verdict.queue_turns else []),
         *(f"[AUDIT] breach of {promise}: {detail}" for promise, detail in verdict.breaches[:_MOST_LINES]),
     ]

@@ -55,6 +55,8 @@ def detail(event: Event) -> str:
         parts.append(f"driver {event['driverId']}")
     if kind in ("offered", "matched") and event["distanceM"] is not None:
         parts.append(f"{event['distanceM']:.0f} m away, ETA {event['etaS']} s")
+    if kind in ("offered", "matched") and event.get("afterRideId"):
+        parts.append(f"after ride {event['afterRideId']}")
     if kind in ("offered", "matched") and (turn := event.get("queueTurn")):
         parts.append(_from_the_queue(turn, event["at"]))
     if kind in ("scheduled", "rescheduled"):

@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Sequence
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,12 +10,13 @@ import numpy as np
 from scipy.optimize import minimize
 
 from hexhail.terminal.progress import progress_bar
+from hexhail.tools.roads.congestion import fit_congestion
 from hexhail.trips.demand import Trip
-from partitioners.cells import distance_m
+from partitioners.cells import Point, distance_m
 from topology.errors import HexhailError
+from topology.roads.correction import Correction, hour_of_week
 from topology.roads.engines import FolderEngine
 from topology.roads.eta import trip_by_road
-from topology.roads.folder import Correction
 
 FEWEST_TRIPS = 200
 MOST_TRIPS = 100_000
@@ -31,24 +33,68 @@ def drive_all(folder: Path, trips: Sequence[Trip]) -> list[Driven]:
     engine, driven = FolderEngine(folder, free_flow=True), []
     with progress_bar("Routes", len(trips)) as show:
         for done, trip in enumerate(trips, 1):
-            ends = (trip.latitude, trip.longitude), (trip.dropoff_latitude, trip.dropoff_longitude)
-            if leg := trip_by_road(engine, *ends):
-                driven.append(Driven(trip, leg[1], distance_m(*ends)))
+            if leg := trip_by_road(engine, *trip.ends):
+                driven.append(Driven(trip, leg[1], distance_m(*trip.ends)))
             show(done, "")
     return driven
 
 
-def learn(driven: Sequence[Driven]) -> tuple[Correction, list[str]]:
-    """Fitted to a random half of the trips, with a report of the error on the other half."""
-    rows = [(each.trip.duration_s, each.osrm_s, each.straight_m) for each in driven]
-    rows = [row for row in rows if min(row) > 0]
-    if len(rows) < FEWEST_TRIPS:
-        raise HexhailError(f"only {len(rows)} trips go anywhere on the map, and {FEWEST_TRIPS} are needed")
-    random.Random(0).shuffle(rows)
-    (real_s, osrm_s, straight_m), held_out = np.array(rows[::2]).T, np.array(rows[1::2]).T
-    factor, pace = np.median(real_s / osrm_s), np.median(real_s / straight_m)
-    # Least absolute error of the logarithms, which a meter that was left running cannot pull.
-    log_real, log_osrm = np.log(real_s), np.log(osrm_s)
+def learn(
+    driven: Sequence[Driven], began_at: datetime = datetime.min, timezone: str | None = None
+) -> tuple[Correction, list[str]]:
+    """Fitted to a random half of the trips, with a report of the error on the other half.
+
+    The trips' times count from `began_at`. Without its `timezone`, all hours are alike.
+    """
+    usable = [each for each in driven if min(each.trip.duration_s, each.osrm_s, each.straight_m) > 0]
+    if len(usable) < FEWEST_TRIPS:
+        raise HexhailError(f"only {len(usable)} trips go anywhere on the map, and {FEWEST_TRIPS} are needed")
+    random.Random(0).shuffle(usable)
+    seen, unseen = (_Sample.of(half, began_at) for half in (usable[::2], usable[1::2]))
+    factor, pace = np.median(seen.real_s / seen.osrm_s), np.median(seen.real_s / seen.straight_m)
+    scale, power = _fit_curve(seen, float(factor))
+    congestion = fit_congestion(seen.ends, seen.hours, seen.real_s / (scale * seen.osrm_s**power), timezone)
+    correction = Correction(scale, power, float(scale * np.median(seen.osrm_s) ** (power - 1)), congestion)
+
+    by_curve = scale * unseen.osrm_s**power
+    local = [
+        congestion.by_area(*ends) * congestion.hours.get(hour, 1)
+        for ends, hour in zip(unseen.ends, unseen.hours, strict=True)
+    ]
+    estimates = {
+        "OSRM as it is": unseen.osrm_s,
+        "straight line, scaled": pace * unseen.straight_m,
+        "OSRM, scaled": factor * unseen.osrm_s,
+        "OSRM, by the curve": by_curve,
+        "OSRM, corrected": by_curve * local,
+    }
+    errors = {name: np.median(np.abs(each / unseen.real_s - 1)) for name, each in estimates.items()}
+    return correction, [
+        f"A drive now takes {scale:.2f} x (OSRM's seconds) ^ {power:.3f}, by {len(seen.ends):,} trips.",
+        f"It has factors for {len(congestion.areas):,} areas and {len(congestion.hours)} hours of the week."
+        + ("" if timezone else " Hours need --timezone."),
+        f"Median error on the other {len(unseen.ends):,}:",
+        *(f"  {name:<23}{error:>6.1%}" for name, error in errors.items()),
+    ]
+
+
+class _Sample(NamedTuple):
+    ends: list[tuple[Point, Point]]
+    hours: list[int]
+    real_s: np.ndarray
+    osrm_s: np.ndarray
+    straight_m: np.ndarray
+
+    @classmethod
+    def of(cls, driven: Sequence[Driven], began_at: datetime) -> "_Sample":
+        hours = [hour_of_week(began_at + timedelta(seconds=each.trip.start_s)) for each in driven]
+        columns = np.array([(each.trip.duration_s, each.osrm_s, each.straight_m) for each in driven]).T
+        return cls([each.trip.ends for each in driven], hours, *columns)
+
+
+def _fit_curve(sample: _Sample, factor: float) -> tuple[float, float]:
+    """The scale and power with the least absolute error of the logarithms, which no stray trip can pull."""
+    log_real, log_osrm = np.log(sample.real_s), np.log(sample.osrm_s)
     log_scale, power = minimize(
         lambda fit: np.abs(fit[0] + fit[1] * log_osrm - log_real).mean(),
         [np.log(factor), 1],
@@ -56,18 +102,4 @@ def learn(driven: Sequence[Driven]) -> tuple[Correction, list[str]]:
     ).x
     if not (0.3 < power < 2 and 0.1 < factor < 10):
         raise HexhailError("the trips' times do not follow their routes: check the file's columns and times")
-    scale = float(np.exp(log_scale))
-    correction = Correction(scale, float(power), float(scale * np.median(osrm_s) ** (power - 1)))
-
-    real_s, osrm_s, straight_m = held_out
-    estimates = {
-        "OSRM as it is": osrm_s,
-        "straight line, scaled": pace * straight_m,
-        "OSRM, scaled": factor * osrm_s,
-        "OSRM, corrected": scale * osrm_s**power,
-    }
-    return correction, [
-        f"A drive now takes {scale:.2f} x (OSRM's seconds) ^ {power:.3f}, fitted to {len(log_real):,} trips.",
-        f"Median error on the other {len(real_s):,}:",
-        *(f"  {name:<23}{np.median(np.abs(each / real_s - 1)):>6.1%}" for name, each in estimates.items()),
-    ]
+    return float(np.exp(log_scale)), float(power)

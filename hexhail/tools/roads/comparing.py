@@ -1,88 +1,90 @@
-"""Three ways to choose a driver, on the same riders and the same roads."""
+"""Ways to choose a driver, played on the same riders and the same roads."""
 
 import multiprocessing
 import os
 import signal
+import time
 from collections.abc import Iterator, Sequence
-from functools import partial
+from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
 from hexhail.percentile import percentile
-from hexhail.simulator.offline import ride_events
+from hexhail.simulator.habits import RELIABLE, Habits
+from hexhail.simulator.offline import play
 from hexhail.simulator.scenarios import from_taxi_trips
+from hexhail.simulator.trial import SELDOM_MS, Surprises, Trial
+from hexhail.tools.roads.policies import POLICIES
 from hexhail.trips.demand import Trip
 from processors.rules import Rules
 from topology.roads.engines import FolderEngine
+from topology.roads.eta import trip_by_road
 
-POLICIES = STRAIGHT, ROAD, BATCHED = "straight line", "road ETA", "batched road ETA"
 _LONGEST_LULL_S = 60
+_TRIP_PING_MS = 10_000
+_MOST_SURPRISES = 20_000
+
+
+class Run(NamedTuple):
+    cars: int
+    policy: str
+    seed: int
 
 
 class Outcome(NamedTuple):
-    cars: int
-    policy: str
+    run: Run
     match_rate: float
+    unserved: int
     mean_wait_s: float
     """From the request until the car is there, of the riders who got one."""
     p90_wait_s: float
+    empty_km: float
+    """For each rider who got a car."""
+    cpu_s: float
 
 
-def compare(
-    rules: Rules, folder: Path, trips: Sequence[Trip], fleets: Sequence[int], seed: int
-) -> Iterator[Outcome]:
-    """Only the batched policy has the rules' `batch_window_ms`."""
-    runs = [(cars, policy) for cars in fleets for policy in POLICIES]
-    workers = min(len(runs), os.cpu_count() or 1)
-    with multiprocessing.get_context("spawn").Pool(
-        workers, signal.signal, (signal.SIGINT, signal.SIG_IGN)
-    ) as pool:
-        yield from pool.imap(partial(play, rules, folder, trips, seed), runs)
+@dataclass(frozen=True)
+class Comparison:
+    rules: Rules
+    """With every feature on. A policy turns off those that it lacks."""
+    folder: Path
+    trips: Sequence[Trip]
+    began_ms: int
+    """The time from which the trips' own count."""
+    surprises: Surprises
+    uncounted: int = 0
+    """So many of the first riders only set the scene."""
+    habits: Habits = RELIABLE
+
+    def play_all(self, runs: Sequence[Run]) -> Iterator[Outcome]:
+        workers = min(len(runs), os.cpu_count() or 1)
+        with multiprocessing.get_context("spawn").Pool(
+            workers, signal.signal, (signal.SIGINT, signal.SIG_IGN)
+        ) as pool:
+            yield from pool.imap(self.play, runs)
+
+    def play(self, run: Run) -> Outcome:
+        began_s, engine, policy = time.process_time(), FolderEngine(self.folder), POLICIES[run.policy]
+        rules = self.rules.model_copy(update=policy.without)
+        scenario = from_taxi_trips(self.trips, run.cars, 1, run.seed, _LONGEST_LULL_S)
+        trial = Trial(self.surprises, _TRIP_PING_MS if rules.chain_within_s else SELDOM_MS)
+        scenario = scenario._replace(roads=engine, trial=trial, habits=self.habits)
+        # Lulls are cut, so only one trip can keep its own time of day.
+        middle = (self.uncounted + len(self.trips)) // 2
+        cut_s = self.trips[middle].start_s - [*scenario.trips][middle].start_s
+        start_ms = self.began_ms + round(1000 * cut_s)
+        riders, waits_s, empty_m = play(
+            rules, scenario, engine if policy.by_road else None, start_ms, self.uncounted
+        )
+        served, waits_s = len(waits_s), waits_s or [float("nan")]
+        waits = fmean(waits_s), percentile(waits_s, 0.9)
+        empty_km = empty_m / 1000 / max(served, 1)
+        return Outcome(run, served / riders, riders - served, *waits, empty_km, time.process_time() - began_s)
 
 
-def play(rules: Rules, folder: Path, trips: Sequence[Trip], seed: int, run: tuple[int, str]) -> Outcome:
-    cars, policy = run
-    engine = FolderEngine(folder)
-    scenario = from_taxi_trips(trips, cars, 1, seed, _LONGEST_LULL_S)._replace(roads=engine, measuring=True)
-    if policy != BATCHED:
-        rules = rules.model_copy(update={"batch_window_ms": 0})
-    waits_s = [
-        (event["at"] - event["requestedAt"]) / 1000
-        for event in ride_events(rules, scenario, None if policy == STRAIGHT else engine)
-        if event["type"] == "started"
-    ]
-    rate, waits_s = len(waits_s) / len(trips), waits_s or [float("nan")]
-    return Outcome(cars, policy, rate, fmean(waits_s), percentile(waits_s, 0.9))
-
-
-def table(outcomes: Sequence[Outcome]) -> Iterator[str]:
-    yield "   cars  policy             matched  mean wait  p90 wait  mean against straight"
-    straight_s = {each.cars: each.mean_wait_s for each in outcomes if each.policy == STRAIGHT}
-    for cars, policy, rate, mean_s, p90_s in outcomes:
-        change = "" if policy == STRAIGHT else f"{mean_s / straight_s[cars] - 1:>+23.1%}"
-        yield f"{cars:>7,}  {policy:<18}{rate:>8.1%}{mean_s:>9.0f} s{p90_s:>8.0f} s{change}"
-
-
-def plot(outcomes: Sequence[Outcome], file: Path) -> None:
-    from matplotlib.figure import Figure
-
-    figure = Figure(figsize=(11, 3.6), layout="constrained")
-    panels = (
-        ("Riders matched", "match_rate", "{:.1%}"),
-        ("Mean wait", "mean_wait_s", "{:.0f} s"),
-        ("p90 wait", "p90_wait_s", "{:.0f} s"),
-    )
-    fleets = [f"{each.cars:,} cars" for each in outcomes if each.policy == STRAIGHT]
-    for axes, (title, name, shape) in zip(figure.subplots(1, 3), panels, strict=True):
-        for number, (policy, colour) in enumerate(
-            zip(POLICIES, ("#999999", "#0072b2", "#009e73"), strict=True)
-        ):
-            values = [getattr(each, name) for each in outcomes if each.policy == policy]
-            places = [fleet + 0.3 * (number - 1) for fleet in range(len(fleets))]
-            axes.bar_label(axes.bar(places, values, 0.28, color=colour, label=policy), fmt=shape, fontsize=8)
-        axes.set(title=title, xticks=range(len(fleets)), xticklabels=fleets, yticks=[])
-        axes.margins(y=0.1)
-        axes.spines[["top", "left", "right"]].set_visible(False)
-    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False)
-    figure.savefig(file, dpi=110)
+def surprises_of(folder: Path, trips: Sequence[Trip], began_ms: int) -> Surprises:
+    """The errors of the folder's own estimates."""
+    engine, some = FolderEngine(folder), trips[:: -(-len(trips) // _MOST_SURPRISES)]
+    legs = (trip_by_road(engine, *trip.ends, began_ms + round(1000 * trip.start_s)) for trip in some)
+    return Surprises((leg[1], trip.duration_s) for trip, leg in zip(some, legs, strict=True) if leg)

@@ -16,10 +16,10 @@ from filelock import FileLock, Timeout
 from hexhail.local.children import spawn, stop
 from hexhail.tools.roads.speeds import Speeds, read_speeds, write_speeds
 from topology.errors import HexhailError
+from topology.roads.correction import Correction
 from topology.roads.folder import (
     FREE_FLOW,
     GRAPH_FILE,
-    Correction,
     Manifest,
     osrm_package,
     read_manifest,

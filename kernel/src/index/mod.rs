@@ -2,6 +2,7 @@
 
 mod grid;
 mod table;
+mod trip_ends;
 mod vehicle;
 
 use compact_str::CompactString;
@@ -11,6 +12,8 @@ use hashbrown::HashMap;
 use self::grid::Grid;
 use self::table::Table;
 pub use self::table::{Driver, Hold, PREFETCHED};
+use self::trip_ends::TripEnds;
+pub use self::trip_ends::{FreeAt, TripEnd};
 pub use self::vehicle::Needs;
 use crate::geo::Point;
 use crate::grammar::located::Located;
@@ -38,6 +41,7 @@ pub struct Index {
     pub(crate) grid: Grid,
     /// Also of drivers who are not in the table.
     holds: HashMap<CompactString, Hold>,
+    pub(crate) trip_ends: TripEnds,
     /// By slot, of the few drivers whose clock is off.
     clock_offsets: HashMap<u32, i32>,
     /// The time of the newest ping of all, or 0.
@@ -50,11 +54,12 @@ pub struct Index {
 
 impl Index {
     pub fn new(has_store: bool) -> Self {
-        let (table, holds, clock_offsets, waitlist) = Default::default();
+        let (table, holds, trip_ends, clock_offsets, waitlist) = Default::default();
         Self {
             table,
             grid: Grid::new(has_store),
             holds,
+            trip_ends,
             clock_offsets,
             newest_ms: 0,
             waitlist,
@@ -120,7 +125,9 @@ impl Index {
     }
 
     /// The default hold frees the driver.
-    pub fn set_hold(&mut self, id: &str, hold: Hold) {
+    pub fn set_hold(&mut self, id: &str, hold: Hold, trip_end: Option<TripEnd>) {
+        let hold = if trip_end.is_some() { hold.taking_next() } else { hold };
+        self.trip_ends.set(id, trip_end);
         if hold.is_held() {
             self.holds.insert(id.into(), hold);
         } else {

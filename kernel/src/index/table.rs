@@ -25,6 +25,7 @@ pub struct Hold(u8);
 impl Hold {
     /// No ride has the driver, and none may.
     pub const SUSPENDED: Self = Self(1 << 7);
+    const TAKES_NEXT: u8 = 1 << 6;
 
     pub fn watching(statuses: impl IntoIterator<Item = Status>) -> Self {
         Self(statuses.into_iter().fold(1, |bits, status| bits | 2 << status as u8))
@@ -35,7 +36,16 @@ impl Hold {
     }
 
     pub fn watches_any(self) -> bool {
-        self.0 > 1 && !self.is_suspension()
+        self.0 & !Self::TAKES_NEXT > 1 && !self.is_suspension()
+    }
+
+    /// Near the end of the trip, the driver may be given a next ride.
+    pub fn takes_next(self) -> bool {
+        self.0 & Self::TAKES_NEXT != 0
+    }
+
+    pub(super) fn taking_next(self) -> Self {
+        Self(self.0 | Self::TAKES_NEXT)
     }
 
     pub fn is_suspension(self) -> bool {

@@ -1,12 +1,15 @@
+use std::collections::{BTreeMap, HashMap};
+
 use h3o::CellIndex;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict};
 
 use super::{Mark, located, to_mark};
+use crate::geo::Point;
 use crate::grammar::located::Located;
 use crate::grammar::ping::Status;
-use crate::index::{CellStore, Hold, Index, Needs, PREFETCHED};
+use crate::index::{CellStore, Hold, Index, Needs, PREFETCHED, TripEnd};
 use crate::search::{self, Judge, Query, Standing, Wanted};
 use crate::waitlist::Waiter;
 
@@ -51,6 +54,18 @@ impl Found {
         self.0.heading
     }
 
+    #[getter]
+    fn left_m(&self) -> Option<f64> {
+        self.0.free_at.map(|free_at| free_at.left_m)
+    }
+
+    #[getter]
+    fn origin(&self) -> (f64, f64, f64) {
+        let own = (self.0.point, self.0.heading.unwrap_or(-1.0));
+        let (point, heading) = self.0.free_at.map_or(own, |free_at| (free_at.point, -1.0));
+        (point.latitude, point.longitude, heading)
+    }
+
     fn __repr__(&self) -> String {
         format!("<{:?} at {:.1} m>", self.0.driver_id, self.0.metres)
     }
@@ -89,6 +104,10 @@ impl Judge for Caller<'_> {
             Standing::Eligible
         })
     }
+}
+
+fn to_point((latitude, longitude): (f64, f64)) -> Point {
+    Point { latitude, longitude }
 }
 
 fn to_needs(given: GivenNeeds) -> Needs {
@@ -147,16 +166,19 @@ impl DriverIndex {
         self.write_moves(py).map(|()| is_done)
     }
 
-    fn hold(&mut self, driver_id: &str, watched: Vec<String>) {
-        self.index.set_hold(driver_id, Hold::watching(watched.iter().filter_map(|name| Status::named(name))));
+    #[pyo3(signature = (driver_id, watched, trip_end=None))]
+    fn hold(&mut self, driver_id: &str, watched: Vec<String>, trip_end: Option<((f64, f64), f64)>) {
+        let hold = Hold::watching(watched.iter().filter_map(|name| Status::named(name)));
+        let trip_end = trip_end.map(|(dropoff, within_m)| TripEnd { dropoff: to_point(dropoff), within_m });
+        self.index.set_hold(driver_id, hold, trip_end);
     }
 
     fn suspend(&mut self, driver_id: &str) {
-        self.index.set_hold(driver_id, Hold::SUSPENDED);
+        self.index.set_hold(driver_id, Hold::SUSPENDED, None);
     }
 
     fn release(&mut self, driver_id: &str) {
-        self.index.set_hold(driver_id, Hold::default());
+        self.index.set_hold(driver_id, Hold::default(), None);
     }
 
     fn last_status(&self, driver_id: &str) -> Option<Mark> {
@@ -173,7 +195,7 @@ impl DriverIndex {
         self.index.newest_ms
     }
 
-    #[pyo3(signature = (point, product, radius_m, most, fresh_since_ms, excluded=None, reserved=None, needs=None))]
+    #[pyo3(signature = (point, product, radius_m, most, fresh_since_ms, excluded=None, reserved=None, needs=None, chains=false))]
     #[expect(clippy::too_many_arguments, reason = "a query object would cost more than the search")]
     fn nearest<'py>(
         &mut self,
@@ -186,16 +208,37 @@ impl DriverIndex {
         excluded: Option<Bound<'py, PyAny>>,
         reserved: Option<Bound<'py, PyAny>>,
         needs: GivenNeeds,
+        chains: bool,
     ) -> PyResult<(Vec<Found>, PassedOver)> {
         let (point, cell) = located(point)?;
         let wanted = product.map_or(Wanted::AnyBut(&self.test_products), Wanted::Product);
         let caller = Caller { excluded, reserved, ..self.caller(py) };
-        let query = Query { point, cell, wanted, needs: to_needs(needs), radius_m, most, fresh_since_ms };
+        let query =
+            Query { point, cell, wanted, needs: to_needs(needs), radius_m, most, fresh_since_ms, chains };
         let (found, passed) = self.index.nearest(&query, &caller)?;
         Ok((
             found.into_iter().map(Found).collect(),
             (passed.busy, passed.stale, passed.other_product, passed.excluded),
         ))
+    }
+
+    fn way_of(
+        &self,
+        driver_id: &str,
+        dropoff: Option<(f64, f64)>,
+        pickup: (f64, f64),
+        fresh_since_ms: i64,
+    ) -> Option<Found> {
+        self.index.way_of(driver_id, dropoff.map(to_point), to_point(pickup), fresh_since_ms).map(Found)
+    }
+
+    fn free_by_area(
+        &self,
+        product: &str,
+        fresh_since_ms: i64,
+        bound_for: HashMap<String, u64>,
+    ) -> BTreeMap<u64, usize> {
+        self.index.free_by_area(&Wanted::Product(product), fresh_since_ms, &bound_for)
     }
 
     #[pyo3(signature = (area, fresh_since_ms, enough=None))]
@@ -211,6 +254,7 @@ impl DriverIndex {
         self.index.supply(area, &wanted, fresh_since_ms, enough.unwrap_or(usize::MAX), &caller)
     }
 
+    #[pyo3(signature = (ride_id, point, product, radius_m, excluded, handicap_m, needs, chains=false))]
     #[expect(clippy::too_many_arguments, reason = "as for `nearest`")]
     fn wait(
         &mut self,
@@ -221,10 +265,11 @@ impl DriverIndex {
         excluded: Vec<String>,
         handicap_m: f64,
         needs: GivenNeeds,
+        chains: bool,
     ) -> PyResult<()> {
         let (point, cell) = located(point)?;
         self.index.waitlist.add(
-            Waiter { ride_id: ride_id.into(), point, excluded, needs: to_needs(needs), handicap_m },
+            Waiter { ride_id: ride_id.into(), point, excluded, needs: to_needs(needs), handicap_m, chains },
             cell,
             product,
             radius_m,

@@ -15,6 +15,7 @@ from processors.schema.commands import DriverHeard, Grant, SetSuspension, Suspen
 from processors.schema.events import Role
 from processors.schema.fields import Verb
 from processors.schema.topics import DRIVER_INBOX, RIDE_EVENTS
+from tests.processors import chains
 from tests.processors.dispatcher.bench import START_MS, Bench
 
 DAY_MS = 86_400_000
@@ -140,6 +141,7 @@ def everything_said():
     """Each topic's pairs of type and reason, over all the cases and stories."""
     stories = OTHER_STORIES + [(*STAGES[stage], does(role, verb)) for role, verb, stage in EVERY_CASE]
     benches = [played(*story) for story in stories]
+    benches += [chains.starts_too_soon(), chains.overruns(), chains.is_cancelled()]
     return {
         topic: {(value["type"], value["reason"]) for bench in benches for value in bench.values(topic)}
         for topic in (RIDE_EVENTS, DRIVER_INBOX)

@@ -34,7 +34,7 @@ MATCH = {
     "receivedAt": START_MS,
     "matchedAt": START_MS + 30,
     "metadata": METADATA,
-    **dict.fromkeys(["city", "zone", "pickupAt", "requires", "minSeats"]),
+    **dict.fromkeys(["city", "zone", "pickupAt", "requires", "minSeats", "afterRideId"]),
 }
 MATCHED_EVENT = MATCH | {
     "type": "matched",

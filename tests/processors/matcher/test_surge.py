@@ -5,6 +5,7 @@ import orjson
 import pytest
 
 from partitioners.cells import cell_to_point, point_at, point_to_cell
+from processors.pricing.demand import read_asked
 from processors.pricing.surge import REVIEW_MS
 from processors.schema.commands import REQUEST
 from tests.processors.matcher.matching import Matching
@@ -32,7 +33,7 @@ class Market(Matching):
 
     def hear(self, search):
         for searcher in self.matchers:
-            searcher.surge.take_request(REQUEST.encode(search.request))
+            searcher.surge.take_request(read_asked(REQUEST.encode(search.request)))
 
     def rides(self, count, **fields):
         return [self.ride(f"r{n}", **fields) for n in range(count)]
@@ -140,8 +141,8 @@ def test_a_lost_price_is_sent_again_and_a_stray_one_is_put_right():
 )
 def test_an_unreadable_request_or_price_changes_nothing(value):
     market = Market()
+    assert read_asked(value) is None
     for searcher in market.matchers:
-        searcher.surge.take_request(value)
         searcher.surge.take_price(value)
     assert market.new_prices() == []
 

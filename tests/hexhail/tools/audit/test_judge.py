@@ -345,3 +345,26 @@ class TestAnswered:
     def test_match_is_misnumbered(self, history):
         history.match("a", "d1", 1, at=0, matchNumber=2)
         assert history.breaches() == ["answered: match 1 of ride a is numbered 2"]
+
+
+@pytest.mark.parametrize(
+    ("steps", "fault"),
+    [
+        ("start a, match b, complete a, start b", None),
+        ("start a, match b, cancel b, match c, complete a", None),
+        ("match b", "was in rides a and b at once"),
+        ("start a, match b, match c", "was in rides b and c at once"),
+        ("start a, match b, start b, complete a", "began ride b before ride a had ended"),
+    ],
+)
+def test_a_next_ride_may_wait_behind_a_trip_alone_and_not_start(history, steps, fault):
+    history.match("a", "d", 1, 0)
+    for number, (verb, ride_id) in enumerate(map(str.split, steps.split(",")), 2):
+        if verb == "match":
+            history.match(ride_id, "d", number, 5000 * number, records=0, afterRideId="a")
+            history.judge.see_match(history._rides[ride_id])
+        else:
+            kind = {"start": "started", "complete": "completed", "cancel": "cancelled"}[verb]
+            history.event(ride_id, kind, 5000 * number)
+
+    assert history.breaches() == ([f"exclusive: driver d {fault}"] if fault else [])

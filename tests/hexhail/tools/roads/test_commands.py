@@ -1,6 +1,6 @@
 import random
 import re
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -10,9 +10,9 @@ from hexhail.trips.demand import Trip
 from tests.system import ROOT, hexhail
 from tests.town import SIZE, jam, node, spot
 from topology.errors import HexhailError
+from topology.roads.correction import Correction
 from topology.roads.engines import FolderEngine
 from topology.roads.eta import trip_by_road
-from topology.roads.folder import Correction
 
 DATA = ROOT.parent / "shared" / "data"
 BLOCK = spot(3.1, 1), spot(3.9, 1)
@@ -110,21 +110,55 @@ def test_too_few_or_senseless_trips_teach_nothing(trips, cause):
         learn([Driven(Trip(0, 600, 0, 0, 0, 0), 100 + 5 * n, 1000) for n in range(trips)])
 
 
+def test_calibration_finds_a_slow_hour_and_a_slow_quarter():
+    def driven(number):
+        hour, east, osrm_s = number % 3, number % 5 // 4, 100 + number
+        real_s = osrm_s * (1.5 if hour == 1 else 1) * (2 if east else 1)
+        return Driven(Trip(3600 * hour, real_s, 50, 10 + east, 50.01, 10 + east), osrm_s, 1000)
+
+    correction, _ = learn([*map(driven, range(900))], datetime(2026, 7, 6, 7), "Europe/Berlin")
+
+    def seconds(east, utc_hour):
+        at_ms = datetime(2026, 12, 7, utc_hour, tzinfo=UTC).timestamp() * 1000
+        return correction.apply(400, (50, 10 + east), (50.01, 10 + east), at_ms)
+
+    assert [seconds(0, 6), seconds(0, 7), seconds(1, 6)] == pytest.approx([400, 600, 800], rel=0.05)
+
+
 def test_the_comparison_prints_and_draws_each_policy(town, tmp_path):
     trips, plot = taxi_file(tmp_path / "trips.csv", town, 150), tmp_path / "plot.svg"
 
-    done = hexhail("roads", "compare", trips, "--roads", town, "--drivers", 150, "--plot", plot)
+    done = hexhail(
+        "roads",
+        "compare",
+        trips,
+        "--roads",
+        town,
+        "--drivers",
+        150,
+        "--plot",
+        plot,
+        "--seeds",
+        2,
+        "--policy",
+        "road",
+        "--policy",
+        "both",
+        "--from",
+        "2026-01-01 00:01",
+    )
 
-    rows = re.findall(r"^ +150  (.+?) +100\.0% +(\d+) s", done.stdout, re.M)
+    rows = re.findall(r"^ +150  (.+?) +100\.0% ±0\.0 +(\d+) s ±\d+", done.stdout, re.M)
     waits = {policy: int(mean_s) for policy, mean_s in rows}
-    assert list(waits) == ["straight line", "road ETA", "batched road ETA"], done.stderr
+    assert list(waits) == ["straight line", "road ETA", "+ both"], done.stderr
     assert waits["road ETA"] < waits["straight line"]
-    assert "batched road ETA" in plot.read_text()
+    assert "+ both" in plot.read_text()
+    assert "108 riders count" in done.stdout
 
 
 @pytest.mark.skipif(not DATA.exists(), reason="needs the real map and taxi hour in ../shared/data")
 @pytest.mark.slow
-def test_calibration_on_the_real_hour_is_within_a_fifth(town, tmp_path):
+def test_calibration_on_the_real_hour_is_within_17_percent(town, tmp_path):
     folder = tmp_path / "manhattan"
     assert hexhail("roads", "build", DATA / "roads/manhattan.osm.pbf", folder).returncode == 0
 
@@ -132,4 +166,4 @@ def test_calibration_on_the_real_hour_is_within_a_fifth(town, tmp_path):
         "roads", "calibrate", DATA / "trips/yellow_2015-01-10_dense_hour.csv.gz", "--roads", folder
     )
 
-    assert float(re.search(r"corrected +([\d.]+)%", done.stdout)[1]) <= 20
+    assert float(re.search(r"corrected +([\d.]+)%", done.stdout)[1]) <= 17

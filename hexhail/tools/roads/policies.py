@@ -1,0 +1,31 @@
+"""The policies that `roads compare` plays."""
+
+from typing import NamedTuple
+
+BASELINE = "straight"
+FEATURES: dict[str, tuple[object, object]] = {
+    "batch_window_ms": (0, 5000),
+    "chain_within_s": (0, 120),
+    "reposition": (False, True),
+}
+"""Each setting's value for off, and its value for on if the settings have it off."""
+
+
+class Policy(NamedTuple):
+    title: str
+    by_road: bool
+    features: tuple[str, ...] = ()
+
+    @property
+    def without(self) -> dict[str, object]:
+        return {name: off for name, (off, _) in FEATURES.items() if name not in self.features}
+
+
+POLICIES = {
+    BASELINE: Policy("straight line", by_road=False),
+    "road": Policy("road ETA", by_road=True),
+    "batched": Policy("batched road ETA", True, ("batch_window_ms",)),
+    "chained": Policy("+ chained rides", True, ("batch_window_ms", "chain_within_s")),
+    "repositioned": Policy("+ repositioning", True, ("batch_window_ms", "reposition")),
+    "both": Policy("+ both", True, tuple(FEATURES)),
+}

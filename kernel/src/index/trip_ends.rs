@@ -1,0 +1,50 @@
+//! Where the trips end whose drivers may be given a next ride.
+
+use compact_str::CompactString;
+use hashbrown::HashMap;
+
+use super::table::Driver;
+use crate::geo::{Origin, Point};
+
+#[derive(Clone, Copy)]
+pub struct TripEnd {
+    pub dropoff: Point,
+    /// The driver may be given a next ride once this near.
+    pub within_m: f64,
+}
+
+/// Where a driver will be free, and how far there is to go until then.
+#[derive(Clone, Copy)]
+pub struct FreeAt {
+    pub point: Point,
+    pub left_m: f64,
+}
+
+impl FreeAt {
+    /// Never less than the driver's own distance, so rings and halos that hold for that hold for this.
+    pub fn way_m(self, pickup: &Origin) -> f64 {
+        self.left_m + pickup.chord_m(self.point)
+    }
+
+    pub fn after(driver: &Driver, dropoff: Point) -> Self {
+        Self { point: dropoff, left_m: Origin::new(driver.point).chord_m(dropoff) }
+    }
+}
+
+#[derive(Default)]
+pub struct TripEnds(HashMap<CompactString, TripEnd>);
+
+impl TripEnds {
+    pub fn set(&mut self, id: &str, end: Option<TripEnd>) {
+        match end {
+            Some(end) => self.0.insert(id.into(), end),
+            None => self.0.remove(id),
+        };
+    }
+
+    /// The drop-off, if the driver is near it.
+    pub fn near(&self, driver: &Driver) -> Option<FreeAt> {
+        let end = driver.hold.takes_next().then(|| self.0.get(&driver.id))??;
+        Some(FreeAt::after(driver, end.dropoff)).filter(|free_at| free_at.left_m <= end.within_m)
+    }
+}

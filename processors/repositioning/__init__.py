@@ -1,0 +1,1 @@
+"""Advice to free drivers on where to wait."""
