@@ -67,6 +67,11 @@ def with_searches_repeating_drivers(history):
     repeated("matched")(history)
 
 
+def with_a_second_ride_begun_on_a_trip(history):
+    at = next(n for n, event in enumerate(history.events) if event["type"] == "started")
+    history.events.insert(at + 1, history.events[at] | {"rideId": "another", "type": "enroute"})
+
+
 CASES = [
     (checks.audit_passes, without_records("matched-rides")),
     (checks.nothing_is_left, without(["completed", "adjusted", "rejected"])),
@@ -79,6 +84,7 @@ CASES = [
     (checks.each_action_has_one_verdict, without(["rejected"])),
     (checks.early_cancel_waits_for_its_ride, with_cancels_refused_at_once),
     (checks.inbox_is_coherent, without_records("driver-inbox")),
+    (checks.next_ride_waits_for_the_trip_before, with_a_second_ride_begun_on_a_trip),
     (checks.search_gives_no_driver_twice, with_searches_repeating_drivers),
     (checks.search_gets_its_whole_time, changed("completed", type="unmatched", at=0)),
     (

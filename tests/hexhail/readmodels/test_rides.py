@@ -5,7 +5,7 @@ import orjson
 import pytest
 
 from hexhail.readmodels.rides import RideReadModel
-from processors.schema.events import RIDE_EVENT
+from processors.schema.events import INBOX_MESSAGE, RIDE_EVENT
 from topology.settings import Settings
 
 END_OF_TIME = 10**14, ""
@@ -70,7 +70,8 @@ def test_rides_of_one_millisecond_are_paged_without_a_gap(read_model):
 def test_what_the_topics_no_longer_keep_is_purged(read_model):
     for name, at in (("old", 1000), ("new", 2000)):
         add(read_model, completed(name, at))
-        read_model.add_to_inbox(completed(name, at, type="assigned"), at)
+        assigned = completed(name, at, type="assigned")
+        read_model.add_to_inbox(INBOX_MESSAGE.decode(assigned), assigned, at)
         read_model.add_request(name.encode(), completed(name), at)
 
     read_model.purge(Settings(ledger_retention_s=60, stream_retention_s=60, dedupe_window_s=60), 61_500)
