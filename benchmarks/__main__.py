@@ -109,7 +109,7 @@ def shards(trips: Path, skew_percent: float) -> None:
 @main.command("roads")
 @click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.argument("trips", type=click.Path(exists=True, dir_okay=False, path_type=Path))
-@click.option("--per-s", default=100)
+@click.option("--per-s", default=250)
 def roads_command(folder: Path, trips: Path, per_s: int) -> None:
     """The cost of a road-ranked search, on a road folder and a taxi file."""
     with scratch_kafka() as brokers, Rig(brokers, roads=str(folder), **PATIENT) as rig:

@@ -10,7 +10,7 @@ import psutil  # type: ignore[import-untyped]
 
 from harness.rig import Rig, cpu_s, wait_for
 from hexhail.tools.roads.calibration import drive_all
-from hexhail.trips.demand import read_demand
+from hexhail.trips.demand import Trip, read_demand
 from processors.schema.records import Outgoing
 from processors.schema.topics import DRIVER_EVENTS, RIDER_REQUESTS
 from topology.kafka.sender import Sender
@@ -18,25 +18,35 @@ from topology.kafka.sender import Sender
 _CARS = 1500
 _TRIPS = 4000
 _TURNS_PER_S = 50
+_PING_EVERY_S = 4
+
+
+def _ping(car: int, trip: Trip, number: int) -> Outgoing:
+    place = {"lat": trip.dropoff_latitude + number * 1e-9, "lon": trip.dropoff_longitude}
+    ping = {"driverId": car, "heading": number * 7 % 360} | place
+    return Outgoing(DRIVER_EVENTS, b"%d" % car, orjson.dumps(ping))
 
 
 def road_searches(rig: Rig, folder: Path, file: Path, per_s: int, seconds: int) -> Iterator[str]:
-    """Cars stand at drop-offs, with a heading. Each request has a drop-off, so its trip is routed too."""
+    """Cars are at drop-offs, and no two pings are alike. Each request's trip is routed too."""
     trips = [each.trip for each in drive_all(folder, read_demand(file).trips[:_TRIPS])]
     _, matcher = rig.start("gate", "matcher")
     pids = [matcher.pid, *(child.pid for child in psutil.Process(matcher.pid).children())]
     sender = Sender(rig.settings)
-    for n, trip in enumerate(trips[:_CARS]):
-        ping = {"driverId": n, "lat": trip.dropoff_latitude, "lon": trip.dropoff_longitude}
-        sender.send([Outgoing(DRIVER_EVENTS, b"%d" % n, orjson.dumps(ping | {"heading": n * 7 % 360}))])
-    wait_for(lambda: rig.has_indexed(len(trips[:_CARS])), "the cars")
+    cars = trips[:_CARS]
+    pings = (_ping(n % len(cars), trip, n) for n, trip in enumerate(cycle(cars)))
+    sender.send(islice(pings, len(cars)))
+    wait_for(lambda: rig.has_indexed(len(cars)), "the cars")
     requests = (
         {"riderId": n, "lat": trip.latitude, "lon": trip.longitude}
         | {"dropoffLatitude": trip.dropoff_latitude, "dropoffLongitude": trip.dropoff_longitude}
         for n, trip in enumerate(cycle(trips))
     )
-    before, began, asked = [*map(cpu_s, pids)], time.monotonic(), 0
+    before, began, asked, pinged = [*map(cpu_s, pids)], time.monotonic(), 0, 0
     while (passed := time.monotonic() - began) < seconds:
+        due = int(passed * len(cars) / _PING_EVERY_S) - pinged
+        sender.send(islice(pings, due))
+        pinged += due
         due = int(passed * per_s) - asked
         sender.send(Outgoing(RIDER_REQUESTS, None, orjson.dumps(each)) for each in islice(requests, due))
         asked += due

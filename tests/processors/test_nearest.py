@@ -6,6 +6,7 @@ from itertools import product
 
 import pytest
 
+from processors.schema.commands import TripEnd
 from processors.shards import NO_MAP, next_switch, switch_record
 from tests.partitioners import globe
 from tests.processors.matcher.matching import Matching
@@ -174,3 +175,24 @@ def test_driver_at_the_very_limit_of_the_range_is_found_and_one_beyond_is_not():
             cluster.ping(f"in {bearing}", globe.moved(rider, bearing, 1999.99))
             cluster.ping(f"out {bearing}", globe.moved(rider, bearing, 2000.01))
         assert set(cluster.drivers_for(rider)) == {f"in {bearing}" for bearing in range(0, 360, 30)}, rider
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_nearest_counts_a_driver_near_the_end_of_a_trip_by_the_way_over_its_dropoff(seed):
+    rng = random.Random(seed)
+    resolution, most = rng.choice([4, 7, 9]), rng.choice([1, 5, 200])
+    cluster = Matching(region_resolution=resolution, partitions=12, max_candidates=most, chain_within_s=60)
+    centre, ways = globe.region_edge(rng, resolution), {}
+    for driver_id in map(str, range(150)):
+        car = globe.within(rng, centre, 3000)
+        dropoff = globe.within(rng, car, 700) if rng.random() < 0.8 else None
+        cluster.ping(driver_id, car, status="ON_TRIP" if dropoff else "AVAILABLE")
+        if dropoff:
+            cluster.hold(driver_id, f"trip {driver_id}", phase="trip", trip_end=TripEnd(dropoff, 500, 0.1))
+        if (left_m := globe.haversine_m(car, dropoff or car)) <= 500:
+            ways[driver_id] = left_m, dropoff or car
+
+    for rider in (globe.within(rng, centre, 2000) for _ in range(10)):
+        every = sorted((left_m + globe.haversine_m(end, rider), name) for name, (left_m, end) in ways.items())
+        expected = [name for metres, name in every if metres <= 2000][:most]
+        assert cluster.drivers_for(rider) == expected != []

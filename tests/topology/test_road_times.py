@@ -34,10 +34,11 @@ def test_the_nearest_car_is_not_the_fastest_across_a_river_or_on_a_one_way_stree
 
 
 def test_a_car_heading_away_takes_longer_and_an_impossible_heading_is_ignored(engine):
-    toward, away, across, unknown = seconds(
-        engine, spot(4, 1), *((*spot(3.5, 1), h) for h in (360, 180, 90, -1))
-    )
+    cars = [(*spot(3.5, 1), heading) for heading in (360, 180, 90, -1)]
+    toward, away, across, unknown = first = seconds(engine, spot(4, 1), *cars)
     assert toward == across == unknown < away
+    assert engine.astray == {cars[2]}
+    assert seconds(engine, spot(4, 1), *cars) == first
 
 
 def test_a_car_off_the_map_or_cut_off_has_no_time_and_spoils_no_others(engine):

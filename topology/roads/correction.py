@@ -1,5 +1,6 @@
 """How much longer drives really take than OSRM expects: a curve, and factors by area and by hour."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Annotated, NamedTuple
@@ -75,7 +76,12 @@ class Correction(CamelCase):
     congestion: Congestion | None = None
 
     def apply(self, seconds: float, start: Point, end: Point, at_ms: int) -> float:
-        by_curve = float(self.scale * seconds**self.power)
-        if congestion := self.congestion:
-            return by_curve * congestion.by_area(start, end) * congestion.by_hour(at_ms)
-        return by_curve
+        return self.toward(end, at_ms)(seconds, start)
+
+    def toward(self, end: Point, at_ms: int) -> Callable[[float, Point], float]:
+        """The same for many drives to one place. It takes OSRM's seconds and the start."""
+        congestion = self.congestion
+        scale = self.scale * congestion.by_hour(at_ms) if congestion else self.scale
+        return lambda seconds, start: float(
+            scale * seconds**self.power * (congestion.by_area(start, end) if congestion else 1)
+        )

@@ -8,6 +8,7 @@ import orjson
 import urllib3
 
 from partitioners.cells import Point
+from processors.matcher.roads import Origin
 from topology.errors import HexhailError
 from topology.roads.correction import Correction
 from topology.roads.folder import GRAPH_FILE, MANIFEST, Manifest, osrm_package, read_manifest
@@ -26,6 +27,8 @@ class Engine(Protocol):
     """Each call gives None where OSRM finds no road or no route."""
 
     correction: Correction
+    astray: set[Origin]
+    """Cars lately seen with a heading that no road near them has. Many searches look at one ping."""
 
     def table(self, points: Sequence[Point], bearings: Bearings) -> Any:
         """From all the others to the last point."""
@@ -68,6 +71,7 @@ class FolderEngine:
                 f"cannot load the roads in {self._folder}, so build them again: {error}"
             ) from None
         self.correction = manifest.correction_in_force
+        self.astray: set[Origin] = set()
 
     def table(self, points: Sequence[Point], bearings: Bearings) -> Any:
         last = len(points) - 1
@@ -111,6 +115,7 @@ class FolderEngine:
 class ServerEngine:
     def __init__(self, url: str, timeout_s: float) -> None:
         self.correction = Correction()
+        self.astray: set[Origin] = set()
         self._url = url.rstrip("/")
         self._http = urllib3.PoolManager(maxsize=SERVER_CONNECTIONS, timeout=timeout_s, retries=_ONE_RETRY)
 

@@ -13,6 +13,7 @@ ON_MAP_M = 150
 _HEADING_TOLERANCE = 60
 HEADING_TRUSTED_M = 30
 """With no road that way so near, the heading is wrong, or the driver is off the street."""
+_MOST_ASTRAY = 50_000
 
 
 def to_bearing(heading: float) -> tuple[int, int] | None:
@@ -21,10 +22,11 @@ def to_bearing(heading: float) -> tuple[int, int] | None:
 
 def answer(engine: Engine, query: RoadQuery) -> RoadTimes:
     pickup, origins, dropoff, at_ms = query
-    pickup_s = _to_pickup(engine, origins, pickup, at_ms) if origins else []
-    if pickup_s is None or dropoff is None:
-        return RoadTimes(pickup_s)
-    return RoadTimes(pickup_s, trip_by_road(engine, pickup, dropoff, at_ms))
+    if (osrm_s := _to_pickup(engine, origins, pickup) if origins else []) is None:
+        return RoadTimes(None)
+    correct = engine.correction.toward(pickup, at_ms)
+    pickup_s = [s and correct(s, origin[:2]) for origin, s in zip(origins, osrm_s, strict=True)]
+    return RoadTimes(pickup_s, dropoff and trip_by_road(engine, pickup, dropoff, at_ms))
 
 
 def route_on_map(reply: Any) -> Any:
@@ -41,23 +43,23 @@ def trip_by_road(engine: Engine, start: Point, end: Point, at_ms: int = 0) -> Le
 
 
 def _to_pickup(
-    engine: Engine, origins: Sequence[Origin], pickup: Point, at_ms: int, headed: bool = True
+    engine: Engine, origins: Sequence[Origin], pickup: Point, headed: bool = True
 ) -> list[float | None] | None:
-    bearings = [to_bearing(heading) if headed else None for _, _, heading in origins]
-    reply = engine.table([*((north, east) for north, east, _ in origins), pickup], [*bearings, None])
+    """OSRM's own seconds."""
+    astray = engine.astray
+    bearings = [to_bearing(origin[2]) if headed and origin not in astray else None for origin in origins]
+    reply = engine.table([*(origin[:2] for origin in origins), pickup], [*bearings, None])
     if reply is None:
-        return _to_pickup(engine, origins, pickup, at_ms, headed=False) if any(bearings) else None
+        return _to_pickup(engine, origins, pickup, headed=False) if any(bearings) else None
     if reply["destinations"][0]["distance"] > ON_MAP_M:
         return None
     moved_m = [source["distance"] for source in reply["sources"]]
-    seconds = [
-        None
-        if row[0] is None or moved > ON_MAP_M
-        else engine.correction.apply(row[0], origin[:2], pickup, at_ms)
-        for origin, row, moved in zip(origins, reply["durations"], moved_m, strict=True)
-    ]
-    if doubtful := [n for n, bearing in enumerate(bearings) if bearing and moved_m[n] > HEADING_TRUSTED_M]:
-        again = _to_pickup(engine, [origins[n] for n in doubtful], pickup, at_ms, headed=False)
+    seconds = [None if m > ON_MAP_M else row[0] for row, m in zip(reply["durations"], moved_m, strict=True)]
+    if doubtful := {n: origins[n] for n, m in enumerate(moved_m) if bearings[n] and m > HEADING_TRUSTED_M}:
+        if len(astray) > _MOST_ASTRAY:
+            astray.clear()
+        astray.update(doubtful.values())
+        again = _to_pickup(engine, [*doubtful.values()], pickup, headed=False)
         for n, each in zip(doubtful, again or (), strict=False):
             seconds[n] = each
     return seconds

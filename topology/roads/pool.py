@@ -6,7 +6,15 @@ import signal
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import (
+    BrokenExecutor,
+    Executor,
+    Future,
+    InvalidStateError,
+    ProcessPoolExecutor,
+    ThreadPoolExecutor,
+)
+from contextlib import suppress
 from functools import cache, partial
 from multiprocessing.context import SpawnContext, SpawnProcess
 from pathlib import Path
@@ -16,22 +24,35 @@ from processors.matcher.roads import RoadQuery, RoadTimes
 from processors.policy.policy import Policy
 from processors.rules import Rules
 from topology.clock import Every
-from topology.roads.engines import SERVER_CONNECTIONS, FolderEngine, ServerEngine, is_url
+from topology.roads.engines import SERVER_CONNECTIONS, Engine, FolderEngine, ServerEngine, is_url
 from topology.roads.eta import answer
 from topology.settings import Settings
 
 _RESTART_EVERY_S = 5
 _GIVE_UP_S = 60
 """A child that is silent for so long is replaced."""
-_QUESTIONS_PER_WORKER = 4
+_QUESTIONS_PER_WORKER = 16
+_QUESTIONS_PER_CALL = 8
+"""To a child. Waking it and being woken costs more than a table."""
 
+_Question = tuple[RoadQuery, Future[RoadTimes]]
 _engine_of = cache(FolderEngine)
 
 
-def _answer_in_child(folder: Path, query: RoadQuery) -> RoadTimes:
+def _answer_all(engine: Engine, queries: list[RoadQuery]) -> list[RoadTimes | Exception]:
+    answers: list[RoadTimes | Exception] = []
+    for query in queries:
+        try:
+            answers.append(answer(engine, query))
+        except Exception as error:
+            answers.append(error)
+    return answers
+
+
+def _answer_in_child(folder: Path, queries: list[RoadQuery]) -> list[RoadTimes | Exception]:
     engine = _engine_of(folder)
     engine.follow()
-    return answer(engine, query)
+    return _answer_all(engine, queries)
 
 
 def _start_child() -> None:
@@ -64,20 +85,22 @@ class RoadPool:
         self._timeout_s = settings.roads_timeout_ms / 1000
         self._restart_due = Every(_RESTART_EVERY_S)
         self._spawner = _Spawner()
+        self._unsent: list[_Question] = []
         self._new_executor: Callable[[], Executor]
         if is_url(settings.roads):
-            self.capacity = SERVER_CONNECTIONS
-            self._work = partial(answer, ServerEngine(settings.roads, self._timeout_s))
+            self.capacity, self._per_call = SERVER_CONNECTIONS, 1
+            self._work = partial(_answer_all, ServerEngine(settings.roads, self._timeout_s))
             self._new_executor = partial(ThreadPoolExecutor, SERVER_CONNECTIONS, "roads")
         else:
             self.capacity = _QUESTIONS_PER_WORKER * settings.roads_workers
+            self._per_call = _QUESTIONS_PER_CALL
             self._work = partial(_answer_in_child, Path(settings.roads))
             self._new_executor = partial(
                 ProcessPoolExecutor, settings.roads_workers, self._spawner, _start_child
             )
         self._start()
         try:
-            for loading in [self.ask(RoadQuery((0, 0), [])) for _ in range(settings.roads_workers)]:
+            for loading in [self._call([]) for _ in range(settings.roads_workers)]:
                 if waits:
                     loading.result()
         except BaseException:
@@ -85,6 +108,16 @@ class RoadPool:
             raise
 
     def ask(self, query: RoadQuery) -> Future[RoadTimes]:
+        """It leaves with the next `send`."""
+        self._unsent.append((query, future := Future[RoadTimes]()))
+        return future
+
+    def send(self) -> None:
+        while questions := self._unsent[: self._per_call]:
+            del self._unsent[: self._per_call]
+            self._call(questions)
+
+    def _call(self, questions: list[_Question]) -> Future[Any]:
         now = time.monotonic()
         if not self._outstanding:
             self._heard_at = now
@@ -93,17 +126,22 @@ class RoadPool:
                 raise BrokenExecutor("the router has been silent for a minute")
             if now - self._heard_at > self._timeout_s:
                 raise TimeoutError
-            future = self._executor.submit(self._work, query)
+            call = self._executor.submit(self._work, [query for query, _ in questions])
         except (BrokenExecutor, OSError) as error:
             if not isinstance(error, TimeoutError) and self._restart_due():
                 self.close()
                 self._start()
-            future = Future()
-            future.set_exception(error)
-            return future
-        self._outstanding.add(future)
-        future.add_done_callback(self._on_done)
-        return future
+            call = Future()
+            call.set_exception(error)
+        else:
+            self._outstanding.add(call)
+            call.add_done_callback(self._on_done)
+        futures = [future for _, future in questions]
+        call.add_done_callback(partial(self._hand_out, futures))
+        if futures:
+            # Searches are given up oldest first.
+            futures[-1].add_done_callback(lambda last: last.cancelled() and call.cancel())
+        return call
 
     def close(self) -> None:
         self._executor.shutdown(wait=False, cancel_futures=True)
@@ -114,14 +152,23 @@ class RoadPool:
 
     def _start(self) -> None:
         self._executor = self._new_executor()
-        self._outstanding: set[Future[RoadTimes]] = set()
+        self._outstanding: set[Future[Any]] = set()
         self._heard_at = 0.0
 
-    def _on_done(self, future: Future[RoadTimes]) -> None:
-        self._outstanding.discard(future)
-        if not future.cancelled():
+    def _on_done(self, call: Future[Any]) -> None:
+        self._outstanding.discard(call)
+        if not call.cancelled():
             self._heard_at = time.monotonic()
-            self._on_answer()
+
+    def _hand_out(self, futures: list[Future[RoadTimes]], call: Future[Any]) -> None:
+        failure = TimeoutError() if call.cancelled() else call.exception()
+        for future, each in zip(futures, [failure] * len(futures) if failure else call.result(), strict=True):
+            with suppress(InvalidStateError):
+                if isinstance(each, BaseException):
+                    future.set_exception(each)
+                else:
+                    future.set_result(each)
+        self._on_answer()
 
 
 class RoadPools:
@@ -144,6 +191,10 @@ class RoadPools:
             own = self._settings.model_copy(update={"roads": key[0], "roads_timeout_ms": key[1]})
             self._pools[key] = RoadPool(own, self._on_answer, waits)
         return self._pools[key]
+
+    def send(self) -> None:
+        for pool in self._pools.values():
+            pool.send()
 
     def close(self) -> None:
         for pool in self._pools.values():

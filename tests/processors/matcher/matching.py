@@ -96,9 +96,9 @@ class Matching:
         ping = {"driverId": driver_id, "latitude": point[0], "longitude": point[1], "status": status}
         return self.pings([ping | fields])
 
-    def hold(self, driver_id, ride_id, version=1, phase="pickup", trip_ended_at=0):
+    def hold(self, driver_id, ride_id, version=1, phase="pickup", trip_ended_at=0, **fields):
         """Returns the reports that it causes."""
-        hold = Hold(driver_id, ride_id, version, phase if ride_id else None, trip_ended_at)
+        hold = Hold(driver_id, ride_id, version, phase if ride_id else None, trip_ended_at, **fields)
         return self._deliver([Outgoing(DRIVER_HOLDS, driver_id.encode(), HOLD.encode(hold))])
 
     def search(self, point, ride_id="ride", excluded=(), **fields):

@@ -126,6 +126,7 @@ class MatcherRunner:
             status.serve(f"partitions {sorted(self._assigned)}")
         began_at, searches = self._loop.time(), status.counts["searches"]
         self._sender.send(stage.tick(now_ms()))
+        self._roads.send()
         if status.counts["searches"] > searches:
             self._search_seconds.observe(self._loop.time() - began_at)
         return has_more or stage.has_more
