@@ -30,6 +30,7 @@ from topology.settings.loading import load_settings
 Fault = tuple[str, Callable[[], None]]
 _MATCHES_BETWEEN_FAULTS = 20
 _ALERT_LAG_RECORDS = 5000
+_ALERT_COMMAND_WAIT_S = 10
 _UNNOTICED_S = 30
 """So long without a match, a probe must fail or an alert's condition hold."""
 
@@ -148,7 +149,9 @@ class Chaos:
         workers = self._rig.workers
         try:
             return any(
-                not each.metric("ready") or each.metric("lag_records") > _ALERT_LAG_RECORDS
+                not each.metric("ready")
+                or each.metric("lag_records") > _ALERT_LAG_RECORDS
+                or each.metric("command_wait_seconds") > _ALERT_COMMAND_WAIT_S
                 for each in workers
             )
         except OSError:

@@ -132,6 +132,32 @@ tests:
         eval_time: 1h
         exp_alerts: []
 
+  - name: CommandsLate fires on one dispatcher 11 s behind
+    interval: 1m
+    input_series:
+      - series: hexhail_command_wait_seconds{stage="dispatcher", instance="a"}
+        values: 11+0x60
+      - series: hexhail_command_wait_seconds{stage="dispatcher", instance="b"}
+        values: 9+0x60
+    alert_rule_test:
+      - alertname: HexhailCommandsLate
+        eval_time: 1h
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations: {summary: Commands wait over 10 s for a dispatcher}
+
+  - name: CommandsLate is quiet on two that are 9 s behind
+    interval: 1m
+    input_series:
+      - series: hexhail_command_wait_seconds{stage="dispatcher", instance="a"}
+        values: 9+0x60
+      - series: hexhail_command_wait_seconds{stage="dispatcher", instance="b"}
+        values: 9+0x60
+    alert_rule_test:
+      - alertname: HexhailCommandsLate
+        eval_time: 1h
+        exp_alerts: []
+
   - name: ConsumptionFalling fires on pings falling to 30%
     interval: 1m
     input_series:

@@ -36,6 +36,13 @@ groups:
         labels: {severity: critical}
         annotations: {summary: "The {{ $labels.stage }} is over 5,000 records behind on {{ $labels.topic }}"}
 
+      - alert: HexhailCommandsLate
+        # With few rides, a dispatcher can be minutes behind and yet under 5,000 records.
+        expr: max(hexhail_command_wait_seconds) > 10
+        for: 2m
+        labels: {severity: critical}
+        annotations: {summary: Commands wait over 10 s for a dispatcher}
+
       - record: stage:hexhail_consumed:rate5m
         expr: sum by (stage) (rate(hexhail_pings_total[5m]) or rate(hexhail_commands_total[5m]))
 

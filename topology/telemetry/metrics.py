@@ -92,6 +92,8 @@ class StageCollector(Collector):
         yield GaugeMetricFamily("hexhail_since_turn_seconds", "Since the loop turned.", status.since_turn_s)
         if status.indexed_drivers is not None:
             yield GaugeMetricFamily("hexhail_drivers", "Drivers in the index.", status.indexed_drivers)
+        if (wait_s := status.command_wait_s) is not None:
+            yield GaugeMetricFamily("hexhail_command_wait_seconds", "Age of the next command.", wait_s)
         yield from status.batch_seconds.collect()
 
     def _counts(self) -> Iterator[Metric]:

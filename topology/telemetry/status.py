@@ -52,6 +52,7 @@ class StageStatus:
         self.positions = Positions()
         self.backlogs: dict[TopicAndPartition, Backlog] = {}
         self.indexed_drivers: int | None = None
+        self.command_wait_s: float | None = None
         self.store_statistics: Callable[[], str | None] = lambda: None
         self.failure: Exception | None = None
         """Set by another thread, to end the stage."""

@@ -162,6 +162,7 @@ class Session:
     def _turn(self) -> None:
         self._follower.poll()
         now, began_at = now_ms(), time.perf_counter()
+        self._status.command_wait_s = max(now - self._records[0].time_ms, 0) / 1000 if self._records else 0
         transaction = self._stage.take(self._records, self._owned, self._budget.bytes, now)
         records = transaction.records + (self._stage.tick(self._owned, now) if self._timers_due() else [])
         if not (transaction.next_offsets or records):
