@@ -22,6 +22,7 @@ _FIRST_RATES = {"Hexhail": 1600, "The release": 800}
 """So that both take about as many steps: each step leaves rides behind, which slow the next."""
 _COARSE_STEP, _FINE_STEP = 1.4, 1.12
 _LATENCY_S = 20
+_WARMING_S = 90
 
 
 def gate_requests(rig: Rig, backlog: int, rounds: int) -> Iterator[str]:
@@ -84,8 +85,17 @@ def latency(brokers: list[LocalBroker], requests_per_s: int, pings_per_s: int) -
     yield f"p50 is {p50s[0] / p50s[1]:.2f} times the release's"
 
 
+def _warm(brokers: list[LocalBroker]) -> None:
+    """A broker compiles its code for transactions during their first minute, with a third of a core."""
+    with Rig(brokers) as rig, closing(Load(rig.settings, World(20_000))) as load:
+        rig.start()
+        load.run(5, 0, 5000)
+        load.run(_WARMING_S, 600, 5000)
+
+
 def sustained_matches(brokers: list[LocalBroker]) -> Iterator[str]:
     """Raises the rate until riders wait. Then floods Hexhail with three times what it sustained."""
+    _warm(brokers)
     best = []
     for name, rig in _contenders(brokers):
         best.append(0)
