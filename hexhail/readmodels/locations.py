@@ -12,7 +12,7 @@ from processors.schema.pings import Ping, decode_ping
 from processors.schema.topics import DRIVER_LOCATIONS
 from topology.clock import now_ms
 from topology.kafka.admin import Admin
-from topology.kafka.clients import IN_BURSTS
+from topology.kafka.clients import IN_BULK
 from topology.kafka.offsets import Span, whole_span
 from topology.kafka.pings import PingFollower
 from topology.kafka.reading import scan
@@ -35,7 +35,7 @@ class LocationReader:
     def __init__(self, settings: Settings, admin: Admin) -> None:
         self._settings, self._admin = settings, admin
         self._partitions = range(settings.partitions)
-        self._follower = PingFollower(settings, "api", IN_BURSTS, Counter())
+        self._follower = PingFollower(settings, "api", IN_BULK | {"fetch.wait.max.ms": 100}, Counter())
         self.lag_ms = 0
         """The age of the last record taken; 0 if none was waiting."""
 
