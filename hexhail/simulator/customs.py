@@ -42,7 +42,8 @@ def middle_of(policy: Policy, name: str) -> Point:
     if city and city.centre:
         return city.centre
     raise HexhailError(
-        f"the policy has no city {name!r} with a centre or a boundary: see `hexhail policy show`"
+        f"the policy has no city {name!r} with a centre or a boundary: "
+        "give the stages' --config, or see `hexhail policy show`"
     )
 
 
