@@ -44,7 +44,7 @@ class Car:
         """The place, and on a road the heading, or else -1."""
         if now_ms >= self.arrives_at:
             return self.way.at(1) if self.way else (self.target, self.parked_heading)
-        share = (now_ms - self.left_at) / (self.arrives_at - self.left_at)
+        share = self._share_driven(now_ms)
         if self.way:
             return self.way.at(share)
         (latitude, longitude), (to_latitude, to_longitude) = self.origin, self.target
@@ -67,8 +67,10 @@ class Car:
 
     def empty_m(self, now_ms: int) -> float:
         """How far it has driven without a rider."""
-        share = 1 if now_ms >= self.arrives_at else (now_ms - self.left_at) / (self.arrives_at - self.left_at)
-        return self._empty_m + share * self._empty_drive_m
+        return self._empty_m + self._share_driven(now_ms) * self._empty_drive_m
+
+    def _share_driven(self, now_ms: int) -> float:
+        return 1 if now_ms >= self.arrives_at else (now_ms - self.left_at) / (self.arrives_at - self.left_at)
 
     def ping(self, now_ms: int) -> Outgoing:
         (latitude, longitude), heading = self.locate(now_ms)

@@ -143,8 +143,7 @@ impl Index {
         pickup: Point,
         fresh_since_ms: i64,
     ) -> Option<Found> {
-        let driver =
-            self.driver(id).filter(|driver| driver.cell.is_some() && driver.at_ms >= fresh_since_ms)?;
+        let driver = self.driver(id).filter(|driver| driver.is_present(fresh_since_ms))?;
         let way = FreeAt::after(driver, dropoff.unwrap_or(driver.point));
         Some(Found::new(way.way_m(&Origin::new(pickup)), driver, dropoff.and(Some(way))))
     }

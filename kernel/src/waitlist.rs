@@ -126,8 +126,7 @@ impl Index {
         while let Some(slot) = self.waitlist.noticed.pop_front() {
             self.waitlist.is_noticed.remove(&slot);
             if let Some(driver) = self.table.drivers.get(slot as usize)
-                && driver.cell.is_some()
-                && driver.at_ms >= fresh_since_ms
+                && driver.is_present(fresh_since_ms)
                 && let after_trip = self.trip_ends.near(driver)
                 && (after_trip.is_some() || !driver.is_busy())
                 && !is_reserved(&driver.id)?

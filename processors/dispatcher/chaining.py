@@ -23,7 +23,7 @@ MAY_CHANGE_DRIVER = [State.NEXT, State.MATCHED, State.ENROUTE]
 
 def awaits_turn(ride: Ride, turn: TurnCame) -> bool:
     is_own = (turn.driver_id, turn.version) == (ride.driver_id, ride.driver_version)
-    return is_own and ride.chain is not None and ride.chain.awaits_turn
+    return is_own and ride.awaits_turn
 
 
 def take_turn(context: RideContext, turn: TurnCame) -> None:

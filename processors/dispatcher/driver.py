@@ -59,7 +59,7 @@ def step_driver(hold: Hold, command: DriverCommand) -> tuple[Hold, list[Command]
 
 def _release(hold: Hold, ride_id: str, release: Release) -> tuple[Hold, list[Command]]:
     """A next ride takes the driver in the same step, so no claim can come between."""
-    free = replace(hold, ride_id=None, phase=None, watch=None, trip_end=None, next_ride=None)
+    free = hold.without_rides()
     if release.trip_ended_at > hold.trip_ended_at:
         free.trip_ended_at, free.last_trip = release.trip_ended_at, (ride_id, hold.version)
     if (next_ride := hold.next_ride) is None:

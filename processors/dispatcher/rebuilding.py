@@ -59,8 +59,7 @@ def _mended(stored: Hold, bookings: list[_Booking], last_version: int) -> Hold:
     """Takes the bookings by version. The last stands, behind the one that it follows if that lives."""
     last_version = max(last_version, stored.last_version)
     if not bookings:
-        free = replace(stored, ride_id=None, phase=None, watch=None, trip_end=None, next_ride=None)
-        return replace(free, version=last_version)
+        return replace(stored.without_rides(), version=last_version)
     *earlier, last = bookings
     first = next((each for each in earlier if each.ride_id == last.after_ride_id), last)
     hold = replace(

@@ -176,6 +176,10 @@ class Ride(Record):
         return None if self.driver is None else self.driver.driver_id
 
     @property
+    def awaits_turn(self) -> bool:
+        return self.chain is not None and self.chain.awaits_turn
+
+    @property
     def due_at(self) -> int:
         """When the ride next needs waking. An offer runs its whole time, even past the search's."""
         if self.offer_expires_at is not None:
@@ -191,7 +195,7 @@ def implied_state(ride: Ride) -> State:
         if ride.awaits:
             return State.ADMITTING if ride.awaits == "rider" else State.CALLING
         return State.SEARCHING if ride.claiming is None else State.CLAIMING
-    if ride.status == "matched" and ride.chain and ride.chain.awaits_turn:
+    if ride.status == "matched" and ride.awaits_turn:
         return State.NEXT
     if ride.status == "completed" or ride.reason in TIMEOUTS:
         return State.UNSETTLED if ride.receipt is None else State.SETTLED

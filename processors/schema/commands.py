@@ -3,6 +3,7 @@
 from typing import Any, Literal, NamedTuple, Self
 
 from msgspec import Raw, field
+from msgspec.structs import replace
 
 from partitioners.cells import CELL_RESOLUTION, Point, cell_to_resolution, is_cell
 from processors.policy.local_rules import Terms
@@ -199,6 +200,9 @@ class Hold(Record):
     @property
     def last_version(self) -> int:
         return max(self.version, self.granted)
+
+    def without_rides(self) -> Self:
+        return replace(self, ride_id=None, phase=None, watch=None, trip_end=None, next_ride=None)
 
     @property
     def is_suspended(self) -> bool:

@@ -81,8 +81,13 @@ impl Driver {
         self.hold.is_held() || self.status == Some(Status::OnTrip)
     }
 
+    /// Neither offline nor silent.
+    pub fn is_present(&self, fresh_since_ms: i64) -> bool {
+        self.cell.is_some() && self.at_ms >= fresh_since_ms
+    }
+
     pub fn is_free(&self, fresh_since_ms: i64) -> bool {
-        self.cell.is_some() && self.at_ms >= fresh_since_ms && !self.is_busy()
+        self.is_present(fresh_since_ms) && !self.is_busy()
     }
 }
 
