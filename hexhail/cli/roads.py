@@ -9,7 +9,7 @@ import click
 
 from hexhail.cli.options import Positive, column_option, date_order_option, with_settings
 from hexhail.simulator.habits import RELIABLE
-from hexhail.tools.roads.policies import BASELINE, FEATURES, POLICIES
+from hexhail.tools.roads.policies import BASELINE, FEATURES, POLICIES, UNTUNED
 from processors.policy.territories import known_time_zone
 from topology.errors import HexhailError
 from topology.settings import Settings
@@ -146,7 +146,7 @@ def calibrate(
 @click.option(
     "--policy",
     "policies",
-    type=click.Choice(POLICIES),
+    type=click.Choice([name for name in POLICIES if name != UNTUNED]),
     multiple=True,
     help=f"Beside {BASELINE}; repeat for more.  [default: all]",
 )
@@ -181,7 +181,7 @@ def compare(
     from hexhail.simulator.scenarios import most_at_once
     from hexhail.terminal.progress import progress_bar
     from hexhail.tools.roads import outcomes
-    from hexhail.tools.roads.comparing import Comparison, Run, surprises_of
+    from hexhail.tools.roads.comparing import DEFAULT_TUNING, Comparison, Run, surprises_of
     from processors.rules import Rules
     from topology.roads.folder import read_manifest
 
@@ -205,7 +205,12 @@ def compare(
     surprises = surprises_of(folder, every, began_ms)
     habits = RELIABLE._replace(follow_advice=follow_advice_rate)
     comparison = Comparison(rules, folder, every[:played], began_ms, surprises, uncounted, habits)
-    names = [name for name in POLICIES if name in (BASELINE, *(policies or POLICIES))]
+    names = [name for name in POLICIES if name in (UNTUNED, BASELINE, *(policies or POLICIES))]
+    tuned = {
+        name: now for name, default in DEFAULT_TUNING.items() if (now := getattr(rules, name)) != default
+    }
+    if not tuned:
+        names.remove(UNTUNED)
     runs = [Run(cars, name, each) for cars in fleets for name in names for each in range(seed, seed + seeds)]
     done = []
     with progress_bar("Runs", len(runs)) as show:
@@ -220,7 +225,7 @@ def compare(
     click.echo(
         f"{played - uncounted:,} riders count. After a ± is the standard deviation over {seeds} seeds."
     )
-    click.echo(", ".join(f"{name} is {value}" for name, value in features.items()) + ".")
+    click.echo(", ".join(f"{name} is {value}" for name, value in (features | tuned).items()) + ".")
     click.echo(f"The longest run took {max(each.cpu_s for each in done):.0f} s of a core. Drew {plot}.")
 
 

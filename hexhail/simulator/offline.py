@@ -67,7 +67,7 @@ class Played(NamedTuple):
 def play(
     rules: Rules, scenario: Scenario, ranks_by: Engine | None, start_ms: int, uncounted: int = 0
 ) -> Played:
-    """Until every ride has ended. The first `uncounted` riders only set the scene.
+    """Until every rider is in a car or has given up. The first `uncounted` riders only set the scene.
 
     Pings carry the trips, so the scenario's drivers must be reliable.
     """
@@ -76,19 +76,18 @@ def play(
     cluster = Cluster(rules.model_copy(update=_RULES), agenda, roads=roads, keeps_history=False)
     cluster.listen(FOLLOWED_TOPICS, heard.append)
     waits_s, empty_before_m = [], None
-    while not city.finished:
+    settled = set[str]()
+    while not (city.finished or (city.all_asked and len(settled) == city.tally.requests)):
         cluster.send(city.tick(now_ms := agenda.now_ms))
         if empty_before_m is None and city.tally.requests > uncounted:
             empty_before_m = city.fleet.empty_m(now_ms)
         agenda.run(now_ms)
         for record in heard:
             city.hear(record.topic, value := orjson.loads(record.value or b""), now_ms)
-            if (
-                record.topic == RIDE_EVENTS
-                and value["type"] == "started"
-                and int(value["rideId"]) > uncounted
-            ):
-                waits_s.append((value["at"] - value["requestedAt"]) / 1000)
+            if record.topic == RIDE_EVENTS and value["type"] in ("started", "unmatched", "cancelled"):
+                settled.add(value["rideId"])
+                if value["type"] == "started" and int(value["rideId"]) > uncounted:
+                    waits_s.append((value["at"] - value["requestedAt"]) / 1000)
         heard.clear()
         agenda.run(now_ms + _TICK_MS - 1)
         agenda.now_ms += 1

@@ -15,7 +15,7 @@ from hexhail.simulator.habits import RELIABLE, Habits
 from hexhail.simulator.offline import play
 from hexhail.simulator.scenarios import from_taxi_trips
 from hexhail.simulator.trial import SELDOM_MS, Surprises, Trial
-from hexhail.tools.roads.policies import POLICIES
+from hexhail.tools.roads.policies import POLICIES, TUNING, UNTUNED
 from hexhail.trips.demand import Trip
 from processors.rules import Rules
 from topology.roads.engines import FolderEngine
@@ -24,6 +24,7 @@ from topology.roads.eta import trip_by_road
 _LONGEST_LULL_S = 60
 _TRIP_PING_MS = 10_000
 _MOST_SURPRISES = 20_000
+DEFAULT_TUNING = {name: getattr(Rules(), name) for name in TUNING}
 
 
 class Run(NamedTuple):
@@ -66,7 +67,9 @@ class Comparison:
 
     def play(self, run: Run) -> Outcome:
         began_s, engine, policy = time.process_time(), FolderEngine(self.folder), POLICIES[run.policy]
-        rules = self.rules.model_copy(update=policy.without)
+        rules = self.rules.model_copy(
+            update=policy.without | (DEFAULT_TUNING if run.policy == UNTUNED else {})
+        )
         scenario = from_taxi_trips(self.trips, run.cars, 1, run.seed, _LONGEST_LULL_S)
         trial = Trial(self.surprises, _TRIP_PING_MS if rules.chain_within_s else SELDOM_MS)
         scenario = scenario._replace(roads=engine, trial=trial, habits=self.habits)

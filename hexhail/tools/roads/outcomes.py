@@ -9,9 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from hexhail.tools.roads.comparing import Outcome
-from hexhail.tools.roads.policies import BASELINE, POLICIES
+from hexhail.tools.roads.policies import BASELINE, POLICIES, UNTUNED
 
-_COLOURS = ("#999999", "#0072b2", "#009e73", "#e69f00", "#56b4e9", "#d55e00")
+_COLOURS = dict(
+    zip(POLICIES, ("#555555", "#999999", "#0072b2", "#009e73", "#e69f00", "#56b4e9", "#d55e00"), strict=True)
+)
 
 
 class _Measure(NamedTuple):
@@ -27,7 +29,6 @@ _MEASURES = (
     _Measure("unserved", "unserved", "{:,.0f}"),
     _Measure("empty km a ride", "empty_km", "{:.2f}"),
 )
-_CHANGE = "wait against straight"
 
 
 def _by_fleet_and_policy(outcomes: Sequence[Outcome]) -> dict[tuple[int, str], list[Outcome]]:
@@ -43,14 +44,17 @@ def _cell(values: Sequence[float], shape: str) -> str:
 
 
 def table(outcomes: Sequence[Outcome]) -> Iterator[str]:
-    """After a ± is the standard deviation. A change is against the baseline's run with the same seed."""
-    straight_s = {each.run: each.mean_wait_s for each in outcomes}
-    rows = [["cars", "policy", *(measure.title for measure in _MEASURES), _CHANGE]]
-    for (cars, policy), runs in _by_fleet_and_policy(outcomes).items():
+    """After a ± is the standard deviation. A change is against that baseline's run with the same seed."""
+    wait_s, groups = {each.run: each.mean_wait_s for each in outcomes}, _by_fleet_and_policy(outcomes)
+    baselines = [name for name in (BASELINE, UNTUNED) if any(run.policy == name for run in wait_s)]
+    titles = [*(measure.title for measure in _MEASURES), *(f"wait against {name}" for name in baselines)]
+    rows = [["cars", "policy", *titles]]
+    for (cars, policy), runs in groups.items():
         cells = [_cell([getattr(each, field) for each in runs], shape) for _, field, shape in _MEASURES]
-        changes = [each.mean_wait_s / straight_s[each.run._replace(policy=BASELINE)] - 1 for each in runs]
-        change = "" if policy == BASELINE else _cell(changes, "{:+.1%}")
-        rows.append([f"{cars:,}", POLICIES[policy].title, *cells, change])
+        for baseline in baselines:
+            changes = [each.mean_wait_s / wait_s[each.run._replace(policy=baseline)] - 1 for each in runs]
+            cells.append("" if policy in (baseline, UNTUNED) else _cell(changes, "{:+.1%}"))
+        rows.append([f"{cars:,}", POLICIES[policy].title, *cells])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for cars_cell, title, *cells in rows:
         figures = (cell.rjust(width) for cell, width in zip(cells, widths[2:], strict=True))
@@ -71,7 +75,7 @@ def plot(outcomes: Sequence[Outcome], file: Path) -> None:
             values = np.array([[getattr(each, field) for each in groups[cars, name]] for name in policies])
             means = values.mean(axis=1)
             reach = np.abs([means - values.min(axis=1), values.max(axis=1) - means])
-            bars = axes.barh(titles, means, xerr=reach, color=_COLOURS)
+            bars = axes.barh(titles, means, xerr=reach, color=[_COLOURS[name] for name in policies])
             axes.bar_label(bars, fmt=shape, fontsize=9, padding=3)
             axes.set(title=f"{cars:,} cars: {title}", xticks=[], ylim=(len(policies) - 0.5, -0.5))
             axes.margins(x=0.2)

@@ -3,6 +3,9 @@
 from typing import NamedTuple
 
 BASELINE = "straight"
+UNTUNED = "untuned"
+TUNING = ("max_pickup_m", "max_candidates", "batch_priority")
+"""Settings that also change the baseline. If one is set, UNTUNED is played with the defaults."""
 FEATURES: dict[str, tuple[object, object]] = {
     "batch_window_ms": (0, 5000),
     "chain_within_s": (0, 120),
@@ -22,6 +25,7 @@ class Policy(NamedTuple):
 
 
 POLICIES = {
+    UNTUNED: Policy("straight line, untuned", by_road=False),
     BASELINE: Policy("straight line", by_road=False),
     "road": Policy("road ETA", by_road=True),
     "batched": Policy("batched road ETA", True, ("batch_window_ms",)),

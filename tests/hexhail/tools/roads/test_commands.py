@@ -154,6 +154,22 @@ def test_the_comparison_prints_and_draws_each_policy(town, tmp_path):
     assert waits["road ETA"] < waits["straight line"]
     assert "+ both" in plot.read_text()
     assert "108 riders count" in done.stdout
+    assert "untuned" not in done.stdout
+
+
+def test_a_tuned_comparison_also_plays_the_straight_line_with_the_defaults(town, tmp_path):
+    trips, config = taxi_file(tmp_path / "trips.csv", town, 100), tmp_path / "tuned.toml"
+    config.write_text("max_pickup_m = 100\n")
+    options = "--roads", town, "--drivers", 100, "--seeds", 1, "--plot", tmp_path / "plot.png"
+
+    done = hexhail("roads", "compare", trips, *options, "--policy", "straight", "--config", config)
+
+    untuned, tuned = re.findall(
+        r"^ +100  straight line\D+([\d.]+)% +(\d+) s.*?(-[\d.]+)?%?$", done.stdout, re.M
+    )
+    assert float(tuned[0]) < float(untuned[0]) == 100
+    assert float(tuned[2]) == pytest.approx(100 * (int(tuned[1]) / int(untuned[1]) - 1), abs=2)
+    assert "max_pickup_m is 100" in done.stdout
 
 
 @pytest.mark.skipif(not DATA.exists(), reason="needs the real map and taxi hour in ../shared/data")
