@@ -24,7 +24,7 @@ from topology.roads.eta import trip_by_road
 _LONGEST_LULL_S = 60
 _TRIP_PING_MS = 10_000
 _MOST_SURPRISES = 20_000
-DEFAULT_TUNING = {name: getattr(Rules(), name) for name in TUNING}
+DEFAULT_TUNING = {name: Rules.model_fields[name].default for name in TUNING}
 
 
 class Run(NamedTuple):
