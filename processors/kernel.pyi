@@ -173,10 +173,8 @@ class DriverIndex:
         With no product, any but a test product will do. The reserved rank after all others.
         """
 
-    def way_of(
-        self, driver_id: str, dropoff: Point | None, pickup: Point, fresh_since_ms: int
-    ) -> Found | None:
-        """One driver's way to a pickup, held or not. None if the driver is offline or silent."""
+    def way_of(self, driver_id: str, dropoff: Point | None, pickup: Point) -> Found | None:
+        """One driver's way to a pickup, held or not. None if the driver is offline or forgotten."""
 
     def free_by_area(self, product: str, fresh_since_ms: int, bound_for: dict[str, int]) -> dict[int, int]:
         """How many free drivers each area has. One who is `bound_for` an area counts there."""

@@ -135,15 +135,9 @@ impl Index {
         Ok((drivers.map(|(chord_m, driver)| Found::new(chord_m, driver, free_at(driver))).collect(), passed))
     }
 
-    /// One driver's way to a pickup, held or not. None if the driver is offline or silent.
-    pub fn way_of(
-        &self,
-        id: &str,
-        dropoff: Option<Point>,
-        pickup: Point,
-        fresh_since_ms: i64,
-    ) -> Option<Found> {
-        let driver = self.driver(id).filter(|driver| driver.is_present(fresh_since_ms))?;
+    /// One driver's way to a pickup, held or not. None if the driver is offline or forgotten.
+    pub fn way_of(&self, id: &str, dropoff: Option<Point>, pickup: Point) -> Option<Found> {
+        let driver = self.driver(id).filter(|driver| driver.is_present(0))?;
         let way = FreeAt::after(driver, dropoff.unwrap_or(driver.point));
         Some(Found::new(way.way_m(&Origin::new(pickup)), driver, dropoff.and(Some(way))))
     }

@@ -53,7 +53,7 @@ def redispatch(context: RideContext, _: Action) -> None:
 def occurred_at(ride: Ride, action: Action) -> int:
     if action.occurred_at is None:
         return action.received_at
-    return min(max(action.occurred_at, ride.matched_at or 0), action.received_at)
+    return min(max(action.occurred_at, ride.has_driver_since), action.received_at)
 
 
 def _stop_meter(ride: Ride, action: Action) -> None:

@@ -14,6 +14,7 @@ from processors.schema.commands import (
     Refusal,
     Timeout,
     TurnCame,
+    TurnLost,
 )
 
 EARLY_ACTION_WAIT_MS = 2000
@@ -21,7 +22,7 @@ MAX_EARLY_ACTIONS = 5
 MAY_CHANGE_DRIVER = [State.NEXT, State.MATCHED, State.ENROUTE]
 
 
-def awaits_turn(ride: Ride, turn: TurnCame) -> bool:
+def awaits_turn(ride: Ride, turn: TurnCame | TurnLost) -> bool:
     is_own = (turn.driver_id, turn.version) == (ride.driver_id, ride.driver_version)
     return is_own and ride.awaits_turn
 
@@ -29,27 +30,37 @@ def awaits_turn(ride: Ride, turn: TurnCame) -> bool:
 def take_turn(context: RideContext, turn: TurnCame) -> None:
     ride, chain = context.ride, _chain_of(context)
     chain.awaits_turn, chain.is_in_handover = False, turn.available_at is None
-    chain.doubt = chain.rival = None
-    _ignore_pings_until(ride, turn.available_at or 0)
+    chain.ended_at, chain.ended_by_ping = min(turn.ended_at, context.now_ms), not chain.is_in_handover
+    chain.available_at, chain.rival = turn.available_at or 0, None
+    chain.doubt = "previous_trip_cancelled" if turn.was_cancelled else None
     if ride.state is State.NEXT:
         ride.state, ride.retry_at = State.MATCHED, None
         context.hear_driver(context.now_ms)
-        if turn.was_cancelled:
-            chain.doubt = "previous_trip_cancelled"
+        if chain.doubt:
             context.ask_for_sooner_driver()
 
 
+def lose_turn(context: RideContext, _: TurnLost) -> None:
+    context.search_anew("driver_suspended")
+
+
 def is_of_the_handover(ride: Ride, ping: DriverStatusChanged) -> bool:
+    if (chain := ride.chain) is None:
+        return False
     is_before_start = ride.boarded_at is None or ping.mark.sent_at < ride.boarded_at
-    return bool(ride.chain and ride.chain.is_in_handover) and is_before_start and ping.status != "OFFLINE"
+    is_unsure = chain.is_in_handover and is_before_start and ping.status != "OFFLINE"
+    return is_unsure or ping.ping_at <= chain.available_at
 
 
 def follow_handover(context: RideContext, ping: DriverStatusChanged) -> None:
-    """One from a buffer may be from before the trip that has just ended."""
-    if ping.status == "AVAILABLE" and not ping.is_late:
-        _chain_of(context).is_in_handover = False
-        _ignore_pings_until(context.ride, ping.ping_at)
-        context.tell(MarkAvailable(ping.driver_id, ping.version))
+    """An `AVAILABLE` ends it, and one from a buffer may show that it ended sooner."""
+    chain = _chain_of(context)
+    # A trip that pings ended passes on only those from its end on. Another's buffer may be from before it.
+    is_after_trip = chain.ended_by_ping or 0 < chain.ended_at <= ping.mark.sent_at
+    if ping.status == "AVAILABLE" and (is_after_trip if ping.is_late else chain.is_in_handover):
+        if chain.is_in_handover:
+            context.tell(MarkAvailable(ping.driver_id, ping.version))
+        chain.is_in_handover, chain.available_at = False, ping.ping_at
 
 
 def keep_early_action(context: RideContext, action: Action) -> None:
@@ -82,14 +93,19 @@ def wait_on(context: RideContext, _: Timeout) -> None:
 
 
 def weigh_alternative(context: RideContext, alternative: Alternative) -> None:
-    """The ride keeps its driver until the other is granted."""
+    """Outside a zone with a queue, the ride keeps its driver until the other is granted."""
     ride, chain, rival = context.ride, context.ride.chain, alternative.candidate
     if not (chain and chain.doubt) or ride.assigning or alternative.driver_id != ride.driver_id:
         return
     # A trip that is late, wherever its car stands, is likely to take as long again.
     late_s = max(0, context.now_ms - chain.free_at) / 1000 if chain.awaits_turn else 0
     is_sooner = alternative.eta_s is None or (rival.eta_s or 0) < alternative.eta_s + late_s
-    if is_sooner and rival.driver_id not in ride.excluded:
+    if not is_sooner or rival.driver_id in ride.excluded:
+        return
+    if ride.has_queue:
+        # The nearest may not be the one whose turn it is.
+        context.search_anew(chain.doubt)
+    else:
         chain.rival, ride.claim_number = rival, ride.claim_number + 1
         context.tell(Claim(rival.driver_id, ride.request.ride_id, ride.claim_number, context.watch))
 
@@ -105,6 +121,8 @@ def awaits_rival(ride: Ride, answer: Grant | Refusal) -> bool:
 def take_rival(context: RideContext, grant: Grant) -> None:
     chain = _chain_of(context)
     context.part_with_driver(chain.doubt)
+    # If the rival declines, the driver whom it leaves may still be the best.
+    context.ride.excluded.pop()
     context.begin_search(chain.doubt)
     context.ride.claiming = chain.rival
     searching.take_grant(context, grant)
@@ -121,8 +139,3 @@ def _chain_of(context: RideContext) -> Chain:
 
 def _ask_turn(context: RideContext) -> None:
     context.tell(AskTurn(context.ride.driver_id or "", context.ride.driver_version or 0))
-
-
-def _ignore_pings_until(ride: Ride, ping_at: int) -> None:
-    assert ride.driver is not None
-    ride.driver = ride.driver._replace(ping_at=max(ride.driver.ping_at, ping_at))

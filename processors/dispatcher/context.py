@@ -221,7 +221,10 @@ class RideContext:
         ride = self.ride
         if ride.driver is not None and ride.driver_version is not None:
             by_ping = bool(trip_ended_at and read_meter(ride.marks).freed)
-            self.tell(Release(ride.driver.driver_id, ride.driver_version, trip_ended_at, forfeit, by_ping))
+            release = Release(ride.driver.driver_id, ride.driver_version, trip_ended_at, forfeit, by_ping)
+            if self.rules.chain_within_s and ride.boarded_at is not None:
+                release.ended_at = self.now_ms if ride.trip_ms is None else ride.boarded_at + ride.trip_ms
+            self.tell(release)
 
     def part_with_driver(self, reason: str | None) -> None:
         """Frees the driver, who is not asked for this ride again."""

@@ -24,6 +24,7 @@ from processors.schema.commands import (
     SetSuspension,
     Suspension,
     TurnCame,
+    TurnLost,
 )
 
 
@@ -46,7 +47,7 @@ def step_driver(hold: Hold, command: DriverCommand) -> tuple[Hold, list[Command]
     if isinstance(command, Release):
         return _release(hold, hold.ride_id, command)
     if isinstance(command, AskTurn):
-        return hold, [_turn_came(hold, hold.ride_id)]
+        return hold, [_turn_of(hold, hold.ride_id)]
     if isinstance(command, MarkOnTrip):
         return replace(hold, phase="trip"), []
     if hold.phase == "handover":
@@ -67,13 +68,15 @@ def _release(hold: Hold, ride_id: str, release: Release) -> tuple[Hold, list[Com
         return free, _tell_zones(free, release.forfeit)
     held = replace(free, ride_id=next_ride.ride_id, version=next_ride.version, watch=next_ride.watch)
     held.phase = "pickup" if release.by_ping else "handover"
-    turn = _turn_came(held, next_ride.ride_id, was_cancelled=not release.trip_ended_at)
+    turn = _turn_of(held, next_ride.ride_id, not release.trip_ended_at, release.ended_at)
     return held, [*_tell_zones(free, release.forfeit), *_tell_zones(held), turn]
 
 
-def _turn_came(hold: Hold, ride_id: str, was_cancelled: bool = False) -> TurnCame:
+def _turn_of(hold: Hold, ride_id: str, was_cancelled: bool = False, ended_at: int = 0) -> TurnCame | TurnLost:
+    if hold.is_suspended:
+        return TurnLost(ride_id, hold.driver_id, hold.version)
     available_at = None if hold.phase == "handover" else hold.trip_ended_at
-    return TurnCame(ride_id, hold.driver_id, hold.version, available_at, was_cancelled)
+    return TurnCame(ride_id, hold.driver_id, hold.version, available_at, was_cancelled, ended_at)
 
 
 def _take_claim(hold: Hold, claim: Claim) -> tuple[Hold, list[Command]]:
@@ -100,7 +103,10 @@ def _set_suspension(hold: Hold, suspension: Suspension) -> tuple[Hold, list[Comm
         return hold, []
     # A zone orders what it hears by version. A held driver's must stay, and the release tells the zone again.
     hold = replace(hold, suspension=suspension, version=hold.version + (hold.ride_id is None))
-    return hold, _tell_zones(hold)
+    news = _tell_zones(hold)
+    if suspension.is_on and hold.next_ride:
+        news.append(TurnLost(hold.next_ride.ride_id, hold.driver_id, hold.next_ride.version))
+    return hold, news
 
 
 def _enlisted(hold: Hold, zone: str) -> Hold:
@@ -119,8 +125,10 @@ def _news_for(zone: str, hold: Hold, forfeit: Forfeit | None = None) -> Command:
 
 def _pass_on(hold: Hold, late: LateStatuses) -> Iterator[DriverStatusChanged]:
     """Each status goes to the ride that the driver had at its time."""
+    if late.after_version is not None and hold.version <= late.after_version:
+        return
     for mark in late.marks:
-        if mark.ping_at <= hold.trip_ended_at:
+        if late.after_version is None and mark.ping_at <= hold.trip_ended_at:
             ride_id, version = hold.last_trip or (None, 0)
         else:
             ride_id, version = hold.ride_id, hold.version

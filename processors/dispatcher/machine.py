@@ -17,6 +17,7 @@ from processors.schema.commands import (
     RiderAnswer,
     Timeout,
     TurnCame,
+    TurnLost,
 )
 from processors.schema.events import FINAL
 
@@ -37,8 +38,8 @@ def step_ride(context: RideContext, command: RideCommand) -> None:
             fire(context, _OF_THE_QUEUE[type(command)], command)
         case Grant() | Refusal() if chaining.awaits_rival(ride, command):
             fire(context, "rival granted" if isinstance(command, Grant) else "rival refused", command)
-        case TurnCame() if chaining.awaits_turn(ride, command):
-            fire(context, "turn", command)
+        case TurnCame() | TurnLost() if chaining.awaits_turn(ride, command):
+            fire(context, "turn" if isinstance(command, TurnCame) else "turn lost", command)
         case Alternative():
             fire(context, "alternative", command)
         case Grant():

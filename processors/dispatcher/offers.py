@@ -16,6 +16,8 @@ def offer(context: RideContext) -> None:
 
 def accept(context: RideContext, _: Action) -> None:
     context.match()
+    if context.ride.chain and context.ride.chain.doubt:
+        context.ask_for_sooner_driver()
 
 
 def decline(context: RideContext, _: Action) -> None:

@@ -37,9 +37,9 @@ def bind(ride: Ride, quote: Quote) -> None:
 
 
 def is_late_to_cancel(ride: Ride, at: int) -> bool:
-    return ride.matched_at is not None and at - ride.matched_at >= to_ms(
-        (ride.extras or NO_EXTRAS).free_cancel_s
-    )
+    if ride.matched_at is None or ride.awaits_turn:
+        return False
+    return at - ride.has_driver_since >= to_ms((ride.extras or NO_EXTRAS).free_cancel_s)
 
 
 def charge_fee(ride: Ride) -> None:

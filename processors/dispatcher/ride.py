@@ -64,6 +64,11 @@ class Chain(Part):
     """Why it has asked for a sooner driver."""
     rival: Candidate | None = None
     """Such a driver, while the claim is out."""
+    ended_at: int = 0
+    """When that trip did."""
+    ended_by_ping: bool = False
+    available_at: int = 0
+    """Of the first `AVAILABLE` after it. Pings up to then are not this ride's."""
 
 
 class Ride(Record):
@@ -178,6 +183,11 @@ class Ride(Record):
     @property
     def awaits_turn(self) -> bool:
         return self.chain is not None and self.chain.awaits_turn
+
+    @property
+    def has_driver_since(self) -> int:
+        """The match, or the end of the trip that the driver had to finish first."""
+        return max(self.matched_at or 0, self.chain.ended_at if self.chain else 0)
 
     @property
     def due_at(self) -> int:

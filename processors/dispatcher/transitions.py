@@ -76,8 +76,9 @@ TRANSITIONS = [
     Transition("assign refused", [STARTED, *_ENDED], assigning.reject_late_answer, []),
     # The driver was granted while on another trip.
     Transition("turn", [OFFERED, NEXT], chaining.take_turn, [MATCHED]),
-    Transition("ping in a handover", [*_PICKING_UP, STARTED], chaining.follow_handover, []),
-    Transition("alternative", chaining.MAY_CHANGE_DRIVER, chaining.weigh_alternative, []),
+    Transition("turn lost", [OFFERED, NEXT], chaining.lose_turn, [SEARCHING]),
+    Transition("ping in a handover", [*_PICKING_UP, STARTED, UNSETTLED], chaining.follow_handover, []),
+    Transition("alternative", chaining.MAY_CHANGE_DRIVER, chaining.weigh_alternative, [SEARCHING]),
     Transition("rival granted", chaining.MAY_CHANGE_DRIVER, chaining.take_rival, [OFFERED, MATCHED]),
     Transition("rival refused", chaining.MAY_CHANGE_DRIVER, chaining.keep_driver, []),
     *(

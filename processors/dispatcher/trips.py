@@ -4,7 +4,7 @@ from processors.dispatcher import pricing
 from processors.dispatcher.context import RideContext
 from processors.dispatcher.ride import Ride, State
 from processors.pricing.meter import Reading, StatusMark, read_meter, with_mark
-from processors.schema.commands import DriverStatusChanged, MarkOnTrip
+from processors.schema.commands import DriverStatusChanged, LateStatuses, MarkOnTrip
 
 
 def concerns(context: RideContext, ping: DriverStatusChanged) -> bool:
@@ -53,12 +53,17 @@ def follow(context: RideContext, ping: DriverStatusChanged) -> None:
 
 
 def correct(context: RideContext, ping: DriverStatusChanged) -> None:
-    """A buffer that comes after the ping that completed the trip may show when it really began or ended."""
+    """A buffer that comes after the ping that completed the trip may show when it really began or ended.
+
+    What it has from then on may be of a next ride.
+    """
     ride, billed_s = context.ride, pricing.duration_s(context.ride, context.rules)
     if ride.status == "completed" and ride.marks and (freed := _read_with(ride, ping).freed):
         pricing.stop_meter(ride, freed.sent_at)
         if pricing.duration_s(ride, context.rules) != billed_s:
             context.emit("adjusted")
+        if context.rules.chain_within_s and ping.is_late and ping.mark.by_phone >= freed.by_phone:
+            context.tell(LateStatuses(ping.driver_id, [ping.mark], after_version=ping.version))
 
 
 def _read_with(ride: Ride, ping: DriverStatusChanged) -> Reading:

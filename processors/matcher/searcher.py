@@ -73,7 +73,8 @@ class Searcher:
         if search.has_driver and found:
             hold = self.holds.of(search.has_driver)
             dropoff = hold.trip_end.dropoff if hold and hold.trip_end else None
-            shortlist.own = self.index.way_of(search.has_driver, dropoff, request.pickup, fresh_since_ms)
+            # A silent phone's last place serves, since the ride adds the lateness to it.
+            shortlist.own = self.index.way_of(search.has_driver, dropoff, request.pickup)
         if rules.chain_within_s:
             on_trips = (self.holds.of(each.driver_id) for each in shortlist.routed if each.left_m is not None)
             shortlist.trips = {hold.driver_id: hold for hold in on_trips if hold}

@@ -33,6 +33,7 @@ MAX_ADVISED = 500
 """These two are for one product in one round."""
 _AREA_RADIUS_M = 800
 _MOST_LOOKED_AT = 200
+_NO_AREA = 0
 
 
 class _Advice(NamedTuple):
@@ -80,7 +81,9 @@ class Adviser:
 
         fresh_since_ms = now_ms - to_ms(self._published.policy.rules.driver_ttl_s)
         bound_for = {driver_id: advice.area for driver_id, advice in self._advised.items()}
+        bound_for |= dict.fromkeys(self._searcher.holds.queued, _NO_AREA)
         free = self._searcher.index.free_by_area(product, fresh_since_ms, bound_for)
+        free.pop(_NO_AREA, None)
         spare, short = spare_and_short(
             {area: len(cells) for area, cells in pickups.items() if owns(cell_to_children(area)[0])},
             {area: cars for area, cars in free.items() if owns(cell_to_children(area)[0])},

@@ -243,7 +243,7 @@ class Alternative(ToRide):
 
     driver_id: str
     eta_s: int | None
-    """None if the driver is offline, silent or out of range."""
+    """None if the driver is offline, long silent or out of range."""
     candidate: Candidate
 
 
@@ -273,6 +273,15 @@ class TurnCame(ToRide):
     available_at: int | None
     """Of the ping that ended that trip, if one did."""
     was_cancelled: bool = False
+    ended_at: int = 0
+    """When that trip did. Only the first telling has it."""
+
+
+class TurnLost(ToRide):
+    """The driver has been suspended before the next ride's turn."""
+
+    driver_id: str
+    version: int
 
 
 class Refusal(ToRide):
@@ -407,6 +416,8 @@ class Release(ToDriver):
     forfeit: Forfeit | None = None
     by_ping: bool = False
     """An `AVAILABLE` ended the trip."""
+    ended_at: int = 0
+    """By the meter, if a next ride may follow."""
 
 
 class SetSuspension(ToDriver):
@@ -417,6 +428,8 @@ class LateStatuses(ToDriver):
     """From a phone's buffer. Matchers see its pings in any order, or if they were overtaken, not at all."""
 
     marks: list[StatusMark]
+    after_version: int | None = None
+    """They were given to the trip with this version, which had ended by then."""
 
 
 class ToZone(Record, tag=str.lower):
@@ -494,6 +507,7 @@ RideCommand = (
     | Alternative
     | Grant
     | TurnCame
+    | TurnLost
     | Refusal
     | QueueEmpty
     | RiderAnswer

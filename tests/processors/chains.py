@@ -7,8 +7,8 @@ START, NEAR_END = point_at(HERE, 0, 5000), point_at(HERE, 0, 300)
 PICKUP = point_at(HERE, 90, 100)
 
 
-def on_a_trip(at=NEAR_END, **rules):
-    company = Company(**{"chain_within_s": 120} | rules)
+def on_a_trip(at=NEAR_END, shapes=None, **rules):
+    company = Company(shapes, **{"chain_within_s": 120} | rules)
     company.park("d", START)
     company.request("first", START, dropoffLatitude=HERE[0], dropoffLongitude=HERE[1])
     if rules.get("mode") == "offer":
@@ -42,4 +42,11 @@ def is_cancelled(other_m=100):
     company = chained()
     company.park("other", point_at(PICKUP, 180, other_m))
     company.act("first", "cancel", operatorId="o")
+    return company
+
+
+def is_suspended():
+    company = chained()
+    company.park("other", point_at(PICKUP, 180, 1500))
+    company.suspend("d")
     return company

@@ -2,6 +2,7 @@ from collections import Counter
 
 import pytest
 
+from harness.territory import box
 from partitioners.cells import distance_m, point_at, point_to_area
 from processors.repositioning.transport import plan_moves
 from processors.schema.topics import DRIVER_HOLDS, DRIVER_INBOX
@@ -56,3 +57,18 @@ def test_the_plan_is_the_shortest_in_all_and_not_for_each_target_in_turn():
         (west, middle): 2,
         (east, far_east): 2,
     }
+
+
+def test_the_cars_in_a_queue_do_not_keep_others_from_being_advised():
+    lot, zone = point_at(HERE, 90, 2600), {"boundary": "door", "holding_area": "lot", "policy": "fifo"}
+    shapes = {"door": [[box(point_at(lot, 90, 900), 60)]], "lot": [[box(lot, 300)]]}
+    company = Company(shapes, zones={"airport": zone}, reposition=True, partitions=1)
+    for number in range(10):
+        company.park(f"queued{number}", lot)
+        company.park(f"free{number}", point_at(HERE, 0, 3500))
+    for number in range(10):
+        company.request(f"r{number}")
+
+    company.wait(30)
+
+    assert [each["driverId"][:4] for each in company.values(DRIVER_INBOX)] == ["free"] * 3

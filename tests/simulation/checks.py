@@ -256,15 +256,18 @@ def next_ride_waits_for_the_trip_before(history):
 
 
 def search_gives_no_driver_twice(history):
-    had = defaultdict(set)
+    """But for one whom a chained ride left for a sooner driver."""
+    had = defaultdict(list)
     for event in history.events:
         drivers = had[event["rideId"]]
         if event.get("sequence") == 1:
             drivers.clear()
+        elif event["type"] == "requested" and (event["reason"] or "").startswith("previous_trip"):
+            drivers[:] = [each for each in drivers if each != drivers[-1]]
         elif event["type"] in ("offered", "matched"):
             if event["driverId"] in drivers and not event["actionId"]:
                 yield f"ride {event['rideId']} got {event['driverId']} again"
-            drivers.add(event["driverId"])
+            drivers.append(event["driverId"])
 
 
 def search_gets_its_whole_time(history):

@@ -294,4 +294,5 @@ def _note_progress(booking: Booking, event: dict[str, Any]) -> None:
 
 
 def _is_offer_taken_back(story: _Story, event: dict[str, Any]) -> bool:
-    return bool(story.booking) and (event["status"], event.get("reason")) == (story.status, "redispatched")
+    is_taken_back = event.get("reason") in ("redispatched", "driver_suspended")
+    return bool(story.booking) and event["status"] == story.status and is_taken_back

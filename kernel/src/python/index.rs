@@ -222,14 +222,8 @@ impl DriverIndex {
         ))
     }
 
-    fn way_of(
-        &self,
-        driver_id: &str,
-        dropoff: Option<(f64, f64)>,
-        pickup: (f64, f64),
-        fresh_since_ms: i64,
-    ) -> Option<Found> {
-        self.index.way_of(driver_id, dropoff.map(to_point), to_point(pickup), fresh_since_ms).map(Found)
+    fn way_of(&self, driver_id: &str, dropoff: Option<(f64, f64)>, pickup: (f64, f64)) -> Option<Found> {
+        self.index.way_of(driver_id, dropoff.map(to_point), to_point(pickup)).map(Found)
     }
 
     fn free_by_area(
