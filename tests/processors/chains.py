@@ -45,8 +45,8 @@ def is_cancelled(other_m=100):
     return company
 
 
-def is_suspended():
-    company = chained()
+def is_suspended(**rules):
+    company = chained(**rules)
     company.park("other", point_at(PICKUP, 180, 1500))
     company.suspend("d")
     return company

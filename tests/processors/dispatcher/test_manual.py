@@ -142,6 +142,7 @@ def everything_said():
     stories = OTHER_STORIES + [(*STAGES[stage], does(role, verb)) for role, verb, stage in EVERY_CASE]
     benches = [played(*story) for story in stories]
     benches += [chains.starts_too_soon(), chains.overruns(), chains.is_cancelled()]
+    benches += [chains.is_suspended(), chains.is_suspended(mode="offer")]
     return {
         topic: {(value["type"], value["reason"]) for bench in benches for value in bench.values(topic)}
         for topic in (RIDE_EVENTS, DRIVER_INBOX)
