@@ -17,6 +17,7 @@ from topology.settings import Settings
 if TYPE_CHECKING:
     from hexhail.tools.roads.calibration import Driven
 
+_CHOICES = [name for name in POLICIES if name != UNTUNED]
 _PATH = click.Path(path_type=Path)
 _WALL_TIME = click.DateTime(["%Y-%m-%d %H:%M", "%Y-%m-%dT%H:%M"])
 _AMPLE, _SCARCE = 1.5, 1.0
@@ -146,7 +147,7 @@ def calibrate(
 @click.option(
     "--policy",
     "policies",
-    type=click.Choice([name for name in POLICIES if name != UNTUNED]),
+    type=click.Choice(_CHOICES),
     multiple=True,
     help=f"Beside {BASELINE}; repeat for more.  [default: all]",
 )
@@ -205,12 +206,11 @@ def compare(
     surprises = surprises_of(folder, every, began_ms)
     habits = RELIABLE._replace(follow_advice=follow_advice_rate)
     comparison = Comparison(rules, folder, every[:played], began_ms, surprises, uncounted, habits)
-    names = [name for name in POLICIES if name in (UNTUNED, BASELINE, *(policies or POLICIES))]
     tuned = {
         name: now for name, default in DEFAULT_TUNING.items() if (now := getattr(rules, name)) != default
     }
-    if not tuned:
-        names.remove(UNTUNED)
+    names = [UNTUNED] if tuned else []
+    names += (name for name in _CHOICES if name in (BASELINE, *(policies or _CHOICES)))
     runs = [Run(cars, name, each) for cars in fleets for name in names for each in range(seed, seed + seeds)]
     done = []
     with progress_bar("Runs", len(runs)) as show:

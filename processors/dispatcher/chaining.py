@@ -120,9 +120,8 @@ def awaits_rival(ride: Ride, answer: Grant | Refusal) -> bool:
 
 def take_rival(context: RideContext, grant: Grant) -> None:
     chain = _chain_of(context)
-    context.part_with_driver(chain.doubt)
     # If the rival declines, the driver whom it leaves may still be the best.
-    context.ride.excluded.pop()
+    context.free_driver(chain.doubt)
     context.begin_search(chain.doubt)
     context.ride.claiming = chain.rival
     searching.take_grant(context, grant)

@@ -228,11 +228,14 @@ class RideContext:
 
     def part_with_driver(self, reason: str | None) -> None:
         """Frees the driver, who is not asked for this ride again."""
+        assert self.ride.driver is not None
+        self.ride.excluded.append(self.ride.driver.driver_id)
+        self.free_driver(reason)
+
+    def free_driver(self, reason: str | None) -> None:
         ride = self.ride
-        assert ride.driver is not None
         self.tell_driver("withdrawn" if ride.state is State.OFFERED else "cancelled", reason)
         self.release(None if reason in _BLAMELESS else "declined")
-        ride.excluded.append(ride.driver.driver_id)
         ride.offer_expires_at = ride.chain = None
         ride.driver = ride.driver_version = ride.matched_at = ride.on_trip_ping_at = None
         ride.retry_at = ride.arrived_at = ride.waiting_since = ride.queue_turn = None
