@@ -30,7 +30,8 @@ class SearchScheduler:
         self._searcher = searcher
         self._roads = roads
         self._counts = counts
-        self._open: dict[int, _Round] = {}
+        self._open: _Round | None = None
+        """One for all partitions: a city's would else take turns at the same cars, and each choose worse."""
         self._due: deque[_Round] = deque()
         self._begun: list[_Round] = []
         self.last_failure: BaseException | None = None
@@ -44,15 +45,15 @@ class SearchScheduler:
     def busy(self) -> bool:
         return bool(self._open or self._due or self._begun)
 
-    def take(self, search: Search, partition: int, now_ms: int) -> list[Outgoing]:
+    def take(self, search: Search, now_ms: int) -> list[Outgoing]:
         """The proposal, if nothing makes it wait. If something does, it comes from a later `turn`."""
         ride_id, window_ms = search.request.ride_id, self._rules.batch_window_ms
         if window_ms:
-            batch = self._open.setdefault(partition, _Round(now_ms + window_ms, {}))
+            batch = self._open = self._open or _Round(now_ms + window_ms, {})
             batch.searches[ride_id] = search
             if len(batch.searches) == self._rules.max_batch:
-                batch.due_at = now_ms
-                self._due.append(self._open.pop(partition))
+                batch.due_at, self._open = now_ms, None
+                self._due.append(batch)
         elif self._roads:
             self._due.append(_Round(now_ms, {ride_id: search}))
         else:
@@ -60,8 +61,9 @@ class SearchScheduler:
         return []
 
     def turn(self, now_ms: int) -> list[Outgoing]:
-        for partition in [each for each, batch in self._open.items() if batch.due_at <= now_ms]:
-            self._due.append(self._open.pop(partition))
+        if self._open and self._open.due_at <= now_ms:
+            self._due.append(self._open)
+            self._open = None
         proposals = self._settle_finished(now_ms)
         while self._due:
             # The router is not given what it could not finish, or under overload it would finish nothing.

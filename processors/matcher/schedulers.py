@@ -30,11 +30,11 @@ class Schedulers:
     def busy(self) -> bool:
         return bool(self._at_work)
 
-    def take(self, search: Search, partition: int, now_ms: int) -> list[Outgoing]:
+    def take(self, search: Search, now_ms: int) -> list[Outgoing]:
         if self._policy is not self._published.policy:
             self._policy, self._by_city = self._published.policy, {}
         scheduler = self._of(self._policy.city_at(search.request.pickup))
-        if not (proposals := scheduler.take(search, partition, now_ms)):
+        if not (proposals := scheduler.take(search, now_ms)):
             self._at_work[scheduler] = None
         return proposals
 

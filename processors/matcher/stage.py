@@ -193,13 +193,13 @@ class MatcherStage:
         for _ in range(_SEARCHES_PER_TICK):
             if woken := searcher.wake(now_ms):
                 search, driver_id = woken
-                proposals += (answered := self.scheduler.take(search, self._partition_of(search), now_ms))
+                proposals += (answered := self.scheduler.take(search, now_ms))
                 if answered and search.request.ride_id not in searcher.waitlist:
                     # The ride may have found a nearer one.
                     searcher.index.offer_to_waitlist(driver_id)
             elif queued := self._admission.next(len(reserved)):
                 if queued.partition in self._partitions:
-                    proposals += self.scheduler.take(queued.search, queued.partition, now_ms)
+                    proposals += self.scheduler.take(queued.search, now_ms)
             else:
                 break
         else:

@@ -43,8 +43,8 @@ class Office(Matching):
 
     def ask(self, ride, point=HERE, waited_ms=0, partition=0, **fields):
         search = self.new_search(point, ride, **fields)
-        search.request.received_at -= waited_ms
-        assert self.scheduler.take(search, partition, self.now_ms) == []
+        search.request.received_at, search.partition = search.request.received_at - waited_ms, partition
+        assert self.scheduler.take(search, self.now_ms) == []
         return search
 
     def proposals(self, after_ms=0):
@@ -164,6 +164,15 @@ class TestBatches:
 
         assert office.drivers(1999) == {}
         assert office.drivers(1) == {"a": ["other"], "b": ["shared"]}
+
+    def test_riders_on_two_partitions_are_solved_together(self):
+        office = Office(batch_window_ms=2000)
+        office.cars(shared=500, other=-1000)
+        office.ask("a")
+        assert office.drivers(1500) == {}
+        office.ask("b", east(2000), partition=1)
+
+        assert office.drivers(500) == {"a": ["other"], "b": ["shared"]}
 
     def test_road_times_decide_a_batch(self):
         roads = Roads()
