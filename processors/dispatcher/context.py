@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from partitioners.regions import Partitioner
 from processors.dispatcher import pricing, trip_ends
 from processors.dispatcher.outputs import event_record, inbox_record, match_record
-from processors.dispatcher.ride import Ride, State
+from processors.dispatcher.ride import LEFT_FOR_A_SOONER_DRIVER, Ride, State
 from processors.pricing.meter import read_meter
 from processors.rules import Rules, to_ms
 from processors.schema.commands import (
@@ -38,7 +38,7 @@ _SHORTEST_BATCH_BACKOFF_MS = 250
 _SHORTEST_RENEWAL_MS = 5000
 _BLAMELESS = (
     *("rider_cancelled", "operator_cancelled", "reassigned", "redispatched", "no_show"),
-    *("previous_trip_overran", "previous_trip_cancelled"),
+    *LEFT_FOR_A_SOONER_DRIVER,
 )
 """A driver who loses a ride for one of these, before its start, keeps any place in a queue."""
 _LAST_RENEWAL_MS = 2 * ANSWER_WAIT_MS

@@ -14,6 +14,7 @@ from processors.schema.events import QueueTurn, RideStatus, Role, SearchCounts
 from processors.schema.wire import Part, Record, RecordCodec
 
 MAX_REMEMBERED_ACTIONS = 100
+LEFT_FOR_A_SOONER_DRIVER = ("previous_trip_overran", "previous_trip_cancelled")
 _FROM_AN_OFFSET = re.compile(r":\d+:\d+@-?\d+$")
 TIMEOUTS = ("pickup_timeout", "trip_timeout")
 

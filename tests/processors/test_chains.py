@@ -2,7 +2,7 @@ import pytest
 
 from harness.territory import box
 from partitioners.cells import point_at
-from processors.schema.topics import DRIVER_INBOX, MATCHED_RIDES
+from processors.schema.topics import DRIVER_INBOX, MATCHED_RIDES, RIDE_STATE
 from tests.processors.chains import (
     NEAR_END,
     PICKUP,
@@ -14,6 +14,7 @@ from tests.processors.chains import (
     starts_too_soon,
 )
 from tests.processors.company import HERE, Company
+from tests.simulation.losses import lose_and_repair
 
 
 def test_a_driver_is_ranked_by_the_way_left_and_the_way_on():
@@ -132,12 +133,16 @@ def test_the_next_ride_of_a_driver_who_is_suspended_searches_again():
     assert (company.ride("next")["driverId"], company.ride("first")["status"]) == ("other", "started")
 
 
-def test_if_the_sooner_driver_declines_the_first_one_can_be_asked_again():
+@pytest.mark.parametrize("is_repaired", [False, True])
+def test_if_the_sooner_driver_declines_the_first_one_can_be_asked_again(is_repaired):
     company = chained(mode="offer")
     company.act("next", "accept")
     company.park("other", point_at(PICKUP, 180, 500))
     company.wait(72)
     assert company.ride("next")["driverId"] == "other"
+    if is_repaired:
+        lose_and_repair(None, company.cluster, [RIDE_STATE])
+        company.wait(2)
 
     company.act("next", "decline")
 

@@ -2,42 +2,15 @@
 
 import re
 
-from processors.dispatcher.repairing import plan_repair
 from processors.schema.topics import DISPATCH_COMMANDS, DRIVER_HOLDS, RIDE_STATE
 from tests.simulation.checks import History, audit_passes, nothing_is_left
+from tests.simulation.losses import lose_and_repair
 from tests.simulation.run import play
 from tests.simulation.traffic import DRIVING_MS
 
 _OF_A_HOLD = re.compile(rb'{"type":"(claim|grant|release)"')
 _ONCE_FAILED = (249, 792, 60, 3963)
 """Two booked a driver twice, one broke a queue's order, and one left a driver busy in a queue."""
-
-
-def lose_and_repair(world, cluster, lost):
-    broker = cluster.broker
-    read_to = {reader.partition: reader.offset for each in cluster.dispatchers for reader in each.readers}
-    for (topic, partition), log in broker.logs.items():
-        if topic in lost:
-            if topic == DISPATCH_COMMANDS:
-                unread = (each for each in log.records if each.offset >= read_to[partition])
-                world.lost += [(each.value, world.agenda.now_ms) for each in unread]
-            log.first, log.records = log.end, []
-            for reader in log.readers:
-                reader.seek(log.end)
-
-    def read(topic):
-        records = [
-            each
-            for partition in broker.partitions_of(topic)
-            for each in broker.logs[topic, partition].records
-        ]
-        return [
-            each for each in records if topic != DISPATCH_COMMANDS or each.offset >= read_to[each.partition]
-        ]
-
-    cluster.send(plan_repair(cluster.published.policy, read, cluster.agenda.now_ms).records)
-    for dispatcher in cluster.dispatchers:
-        dispatcher.restart(1)
 
 
 def plan_losses(world, cluster):

@@ -1,0 +1,31 @@
+"""Takes topics from the in-memory cluster, and repairs it."""
+
+from processors.dispatcher.repairing import plan_repair
+from processors.schema.topics import DISPATCH_COMMANDS
+
+
+def lose_and_repair(world, cluster, lost):
+    broker = cluster.broker
+    read_to = {reader.partition: reader.offset for each in cluster.dispatchers for reader in each.readers}
+    for (topic, partition), log in broker.logs.items():
+        if topic in lost:
+            if topic == DISPATCH_COMMANDS:
+                unread = (each for each in log.records if each.offset >= read_to[partition])
+                world.lost += [(each.value, world.agenda.now_ms) for each in unread]
+            log.first, log.records = log.end, []
+            for reader in log.readers:
+                reader.seek(log.end)
+
+    def read(topic):
+        records = [
+            each
+            for partition in broker.partitions_of(topic)
+            for each in broker.logs[topic, partition].records
+        ]
+        return [
+            each for each in records if topic != DISPATCH_COMMANDS or each.offset >= read_to[each.partition]
+        ]
+
+    cluster.send(plan_repair(cluster.published.policy, read, cluster.agenda.now_ms).records)
+    for dispatcher in cluster.dispatchers:
+        dispatcher.restart(1)
