@@ -1,8 +1,6 @@
 import os
 import shutil
-from collections import defaultdict
 from contextlib import ExitStack
-from itertools import chain
 
 import pytest
 
@@ -21,21 +19,12 @@ def pytest_addoption(parser):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Tests that share a running system go to one worker: those of a file, and all of the API's.
-
-    Groups with a time limit of their own go first, and then the largest, so that none runs alone at the end.
-    """
-    groups = defaultdict(list)
+    """Tests that share a running system go to one worker: those of a file, and all of the API's."""
     for item in items:
-        name = "served" if item.path.parent.name == "served" else item.nodeid.split("::")[0]
-        item.add_marker(pytest.mark.xdist_group(name))
-        groups[name].append(item)
-    if "PYTEST_XDIST_WORKER" in os.environ:
-        items[:] = chain(*sorted(groups.values(), key=_weight, reverse=True))
-
-
-def _weight(group):
-    return any(item.get_closest_marker("timeout") for item in group), len(group)
+        shared = item.path.parent.name == "served"
+        item.add_marker(
+            pytest.mark.xdist_group(item.path.parent.name if shared else item.nodeid.split("::")[0])
+        )
 
 
 @pytest.fixture(scope="session", autouse=True)
