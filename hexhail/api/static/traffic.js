@@ -9,6 +9,8 @@ const REACH_PX = 9;
 export const Traffic = Painted.extend({
   cars: new Map(),
   riders: [],
+  // The riders and cars of the last frame. Those of a newer snapshot have no place on the screen yet.
+  painted: { riders: [], cars: new Map() },
   advice: [],
   ripples: new Map(),
   // A driver, and lettered points such as a pickup.
@@ -80,6 +82,7 @@ export const Traffic = Painted.extend({
     this.paintRiders(pen, radius);
     this.paintMarks(pen);
     this.paintHighlights(pen, radius);
+    this.painted = { riders: this.riders, cars: this.cars };
     return counts;
   },
 
@@ -170,7 +173,7 @@ export const Traffic = Painted.extend({
   under(layerPoint) {
     const { x, y } = layerPoint.subtract(this._bounds.min);
     const rank = (each) => Math.hypot(each.x - x, each.y - y) + (each.ride ? 0 : REACH_PX);
-    return [...this.riders, ...this.cars.values()]
+    return [...this.painted.riders, ...this.painted.cars.values()]
       .filter((each) => Math.abs(each.x - x) < REACH_PX && Math.abs(each.y - y) < REACH_PX)
       .sort((a, b) => rank(a) - rank(b))[0];
   },

@@ -51,6 +51,22 @@ def test_a_click_books_a_ride_whose_story_shows_and_ids_stay_text(page, api, sys
 
 
 @pytest.mark.slow
+def test_a_car_can_be_chosen_between_a_snapshot_and_its_first_frame(page, api, system):
+    city = new_city()
+    system.ping("undrawn", city)
+    show(page, api, city)
+    expect(page.locator("#free")).to_have_text("1")
+
+    page.evaluate("() => { window.requestAnimationFrame = () => 0 }")
+    # The page asks for the next once it has taken the one before.
+    for _ in range(2):
+        page.wait_for_event("request", lambda request: "map/snapshot" in request.url)
+    page.mouse.click(*middle(page))
+
+    expect(page.locator("#card-name")).to_have_text("undrawn")
+
+
+@pytest.mark.slow
 def test_ten_thousand_cars_are_all_shown(page, api, system):
     city = new_city()
     for number in range(10_000):
