@@ -120,8 +120,7 @@ def awaits_rival(ride: Ride, answer: Grant | Refusal) -> bool:
 
 def take_rival(context: RideContext, grant: Grant) -> None:
     chain = _chain_of(context)
-    # If the rival declines, the driver whom it leaves may still be the best.
-    context.free_driver(chain.doubt)
+    context.part_with_driver(chain.doubt)
     context.begin_search(chain.doubt)
     context.ride.claiming = chain.rival
     searching.take_grant(context, grant)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from partitioners.regions import Partitioner
 from processors.dispatcher import pricing, trip_ends
 from processors.dispatcher.outputs import event_record, inbox_record, match_record
-from processors.dispatcher.ride import LEFT_FOR_A_SOONER_DRIVER, Ride, State
+from processors.dispatcher.ride import LEFT_FOR_A_SOONER_DRIVER, Ride, State, bars_driver
 from processors.pricing.meter import read_meter
 from processors.rules import Rules, to_ms
 from processors.schema.commands import (
@@ -227,13 +227,10 @@ class RideContext:
             self.tell(release)
 
     def part_with_driver(self, reason: str | None) -> None:
-        """Frees the driver, who is not asked for this ride again."""
-        assert self.ride.driver is not None
-        self.ride.excluded.append(self.ride.driver.driver_id)
-        self.free_driver(reason)
-
-    def free_driver(self, reason: str | None) -> None:
         ride = self.ride
+        assert ride.driver is not None
+        if bars_driver(reason):
+            ride.excluded.append(ride.driver.driver_id)
         self.tell_driver("withdrawn" if ride.state is State.OFFERED else "cancelled", reason)
         self.release(None if reason in _BLAMELESS else "declined")
         ride.offer_expires_at = ride.chain = None

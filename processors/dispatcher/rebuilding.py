@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec.structs import fields, replace
 
 from processors.dispatcher.context import watch_of
-from processors.dispatcher.ride import LEFT_FOR_A_SOONER_DRIVER, MAX_REMEMBERED_ACTIONS, Chain, Ride, State
+from processors.dispatcher.ride import MAX_REMEMBERED_ACTIONS, Chain, Ride, State, bars_driver
 from processors.policy.policy import Policy
 from processors.pricing.fares import prices_at
 from processors.pricing.tariffs import straight_trip
@@ -95,7 +95,7 @@ class Rebuilding:
         known = self._told.pop(event.ride_id, None) if event.sequence > 1 else None
         last, entered_at, _, action_ids, excluded = known or _Told(event, event.at, 0, [], [])
         if event.type != "rejected":
-            if last.driver_id not in (None, event.driver_id) and event.reason not in LEFT_FOR_A_SOONER_DRIVER:
+            if last.driver_id not in (None, event.driver_id) and bars_driver(event.reason):
                 excluded.append(last.driver_id or "")
             last, entered_at = event, event.at if event.type == event.status else entered_at
         action_ids += filter(None, [event.action_id])

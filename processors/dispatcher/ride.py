@@ -2,7 +2,7 @@
 
 import re
 from enum import StrEnum, auto
-from typing import Literal
+from typing import Literal, get_args
 
 from msgspec import field
 
@@ -14,9 +14,18 @@ from processors.schema.events import QueueTurn, RideStatus, Role, SearchCounts
 from processors.schema.wire import Part, Record, RecordCodec
 
 MAX_REMEMBERED_ACTIONS = 100
-LEFT_FOR_A_SOONER_DRIVER = ("previous_trip_overran", "previous_trip_cancelled")
+Doubt = Literal["previous_trip_overran", "previous_trip_cancelled"]
+LEFT_FOR_A_SOONER_DRIVER = get_args(Doubt)
 _FROM_AN_OFFSET = re.compile(r":\d+:\d+@-?\d+$")
 TIMEOUTS = ("pickup_timeout", "trip_timeout")
+
+
+def bars_driver(reason: str | None) -> bool:
+    """Whether a driver who loses a ride for this reason is not asked for it again.
+
+    One who was left for a sooner driver may be the best after all, if that one declines.
+    """
+    return reason not in LEFT_FOR_A_SOONER_DRIVER
 
 
 class State(StrEnum):
@@ -61,7 +70,7 @@ class Chain(Part):
     awaits_turn: bool = True
     is_in_handover: bool = False
     """No ping has yet said that that trip is over."""
-    doubt: Literal["previous_trip_overran", "previous_trip_cancelled"] | None = None
+    doubt: Doubt | None = None
     """Why it has asked for a sooner driver."""
     rival: Candidate | None = None
     """Such a driver, while the claim is out."""

@@ -16,6 +16,12 @@ from tests.processors.chains import (
 from tests.processors.company import HERE, Company
 from tests.simulation.losses import lose_and_repair
 
+LOT = point_at(PICKUP, 180, 600)
+AIRPORT = {
+    "shapes": {"door": [[box(PICKUP, 60)]], "lot": [[box(LOT, 300)]]},
+    "zones": {"airport": {"boundary": "door", "holding_area": "lot", "policy": "fifo"}},
+}
+
 
 def test_a_driver_is_ranked_by_the_way_left_and_the_way_on():
     company = chained()
@@ -133,15 +139,16 @@ def test_the_next_ride_of_a_driver_who_is_suspended_searches_again():
     assert (company.ride("next")["driverId"], company.ride("first")["status"]) == ("other", "started")
 
 
+@pytest.mark.parametrize("place", [{}, AIRPORT], ids=["street", "queue"])
 @pytest.mark.parametrize("is_repaired", [False, True])
-def test_if_the_sooner_driver_declines_the_first_one_can_be_asked_again(is_repaired):
-    company = chained(mode="offer")
+def test_if_the_sooner_driver_declines_the_first_one_can_be_asked_again(is_repaired, place):
+    company = chained(mode="offer", **place)
     company.act("next", "accept")
     company.park("other", point_at(PICKUP, 180, 500))
     company.wait(72)
     assert company.ride("next")["driverId"] == "other"
     if is_repaired:
-        lose_and_repair(None, company.cluster, [RIDE_STATE])
+        lose_and_repair(company.cluster, [RIDE_STATE])
         company.wait(2)
 
     company.act("next", "decline")
@@ -173,10 +180,9 @@ def test_a_phone_that_is_silent_at_the_drop_off_loses_the_ride_only_once_it_is_l
 
 
 def test_a_sooner_driver_does_not_jump_a_zones_queue():
-    lot, zone = point_at(PICKUP, 180, 600), {"boundary": "door", "holding_area": "lot", "policy": "fifo"}
-    company = chained(shapes={"door": [[box(PICKUP, 60)]], "lot": [[box(lot, 300)]]}, zones={"airport": zone})
-    company.park("head", point_at(lot, 180, 100))
-    company.park("tail", point_at(lot, 0, 100))
+    company = chained(**AIRPORT)
+    company.park("head", point_at(LOT, 180, 100))
+    company.park("tail", point_at(LOT, 0, 100))
 
     company.wait(110)
 

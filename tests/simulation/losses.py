@@ -4,14 +4,14 @@ from processors.dispatcher.repairing import plan_repair
 from processors.schema.topics import DISPATCH_COMMANDS
 
 
-def lose_and_repair(world, cluster, lost):
-    broker = cluster.broker
+def lose_and_repair(cluster, lost):
+    """Gives the commands that were lost unread."""
+    broker, unread = cluster.broker, []
     read_to = {reader.partition: reader.offset for each in cluster.dispatchers for reader in each.readers}
     for (topic, partition), log in broker.logs.items():
         if topic in lost:
             if topic == DISPATCH_COMMANDS:
-                unread = (each for each in log.records if each.offset >= read_to[partition])
-                world.lost += [(each.value, world.agenda.now_ms) for each in unread]
+                unread += [each.value for each in log.records if each.offset >= read_to[partition]]
             log.first, log.records = log.end, []
             for reader in log.readers:
                 reader.seek(log.end)
@@ -29,3 +29,4 @@ def lose_and_repair(world, cluster, lost):
     cluster.send(plan_repair(cluster.published.policy, read, cluster.agenda.now_ms).records)
     for dispatcher in cluster.dispatchers:
         dispatcher.restart(1)
+    return unread

@@ -19,13 +19,17 @@ def plan_losses(world, cluster):
     world.lost = []
     calm_at = world.agenda.now_ms + DRIVING_MS
 
+    def lose(topics):
+        now_ms = world.agenda.now_ms
+        world.lost += [(command, now_ms) for command in lose_and_repair(cluster, topics)]
+
     def write_and_maybe_lose(record):
         write(record)
         if _OF_A_HOLD.match(record.value or b"") and world.agenda.now_ms < calm_at and chance.random() < 0.15:
             lost = chance.sample(
                 [DRIVER_HOLDS, RIDE_STATE, DISPATCH_COMMANDS], chance.choice([0, 1, 1, 1, 2, 3])
             )
-            world.agenda.after(chance.choice([0, 0, 20]), lose_and_repair, world, cluster, lost)
+            world.agenda.after(chance.choice([0, 0, 20]), lose, lost)
 
     cluster.broker.write = write_and_maybe_lose
 

@@ -202,7 +202,6 @@ def test_dispatcher_names_no_reason_that_the_stories_miss():
         "end",
         "end_unmatched",
         "enter",
-        "free_driver",
         "part_with_driver",
         "reject",
         "search_anew",
