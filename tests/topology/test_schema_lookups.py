@@ -49,10 +49,12 @@ def proto(imported, kind):
     return {"schema": source, "schemaType": "PROTOBUF"}
 
 
-def avro(kind, extra):
+def avro(kind, extra, **annotation):
+    """Written without the annotation, which changes no byte: fastavro refuses a value that breaks it."""
     fields = [{"name": "riderId", "type": "string"}, {"name": "extra", "type": kind}]
     schema = {"type": "record", "name": "R", "fields": fields}
     fastavro.schemaless_writer(written := io.BytesIO(), schema, {"riderId": "r", "extra": extra})
+    fields[1]["type"] = {"type": kind, **annotation}
     return {"schema": orjson.dumps(schema).decode()}, written.getvalue()
 
 
@@ -66,8 +68,8 @@ def read(schemas, payload):
         (proto("google/type/phone_number.proto", "google.type.PhoneNumber"), RIDER),
         (proto("confluent/type/decimal.proto", "confluent.type.Decimal"), RIDER),
         (proto("google/protobuf/any.proto", "google.protobuf.Any"), RIDER + b"\x12\x09\n\3t/X\x12\2\x08\1"),
-        avro({"type": "long", "logicalType": "timestamp-millis"}, 2**63 - 1),
-        avro({"type": "string", "logicalType": "uuid"}, ""),
+        avro("long", 2**63 - 1, logicalType="timestamp-millis"),
+        avro("string", "", logicalType="uuid"),
     ],
 )
 def test_a_field_that_is_not_read_spoils_no_record(schemas, answers, schema, payload):
