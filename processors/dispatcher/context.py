@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from partitioners.regions import Partitioner
 from processors.dispatcher import pricing, trip_ends
 from processors.dispatcher.outputs import event_record, inbox_record, match_record
-from processors.dispatcher.ride import LEFT_FOR_A_SOONER_DRIVER, Ride, State, bars_driver
+from processors.dispatcher.ride import LEFT_FOR_A_SOONER_DRIVER, LOOKING, Ride, State, bars_driver
 from processors.pricing.meter import read_meter
 from processors.rules import Rules, to_ms
 from processors.schema.commands import (
@@ -41,6 +41,8 @@ _BLAMELESS = (
     *LEFT_FOR_A_SOONER_DRIVER,
 )
 """A driver who loses a ride for one of these, before its start, keeps any place in a queue."""
+_REFUSALS = "no_pickup_zone", "invalid_quote", "rider_busy"
+"""A request that ends for one of these was never going to take a car."""
 _LAST_RENEWAL_MS = 2 * ANSWER_WAIT_MS
 """Before the search's end: time enough to ask twice, and so to tell that no matcher answers."""
 
@@ -131,9 +133,10 @@ class RideContext:
             )
         )
 
-    def withdraw_search(self) -> None:
-        self.ride.standing = False
-        self._send(Search(self.ride.request, self.ride.partition, [], priced=True, withdrawn=True))
+    def withdraw_search(self, is_no_demand: bool = False) -> None:
+        ride = self.ride
+        ride.standing = False
+        self._send(Search(ride.request, ride.partition, [], True, withdrawn=True, is_no_demand=is_no_demand))
 
     def _send(self, search: Search) -> None:
         request, value = search.request, SEARCH.encode(search)
@@ -178,11 +181,13 @@ class RideContext:
                 backoff_ms = min(backoff_ms, max(window_ms // 2, _SHORTEST_BATCH_BACKOFF_MS))
             ride.retry_at = self.now_ms + backoff_ms
 
-    def stop_searching(self) -> None:
+    def stop_searching(self, is_no_demand: bool = False, was_shed: bool = False) -> None:
         ride = self.ride
+        # A search with no answer yet may be waiting in a batch, where it would take another ride's car.
+        is_unanswered = ride.state in LOOKING and (ride.unanswered or not ride.searches) and not was_shed
         # A proposal that it has not acted on has left a driver reserved.
-        if ride.standing or (ride.awaits and ride.candidates):
-            self.withdraw_search()
+        if is_no_demand or is_unanswered or ride.standing or (ride.awaits and ride.candidates):
+            self.withdraw_search(is_no_demand)
         if ride.is_in_line:
             self.tell(LeaveLine(ride.request.zone or "", ride.request.ride_id))
         ride.claiming = ride.retry_at = ride.awaits = None
@@ -256,7 +261,7 @@ class RideContext:
     def end(
         self, state: State, status: RideStatus, reason: str | None = None, trip_ended_at: int = 0
     ) -> None:
-        self.stop_searching()
+        self.stop_searching(status == "cancelled" or reason in _REFUSALS, was_shed=reason == "overloaded")
         if self.ride.state is State.OFFERED:
             self.part_with_driver(reason)
         # Only an end that the driver did not bring about has a reason, and so is news to them.

@@ -57,7 +57,6 @@ def begin(context: RideContext, first: Open | Proposal) -> None:
     context.emit("requested")
     if refusal:
         context.end_unmatched(refusal)
-        context.withdraw_search()
     elif isinstance(first, Open) and first.overloaded:
         context.end_unmatched("overloaded")
     elif _may_search(context):

@@ -61,6 +61,9 @@ class State(StrEnum):
     """Only while a record of the first release is read, which has no `state`."""
 
 
+LOOKING = [State.ADMITTING, State.SEARCHING, State.CALLING, State.CLAIMING]
+
+
 class Chain(Part):
     """Of a ride whose driver was on another trip when granted."""
 

@@ -20,7 +20,7 @@ from processors.dispatcher import (
     trips,
 )
 from processors.dispatcher.context import RideContext
-from processors.dispatcher.ride import State
+from processors.dispatcher.ride import LOOKING, State
 
 Step = Callable[[RideContext, Any], None]
 """Takes the command too."""
@@ -38,8 +38,7 @@ SCHEDULED, ADMITTING, CALLING = State.SCHEDULED, State.ADMITTING, State.CALLING
 NEXT = State.NEXT
 MATCHED, ENROUTE, ARRIVED, STARTED = State.MATCHED, State.ENROUTE, State.ARRIVED, State.STARTED
 UNSETTLED, SETTLED, CLOSED, PURGED = State.UNSETTLED, State.SETTLED, State.CLOSED, State.PURGED
-_LOOKING = [ADMITTING, SEARCHING, CALLING, CLAIMING]
-_REQUESTED = [*_LOOKING, OFFERED]
+_REQUESTED = [*LOOKING, OFFERED]
 _PICKING_UP = [MATCHED, ENROUTE, ARRIVED]
 _BEFORE_START = [*_REQUESTED, NEXT, *_PICKING_UP]
 _LIVE = [*_BEFORE_START, STARTED]
@@ -88,7 +87,7 @@ TRANSITIONS = [
     # Time passes.
     Transition("timer", [NEXT], chaining.wait_on, [UNSETTLED]),
     Transition("timer", [SCHEDULED], opening.remind_or_begin, [SEARCHING, ADMITTING, CLOSED]),
-    Transition("timer", _LOOKING, deadlines.ask_again_or_give_up, [CLOSED]),
+    Transition("timer", LOOKING, deadlines.ask_again_or_give_up, [CLOSED]),
     Transition("timer", [OFFERED], offers.lapse, [SEARCHING, CLOSED]),
     Transition("timer", _PICKING_UP, pickups.call_roll_or_time_out, [UNSETTLED]),
     Transition("timer", [STARTED], deadlines.time_out_trip, [UNSETTLED]),

@@ -54,6 +54,7 @@ class LocalRules(RideRules):
     reposition: bool = False
     surge_steps: _SurgeSteps = Field(default=((1, 1.0), (2, 1.5), (4, 2.0)), min_length=1, max_length=100)
     surge_cap: _Multiplier = 3.0
+    surge_min_demand: int = Field(default=5, ge=0, le=100_000)
     surge_window_s: float = Field(default=120, gt=0, le=3600)
     quote_ttl_s: float = Field(default=120, gt=0, le=86_400)
     tariffs: dict[Product, PriceList] = {"default": PriceList("USD", 250, 150, 35, 700)}

@@ -113,6 +113,8 @@ class Search(Record):
     priced: bool = False
     withdrawn: bool = False
     """The ride no longer searches, so its standing search can go."""
+    is_no_demand: bool = False
+    """With `withdrawn`: the ride was cancelled or refused, so it must not raise the surge of other riders."""
     terms: Terms | None = None
     """None takes those of the pickup."""
     roll_call: tuple[str, int] | None = None

@@ -43,7 +43,19 @@ def test_search_is_withdrawn_when_the_ride_needs_no_driver_any_more(end, stands_
     for step in steps if stands_first else steps[::-1]:
         step()
 
-    assert withdrawals(bench) == ["a"]
+    # An unanswered search is withdrawn at the end, and again when its answer says that it stands.
+    assert withdrawals(bench) == (["a"] if stands_first else ["a", "a"])
+
+
+@pytest.mark.parametrize(
+    ("end", "is_no_demand"), [(Bench.cancel_as_rider, True), (lambda bench, _: bench.wait(120_000), False)]
+)
+def test_a_cancelled_ride_is_no_demand_and_one_that_found_nobody_is(end, is_no_demand):
+    bench = Bench()
+    bench.propose("a", standing=True)
+    end(bench, "a")
+
+    assert [search.is_no_demand for search in bench.searches() if search.withdrawn] == [is_no_demand]
 
 
 def test_search_that_is_handed_back_is_asked_for_at_once_and_does_not_count():
