@@ -108,17 +108,22 @@ def ingest(house: "Warehouse", every: float | None, once: bool) -> None:
     from hexhail.warehouse.ingesting import Ingest
     from hexhail.warehouse.schedule import Schedule
 
-    stop, schedule = _stop_on_signals(house), every and Schedule(house, every)
+    stop, schedule = _stop_on_signals(house), Schedule(house, every) if every else None
     with suppress(KeyboardInterrupt), closing(Ingest(house)) as reader:
         absent = f"; there is no {', '.join(reader.absent)} yet" if reader.absent else ""
         log.info("ready: reading %s%s", ", ".join(reader.topics) or "nothing", absent)
         while not stop.is_set():
             reader.turn(until_caught_up=once)
+            if once and reader.caught_up:
+                log.info("stored %d records", reader.records)
+                if schedule:
+                    schedule.refresh()
+                return
             if schedule and not stop.is_set():
                 schedule.turn()
-            if once and reader.caught_up:
-                break
         log.info("stored %d records", reader.records)
+    if once:
+        raise HexhailError("stopped before the end of the topics: run it again, and it goes on from there")
 
 
 @warehouse.command()
@@ -282,21 +287,28 @@ def erase(house: "Warehouse", rider: str | None, driver: str | None) -> None:
         copy_database(db, house.path)
     click.echo(f"Erased from {rows:,} received rows, and rebuilt the rest.")
     if uses_kafka:
-        _erase_in_the_api(house.settings, digests)
+        remains = _erase_in_the_api(house.settings, digests, [*people])
+        click.echo("Every replica of the API now erases them too.")
     else:
+        remains = []
         click.echo("No API was told, since bootstrap is not set and nothing here came from Kafka.")
+    click.echo("What remains:")
+    for place in [*erasing.remains(house.settings), *remains]:
+        click.echo(printable(f"- {place}"))
 
 
-def _erase_in_the_api(settings: WarehouseSettings, digests: set[str]) -> None:
-    """A failure is a warning: the file is erased, and scripts rely on the status for that."""
-    from hexhail.tools.erasures import publish_erasures
+def _erase_in_the_api(settings: WarehouseSettings, digests: set[str], roles: list[str]) -> list[str]:
+    """Returns a sentence on each place that still has the person."""
+    from hexhail.tools.erasures import publish_erasures, remains_in_kafka
 
     try:
         publish_erasures(settings, digests)
     except (HexhailError, KafkaException) as error:
-        click.echo(f"hexhail: the API still has them, so run this again: {error}", err=True)
-    else:
-        click.echo("Every replica of the API now erases them too.")
+        cause = error.args[0].str() if isinstance(error, KafkaException) else error
+        raise HexhailError(
+            f"the warehouse is erased, but the API still has them, so run this again: {cause}"
+        ) from None
+    return remains_in_kafka(settings, roles)
 
 
 COMMANDS = [warehouse]

@@ -5,14 +5,16 @@ import gzip
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from io import TextIOWrapper
 from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple, TextIO
+from typing import NamedTuple, TextIO
 
 from hexhail.tables.header import MAX_HEADER_ROW, find_header
 from topology.errors import HexhailError
 
 MAX_LINE_CHARACTERS = 1 << 20
+_GZIP_MAGIC = b"\x1f\x8b"
 
 
 class Line(NamedTuple):
@@ -22,11 +24,12 @@ class Line(NamedTuple):
 
 @contextmanager
 def opened_text(file: Path) -> Iterator[TextIO]:
-    """Unpacks a `.gz`. A `ValueError` in the block is raised as the file's fault."""
+    """Unpacks gzip. A `ValueError` in the block is raised as the file's fault."""
     try:
-        opener: Any = gzip.open if file.suffix.lower() == ".gz" else open
-        with opener(file, "rt", encoding="utf-8-sig", newline="") as text:
-            yield text
+        with file.open("rb") as stored:
+            plain = gzip.GzipFile(fileobj=stored) if stored.peek(2).startswith(_GZIP_MAGIC) else stored
+            with TextIOWrapper(plain, "utf-8-sig", newline="") as text:
+                yield text
     except (OSError, EOFError, zlib.error) as error:
         raise HexhailError(f"cannot read {file}: {getattr(error, 'strerror', None) or error}") from None
     except UnicodeError:

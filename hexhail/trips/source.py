@@ -1,8 +1,11 @@
 """A CSV, gzip or Parquet file as a DuckDB scan whose fields are named by position: f0, f1, ..."""
 
 import glob
+import gzip
+import zlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from os import SEEK_END
 from pathlib import Path
 
 import duckdb
@@ -38,7 +41,18 @@ def open_source(
         raise HexhailError(f"{path} is not a regular file" if path.exists() else f"{path} does not exist")
     if path.suffix.lower() == ".parquet":
         return _open_parquet(connection, path)
+    if path.suffix.lower() == ".gz":
+        _check_gzip(path)
     return _open_csv(connection, path, score)
+
+
+def _check_gzip(path: Path) -> None:
+    """DuckDB ignores the checksum, so a damaged byte would become a wrong digit."""
+    try:
+        with gzip.open(path) as content:
+            content.seek(0, SEEK_END)
+    except (OSError, EOFError, zlib.error) as error:
+        raise HexhailError(f"cannot read {path} as gzip: {error}") from None
 
 
 def _open_parquet(connection: duckdb.DuckDBPyConnection, path: Path) -> Source:

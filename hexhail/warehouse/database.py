@@ -43,11 +43,15 @@ def literal(text: object) -> str:
 
 
 def copy_database(db: DuckDBPyConnection, target: Path) -> None:
-    """The target appears whole, or not at all."""
-    draft = target.with_name(f"{target.name}.draft").absolute()
+    """The target appears whole, or not at all, and has the permissions of the original."""
+    # Replacing a symbolic link would leave the file behind it as it was.
+    target = target.resolve()
+    draft = target.with_name(f"{target.name}.draft")
     draft.unlink(missing_ok=True)
     name = value_of(db, "SELECT current_database()").replace('"', '""')
     db.execute(f"ATTACH {literal(draft)} AS hexhail_draft (READ_ONLY false)")
+    original = value_of(db, "SELECT path FROM duckdb_databases() WHERE database_name = current_database()")
+    shutil.copymode(original, draft)
     db.execute(f'COPY FROM DATABASE "{name}" TO hexhail_draft; DETACH hexhail_draft')
     draft.replace(target)
 

@@ -5,6 +5,7 @@ from duckdb import DuckDBPyConnection
 from hexhail.trips.columns import COORDINATES
 from hexhail.warehouse.database import value_of
 from processors.erasures import digest_of
+from topology.settings.warehouse import WarehouseSettings
 
 _NO_POSITIONS = ", ".join(f"{name} = NULL" for name in COORDINATES)
 
@@ -13,6 +14,18 @@ def erase(db: DuckDBPyConnection, role: str, who: str) -> int:
     """Returns how many rows it changed. The derived tables then need a rebuild."""
     db.execute("INSERT INTO erased_people SELECT ? EXCEPT FROM erased_people", [digest_of(role, who)])
     return apply_erasures(db, 0)
+
+
+def remains(settings: WarehouseSettings) -> list[str]:
+    """A sentence on each thing that an erasure leaves in the file or its copies."""
+    days = settings.warehouse_retention_days
+    until = "for good" if days is None else f"until they are {days:,} days old"
+    return [
+        f"This warehouse keeps their rides' ids, times, amounts, zones and areas {until}.",
+        "This warehouse keeps a SHA-256 of their id for good, so that late records cannot bring it back.",
+        "Earlier exports, snapshots and loaded files keep everything until you delete them.",
+        "A connection to the warehouse that is already open sees everything until it is closed.",
+    ]
 
 
 def apply_erasures(db: DuckDBPyConnection, since_batch: int) -> int:

@@ -93,7 +93,8 @@ class Ingest:
         firsts, ends = whole_span(self._admin, new - self._follower.offsets().keys(), committed=True)
         starts = dict(firsts)
         for topic, topic_id, partition, offset in self._stored:
-            if (tp := (topic, partition)) in starts and topic_id == ids[topic]:
+            # An offset past the end shows a topic that was made anew, even on a broker that gives no ids.
+            if (tp := (topic, partition)) in starts and topic_id == ids[topic] and offset <= ends[tp]:
                 if (lost := starts[tp] - offset) > 0:
                     gap = Incoming(topic, partition, offset, 0, None, None)
                     self._batch.reject(gap, f"Kafka deleted {lost} offsets from here before they were read")

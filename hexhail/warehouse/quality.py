@@ -75,9 +75,10 @@ def _checks(
         )
 
 
-def call_webhook(settings: WarehouseSettings, database: Path, failures: Sequence[Check]) -> None:
+def call_webhook(settings: WarehouseSettings, database: Path, failures: Sequence[Check]) -> bool:
+    """False if the call was due and failed."""
     if not (settings.quality_webhook and failures):
-        return
+        return True
     body = {
         "text": f"Hexhail's warehouse failed: {', '.join(check.name for check in failures)}",
         "database": database.name,
@@ -94,3 +95,4 @@ def call_webhook(settings: WarehouseSettings, database: Path, failures: Sequence
         problem = type(error).__name__
     if problem:
         log.warning("the call to quality_webhook failed: %s", problem)
+    return problem is None

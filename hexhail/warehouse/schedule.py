@@ -12,12 +12,14 @@ class Schedule:
         self._every_s = every_s
         self._due = Every(every_s)
         self._full = full
-        self._failing: set[str] = set()
+        self._reported: set[str] = set()
 
     def turn(self) -> None:
-        """A failed check is logged each time, but only a new one calls the webhook."""
-        if not self._due():
-            return
+        if self._due():
+            self.refresh()
+
+    def refresh(self) -> None:
+        """A failed check is logged each time. The webhook is called until it has heard of it once."""
         warehouse = self._warehouse
         with warehouse.opened(write=True) as db:
             failures = [
@@ -26,9 +28,10 @@ class Schedule:
         for check in failures:
             log.error("the check %s failed: %s", check.name, check.detail)
         failing = {check.name for check in failures}
-        if failing - self._failing:
-            call_webhook(warehouse.settings, warehouse.path, failures)
-        self._failing, self._full = failing, False
+        self._reported &= failing
+        if failing - self._reported and call_webhook(warehouse.settings, warehouse.path, failures):
+            self._reported = failing
+        self._full = False
         # Counted from the end, so that a slow refresh still leaves the file to others.
         self._due = Every(self._every_s)
         self._due()

@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from tests.hexhail.api.served.control_room import show
 from tests.hexhail.api.served.service import Api
-from tests.system import hexhail, wait_for
+from tests.system import wait_for
 
 pytestmark = pytest.mark.slow
 
@@ -59,13 +59,3 @@ def test_ended_rides_lose_them_in_every_replica_and_the_books_still_add_up(new_s
     assert new.json("/rides") == api.json("/rides")
     wait_for(lambda: not holding(tmp_path / "new", RIDER, DRIVER, str(HOME[0])), "no trace in a new replica")
     assert "ignoring" not in "".join(system.log)
-
-
-def test_erase_says_so_when_it_cannot_tell_the_api(new_system, tmp_path):
-    system, warehouse = new_system(), ("warehouse", "--db", tmp_path / "w.duckdb")
-    system.command(*warehouse, "ingest", "--once")
-    environment = system.settings.to_environment() | {"HEXHAIL_TOPIC_PREFIX": "misspelt."}
-
-    result = hexhail(*warehouse, "erase", "--rider", RIDER, env=environment)
-
-    assert (result.returncode, "the API still has them" in result.stderr) == (0, True)

@@ -229,7 +229,9 @@ def test_a_file_without_trips_is_refused_with_the_cause(write: Write, kind: str)
 
 
 def test_broken_and_foreign_containers_are_refused(write: Write, tmp_path: Path) -> None:
-    assert "end of GZIP stream" in refusal(write(gzip.compress(CLEAN.encode())[:-20], "cut.csv.gz"))
+    assert "before the end-of-stream" in refusal(write(gzip.compress(CLEAN.encode())[:-20], "cut.csv.gz"))
+    damaged = gzip.compress(CLEAN.encode(), compresslevel=0).replace(b"12.5", b"92.5")
+    assert "CRC check failed" in refusal(write(damaged, "damaged.csv.gz"))
     assert "cannot read" in refusal(write(CLEAN, "text.parquet"))
     with zipfile.ZipFile(tmp_path / "trips.zip", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("trips.csv", CLEAN)

@@ -1,9 +1,11 @@
 """The commands, on a file. `ingest` runs on the real broker."""
 
+import re
 import subprocess
 import sys
 import threading
 from contextlib import closing
+from datetime import datetime, timedelta
 from decimal import Decimal
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -13,11 +15,14 @@ import pytest
 from confluent_kafka.cimpl import NewTopic
 
 from hexhail.local.children import spawn, stop
-from hexhail.warehouse.database import Warehouse
+from hexhail.warehouse.database import Warehouse, utc_now
 from hexhail.warehouse.ingesting import Ingest
+from hexhail.warehouse.schedule import Schedule
+from processors.erasures import digest_of
 from tests.hexhail.warehouse.house import TRIP, House, change, ping, ride_event, to_csv
 from tests.system import hexhail, wait_for
 from topology.errors import HexhailError
+from topology.kafka.published import PublishedFollower
 from topology.settings.warehouse import WarehouseSettings
 
 
@@ -130,13 +135,70 @@ def test_erase_leaves_no_trace_in_the_file_and_a_snapshot_and_sql_read_the_rest(
     house.refresh()
     house.db.close()
     assert name.encode() in file.read_bytes()
+    file.chmod(0o600)
+    (link := tmp_path / "link.duckdb").symlink_to(file)
 
-    assert hexhail("warehouse", "--db", file, "erase", "--driver", name).returncode == 0
+    assert hexhail("warehouse", "--db", link, "erase", "--driver", name).returncode == 0
     assert hexhail("warehouse", "--db", file, "snapshot", copy).returncode == 0
 
     assert [each.name for each in tmp_path.iterdir() if name.encode() in each.read_bytes()] == []
+    assert [each.stat().st_mode & 0o777 for each in (file, copy)] == [0o600, 0o600]
     revenue = "SELECT calc_incentive_tier(9), total_revenue FROM dws_hourly_stats"
     assert hexhail("warehouse", "--db", copy, "sql", revenue).stdout.split()[-2:] == ["gold", "10.0"]
+
+
+def test_erase_fails_until_the_api_is_told_and_then_says_what_remains(new_system, tmp_path):
+    system, file = new_system(ledger_retention_s=30 * 86_400), tmp_path / "w.duckdb"
+    House(tmp_path, file).ingest(ride_event()).db.close()
+    erase, environment = ("warehouse", "--db", file, "erase"), system.settings.to_environment()
+
+    failed = hexhail(*erase, "--rider", "ann", env=environment | {"HEXHAIL_TOPIC_PREFIX": "misspelt."})
+    assert (failed.returncode, "the API still has them" in failed.stderr) == (1, True)
+    assert query(file, "SELECT rider_id FROM ods_trips") == [(None,)]
+
+    # The broker's retention counts, and not the setting's.
+    ended = hexhail(*erase, "--driver", "dan", env=environment | {"HEXHAIL_LEDGER_RETENTION_S": "86400"})
+    assert (ended.returncode, ended.stderr) == (0, "")
+    with closing(PublishedFollower(system.settings, keeps_erasures=True)) as published:
+        assert published.erased == {digest_of("rider", "ann"), digest_of("driver", "dan")}
+    until = datetime.fromisoformat(re.search(r"ride-events until (.*) UTC", ended.stdout)[1])
+    assert timedelta(days=31) < until - utc_now() < timedelta(days=31, hours=2)
+    assert "driver-holds keep the driver's id, and any suspension, for good" in ended.stdout
+
+
+def test_ingest_once_fails_if_it_is_stopped_before_the_end(new_system, tmp_path):
+    system, file = new_system(), tmp_path / "w.duckdb"
+    House(tmp_path, file).db.close()
+
+    with duckdb.connect(file):
+        command = [sys.executable, "-m", "hexhail", "warehouse", "--db", file, "ingest", "--once"]
+        ingest = spawn(command, env=system.settings.to_environment(), stderr=subprocess.PIPE)
+        wait_for((tmp_path / "w.duckdb.lock").exists, "ingest to wait for the file")
+        ingest.terminate()
+        assert b"stopped before the end" in ingest.communicate(timeout=60)[1]
+
+    assert ingest.returncode == 1
+
+
+def test_a_schedule_calls_the_webhook_until_it_has_heard_of_a_failure(tmp_path):
+    statuses = [500, 204, 204]
+
+    class Hook(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers["Content-Length"]))
+            self.send_response(statuses.pop(0))
+            self.end_headers()
+
+    House(tmp_path, tmp_path / "w.duckdb").db.close()
+    with HTTPServer(("127.0.0.1", 0), Hook) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        settings = WarehouseSettings(quality_webhook=f"http://127.0.0.1:{server.server_port}")
+        schedule = Schedule(Warehouse(tmp_path / "w.duckdb", settings), 60)
+        for _ in range(3):
+            schedule.refresh()
+        server.shutdown()
+
+    assert statuses == [204]
 
 
 def test_a_first_load_that_fails_leaves_no_warehouse_and_a_later_one_waits_for_a_writer(tmp_path):

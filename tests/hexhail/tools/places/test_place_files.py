@@ -57,6 +57,27 @@ def test_a_variant_gives_the_same_place(opened, name, content):
     assert list(opened(content, name).places()) == [PLACE]
 
 
+TWO = [FEATURE, FEATURE | {"id": 8}]
+COLLECTION = {"type": "FeatureCollection", "features": TWO}
+FORMS = {
+    "collection": orjson.dumps(COLLECTION) + b"\n",
+    "indented": b"\xef\xbb\xbf\n" + orjson.dumps(COLLECTION, option=orjson.OPT_INDENT_2),
+    "list": orjson.dumps(TWO, option=orjson.OPT_INDENT_2),
+    "lines": b"\r\n".join(map(orjson.dumps, TWO)),
+    "a collection per line": b"\n".join(orjson.dumps(COLLECTION | {"features": [each]}) for each in TWO),
+    "sequence": b"".join(b"\x1e%s\n" % orjson.dumps(each) for each in TWO),
+    "indented sequence": b"".join(b"\x1e" + orjson.dumps(each, option=orjson.OPT_INDENT_2) for each in TWO),
+    "CSV below a title in brackets": f"[Bars]\n{CLEAN}{CLEAN.splitlines()[1].replace('7,', '8,')}".encode(),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_the_content_gives_the_format_whatever_the_name(opened, form):
+    for name in ("a.geojsonseq", "a.geojson", "a.jsonl", "a.csv", "a.txt.gz", "export"):
+        for content in (FORMS[form], gzip.compress(FORMS[form])):
+            assert list(opened(content, name).places()) == [PLACE, PLACE | {"placeId": "8"}]
+
+
 def test_a_row_is_a_place_or_is_counted_with_its_reason(opened):
     file = opened(
         CLEAN + "8,,,91,1\n9,,,92,1\n" + "x" * 129 + ",,,1,1\n10,,,0,0\n11,a,b,1,1,1\n12,a\n7,,,2,2\n"
@@ -106,6 +127,8 @@ def test_a_column_can_be_named(opened):
         ("a.csv", "x" * (1 << 20), "a line is over the limit"),
         ("a.csv.gz", gzip.compress(CLEAN.encode())[:-9], "cannot read"),
         ("a.geojson", "[" * 5000, "not JSON"),
+        ("a.geojsonseq", FORMS["sequence"][:-9], "line 2 is not JSON"),
+        ("a.geojsonseq", "\x1e[" + "1234567,\n" * 120_000, "line 1: a feature is over"),
         ("a.geojson", {"type": "Polygon"}, "not a GeoJSON FeatureCollection"),
         ("a.geojson", {"crs": {"properties": {"name": "EPSG:2263"}}, "features": [FEATURE]}, "not WGS 84"),
     ],
