@@ -10,6 +10,8 @@ from processors.schema.records import TOO_OLD, TooOldError
 
 STALE_SEARCH_MS = 10_000
 """A matcher drops a search this old: its ride has asked again, or has ended."""
+_CLOCKS_APART_MS = 2000
+"""Hosts' clocks that are kept within a second of the true time differ by no more than this."""
 
 
 class Rules(LocalRules):
@@ -32,6 +34,11 @@ class Rules(LocalRules):
     def partitioner(self, pieces: Pieces | None = None) -> Partitioner:
         """With one radius everywhere."""
         return Partitioner(self.partitions, self.region_resolution, self.max_pickup_m, pieces)
+
+
+def is_ahead(at_ms: int, now_ms: int) -> bool:
+    """Whether a time that should lie in the past was taken from a clock that was fast."""
+    return at_ms > now_ms + _CLOCKS_APART_MS
 
 
 def to_ms(seconds: float) -> int:

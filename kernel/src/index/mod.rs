@@ -18,6 +18,7 @@ pub use self::vehicle::Needs;
 use crate::geo::Point;
 use crate::grammar::located::Located;
 use crate::grammar::ping::Status;
+use crate::route::CLOCKS_APART_MS;
 use crate::waitlist::Waitlist;
 
 const MAX_CACHED_DRIVERS: usize = 2_000_000;
@@ -46,6 +47,8 @@ pub struct Index {
     clock_offsets: HashMap<u32, i32>,
     /// The time of the newest ping of all, or 0.
     pub newest_ms: i64,
+    /// A ping dated after this was stamped by a host whose clock was fast.
+    horizon_ms: i64,
     pub waitlist: Waitlist,
     /// None without a store.
     moves: Option<Vec<Move>>,
@@ -62,10 +65,17 @@ impl Index {
             trip_ends,
             clock_offsets,
             newest_ms: 0,
+            horizon_ms: i64::MAX,
             waitlist,
             moves: has_store.then(Vec::new),
             swept_to: 0,
         }
+    }
+
+    /// Call before `update` and `sweep`, so that pings that are dated ahead cannot hide later ones.
+    pub fn set_time(&mut self, now_ms: i64) {
+        self.horizon_ms = now_ms.saturating_add(CLOCKS_APART_MS);
+        self.newest_ms = self.newest_ms.min(self.horizon_ms);
     }
 
     pub fn known_drivers(&self) -> usize {
@@ -93,7 +103,8 @@ impl Index {
         let slot = known.unwrap_or_else(|| self.add(ping));
         let driver = &self.table.drivers[slot as usize];
         let is_watched = ping.stamp.status.is_some_and(|status| driver.hold.watches(status));
-        if known.is_some() && ping.stamp <= driver.stamp() {
+        let is_put_right = driver.at_ms > self.horizon_ms && ping.stamp.at_ms <= self.horizon_ms;
+        if known.is_some() && ping.stamp <= driver.stamp() && !is_put_right {
             return is_watched;
         }
         // One who has been swept may have been offline, so a trip that goes on is news too.
@@ -148,10 +159,14 @@ impl Index {
     }
 
     /// Looks at the next `most` slots and removes the expired drivers. Whether that ended a pass over all.
+    /// A ping that is dated over a TTL ahead would not expire in good time, so it goes too.
     pub fn sweep(&mut self, fresh_since_ms: i64, most: usize) -> bool {
+        let ttl_ms = self.horizon_ms.saturating_sub(fresh_since_ms).max(0);
+        let credible = fresh_since_ms..=self.horizon_ms.saturating_add(ttl_ms);
         let end = self.table.drivers.capacity().min(self.swept_to.saturating_add(most));
         for slot in self.swept_to..end {
-            if let Some(driver) = self.table.drivers.get(slot).filter(|driver| driver.at_ms < fresh_since_ms)
+            if let Some(driver) =
+                self.table.drivers.get(slot).filter(|driver| !credible.contains(&driver.at_ms))
             {
                 if let Some(cell) = driver.cell {
                     self.record_move(cell, slot as u32, false);

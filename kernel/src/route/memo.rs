@@ -32,6 +32,11 @@ impl LastPing {
         is_fresh.then_some(Point { latitude, longitude })
     }
 
+    /// Forgets the ping's times. Its route stays, so that the matchers that the driver leaves still hear of it.
+    pub fn forget_times(&mut self) {
+        (self.at_ms, self.clock_offset_ms, self.fix) = (0, 0, [0, 0]);
+    }
+
     /// Moves on to a ping that is no older, with its position if that is accurate.
     pub fn advance(&mut self, at_ms: i64, fix: Option<Point>) {
         self.fix_age_ms = self.fix_age_ms.saturating_add((at_ms - self.at_ms).try_into().unwrap_or(u32::MAX));

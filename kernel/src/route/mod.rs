@@ -18,6 +18,8 @@ use crate::grammar::{Checked, located, times};
 
 /// A receiver's course means nothing below this speed.
 const SLOWEST_WITH_HEADING_MPS: f64 = 1.0;
+/// Hosts' clocks that are kept within a second of the true time differ by no more than this.
+pub const CLOCKS_APART_MS: i64 = 2000;
 
 pub struct Rules {
     pub partitions: u16,
@@ -92,6 +94,10 @@ impl PingRouter {
         self.counts.ignored_fields += ping.ignored_fields;
         let (rules, routes) = (&self.rules, &mut self.routes);
         let (last, is_known) = self.memo.entry(&ping.driver_id);
+        if last.at_ms > now_ms + CLOCKS_APART_MS {
+            // This host's clock was fast, and has been put right.
+            last.forget_times();
+        }
         let received_ms = times::received_ms(record_ms, now_ms);
         let stated_ms = ping.timestamp.unwrap_or(received_ms);
         let Some(at_ms) = clock::time_in_order(last, stated_ms, received_ms) else {
