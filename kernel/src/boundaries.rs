@@ -2,8 +2,8 @@
 
 use hashbrown::HashSet;
 use robust::{Coord, orient2d};
-use rstar::RTree;
-use rstar::primitives::{GeomWithData, Rectangle};
+use rstar::primitives::{GeomWithData, Line, Rectangle};
+use rstar::{AABB, PointDistance, RTree};
 
 use crate::geo::Point;
 
@@ -14,7 +14,10 @@ pub type Rings = Vec<Vec<Corner>>;
 
 const EDGES_PER_BAND: usize = 8;
 const MAX_BANDS: usize = 256;
+/// An edge is listed in every band that it crosses. A shape of tall edges gets fewer bands, to bound its memory.
+const MEAN_BANDS_CROSSED: f64 = 8.0;
 const MAX_SQUARES: i64 = 50_000;
+const METRES_PER_DEGREE: f64 = 111_195.0;
 
 /// Its edges in bands of latitude, so that a test looks at few of them.
 struct Shape {
@@ -27,7 +30,9 @@ impl Shape {
     fn new(rings: &Rings, south: f64, north: f64) -> Self {
         let edges: Vec<_> =
             rings.iter().flat_map(|ring| ring.windows(2)).map(|ends| [ends[0], ends[1]]).collect();
-        let count = (edges.len() / EDGES_PER_BAND).clamp(1, MAX_BANDS);
+        let heights = edges.iter().map(|[a, b]| (a[1] - b[1]).abs()).sum::<f64>() / (north - south);
+        let affordable = (MEAN_BANDS_CROSSED * edges.len() as f64 / heights) as usize;
+        let count = (edges.len() / EDGES_PER_BAND).min(affordable).clamp(1, MAX_BANDS);
         let mut shape =
             Self { south, bands_per_degree: count as f64 / (north - south), bands: vec![vec![]; count] };
         for [a, b] in edges {
@@ -58,6 +63,13 @@ impl Shape {
             is_inside ^= side > 0.0 && y < high[1];
         }
         is_inside
+    }
+
+    /// Whether an edge enters the ellipse that reaches so many degrees to each side.
+    fn has_edge_within(&self, [x, y]: Corner, [wide, tall]: [f64; 2]) -> bool {
+        let scaled = |corner: Corner| [(corner[0] - x) / wide, (corner[1] - y) / tall];
+        let mut edges = self.bands[self.band(y - tall)..=self.band(y + tall)].iter().flatten();
+        edges.any(|&[a, b]| a != b && Line::new(scaled(a), scaled(b)).distance_2(&[0.0, 0.0]) <= 1.0)
     }
 }
 
@@ -116,11 +128,53 @@ impl Boundaries {
         Some(Self { squares: Squares::new(&boxes), boxes: tree, shapes: banded })
     }
 
-    /// The shape's number. On an edge that two share, the first's.
+    /// The shape's number. On an edge or a sliver that two share, the first's.
     pub fn holding(&self, point: Point) -> Option<usize> {
         let corner = [point.longitude, point.latitude];
         self.squares.reached.get(&self.squares.of(corner))?;
         let numbers = self.boxes.locate_all_at_point(corner).map(|found| found.data);
         numbers.filter(|&number| self.shapes[number].holds(corner)).min()
+    }
+
+    /// The shapes whose edge passes within so many metres of the point, lowest number first.
+    pub fn with_edge_within(&self, point: Point, metres: f64) -> Vec<usize> {
+        let [x, y] = [point.longitude, point.latitude];
+        let tall = metres.max(1e-6) / METRES_PER_DEGREE;
+        let wide = tall / y.to_radians().cos().max(1e-6);
+        let reach = AABB::from_corners([x - wide, y - tall], [x + wide, y + tall]);
+        let near = self.boxes.locate_in_envelope_intersecting(reach).map(|found| found.data);
+        let mut numbers: Vec<_> =
+            near.filter(|&number| self.shapes[number].has_edge_within([x, y], [wide, tall])).collect();
+        numbers.sort_unstable();
+        numbers
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_edge_is_near_by_metres_from_inside_and_outside() {
+        let square = |x: f64| vec![vec![[x, 60.0], [x + 1.0, 60.0], [x + 1.0, 61.0], [x, 61.0], [x, 60.0]]];
+        let boundaries = Boundaries::new(&[square(11.0), square(10.0)]).unwrap();
+        let near =
+            |latitude, longitude, metres| boundaries.with_edge_within(Point { latitude, longitude }, metres);
+
+        assert_eq!(near(60.5, 10.99, 560.0), [0, 1]);
+        assert!(near(60.5, 10.99, 540.0).is_empty());
+        assert_eq!(near(59.99, 10.5, 1120.0), [1]);
+        assert!(near(59.99, 10.5, 1100.0).is_empty());
+    }
+
+    #[test]
+    fn a_comb_of_tall_teeth_takes_memory_in_proportion_to_its_corners() {
+        let mut ring: Vec<_> = (0..20_000).map(|n| [f64::from(n) / 1e5, f64::from(n % 2)]).collect();
+        ring.extend([[1.0, -0.01], [0.0, -0.01], [0.0, 0.0]]);
+
+        let shape = Shape::new(&vec![ring], -0.01, 1.0);
+
+        assert!(shape.bands.iter().map(Vec::len).sum::<usize>() <= 10 * 20_003);
+        assert!(shape.holds([1e-5, 0.5]) && !shape.holds([2e-5, 0.5]));
     }
 }
