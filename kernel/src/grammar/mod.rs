@@ -2,6 +2,7 @@
 
 mod fields;
 pub mod located;
+mod offsets;
 pub mod ping;
 pub mod times;
 pub mod values;
