@@ -14,6 +14,10 @@ HALO_HEADERS = [("halo", b"1")]
 SHED_HEADER = ("shed", b"1")
 """Marks a request on `enriched-rider-requests` that the gate has shed, so that no matcher searches for it."""
 
+SCHEMA_ID_HEADER = "__value_schema_id"
+"""Where Confluent's serialisers may name an input's schema, in place of a prefix of its value."""
+_MOST_SCHEMA_ID_BYTES = 256
+
 MAX_DEAD_LETTER_BYTES = 16 << 20
 """The most that the gate keeps of a user's record. Other stages read only Hexhail's own, and keep less."""
 _USUAL_DEAD_LETTER_BYTES = 256 << 10
@@ -32,7 +36,7 @@ class Incoming(NamedTuple):
     key: bytes | None
     value: bytes | None
     headers: Headers = ()
-    """On Kafka, filled in only for a matcher's searches. For other records, ask `Records.headers`."""
+    """On Kafka, filled in only for searches and decoded dead letters. For others, ask `Records.headers`."""
 
 
 class Outgoing(NamedTuple):
@@ -77,6 +81,8 @@ def dead_letter(record: Incoming, reason: str, most_bytes: int = _USUAL_DEAD_LET
         ("partition", b"%d" % record.partition),
         ("offset", b"%d" % record.offset),
     ]
+    if schema_id := dict(record.headers).get(SCHEMA_ID_HEADER):
+        headers.append((SCHEMA_ID_HEADER, schema_id[:_MOST_SCHEMA_ID_BYTES]))
     letter = Outgoing(DEAD_LETTERS, record.key, record.value, BY_KEY, headers)
     if len(record.key or b"") + len(record.value or b"") > most_bytes - _HEADER_ROOM_BYTES:
         return truncated(letter, most_bytes // 16)

@@ -92,6 +92,8 @@ def test_a_bad_record_is_a_dead_letter_with_the_bytes_that_came(system, registry
     bad = {
         ("rider-requests", good[:-3]): "not a record of schema",
         ("rider-requests", b"\0\0\1\2\3" + good[5:]): "the registry has no schema 66051",
+        ("rider-requests", b"\0\x80\0\0\0x"): "the registry has no schema 2147483648",
+        ("rider-requests", b"\1" + bytes(16) + b"x"): "the registry works, but does not give schema 0000",
         ("rider-requests", request({"rideId": "bad", "riderId": "r", **at(91)})): "latitude",
         ("driver-events", ping({"driverId": "bad", "status": "AVAILABLE", **at(92)})): "latitude",
     }

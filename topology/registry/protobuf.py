@@ -1,18 +1,20 @@
 """Protobuf records as JSON. Their classes are made from the registry's schemas."""
 
+import re
 import subprocess
 import sys
 import tempfile
 from base64 import b64decode
 from functools import lru_cache
 from importlib import import_module
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
 import orjson
-from confluent_kafka.schema_registry import Schema, prefix_schema_id_deserializer
-from confluent_kafka.schema_registry.protobuf import ProtobufDeserializer
+from confluent_kafka.schema_registry import Schema
 from confluent_kafka.schema_registry.serde import SchemaId
+from confluent_kafka.serialization import SerializationError
 from google.protobuf import descriptor_pool
 from google.protobuf.descriptor_pb2 import FileDescriptorProto, FileDescriptorSet
 from google.protobuf.json_format import MessageToDict
@@ -34,13 +36,17 @@ _BUILT_IN = {
 """By Python package, the files that a registry lets a schema import with no reference."""
 _NOT_SET = ("UNSPECIFIED", "UNKNOWN")
 _COMPILE_S = 20
+_MAP_ENTRY_OPTION = re.compile(r"\boption\s+map_entry\s*=\s*true\s*;")
+"""Registries write a map so, and the compiler forbids it. Without the option it is a list of entries."""
+_LOWEST_TAG = 8
+"""No message begins with a lower byte. An index does, unless its type is nested four deep."""
+_NO_ID = bytes(5)
 
 
 class ProtobufReader:
     """For one schema, which is a file of any number of message types."""
 
     def __init__(self, schema: Schema, references: dict[str, Schema]) -> None:
-        """Raises `InvalidRecordError` if the schema cannot be used."""
         self._files: dict[str, Any] = {}
         self._pool = descriptor_pool.DescriptorPool()
         for package, names in _BUILT_IN.items():
@@ -51,11 +57,25 @@ class ProtobufReader:
                 self._add(name, each)
         self._reader_of = lru_cache(maxsize=100)(self._new_reader)
 
-    def __call__(self, value: bytes) -> bytes:
-        prefix_schema_id_deserializer(value, None, header := SchemaId("PROTOBUF"))
-        return self._reader_of(*header.message_indexes or [0])(value)
+    def __call__(self, body: bytes) -> bytes:
+        """The body should begin with the index of the message's type."""
+        index = SchemaId("PROTOBUF")
+        try:
+            message = index.from_bytes(BytesIO(_NO_ID + body)).read()
+            read = self._reader_of(*index.message_indexes or ())
+        except (EOFError, IndexError, SerializationError):
+            if body and body[0] < _LOWEST_TAG:
+                raise ValueError("its message index names no type of the schema") from None
+            if len(self._files[_MAIN].message_type) != 1:
+                raise ValueError(
+                    "it has no message index, to say which of the schema's types it is"
+                ) from None
+            message, read = body, self._reader_of(0)
+        return read(message)
 
     def _new_reader(self, first: int, *nested: int) -> "_MessageReader":
+        if min([first, *nested]) < 0:
+            raise IndexError
         kind = self._pool.FindFileByName(_MAIN).message_types_by_name[
             self._files[_MAIN].message_type[first].name
         ]
@@ -73,16 +93,13 @@ class ProtobufReader:
         try:
             file = FileDescriptorProto.FromString(b64decode(schema.schema_str or "", validate=True))
         except (ValueError, DecodeError):
-            # A registry gives the source, but for Apicurio, which keeps a descriptor as it was registered.
-            file = self._compile(schema.schema_str or "")
+            # Apicurio gives the source if that was registered, whichever form it is asked for.
+            file = self._compile(_MAP_ENTRY_OPTION.sub("", schema.schema_str or ""))
         file.name = name
         self._keep(file)
 
     def _keep(self, file: Any) -> None:
-        try:
-            self._pool.Add(file)
-        except TypeError as error:
-            raise InvalidRecordError(f"its Protobuf schema cannot be used: {error!s:.200}") from None
+        self._pool.Add(file)
         self._files[file.name] = file
 
     def _compile(self, source: str) -> Any:
@@ -104,9 +121,9 @@ class ProtobufReader:
             try:
                 done = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=_COMPILE_S)
             except subprocess.TimeoutExpired:
-                raise TimeoutError("it takes too long to compile") from None
+                raise TimeoutError("it takes too long") from None
             if done.returncode and _MAIN in done.stderr:
-                raise InvalidRecordError(f"its Protobuf schema does not compile: {done.stderr:.200}")
+                raise ValueError(f"it does not compile: {done.stderr:.200}")
             # If the compiler itself failed there is no such file, and the records wait.
             return FileDescriptorSet.FromString(Path(folder, "made").read_bytes()).file[0]
 
@@ -126,12 +143,26 @@ class _PackedTypes:
 
 class _MessageReader:
     def __init__(self, kind: Any) -> None:
-        self._deserialize = ProtobufDeserializer(GetMessageClass(kind))
+        self._deserialize = GetMessageClass(kind).FromString
         self._packed: Any = _PackedTypes(kind.file.pool)
         self._zeros: dict[str, object] = {}
         """Protobuf does not send a zero. These are the fields for which it has a meaning."""
         self._prefixes: dict[str, str] = {}
         """By field, that which its enum's values begin with if they follow Protobuf's style guide."""
+        self._entry_lists = {
+            field.name: value.default_value if value.type != value.TYPE_BYTES else ""
+            for field in kind.fields
+            if (value := _value_of_entries(field))
+        }
+        """The maps that are declared as lists of entries, each with the value that Protobuf does not send."""
+        self._plain_fare = next(
+            (
+                each.name
+                for each in kind.fields
+                if to_snake(each.name) == "fare_cents" and not each.has_presence
+            ),
+            None,
+        )
         for field in kind.fields:
             if field.enum_type:
                 self._prefixes[field.name] = f"{to_snake(field.enum_type.name).upper()}_"
@@ -151,4 +182,26 @@ class _MessageReader:
                 record[name] = [str(each).removeprefix(prefix) for each in given]
             elif isinstance(given, str):
                 record[name] = None if given.endswith(_NOT_SET) else given.removeprefix(prefix)
+        for name, zero in self._entry_lists.items():
+            if name in record:
+                record[name] = {str(each.get("key", "")): each.get("value", zero) for each in record[name]}
+        if self._plain_fare and self._plain_fare not in record and _is_operators_complete(record):
+            raise InvalidRecordError(
+                f"{self._plain_fare} is not optional in its Protobuf schema, so an operator's 0 may waive "
+                "the fare or leave it as it is: declare the field optional"
+            )
         return orjson.dumps(record)
+
+
+def _value_of_entries(field: Any) -> Any:
+    """If the field is a list of keys with values, and no map, the field of the value."""
+    entry = field.message_type
+    if not (field.is_repeated and entry) or entry.GetOptions().map_entry:
+        return None
+    return entry.fields_by_name["value"] if {*entry.fields_by_name} == {"key", "value"} else None
+
+
+def _is_operators_complete(record: dict[str, Any]) -> bool:
+    """A driver's fare of 0 is taken as not given, since most apps leave the fare to the tariff."""
+    is_operators = "operator_id" in record or "operatorId" in record
+    return is_operators and str(record.get("action")).strip().lower() == "complete"

@@ -7,12 +7,19 @@ from typing import NamedTuple
 
 from confluent_kafka import Message
 
+from processors.schema.inputs import check_size
 from processors.schema.records import Incoming, InvalidRecordError
-from topology.kafka.messages import Messages, incoming, tp_of
+from topology.kafka.messages import Messages, headers_of, incoming, tp_of
 from topology.kafka.offsets import TopicAndPartition
-from topology.registry.schemas import Schemas, is_framed
+from topology.registry.frames import frame_of
+from topology.registry.schemas import Schemas
 
 MOST_HELD = 20_000
+
+
+def _as_it_came(message: Message) -> Incoming:
+    """For a dead letter, which keeps a header that names the schema."""
+    return incoming(message)._replace(headers=headers_of(message))
 
 
 class Decoded(Messages):
@@ -22,6 +29,9 @@ class Decoded(Messages):
 
     def values(self) -> list[bytes | None]:
         return self._values
+
+    def __getitem__(self, position: int) -> Incoming:
+        return _as_it_came(self._messages[position])
 
     def __iter__(self) -> Iterator[Incoming]:
         return (
@@ -56,15 +66,16 @@ class Decoder:
         ready: list[tuple[Message, bytes | None]] = []
         refused = []
         for message in messages:
-            value, waits = message.value(), bool(self._held_keys) and message.key() in self._held_keys
-            if not waits and value and is_framed(value):
-                try:
-                    waits = (value := self.schemas.to_json(value)) is None
-                except InvalidRecordError as error:
-                    refused.append((incoming(message), str(error)))
+            value = message.value() or b""
+            try:
+                check_size(value)
+                frame = frame_of(value, headers_of(message)) if value else None
+                is_readable = frame is None or self.schemas.is_settled(frame.schema_id)
+                if is_readable and not (self._held_keys and message.key() in self._held_keys):
+                    ready.append((message, self.schemas.to_json(frame) if frame else message.value()))
                     continue
-            if not waits:
-                ready.append((message, value))
+            except InvalidRecordError as error:
+                refused.append((_as_it_came(message), str(error)))
                 continue
             self._held.append(message)
             if key := message.key():
