@@ -21,6 +21,7 @@ _MOST_SCHEMA_ID_BYTES = 256
 MAX_DEAD_LETTER_BYTES = 16 << 20
 """The most that the gate keeps of a user's record. Other stages read only Hexhail's own, and keep less."""
 _USUAL_DEAD_LETTER_BYTES = 256 << 10
+_MOST_REASON_CHARACTERS = 4000
 _HEADER_ROOM_BYTES = 64 << 10
 _TRUNCATED_HEADER = ("truncated", b"1")
 TOO_OLD = "older than dedupe_window_s"
@@ -76,7 +77,7 @@ def is_halo_copy(headers: Headers) -> bool:
 
 def dead_letter(record: Incoming, reason: str, most_bytes: int = _USUAL_DEAD_LETTER_BYTES) -> Outgoing:
     headers = [
-        ("reason", reason.encode(errors="replace")),
+        ("reason", reason[:_MOST_REASON_CHARACTERS].encode(errors="replace")),
         ("topic", record.topic.encode()),
         ("partition", b"%d" % record.partition),
         ("offset", b"%d" % record.offset),
