@@ -75,18 +75,10 @@ class _AwsIam:
 
     def __call__(self) -> Token:
         try:
-            from aws_msk_iam_sasl_signer import MSKAuthTokenProvider
+            from topology.kafka.aws_iam import sign_token
         except ImportError:
             raise HexhailError('sasl_aws_region needs the extra msk: pip install "hexhail[msk]"') from None
-        from botocore.exceptions import BotoCoreError, ClientError
-
-        try:
-            value, expires_at_ms = MSKAuthTokenProvider.generate_auth_token(self.region)
-        except AttributeError:
-            # The signer uses the credentials without checking that it found any.
-            raise HexhailError("cannot sign a token for MSK: found no AWS credentials") from None
-        except (BotoCoreError, ClientError, ValueError) as error:
-            raise HexhailError(f"cannot sign a token for MSK: {error}") from None
+        value, expires_at_ms = sign_token(self.region)
         return Token(value, expires_at_ms / 1000)
 
 
