@@ -5,6 +5,7 @@ import logging
 import time
 from contextlib import suppress
 from functools import lru_cache
+from typing import Any
 
 import jwt
 import orjson
@@ -19,8 +20,10 @@ _LEAST_APART_S = 1
 """Anyone can send a token that names an unknown key, and the provider must not feel it."""
 _TIMEOUT_S = 3
 _MOST_BYTES = 1 << 20
+_BY_KEY_TYPE = {"RSA": ("RS256", "RS384", "RS512", "PS256", "PS384", "PS512"), "OKP": ("EdDSA",)}
 
-Keys = dict[str | None, jwt.PyJWK]
+Keys = dict[str | None, dict[str, jwt.PyJWK]]
+"""By their id, and then by each algorithm that they may be used with."""
 
 
 class ProviderKeys:
@@ -30,7 +33,7 @@ class ProviderKeys:
         self._warning_due = Every(30)
         self._fetched_at = time.monotonic()
         self.keys: Keys = {}
-        """By id. Those that were fetched last, however long the provider has been away since."""
+        """Those that were fetched last, however long the provider has been away since."""
         self.trouble: str | None = "the identity provider has not given its keys yet"
 
     @property
@@ -76,11 +79,19 @@ def _to_keys(text: str) -> Keys:
         published = None
     if not isinstance(published, list):
         raise ValueError("its answer is not a JWKS")
-    keys = {}
+    keys: Keys = {}
     for entry in published:
         # One that cannot be read must not keep the others from being taken up, or withdrawn.
         with suppress(jwt.PyJWTError, ValueError, LookupError, TypeError, AttributeError):
             # With a shared secret that is published, anyone could sign.
-            if (key := jwt.PyJWK(entry)).key_type != "oct" and key.public_key_use in (None, "sig"):
-                keys[key.key_id] = key
+            if entry["kty"] != "oct" and entry.get("use") in (None, "sig"):
+                for key in [jwt.PyJWK(entry, algorithm) for algorithm in _algorithms_of(entry)]:
+                    keys.setdefault(key.key_id, {})[key.algorithm_name] = key
     return keys
+
+
+def _algorithms_of(entry: dict[str, Any]) -> tuple[str | None, ...]:
+    """A key need not name its algorithm. None leaves it to PyJWT, which tells it from the curve."""
+    if named := entry.get("alg"):
+        return (named,)
+    return _BY_KEY_TYPE.get(entry["kty"], (None,))

@@ -85,11 +85,11 @@ class Verifier:
                 token,
                 key,
                 [algorithm],
-                {"require": ["sub", "exp"], "verify_exp": False},
-                audience=settings.api_audience,
+                {"require": ["sub", "exp"], "verify_exp": False, "verify_aud": False},
                 issuer=settings.api_issuer,
                 leeway=_CLOCK_SKEW_S,
             )
+            _check_audience(claims, settings.api_audience)
             if not isinstance(claims["exp"], int | float):
                 raise jwt.InvalidTokenError("exp must be a number")
             return Caller(_role(claims, role_claim), _to_id(claims["sub"]), claims["exp"])
@@ -99,18 +99,33 @@ class Verifier:
             raise unauthenticated("the token's sub is not an id") from None
 
     def _signer(self, header: dict[str, Any]) -> tuple[str | jwt.PyJWK, str, str]:
-        """Its key, its algorithm and the claim in which it names a role. The token chooses only the key."""
+        """Its key, its algorithm and the claim with the role. A token chooses only what a key allows."""
         own, algorithm = self._settings.api_key, str(header.get("alg"))
         if own and (algorithm == _OWN_ALGORITHM or not self.provider):
             return own.get_secret_value(), _OWN_ALGORITHM, "role"
         if not algorithm.startswith(("RS", "PS", "ES", "Ed")):
             raise jwt.InvalidAlgorithmError("its alg is not one of a public key")
-        key = self._keys.get(header.get("kid"))
-        if key is None and "kid" not in header and len(self._keys) == 1:
-            (key,) = self._keys.values()
-        if key is None:
+        by_algorithm = self._keys.get(header.get("kid"))
+        if by_algorithm is None and "kid" not in header and len(self._keys) == 1:
+            (by_algorithm,) = self._keys.values()
+        if by_algorithm is None:
             raise _UnknownKeyError
-        return key, key.algorithm_name, self._settings.api_role_claim
+        if algorithm not in by_algorithm:
+            raise jwt.InvalidAlgorithmError(f"its key is only for {', '.join(by_algorithm)}")
+        return by_algorithm[algorithm], algorithm, self._settings.api_role_claim
+
+
+def _check_audience(claims: dict[str, Any], audience: str | None) -> None:
+    """An access token with no `aud`, such as Cognito's, is for the app to which it was issued."""
+    if audience is None:
+        if claims.get("aud"):
+            raise jwt.InvalidAudienceError("it has an aud, but api_audience is not set")
+        return
+    claim = next((name for name in ("aud", "client_id", "azp") if claims.get(name)), None)
+    if claim is None:
+        raise jwt.MissingRequiredClaimError("aud")
+    if audience not in (claims[claim] if isinstance(claims[claim], list) else [claims[claim]]):
+        raise jwt.InvalidAudienceError(f"Audience doesn't match: its {claim} is not api_audience")
 
 
 def _role(claims: dict[str, Any], claim: str) -> Role:

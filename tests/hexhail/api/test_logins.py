@@ -66,6 +66,10 @@ def test_a_providers_token_acts_as_its_subject_in_its_role(api, provider):
     [
         ({"aud": "other"}, "Audience"),
         ({"aud": None}, "aud"),
+        ({"aud": None, "client_id": "other"}, "client_id is not api_audience"),
+        ({"aud": None, "client_id": f"not-{AUDIENCE}"}, "client_id is not api_audience"),
+        ({"aud": "other", "client_id": AUDIENCE}, "aud is not api_audience"),
+        ({"aud": None, "client_id": "other", "azp": AUDIENCE}, "client_id is not api_audience"),
         ({"iss": "https://other.example.com/"}, "issuer"),
         ({"iss": None}, "iss"),
         ({"exp": 1}, "expired"),
@@ -81,6 +85,23 @@ def test_a_token_is_refused_with_the_cause(api, provider, claims, cause):
 
     assert refusal(answer) == (401, "unauthenticated")
     assert cause in answer.json()["detail"]
+
+
+@pytest.mark.parametrize("claim", ["client_id", "azp"])
+def test_a_token_with_no_aud_is_for_the_app_that_it_was_issued_to(api, provider, claim):
+    assert call(api, riders(provider, aud=None, **{claim: AUDIENCE})).status_code == 200
+
+
+def test_an_rsa_key_serves_every_rsa_algorithm_unless_it_names_one(api, provider):
+    provider.add_key("bare")
+    del provider.published[-1]["alg"]
+
+    def status(kid, algorithm):
+        claims = jwt.decode(riders(provider), options={"verify_signature": False})
+        return call(api, jwt.encode(claims, provider.keys[kid][0], algorithm, {"kid": kid})).status_code
+
+    assert [status("bare", each) for each in ("PS256", "RS256", "RS512", "PS384")] == [200] * 4
+    assert [status("first", each) for each in ("PS256", "RS256", "RS512")] == [401, 200, 401]
 
 
 def test_a_token_cannot_choose_how_it_is_checked(api, provider):
