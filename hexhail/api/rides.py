@@ -19,6 +19,7 @@ _ASKED = (
     "metadata",
 )
 _NEEDS = ("requires", "minSeats", "excludedDriverIds", "quoteId")
+_THE_RIDERS_OWN = ("excludedDriverIds", "quoteId")
 _NOT_YET_KNOWN = (
     *_OF_THE_OFFER,
     "city",
@@ -56,7 +57,7 @@ def unopened_ride(request: Record) -> Record:
         "pickupAt": request.get("pickupAt"),
     }
     return (
-        {"status": "requested", "sequence": 0}
+        {"status": "requested", "sequence": 0, "bookedBy": request.get("bookedBy")}
         | what_was_asked(request)
         | times
         | dict.fromkeys(_NOT_YET_KNOWN)
@@ -81,16 +82,25 @@ def may_read(caller: Caller, ride: Record) -> bool:
 
 
 def shown_to(caller: Caller, record: Record) -> Record:
-    """A ride or an event. A rider learns who a driver is only from a match."""
+    """A ride or an event, with null for all that is another person's."""
     if caller.role == "operator":
         return record
-    hidden = [*_WHO_DRIVES] if caller.role == "rider" and not record["matchedAt"] else []
-    # These name other drivers or an operator, or are the rider's own.
-    hidden += [
-        "queueTurn",
-        "bookedBy",
-        *(("excludedDriverIds", "quoteId") if caller.role == "driver" else ()),
-    ]
+    # These name other drivers, and an operator.
+    hidden = ["queueTurn", "bookedBy"]
+    hidden += _hidden_from_rider(record) if caller.role == "rider" else _THE_RIDERS_OWN
     if record.get("actorId") and (record["actorRole"], record["actorId"]) != caller[:2]:
         hidden += "actorId", "actionId"
+        if record["type"] == "rejected":
+            # The words of someone who may have nothing to do with the ride any more.
+            hidden.append("cancelReason")
     return record | dict.fromkeys(hidden)
+
+
+def _hidden_from_rider(record: Record) -> list[str]:
+    """A rider learns who a driver is only from a match, and never whose trip comes before theirs."""
+    hidden = ["afterRideId"]
+    if not record["matchedAt"]:
+        hidden += _WHO_DRIVES
+    if record.get("bookedBy"):
+        hidden.append("excludedDriverIds")
+    return hidden

@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from partitioners.cells import point_at
 from tests.hexhail.api.served.control_room import show
-from tests.hexhail.api.served.service import Api, refusal
+from tests.hexhail.api.served.service import KEY, Api, bearer, refusal
 
 pytestmark = pytest.mark.slow
 
@@ -40,6 +40,30 @@ def test_a_next_ride_outlasts_a_kill_and_a_new_stream_begins_with_both(system, a
     for ride, verb in (("first", "complete"), ("next", "start"), ("next", "complete")):
         api.act(ride, verb, driverId="d")
     assert system.breaches() == []
+
+
+def test_a_rider_is_never_shown_the_trip_before_theirs(system):
+    api, rider = Api(system, KEY, api_rate_limit=1000), bearer("rider", "r2")
+    api.headers.update(bearer("operator", "ops"))
+    system.start()
+    api.await_ready().park("d", HERE)
+    api.book("anothers", HERE, "r1", dropoffLatitude=12.005, dropoffLongitude=23)
+    api.await_ride("anothers", driverId="d")
+    api.act("anothers", "start", driverId="d")
+    request = {"rideId": "next", "latitude": 12.006, "longitude": 23}
+    api.post("/rides", json=request, headers=rider)
+    api.await_ride("next", driverId="d", afterRideId="anothers")
+
+    answers = [
+        api.post("/rides", json=request, headers=rider),
+        *(api.get(path, headers=rider) for path in ("/rides/next", "/riders/r2/rides")),
+    ]
+    assert api.json("/rides/next", bearer("driver", "d"))["afterRideId"] == "anothers"
+    answers += api.post("/rides/next/cancel", headers=rider), api.get("/rides/next/events", headers=rider)
+
+    assert [('"afterRideId":null' in each.text, "anothers" in each.text) for each in answers] == [
+        (True, False)
+    ] * 5
 
 
 def test_advice_reaches_the_drivers_stream_and_the_map(system, api, page):
