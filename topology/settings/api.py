@@ -36,7 +36,8 @@ class ApiSettings(BaseModel):
     api_timeout_s: float = Field(3, ge=0.1, le=60)
     api_max_streams: int = Field(2000, ge=1, le=1_000_000)
     api_rate_limit: int = Field(50, ge=1, le=1_000_000)
-    map_tiles: str = Field("https://tile.openstreetmap.org/{z}/{x}/{y}.png", pattern=_TILES)
+    map_tiles: str | None = Field(None, pattern=_TILES)
+    """If it is not set, the control room offers OpenStreetMap's."""
     map_attribution: str = "© OpenStreetMap contributors"
 
     @field_validator("api_cors_origins", mode="before")

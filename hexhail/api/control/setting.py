@@ -6,6 +6,20 @@ from hexhail.readmodels.rides import Record
 from partitioners.cells import Point
 from processors.policy.policy import Plan
 from processors.policy.territories import City
+from topology.settings.api import ApiSettings
+
+_OPENSTREETMAP = "https://tile.openstreetmap.org/{z}/{x}/{y}.png"
+
+
+def tiles_of(settings: ApiSettings) -> Record | None:
+    """A tile server learns where the operator looks, so one that nobody has chosen is only offered."""
+    if settings.map_tiles == "none":
+        return None
+    return {
+        "address": settings.map_tiles or _OPENSTREETMAP,
+        "attribution": settings.map_attribution,
+        "needsConsent": settings.map_tiles is None,
+    }
 
 
 def setting_of(backend: Backend, caller: Caller, now_ms: int) -> Record:
@@ -14,7 +28,7 @@ def setting_of(backend: Backend, caller: Caller, now_ms: int) -> Record:
         "operatorId": caller.id,
         "expiresInMs": min(caller.expires_at_s, 1e12) * 1000 - now_ms,
         "hasKey": settings.has_login,
-        "tiles": None if settings.map_tiles == "none" else [settings.map_tiles, settings.map_attribution],
+        "tiles": tiles_of(settings),
         "testProducts": settings.test_products,
         "policyAt": backend.follower.published.policy_at,
         "cities": [

@@ -9,7 +9,7 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 from hexhail.api.calls import AdmittedCall, Call
 from hexhail.api.control.attention import attention
 from hexhail.api.control.cars import cars_for, pickup_at
-from hexhail.api.control.setting import setting_of
+from hexhail.api.control.setting import setting_of, tiles_of
 from hexhail.api.control.snapshot import Bounds, snapshot_of
 from hexhail.api.control.story import story_of
 from hexhail.api.drivers import find_driver
@@ -43,8 +43,8 @@ OperatorCall = Annotated[AdmittedCall, Depends(_only_operators)]
 
 @router.get("/")
 async def page(request: Request) -> Response:
-    tiles = urlsplit(request.app.state.backend.settings.map_tiles)
-    images = f"{tiles.scheme}://{tiles.netloc}" if tiles.netloc else ""
+    tiles = tiles_of(request.app.state.backend.settings)
+    images = "://".join(urlsplit(tiles["address"])[:2]) if tiles else ""
     policy = f"default-src 'self'; img-src 'self' data: {images}; frame-ancestors 'none'; base-uri 'none'"
     return Response(
         _FILES["index.html"][0], media_type="text/html", headers={"Content-Security-Policy": policy}

@@ -6,12 +6,13 @@ import { CARDS } from "./cards.js";
 import { byId, setText } from "./dom.js";
 import { showCounts, showRates } from "./figures.js";
 import { showMatches, showPolicy, startLists } from "./lists.js";
-import { frame, frameAtFirst, ground, map, showTiles, traffic } from "./map.js";
+import { frame, frameAtFirst, ground, map, traffic } from "./map.js";
 import { closeCard, openCard, openedCard } from "./panel.js";
 import { poll } from "./polling.js";
 import { get, hasToken, signIn, signOut, whySignedOut } from "./server.js";
 import { setting } from "./setting.js";
 import { failed, heard, watchStatus } from "./status.js";
+import { showTiles } from "./tiles.js";
 import { failure } from "./words.js";
 
 const LONGEST_TIMER_MS = 2 ** 31 - 1;

@@ -1,7 +1,7 @@
 // The map itself: its view, and what a click or Enter on it means.
 
 import { keepView, view } from "./address.js";
-import { byId, element, id } from "./dom.js";
+import { byId, id } from "./dom.js";
 import { Ground } from "./ground.js";
 import { Traffic } from "./traffic.js";
 
@@ -16,13 +16,6 @@ L.control.scale({ imperial: false }).addTo(map);
 export const ground = new Ground().addTo(map);
 export const traffic = new Traffic().addTo(map);
 const tooltip = L.tooltip({ direction: "top", offset: [0, -8] });
-
-export function showTiles([address, attribution]) {
-  L.tileLayer(address, {
-    attribution: element("span", {}, attribution).innerHTML,
-    maxZoom: 19,
-  }).addTo(map);
-}
 
 export function frame(points) {
   isPlaced = true;

@@ -8,8 +8,17 @@ import pytest
 from playwright.sync_api import expect
 
 from partitioners.cells import cell_to_point, point_at
-from tests.hexhail.api.served.control_room import MARKUP, confirm, middle, press, ran_markup, show, sign_in
-from tests.hexhail.api.served.service import new_city, token
+from tests.hexhail.api.served.control_room import (
+    MARKUP,
+    axe_findings,
+    confirm,
+    middle,
+    press,
+    ran_markup,
+    show,
+    sign_in,
+)
+from tests.hexhail.api.served.service import Api, new_city, token
 
 FREE = [0x2D, 0xD4, 0xBF, 255]
 COLOUR_IN_THE_MIDDLE = """() => {
@@ -134,3 +143,35 @@ def test_with_a_key_the_map_asks_for_an_operators_token_and_tiles_show_when_serv
         expect(page.locator(".leaflet-tile-loaded").first).to_be_attached()
         expect(page.locator(".leaflet-control-attribution")).to_contain_text("<b>Tiles</b>")
         tiles.shutdown()
+    expect(page.locator("#tiles")).to_be_hidden()
+
+
+@pytest.mark.slow
+def test_with_no_map_tiles_no_third_party_is_called_until_the_operator_asks(page, system, replicas):
+    api, elsewhere = Api(system, map_tiles=None).await_ready(), []
+
+    def answer_in_its_place(route):
+        elsewhere.append(route.request.url)
+        route.fulfill(content_type="image/svg+xml", body='<svg xmlns="http://www.w3.org/2000/svg"/>')
+
+    def calls_on_reload():
+        page.goto("about:blank")
+        elsewhere.clear()
+        show(page, api, (40.75, -73.98))
+        expect(page.locator("#state")).to_have_text("Live")
+        return elsewhere
+
+    page.route(lambda url: not url.startswith(str(api.base_url)), answer_in_its_place)
+    assert calls_on_reload() == []
+    assert axe_findings(page) == []
+
+    press(page, "Show streets from OpenStreetMap")
+    expect(page.locator(".leaflet-tile-loaded").first).to_be_attached()
+    assert {url.split("/")[2] for url in elsewhere} == {"tile.openstreetmap.org"}
+    expect(page.locator("#panel")).to_be_hidden()
+    calls_on_reload()
+    expect(page.locator(".leaflet-tile-loaded").first).to_be_attached()
+
+    press(page, "Hide streets from OpenStreetMap")
+    assert calls_on_reload() == []
+    api.child.process.terminate()
