@@ -69,11 +69,10 @@ services:
     <<: *stage
     command: [run, dispatcher]
 
-  # It listens beyond the container's loopback, so without a key it says so and stops.
+  # It listens beyond the container's loopback, so without a key it says so and stops, at each restart.
   api:
     <<: *stage
     command: [api]
-    restart: on-failure:3
     ports: ["127.0.0.1:8000:8000"]
     environment:
       HEXHAIL_BOOTSTRAP: kafka:19092

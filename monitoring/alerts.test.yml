@@ -30,6 +30,32 @@ tests:
         eval_time: 1h
         exp_alerts: []
 
+  - name: StageDown fires once the last replica of the API has vanished, and still does a day later
+    interval: 1m
+    input_series:
+      - series: hexhail_ready{stage="gate"}
+        values: 1+0x1500
+      - series: hexhail_ready{stage="matcher"}
+        values: 1+0x1500
+      - series: hexhail_ready{stage="dispatcher"}
+        values: 1+0x1500
+      - series: hexhail_ready{stage="api", instance="a"}
+        values: 1+0x10 stale
+      - series: hexhail_ready{stage="api", instance="b"}
+        values: 1+0x30 stale
+    alert_rule_test:
+      - alertname: HexhailStageDown
+        eval_time: 30m
+        exp_alerts: []
+      - alertname: HexhailStageDown
+        eval_time: 33m
+        exp_alerts: &no_api
+          - exp_labels: {severity: critical, stage: api}
+            exp_annotations: {summary: "No api is running"}
+      - alertname: HexhailStageDown
+        eval_time: 25h
+        exp_alerts: *no_api
+
   - name: ProcessDown fires on a failing scrape
     interval: 1m
     input_series:

@@ -3,10 +3,12 @@ groups:
   - name: hexhail
     rules:
       - alert: HexhailStageDown
+        # Not everyone runs the API, so it is missed only if it has reported in the last week.
         expr: >
           absent(hexhail_ready{stage="gate"})
           or absent(hexhail_ready{stage="matcher"})
           or absent(hexhail_ready{stage="dispatcher"})
+          or (absent(hexhail_ready{stage="api"}) and on (stage) present_over_time(hexhail_ready{stage="api"}[1w]))
         for: 1m
         labels: {severity: critical}
         annotations: {summary: "No {{ $labels.stage }} is running"}

@@ -56,6 +56,18 @@ def test_every_process_has_a_budget_the_dispatcher_a_volume_and_each_stage_its_s
     assert api["envFrom"][-1] == {"secretRef": {"name": "own"}}
 
 
+def test_the_api_serves_on_while_it_is_taken_out_of_its_service():
+    def pod(values):
+        return workloads(render(values))["taxi-hexhail-api"]["spec"]["template"]["spec"]
+
+    slow = pod({"api": {"drainSeconds": 60}})
+
+    assert pod({})["containers"][0]["lifecycle"]["preStop"]["exec"]["command"] == ["sleep", "15"]
+    assert slow["containers"][0]["lifecycle"]["preStop"]["exec"]["command"] == ["sleep", "60"]
+    assert slow["terminationGracePeriodSeconds"] == 90
+    assert "lifecycle" not in pod({"api": {"drainSeconds": 0}})["containers"][0]
+
+
 def start(objects, pod, folder):
     """As a kubelet would, but that the container's folders are inside `folder`."""
     (container,) = pod["containers"]

@@ -8,7 +8,7 @@ serviceAccountName: ""
 
 # Any of docs/settings.md, for every process. Give `bootstrap` here or in hexhail.toml, over which these win.
 settings:
-  host: 0.0.0.0
+  host: 0.0.0.0  # In a cluster with IPv6, "::".
   log_format: json
 
 # Settings that are secret, such as sasl_password and api_key.
@@ -43,6 +43,8 @@ api:
   replicas: 2
   port: 8000
   metricsPort: 9400
+  # A pod that is to stop serves on for so long, while the Service and any balancer stop sending it calls.
+  drainSeconds: 15
   resources: {requests: {cpu: 500m, memory: 384Mi}}
   storage: {size: 20Gi, className: ""}
 

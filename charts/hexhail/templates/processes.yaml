@@ -7,6 +7,7 @@
 {{- $labels := include "hexhail.labels" (list $ $process) }}
 {{- $metricsPort := int ($own.metricsPort | default $own.port) }}
 {{- $probed := ternary "http" "metrics" $isApi }}
+{{- $drainSeconds := int $own.drainSeconds }}
 ---
 apiVersion: apps/v1
 kind: {{ ternary "Deployment" "StatefulSet" (empty $own.storage) }}
@@ -41,6 +42,7 @@ spec:
         {{- with $own.podAnnotations }}{{ toYaml . | nindent 8 }}{{ end }}
     spec:
       enableServiceLinks: false
+      terminationGracePeriodSeconds: {{ add 30 $drainSeconds }}
       securityContext:
         runAsNonRoot: true
         runAsUser: 1000
@@ -91,6 +93,11 @@ spec:
             httpGet: {path: /readyz, port: {{ $probed }}}
             periodSeconds: 5
             timeoutSeconds: 3
+          {{- if $drainSeconds }}
+          lifecycle:
+            preStop:
+              exec: {command: [sleep, {{ quote $drainSeconds }}]}
+          {{- end }}
           resources: {{ toJson $own.resources }}
           securityContext:
             allowPrivilegeEscalation: false
