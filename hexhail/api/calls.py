@@ -1,4 +1,4 @@
-"""Lets a call in: who it is from, whether they have called too often, and whether the API can serve."""
+"""Lets a call in: who it is from, how often they call, what it asks, and whether the API can serve."""
 
 import time
 from collections import Counter
@@ -8,6 +8,7 @@ from fastapi import Depends, Request
 from fastapi.security import HTTPBearer
 
 from hexhail.api.backend import Backend
+from hexhail.api.query_names import check_query_names
 from hexhail.api.refusals import RefusalError, unavailable
 from hexhail.api.tokens import LOCAL_OPERATOR, Caller, unauthenticated
 
@@ -29,6 +30,7 @@ class Authentication(HTTPBearer):
         caller = await self.caller_of(request)
         if caller.role != "operator":
             self._count(caller, backend.settings.api_rate_limit)
+        check_query_names(request)
         if trouble := backend.trouble():
             raise unavailable(trouble)
         return AdmittedCall(backend, caller, request)

@@ -24,6 +24,7 @@ def _split(given: list[str]) -> list[str]:
 Id = Annotated[
     str, Path(json_schema_extra={**_AS_ID}), AfterValidator(lambda part: to_identifier(unquote(part)))
 ]
+MaybeId = Annotated[str | None, Query(json_schema_extra={**_AS_ID}), AfterValidator(to_identifier)]
 Latitude = Annotated[float, Query(ge=-90, le=90, allow_inf_nan=False, examples=[40.757])]
 Longitude = Annotated[float, Query(ge=-180, le=180, allow_inf_nan=False, examples=[-73.986])]
 MaybeLatitude = Annotated[float | None, Query(ge=-90, le=90, allow_inf_nan=False)]

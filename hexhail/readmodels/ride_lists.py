@@ -24,6 +24,16 @@ class LiveRide(NamedTuple):
     city: str
 
 
+class Wanted(NamedTuple):
+    """Rides that were received from `since` on, and have all that is given here."""
+
+    statuses: Sequence[str]
+    city: str | None = None
+    rider_id: str | None = None
+    driver_id: str | None = None
+    since: int = 0
+
+
 class Due(NamedTuple):
     """Rides by `ride_tables.due_at`."""
 
@@ -34,6 +44,12 @@ class Due(NamedTuple):
     only_riders_last: bool = False
 
 
+_INDEXES = {
+    "rider_id": "rides_by_rider",
+    "driver_id": "rides_by_driver",
+    "city": "rides_by_city",
+    "status": "rides_by_status",
+}
 _decode_live_rides = json.Decoder(list[LiveRide]).decode
 _IS_RIDERS_LAST = """NOT EXISTS (
     SELECT 1 FROM rides later WHERE later.rider_id = rides.rider_id AND later.received_at > rides.due_at
@@ -61,18 +77,18 @@ class RideLists:
         events: list[Record] = orjson.loads(f"[{packed or ''}]")
         return events
 
-    async def page(
-        self, statuses: Sequence[str], city: str | None, since: int, before: Position, most: int
-    ) -> list[Record]:
-        """Newest first. Each status has its own stretch of an index, and SQLite merges them."""
-        index = "rides_by_city" if city else "rides_by_status"
+    async def page(self, wanted: Wanted, before: Position, most: int) -> list[Record]:
+        """Newest first. SQLite merges one walk along an index for each status."""
+        columns = {"rider_id": wanted.rider_id, "driver_id": wanted.driver_id, "city": wanted.city}
+        equal = {column: value for column, value in columns.items() if value is not None}
         of_one = f"""
-            SELECT received_at, ride_id, event FROM rides INDEXED BY {index}
-            WHERE status = ? {"AND city = ?" if city else ""}
+            SELECT received_at, ride_id, event FROM rides INDEXED BY {_INDEXES[next(iter(equal), "status")]}
+            WHERE status = ? {"".join(f"AND {column} = ? " for column in equal)}
             AND received_at >= ? AND (received_at, ride_id) < (?, ?)
         """
-        merged = f"{' UNION ALL '.join([of_one] * len(statuses))} ORDER BY 1 DESC, 2 DESC LIMIT ?"
-        given = [each for status in statuses for each in (status, *filter(None, [city]), since, *before)]
+        merged = f"{' UNION ALL '.join([of_one] * len(wanted.statuses))} ORDER BY 1 DESC, 2 DESC LIMIT ?"
+        rest = (*equal.values(), wanted.since, *before)
+        given = [each for status in wanted.statuses for each in (status, *rest)]
         events = await self._events(f"SELECT value FROM ({merged}) JOIN events ON id = event", *given, most)
         return sorted(events, key=lambda event: (event["receivedAt"], event["rideId"]), reverse=True)
 

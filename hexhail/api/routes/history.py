@@ -6,9 +6,10 @@ from fastapi import APIRouter, Query, Response
 
 from hexhail.api import spec
 from hexhail.api.calls import AdmittedCall, Call
-from hexhail.api.parameters import CityName, Cursor, Id, Statuses, Time
+from hexhail.api.parameters import CityName, Cursor, Id, MaybeId, Statuses, Time
 from hexhail.api.responses import json_response
 from hexhail.api.rides import event_to_ride, shown_to
+from hexhail.readmodels.ride_lists import Wanted
 from hexhail.readmodels.rides import Position, Record
 from processors.schema.events import RideStatus
 from processors.schema.fields import LAST_MS
@@ -47,6 +48,8 @@ async def list_rides(
     call: Call,
     status: Statuses = None,
     city: CityName = None,
+    riderId: MaybeId = None,
+    driverId: MaybeId = None,
     since: Time = None,
     until: Time = None,
     limit: PageSize = 20,
@@ -54,9 +57,8 @@ async def list_rides(
 ) -> Response:
     """Anyone's rides that were received from `since` and before `until`."""
     call.caller.must_be("operator")
-    events = await call.backend.ride_lists.page(
-        status or get_args(RideStatus), city, since or 0, _position(cursor, until or LAST_MS), limit + 1
-    )
+    wanted = Wanted(status or get_args(RideStatus), city, riderId, driverId, since or 0)
+    events = await call.backend.ride_lists.page(wanted, _position(cursor, until or LAST_MS), limit + 1)
     return json_response(_page([*map(event_to_ride, events)], limit, "receivedAt"))
 
 

@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from hexhail.readmodels.ride_lists import MOST_COUNTED, Due, RideLists
+from hexhail.readmodels.ride_lists import MOST_COUNTED, Due, RideLists, Wanted
 from hexhail.readmodels.rides import RideReadModel
 from tests.hexhail.readmodels.test_rides import END_OF_TIME, add, completed
 
@@ -36,8 +36,11 @@ def ask(file, query, *arguments):
         return thread.submit(asyncio.run, getattr(lists, query)(*arguments)).result()
 
 
-def page(file, statuses, city=None, since=0, before=END_OF_TIME, most=9):
-    return [ride["rideId"] for ride in ask(file, "page", statuses, city, since, before, most)]
+def page(file, statuses, city=None, since=0, before=END_OF_TIME, most=9, **people):
+    return [
+        ride["rideId"]
+        for ride in ask(file, "page", Wanted(statuses, city, since=since, **people), before, most)
+    ]
 
 
 def due(file, wanted, city=None):

@@ -2,6 +2,7 @@
 
 import pytest
 
+from hexhail.api.routes import live_map
 from partitioners.cells import point_at
 from tests.hexhail.api.served.service import at, bearer, new_city, refusal
 
@@ -27,7 +28,44 @@ def test_rides_are_listed_by_status_and_time_in_pages(api):
     assert listed(city="nowhere") == listed(until=since) == ([], None)
 
 
-@pytest.mark.parametrize("query", ["status=lost", "since=yesterday", "limit=201", "cursor=x"])
+def test_rides_are_listed_by_rider_and_by_driver(api):
+    city = new_city()
+    for ride, rider in (("ann-1", "ann"), ("bob-1", "bob"), ("ann-2", "ann")):
+        api.book(ride, city, rider)
+    api.act("ann-1", "assign", driverId="cy")
+    api.act("ann-1", "complete", driverId="cy")
+    api.act("bob-1", "assign", driverId="cy")
+
+    def listed(**query):
+        return [ride["rideId"] for ride in api.json("/rides", **query)["results"]]
+
+    assert listed(riderId="ann") == ["ann-2", "ann-1"]
+    assert listed(driverId="cy") == ["bob-1", "ann-1"]
+    assert listed(driverId="cy", riderId="ann", city="other") == ["ann-1"]
+    assert listed(driverId="cy", status=["matched", "cancelled"]) == ["bob-1"]
+    assert listed(riderId="ann", cursor=api.json("/rides", riderId="ann", limit=1)["next"]) == ["ann-1"]
+    assert listed(driverId="ann") == listed(riderId="ann", city="nowhere") == []
+
+
+def test_every_route_refuses_a_parameter_that_it_does_not_know(api):
+    paths = api.json("/openapi.json")["paths"]
+    calls = [(method, path) for path in paths for method in paths[path]]
+    calls += [("get", route.path) for route in live_map.router.routes if route.path.count("/") == 2]
+
+    for method, path in [*calls, ("get", "/metrics")]:
+        response = api.request(method, path, params={"colour": "red"})
+        assert refusal(response) == (422, "invalid"), path
+        assert response.json()["detail"].startswith("colour: "), path
+    assert [api.get(path).status_code for path in ("/?ride=1", "/healthz?a=1", "/readyz?a=1")] == [200] * 3
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        *("status=lost", "since=yesterday", "limit=201", "cursor=x"),
+        *("driver_id=x", "DriverId=x", "driverId=", "riderId=%20", "riderId=a&riderId=b"),
+    ],
+)
 def test_a_query_that_makes_no_sense_is_refused_by_name(api, query):
     response = api.get(f"/rides?{query}")
 
