@@ -8,6 +8,7 @@ from contextlib import suppress
 from confluent_kafka import KafkaException, Message
 from msgspec.structs import replace
 
+from processors.rules import is_ahead
 from processors.schema.pings import Ping, decode_ping
 from processors.schema.topics import DRIVER_LOCATIONS
 from topology.clock import now_ms
@@ -23,9 +24,14 @@ _LOOKED_BACK = 5000
 _LOOK_BACK_S = 10
 
 
-def newer_of(known: Ping, ping: Ping) -> Ping:
-    """One that signs off with no position takes the rest from the other."""
-    older, newer = (ping, known) if (known.timestamp or 0) > (ping.timestamp or 0) else (known, ping)
+def newer_of(known: Ping, ping: Ping, now: int) -> Ping:
+    """One that signs off with no position takes the rest from the other.
+
+    A known ping that a fast clock stamped gives way to whichever comes next.
+    """
+    known_at = known.timestamp or 0
+    is_late = known_at > (ping.timestamp or 0) and not is_ahead(known_at, now)
+    older, newer = (ping, known) if is_late else (known, ping)
     if newer.latitude is None:
         return replace(older, status=newer.status, timestamp=newer.timestamp)
     return newer
@@ -71,7 +77,7 @@ class LocationReader:
             for message in messages:
                 with suppress(ValueError, RecursionError):
                     ping = decode_ping(message.value() or b"")
-                    newest[ping.driver_id] = newer_of(newest.get(ping.driver_id, ping), ping)
+                    newest[ping.driver_id] = newer_of(newest.get(ping.driver_id, ping), ping, now_ms())
         return [*newest.values()]
 
     def stop(self) -> None:

@@ -11,7 +11,7 @@ from confluent_kafka import KafkaException, Message
 from hexhail.readmodels.locations import LocationReader, newer_of
 from hexhail.readmodels.signals import Signals
 from hexhail.readmodels.updater import skip
-from processors.rules import to_ms
+from processors.rules import is_ahead, to_ms
 from processors.schema.pings import Ping, decode_ping
 from processors.schema.records import is_halo_copy
 from topology.clock import Every, now_ms
@@ -35,6 +35,8 @@ class DriverPositions:
         self._reader = LocationReader(settings, admin)
         self._wanted, self._wanted_at = asyncio.Event(), -inf
         self._last: dict[str, Ping] = {}
+        self._ahead: dict[str, Ping] = {}
+        """Those that were dated ahead at the last sweep. Their age cannot be told from their time."""
         self._per_second: Counter[int] = Counter()
         self._is_current = asyncio.Event()
         self._looking_back: asyncio.Task[None] | None = None
@@ -125,7 +127,7 @@ class DriverPositions:
     def _keep(self, ping: Ping) -> None:
         known, key = self._last.get(ping.driver_id), ("position", ping.driver_id)
         if known:
-            self._last[ping.driver_id] = newer_of(known, ping)
+            self._last[ping.driver_id] = newer_of(known, ping, now_ms())
         elif len(self._last) < MAX_DRIVERS or key in self._signals:
             self._last[ping.driver_id] = ping
         self._signals.send(key)
@@ -133,7 +135,12 @@ class DriverPositions:
     def _sweep(self, now: int) -> None:
         kept_ms = max(self._ttl_ms, _REMEMBERED_MS if len(self._last) < MAX_DRIVERS else 0)
         since_ms, since_s = now - kept_ms, now // 1000 - RATE_WINDOW_S
-        self._last = {name: ping for name, ping in self._last.items() if (ping.timestamp or 0) >= since_ms}
+        self._last = {
+            name: ping
+            for name, ping in self._last.items()
+            if (ping.timestamp or 0) >= since_ms and self._ahead.get(name) is not ping
+        }
+        self._ahead = {name: ping for name, ping in self._last.items() if is_ahead(ping.timestamp or 0, now)}
         self._per_second = Counter({at: count for at, count in self._per_second.items() if at >= since_s})
 
     def close(self) -> None:
