@@ -14,7 +14,8 @@ from tests.system import ROOT
 from topology.runners.matcher import faust_internals
 
 MODULES = [faust_internals, uvicorn_internals]
-OUR_OWN = {"__init__", "shorten_idle_fetches", "_end_now", "abort_connections"}
+OUR_OWN = {"__init__", "shorten_idle_fetches", "_end_now", "abort"}
+OUR_OWN |= {"_parse", "_decline_upgrade", "_refuse", "_report"}
 
 
 def overrides():
@@ -46,10 +47,22 @@ def test_what_is_overridden_is_still_there_with_the_same_parameters(kind, name):
     [
         *((Consumer, name) for name in ("_acked", "_acked_index", "_thread")),
         (AIOKafkaConsumerThread, "_consumer"),
-        (uvicorn_internals.Server.__base__, "server_state.connections"),
         (AIOKafkaConsumer, "_fetcher"),
         *((Fetcher, name) for name in ("_prefetch_backoff", "_fetch_max_wait_ms")),
-        *((HttpToolsProtocol, name) for name in ("transport", "send_400_response")),
+        *(
+            (HttpToolsProtocol, name)
+            for name in (
+                "transport",
+                "send_400_response",
+                "cycle.body",
+                "cycle.disconnected",
+                "url",
+                "headers",
+                "loop",
+                "parser",
+                "_unset_keepalive_if_required",
+            )
+        ),
     ],
 )
 def test_what_is_reached_into_is_still_in_use(kind, name):

@@ -14,8 +14,10 @@ from starlette.middleware.cors import CORSMiddleware
 from hexhail.api import spec
 from hexhail.api.backend import Backend
 from hexhail.api.calls import admit
+from hexhail.api.connections import Connections
 from hexhail.api.guard import Guard
 from hexhail.api.metrics import ApiMetrics, Measuring
+from hexhail.api.query_names import check_query_names
 from hexhail.api.refusals import RefusalError, invalid, unavailable
 from hexhail.api.responses import json_response, refusal_response
 from hexhail.api.routes import (
@@ -49,7 +51,7 @@ async def _on_no_route(_: Request, error: HTTPException) -> Response:
     return json_response(body, error.status_code, error.headers)
 
 
-def new_app(backend: Backend) -> FastAPI:
+def new_app(backend: Backend, connections: Connections) -> FastAPI:
     app = FastAPIOffline(
         static_url="/docs/static",
         favicon_url="/map/static/icon.svg",
@@ -66,9 +68,9 @@ def new_app(backend: Backend) -> FastAPI:
             HTTPException: _on_no_route,
         },
     )
-    app.state.backend, app.state.streams = backend, Counter()
-    app.state.metrics = metrics = ApiMetrics(backend, app.state.streams)
-    app.add_middleware(Guard, settings=backend.settings)
+    app.state.backend, app.state.connections, app.state.streams = backend, connections, Counter()
+    app.state.metrics = metrics = ApiMetrics(backend, connections, app.state.streams)
+    app.add_middleware(Guard, settings=backend.settings, connections=connections)
     if origins := backend.settings.api_cors_origins:
         app.add_middleware(
             CORSMiddleware,
@@ -96,6 +98,7 @@ def new_app(backend: Backend) -> FastAPI:
     @app.get("/metrics", include_in_schema=False)
     async def show_metrics(request: Request) -> Response:
         (await admit.caller_of(request)).must_be("operator")
+        check_query_names(request)
         return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
     if backend.settings.has_login:

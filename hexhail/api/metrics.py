@@ -5,11 +5,12 @@ from collections import Counter
 from collections.abc import Iterator
 
 import prometheus_client
-from prometheus_client.core import GaugeMetricFamily, Metric
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from hexhail.api.backend import Backend
+from hexhail.api.connections import Connections
 from topology.telemetry.metrics import of_stage
 
 _BUCKETS_S = (0.0025, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 10)
@@ -17,8 +18,8 @@ _NO_ROUTE = "other"
 
 
 class ApiMetrics(Collector):
-    def __init__(self, backend: Backend, streams: Counter[object]) -> None:
-        self._backend, self._streams = backend, streams
+    def __init__(self, backend: Backend, connections: Connections, streams: Counter[object]) -> None:
+        self._backend, self._connections, self._streams = backend, connections, streams
         self._calls = prometheus_client.Counter(
             "hexhail_api_calls", "Calls answered.", ["route", "status"], registry=None
         )
@@ -46,10 +47,17 @@ class ApiMetrics(Collector):
         return of_stage("api", (*self._gauges(), *self._calls.collect(), *self._seconds.collect()))
 
     def _gauges(self) -> Iterator[Metric]:
-        backend = self._backend
+        backend, connections = self._backend, self._connections
         yield GaugeMetricFamily("hexhail_ready", "Whether /readyz passes.", not backend.why_not_ready())
         yield GaugeMetricFamily("hexhail_api_streams", "Open streams.", self._streams[None])
-        yield GaugeMetricFamily("hexhail_api_max_streams", "The setting.", backend.settings.api_max_streams)
+        yield GaugeMetricFamily("hexhail_api_max_streams", "Their limit.", connections.capacity.streams)
+        yield GaugeMetricFamily("hexhail_api_connections", "Open connections.", len(connections))
+        closed = CounterMetricFamily(
+            "hexhail_api_closed_connections", "Connections that a limit closed.", labels=["limit"]
+        )
+        for limit, count in connections.closed.items():
+            closed.add_metric([limit], count)
+        yield closed
         if provider := backend.verifier.provider:
             yield GaugeMetricFamily(
                 "hexhail_api_keys_age_seconds", "Since the JWKS was read.", provider.age_s

@@ -1,15 +1,20 @@
-"""Server-sent events: how many may be open, and what each kind sends."""
+"""Server-sent events: how many may be open, and what each kind sends.
+
+A stream stands still at a `yield` for as long as its client does not read. So it takes one record at a time
+from the view, and keeps only bytes there: parsed, a ride's `metadata` can take twenty times its size.
+"""
 
 import asyncio
 import time
 from collections import Counter
 from collections.abc import AsyncGenerator
 from contextlib import ExitStack, aclosing, suppress
+from typing import NamedTuple
 
 import orjson
 from fastapi.sse import EventSourceResponse, format_sse_event
 from msgspec import to_builtins
-from starlette.types import Receive, Scope, Send
+from starlette.types import Message, Receive, Scope, Send
 
 from hexhail.api.calls import AdmittedCall
 from hexhail.api.refusals import RefusalError
@@ -17,6 +22,7 @@ from hexhail.api.responses import refusal_response
 from hexhail.api.rides import find_ride, may_read, shown_to
 from hexhail.readmodels.rides import Record
 from processors.schema.events import FINAL
+from processors.schema.pings import Ping
 from topology.clock import now_ms
 
 MAX_PER_CALLER = 8
@@ -24,7 +30,6 @@ _HEARTBEAT_S = 15
 _HEARTBEAT = b":\n\n"
 _RECENT_MESSAGES = 50
 """Among which is the ride in hand, however many next ones were offered since."""
-_SLICE = 100
 
 Chunks = AsyncGenerator[bytes]
 
@@ -35,10 +40,10 @@ class Stream(EventSourceResponse):
         self._call, self._chunks = call, chunks
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        backend, caller, request = self._call
+        _, caller, request = self._call
         streams: Counter[object] = request.app.state.streams
         problem = None
-        if streams[None] >= backend.settings.api_max_streams:
+        if streams[None] >= request.app.state.connections.capacity.streams:
             problem = f"this replica has its {streams[None]} streams open"
         elif caller.role != "operator" and streams[caller[:2]] >= MAX_PER_CALLER:
             problem = f"a {caller.role} may have {MAX_PER_CALLER} streams open"
@@ -46,10 +51,16 @@ class Stream(EventSourceResponse):
             return await refusal_response(RefusalError(429, "too_many_streams", problem))(
                 scope, receive, send
             )
+
+        async def send_in_turn(message: Message) -> None:
+            await send(message)
+            # A stream with much to catch up on would otherwise keep the loop from all other calls.
+            await asyncio.sleep(0)
+
         streams.update([None, caller[:2]])
         try:
             async with aclosing(self._chunks):
-                return await super().__call__(scope, receive, send)
+                return await super().__call__(scope, receive, send_in_turn)
         finally:
             streams.subtract([None, caller[:2]])
             if not streams[caller[:2]]:
@@ -73,66 +84,91 @@ async def _changes(call: AdmittedCall, changed: asyncio.Event) -> bool:
     return False
 
 
+class _RideStep(NamedTuple):
+    """What a ride's stream does next."""
+
+    sequence: int | None = None
+    """Of the next event, if there is one."""
+    chunk: bytes = b""
+    """Empty if that event is not the caller's to read."""
+    is_last: bool = False
+    matched_driver: str | None = None
+
+
+def _next_step(call: AdmittedCall, ride_id: str, after: int) -> _RideStep:
+    rides, caller = call.backend.rides, call.caller
+    if (ride := find_ride(rides, ride_id)) is None:
+        return _RideStep(is_last=True)
+    for event in rides.events(ride, after, 1):
+        chunk = _event("ride", shown_to(caller, event), event["sequence"]) if may_read(caller, event) else b""
+        return _RideStep(event["sequence"], chunk)
+    is_last = ride["status"] in FINAL or not may_read(caller, ride)
+    return _RideStep(is_last=is_last, matched_driver=ride["driverId"] if ride["matchedAt"] else None)
+
+
+def _position(ping: Ping) -> bytes:
+    place = {"latitude": ping.latitude, "longitude": ping.longitude, "heading": ping.heading}
+    return _event("position", {"type": "position", "driverId": ping.driver_id, **place, "at": ping.timestamp})
+
+
 async def ride_stream(call: AdmittedCall, ride_id: str, after: int) -> Chunks:
     """Until the ride has ended, or is no longer the driver's."""
-    (backend, caller, _), changed, pinged_at = call, asyncio.Event(), None
+    backend, changed, pinged_at = call.backend, asyncio.Event(), None
     yield _HEARTBEAT
     with backend.signals.listening(("ride", ride_id), changed):
         while _may_go_on(call):
             changed.clear()
-            if (ride := find_ride(backend.rides, ride_id)) is None:
+            if (step := _next_step(call, ride_id, after)).is_last:
                 return
-            while events := backend.rides.events(ride, after, _SLICE):
-                after = events[-1]["sequence"]
-                for event in events:
-                    if may_read(caller, event):
-                        yield _event("ride", shown_to(caller, event), event["sequence"])
-            if changed.is_set():
+            if step.sequence is not None:
+                after = step.sequence
+                yield step.chunk
                 continue
-            if ride["status"] in FINAL or not may_read(caller, ride):
-                return
             with ExitStack() as watching:
-                if ride["matchedAt"]:
+                if driver_id := step.matched_driver:
                     backend.positions.want()
-                    watching.enter_context(backend.signals.listening(("position", ride["driverId"]), changed))
-                    if (ping := backend.positions.of(ride["driverId"])) and ping.timestamp != pinged_at:
+                    watching.enter_context(backend.signals.listening(("position", driver_id), changed))
+                    if (ping := backend.positions.of(driver_id)) and ping.timestamp != pinged_at:
                         pinged_at = ping.timestamp
-                        place = {
-                            "latitude": ping.latitude,
-                            "longitude": ping.longitude,
-                            "heading": ping.heading,
-                        }
-                        yield _event(
-                            "position",
-                            {"type": "position", "driverId": ping.driver_id, **place, "at": pinged_at},
-                        )
+                        yield _position(ping)
                 if not await _changes(call, changed):
                     yield _HEARTBEAT
 
 
+def _next_message(call: AdmittedCall, driver_id: str, after: int) -> tuple[int, bytes] | None:
+    """Its offset, and the event."""
+    for offset, message in call.backend.rides.inbox(driver_id, after, 1):
+        return offset, _event(message["type"], message, offset)
+    if (advised := call.backend.advice.of(driver_id, now_ms())) and advised.offset > after:
+        return advised.offset, _event("reposition", to_builtins(advised.advice), advised.offset)
+    return None
+
+
+def _standing_offsets(call: AdmittedCall, driver_id: str) -> tuple[list[int], int]:
+    """Those of the offers and assignments that still stand, and the inbox's last."""
+    recent = call.backend.rides.last_in_inbox(driver_id, _RECENT_MESSAGES)
+    last_by_ride = {message["rideId"]: (offset, message) for offset, message in recent}
+    standing = sorted(offset for offset, message in last_by_ride.values() if _still_stands(call, message))
+    return standing, recent[-1][0] if recent else -1
+
+
 async def inbox_stream(call: AdmittedCall, driver_id: str, after: int | None) -> Chunks:
     """A new stream begins with the offers, assignments and advice that still stand."""
-    backend, changed, standing = call.backend, asyncio.Event(), []
+    changed, standing = asyncio.Event(), list[int]()
     if after is None:
-        recent = backend.rides.last_in_inbox(driver_id, _RECENT_MESSAGES)
-        last_by_ride = {message["rideId"]: offset for offset, message in recent}
-        standing = [
-            each for each in recent if each[0] in last_by_ride.values() and _still_stands(call, each[1])
-        ]
-        after = recent[-1][0] if recent else -1
+        standing, after = _standing_offsets(call, driver_id)
     yield _HEARTBEAT
-    for offset, message in standing:
-        yield _event(message["type"], message, offset)
-    with backend.signals.listening(("inbox", driver_id), changed):
+    for offset in standing:
+        # It may have been erased meanwhile.
+        if (found := _next_message(call, driver_id, offset - 1)) and found[0] == offset:
+            yield found[1]
+    with call.backend.signals.listening(("inbox", driver_id), changed):
         while _may_go_on(call):
             changed.clear()
-            while messages := backend.rides.inbox(driver_id, after, _SLICE):
-                for after, message in messages:
-                    yield _event(message["type"], message, after)
-            if (advised := backend.advice.of(driver_id, now_ms())) and advised.offset > after:
-                after = advised.offset
-                yield _event("reposition", to_builtins(advised.advice), after)
-            if not await _changes(call, changed):
+            if found := _next_message(call, driver_id, after):
+                after, chunk = found
+                yield chunk
+            elif not await _changes(call, changed):
                 yield _HEARTBEAT
 
 

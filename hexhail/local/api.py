@@ -1,10 +1,10 @@
 """Whether and where `up` and `demo` run the API."""
 
 import logging
-import socket
 from importlib.util import find_spec
 
 from hexhail.local.broker import LOOPBACK, free_port
+from topology.listening import open_listener
 from topology.settings import Settings
 from topology.settings.process import is_loopback
 
@@ -25,7 +25,7 @@ def with_local_api(settings: Settings) -> Settings | None:
         settings = settings.model_copy(update={"host": LOOPBACK})
     if "api_port" not in settings.model_fields_set:
         try:
-            socket.create_server((LOOPBACK, settings.api_port)).close()
+            open_listener(settings.host, settings.api_port).close()
         except OSError:
             settings = settings.model_copy(update={"api_port": free_port()})
     return settings

@@ -8,6 +8,7 @@ from pydantic import SecretStr, field_validator, model_validator
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
 from processors.rules import Rules
+from topology.listening import address_of
 from topology.settings.api import ApiSettings
 from topology.settings.environment import ENV_PREFIX, Environment
 from topology.settings.kafka import KafkaSettings
@@ -50,8 +51,8 @@ class Settings(BaseSettings, Rules, KafkaSettings, ProcessSettings, ApiSettings)
 
     @property
     def api_url(self) -> str:
-        host = "127.0.0.1" if self.host == "0.0.0.0" else self.host
-        return f"http://{f'[{host}]' if ':' in host else host}:{self.api_port}/"
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host)
+        return f"http://{address_of(host, self.api_port)}/"
 
     def to_environment(self) -> dict[str, str]:
         """An environment that gives a child process exactly these settings."""

@@ -41,6 +41,12 @@ class ProcessSettings(BaseModel):
     host: str = "127.0.0.1"
     metrics_port: int | None = Field(None, ge=1, le=65_533)
 
+    @field_validator("host")
+    @classmethod
+    def _without_brackets(cls, given: str) -> str:
+        """An IPv6 address may be written as in a URL."""
+        return given.removeprefix("[").removesuffix("]")
+
     @field_validator("state_dir")
     @classmethod
     def _absolute(cls, given: Path) -> Path:

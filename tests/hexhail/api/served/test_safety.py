@@ -164,6 +164,56 @@ def test_without_a_key_foreign_hosts_and_origins_are_refused(api, keyed, headers
     assert keyed.get("/surge", headers=headers | bearer("rider", "r")).status_code == 200
 
 
+@pytest.mark.parametrize(
+    "header",
+    [
+        "Forwarded",
+        "Via",
+        "X-Forwarded-For",
+        "X-Forwarded-Proto",
+        "X-Real-IP",
+        "CF-Connecting-IP",
+        "X-Envoy-Internal",
+    ],
+)
+def test_without_a_key_a_call_through_a_proxy_is_refused(api, keyed, header):
+    response = api.get("/rides", headers={header: "127.0.0.1"})
+
+    assert refusal(response) == (403, "forbidden")
+    assert header.lower() in response.json()["detail"]
+    assert api.get("/readyz", headers={header: "127.0.0.1"}).status_code == 200
+    assert keyed.get("/surge", headers={header: "127.0.0.1"} | bearer("rider", header)).status_code == 200
+
+
+def test_without_a_key_the_protocol_that_nginx_speaks_to_its_upstream_is_refused(api, keyed):
+    def status(replica):
+        with socket.create_connection(
+            (replica.base_url.host, replica.base_url.port), timeout=60
+        ) as connection:
+            login = f"Authorization: Bearer {token('operator', 'ops')}"
+            connection.sendall(f"GET /rides HTTP/1.0\r\nHost: 127.0.0.1\r\n{login}\r\n\r\n".encode())
+            return connection.recv(12)[-3:]
+
+    assert (status(api), status(keyed)) == (b"403", b"200")
+
+
+def test_a_rider_is_not_shown_whom_an_operator_excluded_nor_a_strangers_words(api, keyed):
+    rider, point = bearer("rider", "caller"), new_city()
+    assert api.book("phoned", point, "caller", excludedDriverIds=["barred"])["excludedDriverIds"] == [
+        "barred"
+    ]
+    api.post("/rides/phoned/cancel", json={"driverId": "stranger", "cancelReason": "private"})
+    api.act("phoned", "cancel", riderId="caller")
+    own = keyed.post("/rides", json=at(point, excludedDriverIds=["disliked"]), headers=rider).json()
+
+    events = keyed.get("/rides/phoned/events", headers=rider).text
+    assert "rejected" in events
+    assert "private" in api.get("/rides/phoned/events").text
+    seen = events + keyed.get("/riders/caller/rides", headers=rider).text
+    assert [word for word in ("barred", "stranger", "private") if word in seen] == []
+    assert own["excludedDriverIds"] == ["disliked"]
+
+
 def test_without_a_key_the_api_does_not_start_beyond_loopback():
     result = hexhail("api", "--host", "192.0.2.1")
 
