@@ -195,7 +195,7 @@ def compare(
     every = [each.trip for each in driven]
     fleets = [*dict.fromkeys(drivers or (max(1, round(most_at_once(every) * n)) for n in (_AMPLE, _SCARCE)))]
     uncounted, played = (
-        sum(trip.start_s < (limit - began_at).total_seconds() for trip in every)
+        sum(trip.wall_time(began_at, timezone) < limit for trip in every)
         for limit in (counts_from or datetime.min, until or datetime.max)
     )
     if played <= uncounted:

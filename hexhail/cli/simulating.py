@@ -189,9 +189,11 @@ def replay(
 ) -> None:
     """Replay a taxi CSV or Parquet file as demand, then audit it."""
     from hexhail.simulator.scenarios import from_taxi_trips
-    from hexhail.trips.demand import read_demand
+    from hexhail.trips.demand import read_demand, typical_pickup
+    from hexhail.warehouse.streams.cities import Cities
 
-    demand = read_demand(file, date_order, columns)
+    locale = Cities(settings).of_pickup(typical_pickup(file, columns))
+    demand = read_demand(file, date_order, columns, str(locale.zone))
     scenario = from_taxi_trips(demand.trips, drivers, speed, seed)._replace(habits=habits)
     click.echo(f"{len(demand.trips):,} trips to replay, {sum(demand.set_aside.values()):,} rows set aside")
     for reason, rows in demand.set_aside.items():

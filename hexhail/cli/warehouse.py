@@ -61,7 +61,7 @@ def _stop_on_signals(house: "Warehouse") -> threading.Event:
 
 @warehouse.command()
 @click.argument("files", nargs=-1, required=True, type=_path)
-@click.option("--city", help="One of the setting `cities`.  [default: the first]")
+@click.option("--city", help="One of the setting `cities`.  [default: that of the pickups]")
 @date_order_option
 @column_option
 @_with_warehouse
@@ -73,16 +73,16 @@ def load(
     columns: dict[str, str],
 ) -> None:
     """Load taxi FILES: CSV, gzip or Parquet. Each is loaded whole, or not at all."""
-    from hexhail.warehouse.loading import load_file
-    from hexhail.warehouse.streams.cities import Cities
+    from hexhail.warehouse.loading import city_of_file, load_file
+    from hexhail.warehouse.streams.cities import NO_CITY, NO_CITY_ADVICE, Cities
 
-    cities, is_new = [*house.settings.warehouse_cities], not house.path.exists()
-    if city not in (None, *cities):
-        raise HexhailError(f"--city must be one of the setting cities: {', '.join(cities)}")
-    locale = Cities(house.settings).by_name[city or cities[0]]
+    cities, is_new = Cities(house.settings), not house.path.exists()
+    if city not in (None, *cities.by_name):
+        raise HexhailError(f"--city must be one of the setting cities: {', '.join(cities.by_name)}")
     for file in files:
         with house.opened(write=True, create=True) as db:
             try:
+                locale = cities.by_name[city] if city else city_of_file(db, file, cities, columns)
                 added, known, rejects, unused = load_file(db, file, locale, date_order, columns)
             except HexhailError:
                 if is_new:
@@ -96,6 +96,9 @@ def load(
             click.echo(f"{rows:>9,} {reason}")
         if unused:
             click.echo(printable(f"Columns left: {', '.join(unused)}"))
+        if locale is NO_CITY:
+            warning = f"the trips of {file.name} are in no known city. {NO_CITY_ADVICE}"
+            click.echo(printable(f"hexhail: {warning}"), err=True)
 
 
 @warehouse.command()

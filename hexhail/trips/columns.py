@@ -9,13 +9,15 @@ from hexhail.tables.header import to_letters
 from topology.errors import HexhailError
 
 TIMES = ("pickup_time", "dropoff_time")
+OFFSETS = ("pickup_offset_min", "dropoff_offset_min")
+"""From UTC, of each of `TIMES` that was given as an instant."""
 COORDINATES = ("pickup_latitude", "pickup_longitude", "dropoff_latitude", "dropoff_longitude")
 ZONES = ("pickup_zone", "dropoff_zone")
 AMOUNTS = ("fare_amount", "total_amount")
 DISTANCES = {"trip_distance": 1, "distance_km": 1.609344, "distance_m": 1609.344}
 """With how many of each make a mile."""
 DETAIL_AMOUNTS = ("tip_amount", "tolls_amount", *DISTANCES, "passenger_count")
-TEXTS = ("driver_id", "vendor_id", "payment_type")
+TEXTS = ("driver_id", "vendor_id", "payment_type", "currency")
 """Only the warehouse reads these two kinds."""
 
 _PICKUP = "(pickup|pu|start|origin)"
@@ -44,6 +46,7 @@ _WITH_DETAILS = _SPELLINGS | {
     "driver_id": "driver(id)?|hacklicense",
     "vendor_id": "vendor(id|name)?",
     "payment_type": "payment(type|method)?",
+    "currency": "currency(code)?",
 }
 _PLACED = "(centroid|location|block)"
 _LESS_USUAL = {
@@ -87,6 +90,13 @@ def to_canonical(name: str) -> str | None:
 
 def in_words(column: str) -> str:
     return column.replace("_", " ").replace("dropoff", "drop-off")
+
+
+def is_position(latitude: float | None, longitude: float | None) -> bool:
+    """A meter without a fix writes 0,0."""
+    if latitude is None or longitude is None:
+        return False
+    return abs(latitude) <= 90 and abs(longitude) <= 180 and (latitude, longitude) != (0, 0)
 
 
 def match_columns(names: Sequence[str], details: bool, chosen: Chosen = NONE_CHOSEN) -> dict[str, list[int]]:

@@ -14,16 +14,20 @@ from hexhail.trips.columns import (
     COORDINATES,
     DETAIL_AMOUNTS,
     NONE_CHOSEN,
+    OFFSETS,
     TEXTS,
     TIMES,
     ZONES,
     Chosen,
     in_words,
+    is_position,
     locate_columns,
     match_columns,
 )
+from hexhail.trips.layouts import layout_of
 from hexhail.trips.source import Source, open_source, path_to_parameters, strict_scan
 from hexhail.trips.times import DATE_ORDERS, infer_date_order, to_iso_time, to_offset_min, to_written_time
+from partitioners.cells import Point
 from topology.errors import HexhailError
 
 _VALUES = {
@@ -34,6 +38,7 @@ _VALUES = {
 }
 # Exports write 0001-01-01 and 9999-12-31 for an unknown time.
 _YEARS = "BETWEEN '1900-01-01' AND '2200-01-01'"
+_ROWS_SAMPLED = 1000
 
 
 @dataclass(frozen=True)
@@ -55,6 +60,21 @@ class TripFile:
     @property
     def has_coordinates(self) -> bool:
         return self.indexes.keys() >= set(COORDINATES)
+
+    @property
+    def layout(self) -> str:
+        return layout_of(self.source.header)
+
+    def typical_pickup(self) -> Point | None:
+        """The middle one by latitude among the first rows, so that a few faulty positions do not count."""
+        if not self.has_coordinates:
+            return None
+        position = ", ".join(to_number(f"f{self.indexes[column]}") for column in COORDINATES[:2])
+        query = f"SELECT {position} FROM ({self.source.scan} LIMIT {_ROWS_SAMPLED})"
+        with _faults_as_one_line(self.path):
+            rows = self.connection.execute(query, path_to_parameters(self.path)).fetchall()
+        points = sorted(row for row in rows if is_position(*row))
+        return points[len(points) // 2] if points else None
 
     @contextmanager
     def rows(
@@ -115,12 +135,12 @@ class TripFile:
         """
 
     def _times(self, types: Mapping[int, str]) -> list[str]:
-        """Both times, and by how much the clocks went forward between them. `types` overrides the file's."""
+        """Both times, and their offsets. `types` overrides the file's."""
         indexes = [self.indexes[column] for column in TIMES]
         fields = [(f"f{index}", types.get(index, self.source.types[index]), self.zone) for index in indexes]
         return [
             *(f"{to_iso_time(*field)} AS {column}" for field, column in zip(fields, TIMES, strict=True)),
-            f"{to_offset_min(*fields[1])} - {to_offset_min(*fields[0])} AS clock_shift_min",
+            *(f"{to_offset_min(*field)} AS {column}" for field, column in zip(fields, OFFSETS, strict=True)),
         ]
 
     def _stage(self, table: str, max_rows: int | None) -> int:
@@ -153,7 +173,7 @@ class TripFile:
                 f"WHEN {column} IS NULL AND NOT {is_missing(field)} THEN 'unreadable {in_words(column)}'"
             )
         return f"""
-            SELECT {", ".join([*TIMES, *_VALUES, *texts])}, clock_shift_min,
+            SELECT {", ".join([*TIMES, *OFFSETS, *_VALUES, *texts])},
                 CASE {" ".join(faults)} END AS fault
             FROM (SELECT *, {", ".join(values)} FROM ({scan}))
         """
@@ -182,7 +202,7 @@ def _canonical_rows(staged: str, date_order: str) -> str:
         for time in TIMES
     ]
     return f"""
-        SELECT row_position, {", ".join([*TIMES, *_VALUES])}, clock_shift_min,
+        SELECT row_position, {", ".join([*TIMES, *OFFSETS, *_VALUES])},
             CASE WHEN fault LIKE 'too % fields' THEN fault {" ".join(faults)} ELSE fault END AS reject_reason
         FROM (SELECT * REPLACE ({", ".join(times)}) FROM ({staged}))
     """

@@ -37,9 +37,10 @@ def to_iso_time(field: str, field_type: str, zone: str | None) -> str:
 
 
 def to_offset_min(field: str, field_type: str, zone: str | None) -> str:
-    """The zone's offset from UTC at an instant. NULL for a wall time."""
+    """The offset from UTC of what `to_iso_time` gives for an instant. NULL for a wall time."""
     instant = _to_instant(field, field_type)
-    return f"date_diff('minute', timezone('UTC', {instant}), timezone('{zone or 'UTC'}', {instant}))"
+    minutes = f"date_diff('minute', timezone('UTC', {instant}), {to_iso_time(field, field_type, zone)})"
+    return f"CASE WHEN {instant} NOT NULL THEN {minutes} END"
 
 
 def _to_instant(field: str, field_type: str) -> str:

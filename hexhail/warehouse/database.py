@@ -85,7 +85,7 @@ class Warehouse:
                 self._check(db, create)
                 if write:
                     with transaction(db):
-                        schema.add_later_columns(db)
+                        schema.bring_up_to_date(db, self.settings)
                 yield db
         except duckdb.Error as error:
             raise HexhailError(f"{self.path}: {str(error).splitlines()[0]}") from error

@@ -39,6 +39,7 @@ def apply_erasures(db: DuckDBPyConnection, since_batch: int) -> int:
     statements = (
         f"UPDATE ods_trips SET rider_id = NULL, {_NO_POSITIONS} {of('rider')}",
         f"UPDATE ods_trips SET driver_id = NULL {of('driver')}",
+        f"UPDATE ride_drivers SET driver_id = NULL {of('driver')}",
         f"DELETE FROM ods_driver_tracks {of('driver')}",
         f"DELETE FROM ods_driver_presence {of('driver')}",
     )

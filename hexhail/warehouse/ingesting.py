@@ -7,7 +7,7 @@ from confluent_kafka import KafkaException
 
 from hexhail.warehouse.database import Warehouse, log, transaction, utc_now
 from hexhail.warehouse.streams.batch import Batch
-from hexhail.warehouse.streams.cities import Cities
+from hexhail.warehouse.streams.cities import NO_CITY_ADVICE, Cities
 from hexhail.warehouse.streams.storing import store
 from processors.schema.records import Incoming, is_halo_copy
 from processors.schema.topics import DRIVER_LOCATIONS
@@ -41,7 +41,8 @@ class Ingest:
         self._ids: dict[str, str] = {}
         self._newest_ms = 0
         self._follower = Follower(settings, "warehouse", IN_BURSTS)
-        self._look_due, self._city_warning_due = Every(_LOOK_FOR_TOPICS_S), Every(30)
+        self._look_due = Every(_LOOK_FOR_TOPICS_S)
+        self._name_warning_due, self._place_warning_due = Every(30), Every(30)
         self._follow_new_partitions()
         self.topics = sorted(self._ids)
         self.absent = sorted(self._batch.readers.keys() - self._ids.keys())
@@ -104,13 +105,15 @@ class Ingest:
         self._ids |= ids
 
     def _warn_of_unknown_cities(self) -> None:
-        if (unknown := self._batch.unknown_cities) and self._city_warning_due():
+        if (unknown := self._batch.unknown_cities) and self._name_warning_due():
             log.warning(
                 "%d trips name an unknown city, such as %s: the setting cities has %s",
                 unknown.total(),
                 ", ".join(f"{name!r:.60}" for name, _ in unknown.most_common(5)),
                 ", ".join(self._cities.by_name),
             )
+        if self._batch.in_no_city and self._place_warning_due():
+            log.warning("%d trips are in no known city. %s", self._batch.in_no_city, NO_CITY_ADVICE)
 
     def _store(self) -> None:
         others = [row for row in self._stored if row[0] not in self._ids]
@@ -128,7 +131,7 @@ class Ingest:
         with self._warehouse.opened(write=True) as db, transaction(db):
             if db.execute(_STORED).fetchall() != self._stored:
                 raise HexhailError(f"another ingest writes to {self._warehouse.path}: run only one")
-            if len(self._batch) or self._batch.truncated:
+            if len(self._batch):
                 store(db, self._batch, utc_now())
             db.execute("DELETE FROM kafka_offsets")
             columns = [*map(list, zip(*offsets, strict=True))]

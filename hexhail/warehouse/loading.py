@@ -11,11 +11,14 @@ from duckdb import DuckDBPyConnection
 
 from hexhail.tables.header import to_letters
 from hexhail.terminal.progress import progress_bar
-from hexhail.trips.columns import DISTANCES, NONE_CHOSEN, Chosen
+from hexhail.trips.columns import DISTANCES, NONE_CHOSEN, OFFSETS, TIMES, Chosen
+from hexhail.trips.layouts import is_of_another_city
 from hexhail.trips.reader import TripFile, open_trip_file
 from hexhail.warehouse.database import next_batch, transaction, utc_now, value_of
 from hexhail.warehouse.erasing import apply_erasures
-from hexhail.warehouse.streams.cities import Locale
+from hexhail.warehouse.schema import ask_for_rebuild
+from hexhail.warehouse.streams.cities import Cities, Locale
+from hexhail.warehouse.streams.trips import NEAR_A_CLOCK_CHANGE_H
 from topology.errors import HexhailError
 
 _AS_READ = """
@@ -32,6 +35,11 @@ class Loaded(NamedTuple):
     rejects: dict[str, int]
     unused: list[str]
     """The file's other columns."""
+
+
+def city_of_file(db: DuckDBPyConnection, path: Path, cities: Cities, chosen: Chosen) -> Locale:
+    file = open_trip_file(db, path, details=True, chosen=chosen)
+    return cities.of_pickup(file.typical_pickup(), is_of_another_city(file.layout))
 
 
 def load_file(
@@ -72,14 +80,27 @@ def _total_of(file: TripFile) -> str | None:
 
 def _add_trips(db: DuckDBPyConnection, file: TripFile, rows: str, city: str, batch: int) -> int:
     miles = ", ".join(f"{column} / {per_mile}" for column, per_mile in DISTANCES.items())
+    offsets = ", ".join(_near_a_clock_change(*end, file.zone) for end in zip(TIMES, OFFSETS, strict=True))
     query = f"""
         INSERT INTO ods_trips BY NAME
-        SELECT {_AS_READ}, clock_shift_min, coalesce(driver_id, vendor_id) AS driver_id,
+        SELECT {_AS_READ}, {offsets}, coalesce(driver_id, vendor_id) AS driver_id,
+            upper(currency) AS currency,
             coalesce({miles}) AS trip_distance, {_total_of(file)} AS total_amount,
-            ? AS source, ? AS city, ? AS ingest_time, ? AS batch
+            ? AS source, ? AS layout, ? AS city, ? AS ingest_time, ? AS batch
         FROM ({rows})
     """
-    return int(value_of(db, query, file.path.name, city, utc_now(), batch))
+    return int(value_of(db, query, file.path.name, file.layout, city, utc_now(), batch))
+
+
+def _near_a_clock_change(time: str, offset: str, zone: str | None) -> str:
+    """The column `offset`, but NULL where the wall time says as much."""
+    before, after = (
+        f"timezone('{zone}', {time} {sign} INTERVAL {NEAR_A_CLOCK_CHANGE_H} HOUR)" for sign in "-+"
+    )
+    return f"""CASE
+        WHEN {offset} IS NULL THEN NULL
+        WHEN epoch({after}) - epoch({before}) <> {2 * NEAR_A_CLOCK_CHANGE_H * 3600} THEN {offset}
+    END AS {offset}"""
 
 
 def _settle(db: DuckDBPyConnection, file: TripFile, batch: int, read: int) -> Loaded:
@@ -108,11 +129,21 @@ def _remove_known_trips(db: DuckDBPyConnection, batch: int) -> int:
     """Of equal rows, as many go as were there before: a file's own twins are two trips."""
     span = "SELECT any_value(city), min(pickup_time), max(pickup_time) FROM ods_trips WHERE batch = ?"
     parameters = batch, *db.execute(span, [batch]).fetchall()[0]
-    earlier = (
-        "FROM ods_trips WHERE batch < $1 AND trip_id IS NULL AND city = $2 AND pickup_time BETWEEN $3 AND $4"
-    )
+    is_earlier = "batch < $1 AND trip_id IS NULL AND city = $2 AND pickup_time BETWEEN $3 AND $4"
+    earlier = f"FROM ods_trips WHERE {is_earlier}"
     if not value_of(db, f"SELECT EXISTS ({earlier})", *parameters):
         return 0
+    # An older release stored neither of these, so loading its file again is what corrects its rows.
+    completion = f"""
+        UPDATE ods_trips SET layout = new.file_layout, currency = new.file_currency FROM (
+            SELECT {_CONTENT} AS content,
+                any_value(layout) AS file_layout, any_value(currency) AS file_currency
+            FROM ods_trips WHERE batch = $1 GROUP BY ALL
+        ) AS new
+        WHERE {is_earlier} AND layout IS NULL AND {_CONTENT} = new.content
+    """
+    if value_of(db, completion, *parameters):
+        ask_for_rebuild(db)
     query = f"""
         DELETE FROM ods_trips WHERE batch = $1 AND rowid IN (
             WITH new AS (SELECT rowid AS id, pickup_time, {_CONTENT} AS content

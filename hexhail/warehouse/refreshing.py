@@ -7,6 +7,7 @@ import pyarrow as pa
 from duckdb import DuckDBPyConnection
 from h3ronpy.vector import coordinates_to_cells
 
+from hexhail.trips.clock_changes import across_clock_changes
 from hexhail.warehouse import schema
 from hexhail.warehouse.database import transaction
 from hexhail.warehouse.quality import Check, run_checks
@@ -33,8 +34,11 @@ def refresh(
             if rebuild := full or thresholds != schema.macros(settings):
                 schema.start_over(db, settings)
             _purge(db, settings, now)
-            for name in schema.DERIVED:
-                db.execute(schema.sql(name, refreshed_batch=0 if rebuild else refreshed))
+            since = 0 if rebuild else refreshed
+            new_trips = f"FROM ods_trips LEFT JOIN city_zones USING (city) WHERE batch > {since}"
+            db.execute(f"CREATE OR REPLACE TEMP VIEW new_trips AS {across_clock_changes(db, new_trips)}")
+            for name in ("held_presence", *schema.DERIVED):
+                db.execute(schema.sql(name, refreshed_batch=since))
             db.execute("UPDATE warehouse_meta SET refreshed_batch = last_batch")
             return run_checks(db, settings, refreshed, now)
     finally:
@@ -50,6 +54,5 @@ def _purge(db: DuckDBPyConnection, settings: WarehouseSettings, now: datetime) -
                 f"DELETE FROM {table} WHERE {schema.TIME_OF[table]} < ?", [now.date() - timedelta(days)]
             )
     if settings.warehouse_retention_days is not None:
-        schema.add_bookkeeping(db)
         stored = "SELECT source, trip_id FROM ods_trips WHERE trip_id NOT NULL"
         db.execute(f"DELETE FROM order_changes WHERE (source, trip_id) NOT IN ({stored})")

@@ -2,10 +2,12 @@
 
 from importlib.resources import files
 from string import Template
+from typing import get_args
 
 from duckdb import DuckDBPyConnection
 
-from topology.settings.warehouse import Thresholds
+from hexhail.trips.layouts import NEW_YORK, WASHINGTON
+from topology.settings.warehouse import Payment, Thresholds, WarehouseSettings
 
 VERSION = 1
 FEES = "hexhail fees"
@@ -20,12 +22,16 @@ DERIVED = (
     "ads_driver_incentives",
 )
 """In the order of a refresh. Each file creates its table, and then brings it up to date."""
+_NEWEST_TABLE = "city_zones"
+"""The last that `later_columns.sql` makes. A file that has it has everything else in there too."""
 TIME_OF = {
     "ods_trips": "coalesce(pickup_time, ingest_time)",
     "ods_rejects": "ingest_time",
     "ods_rides": "request_time",
     "ods_driver_presence": "window_start",
     "ods_driver_tracks": "ping_time",
+    # A day later, since this time is UTC and the presence that it bears on is kept by local days.
+    "ride_drivers": "epoch_ms(at_ms) + INTERVAL 1 DAY",
     "dwd_trip_events": "pickup_time",
     "hourly_sums": "hour_window",
     "dws_hourly_stats": "hour_window",
@@ -34,10 +40,21 @@ TIME_OF = {
     "ads_driver_incentives": "batch_date",
     "quality_checks": "run_time",
 }
+TRIPS_IN_ONE_HOUR = """CASE
+    WHEN repeated_hour IS NULL THEN sum(sum(trips)) OVER (PARTITION BY city, hour_window) / 2
+    ELSE sum(trips) + ifnull(
+        sum(sum(trips)) FILTER (repeated_hour IS NULL) OVER (PARTITION BY city, hour_window), 0
+    ) / 2
+END"""
+"""The demand that a surge is judged by, in a query grouped by `city`, `hour_window` and `repeated_hour`.
+
+When the clocks go back, two hours have one local time. Trips that could be in either count half for each.
+"""
 
 
 def sql(name: str, **values: object) -> str:
-    return Template(files("hexhail.warehouse").joinpath("sql", f"{name}.sql").read_text()).substitute(values)
+    text = files("hexhail.warehouse").joinpath("sql", f"{name}.sql").read_text()
+    return Template(text).substitute(values, trips_in_one_hour=TRIPS_IN_ONE_HOUR)
 
 
 def macros(thresholds: Thresholds) -> str:
@@ -51,25 +68,38 @@ def macros(thresholds: Thresholds) -> str:
                 f"WHEN trips > {over} THEN {factor}" for over, factor in sorted(value, reverse=True)
             )
             values[name] = f"CASE {steps} ELSE 1 END" if steps else "1"
-    return sql("macros", fees=FEES, **values)
+    codes = [
+        f"WHEN '{code}' THEN {get_args(Payment).index(kind) + 1}"
+        for code, kind in thresholds.payment_codes.items()
+    ]
+    values["payment_codes"] = f"CASE given {' '.join(codes)} END" if codes else "NULL"
+    return sql("macros", fees=FEES, new_york=NEW_YORK, washington=WASHINGTON, **values)
 
 
-def create(db: DuckDBPyConnection, thresholds: Thresholds) -> None:
+def create(db: DuckDBPyConnection, settings: WarehouseSettings) -> None:
     for name in ("bookkeeping", *RECEIVED):
         db.execute(sql(name))
-    add_later_columns(db)
     db.execute("INSERT INTO warehouse_meta VALUES (?, 0, 0, NULL, NULL)", [VERSION])
-    start_over(db, thresholds)
+    bring_up_to_date(db, settings)
+    start_over(db, settings)
 
 
-def add_later_columns(db: DuckDBPyConnection) -> None:
-    if "is_demand" not in db.table("ods_rides").columns:
+def bring_up_to_date(db: DuckDBPyConnection, settings: WarehouseSettings) -> None:
+    """Adds what an older release's file lacks, and the cities' time zones."""
+    if _NEWEST_TABLE not in {name for (name,) in db.execute("SHOW TABLES").fetchall()}:
         db.execute(sql("later_columns"))
+        ask_for_rebuild(db)
+    known = dict(db.execute("FROM city_zones").fetchall())
+    for name, city in settings.warehouse_cities.items():
+        if known.get(name) != city.timezone:
+            db.execute("DELETE FROM city_zones WHERE city = ?", [name])
+            db.execute("INSERT INTO city_zones VALUES (?, ?)", [name, city.timezone])
+            ask_for_rebuild(db)
 
 
-def add_bookkeeping(db: DuckDBPyConnection) -> None:
-    """Tables that the first release's files lack, and that it can do without."""
-    db.execute(sql("order_bookkeeping"))
+def ask_for_rebuild(db: DuckDBPyConnection) -> None:
+    """The derived tables stay as they are until the next refresh, which then rebuilds them."""
+    db.execute("UPDATE warehouse_meta SET thresholds = NULL")
 
 
 def start_over(db: DuckDBPyConnection, thresholds: Thresholds) -> None:

@@ -1,6 +1,6 @@
 """The warehouse's settings."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, SecretStr, field_validator
 from pydantic_settings import SettingsConfigDict
@@ -11,6 +11,9 @@ from topology.settings import Settings
 
 _Hours = tuple[Annotated[int, Field(ge=0, le=23)], Annotated[int, Field(ge=0, le=23)]]
 _Steps = tuple[tuple[Annotated[int, Field(ge=0)], Annotated[float, Field(ge=1, le=100)]], ...]
+_PaymentCode = Annotated[str, Field(pattern=r"^[\w -]{1,32}$")]
+Payment = Literal["card", "cash", "no_charge", "dispute", "unknown"]
+"""In the order of the codes that the derived tables give them, from 1."""
 _NEW_YORK = City(timezone="America/New_York", centre=(40.75, -73.98))
 
 
@@ -26,6 +29,7 @@ class Thresholds(BaseModel):
     gold_trips: int = Field(5, ge=1)
     peak_surge_factors: _Steps = ((10, 1.5), (15, 1.8))
     night_surge_factors: _Steps = ((10, 1.3),)
+    payment_codes: dict[_PaymentCode, Payment] = Field({}, max_length=100)
 
 
 class WarehouseSettings(Settings, Thresholds):
@@ -53,5 +57,9 @@ class WarehouseSettings(Settings, Thresholds):
 
     @property
     def warehouse_cities(self) -> dict[str, City]:
-        """With none set it has one, since a trip file's times need a city."""
-        return self.cities or {"new-york": _NEW_YORK}
+        return cities_or_new_york(self)
+
+
+def cities_or_new_york(settings: Settings) -> dict[str, City]:
+    """With none set there is still one, since a trip file's times need a city."""
+    return settings.cities or {"new-york": _NEW_YORK}

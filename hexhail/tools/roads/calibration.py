@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Sequence
-from datetime import datetime, timedelta
+from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
@@ -50,7 +50,7 @@ def learn(
     if len(usable) < FEWEST_TRIPS:
         raise HexhailError(f"only {len(usable)} trips go anywhere on the map, and {FEWEST_TRIPS} are needed")
     random.Random(0).shuffle(usable)
-    seen, unseen = (_Sample.of(half, began_at) for half in (usable[::2], usable[1::2]))
+    seen, unseen = (_Sample.of(half, began_at, timezone) for half in (usable[::2], usable[1::2]))
     factor, pace = np.median(seen.real_s / seen.osrm_s), np.median(seen.real_s / seen.straight_m)
     scale, power = _fit_curve(seen, float(factor))
     congestion = fit_congestion(seen.ends, seen.hours, seen.real_s / (scale * seen.osrm_s**power), timezone)
@@ -86,8 +86,8 @@ class _Sample(NamedTuple):
     straight_m: np.ndarray
 
     @classmethod
-    def of(cls, driven: Sequence[Driven], began_at: datetime) -> "_Sample":
-        hours = [hour_of_week(began_at + timedelta(seconds=each.trip.start_s)) for each in driven]
+    def of(cls, driven: Sequence[Driven], began_at: datetime, timezone: str | None) -> "_Sample":
+        hours = [hour_of_week(each.trip.wall_time(began_at, timezone)) for each in driven]
         columns = np.array([(each.trip.duration_s, each.osrm_s, each.straight_m) for each in driven]).T
         return cls([each.trip.ends for each in driven], hours, *columns)
 

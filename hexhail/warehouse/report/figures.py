@@ -11,7 +11,7 @@ from duckdb import DuckDBPyConnection
 from hexhail.warehouse.database import value_of
 from hexhail.warehouse.report.selection import Scope, fencing, select
 from hexhail.warehouse.report.units import PER_MILE, unit_of
-from hexhail.warehouse.schema import FEES
+from hexhail.warehouse.schema import FEES, TRIPS_IN_ONE_HOUR
 from partitioners.cells import cell_to_point
 from processors.policy.territories import City
 from topology.errors import HexhailError
@@ -60,6 +60,10 @@ _PER_UNIT = """
 """Real files hold trips of 73,000 miles. One of them decides the ratio of sums, but not the median."""
 _SHORT_BY = "greatest(requests - available_drivers, unmatched)"
 """A driver who was there at another moment of the window did not help a rider who got no car."""
+_LOCAL_TIME = """
+    strftime({}, '%Y-%m-%d %H:%M')
+        || CASE WHEN repeated_hour THEN ', repeated' WHEN repeated_hour IS NULL THEN ', twice' ELSE '' END
+"""
 _SUMMARY = f"""
     WITH days AS (SELECT DISTINCT pickup_time::DATE AS day FROM trips
         UNION SELECT window_start::DATE FROM windows)
@@ -101,7 +105,7 @@ _TABLES = {
         ) USING (hour)
         FULL JOIN (
             SELECT hour(window_start) AS hour, count(DISTINCT (window_start::DATE, driver_id)) AS drivers
-            FROM presence GROUP BY ALL
+            FROM presence WHERE NOT is_held GROUP BY ALL
         ) USING (hour)
         ORDER BY 1
         """,
@@ -109,7 +113,7 @@ _TABLES = {
     "shortages": (
         "Where and when cars were shortest",
         f"""
-        SELECT strftime(window_start, '%Y-%m-%d %H:%M') AS "Five minutes from", h3_area::VARCHAR AS "Area",
+        SELECT {_LOCAL_TIME.format("window_start")} AS "Five minutes from", h3_area::VARCHAR AS "Area",
             requests AS "Requests", available_drivers AS "Available drivers",
             unmatched AS "Unmatched", median_wait_s AS "Median wait, s"
         FROM windows WHERE {_SHORT_BY} > 0 ORDER BY {_SHORT_BY} DESC, 1, 2 LIMIT 10
@@ -128,12 +132,12 @@ _TABLES = {
     ),
     "surge": (
         "Suggested surge",
-        """
-        SELECT strftime(hour, '%Y-%m-%d %H:%M') AS "Hour from", replace(time_period, '_', ' ') AS "Period",
-            trips AS "Trips", calc_surge_factor(trips, time_period) AS "Factor"
-        FROM (SELECT date_trunc('hour', pickup_time) AS hour, time_period, sum(trip) AS trips
-            FROM trips GROUP BY ALL)
-        WHERE "Factor" > 1 ORDER BY 4 DESC, 3 DESC, 1 LIMIT 10
+        f"""
+        SELECT {_LOCAL_TIME.format("hour_window")} AS "Hour from", replace(time_period, '_', ' ') AS "Period",
+            sum(trips) AS "Trips", calc_surge_factor({TRIPS_IN_ONE_HOUR}, time_period) AS "Factor"
+        FROM (SELECT *, date_trunc('hour', pickup_time) AS hour_window, trip AS trips FROM trips)
+        GROUP BY city, hour_window, repeated_hour, time_period
+        QUALIFY "Factor" > 1 ORDER BY 4 DESC, 3 DESC, 1 LIMIT 10
         """,
     ),
     "tiers": (

@@ -14,6 +14,8 @@ from hexhail.warehouse.report.fence import Fence
 from hexhail.warehouse.schema import TIME_OF
 
 _OF_AREAS = {"windows": "dws_supply_demand", "presence": "ods_driver_presence"}
+_LATER_FLAGS = ("repeated_hour", "is_held")
+"""An older release's tables lack these columns until their first refresh."""
 
 
 class Scope(NamedTuple):
@@ -72,7 +74,8 @@ def select(db: DuckDBPyConnection, scope: Scope, city: str) -> list[str]:
         }
         received += " AND in_fence(pickup_latitude, pickup_longitude)"
     for view, rows in views.items():
-        db.execute(f"CREATE OR REPLACE TEMP VIEW {view} AS {rows}")
+        lacking = "".join(f", false AS {flag}" for flag in _LATER_FLAGS if flag not in db.sql(rows).columns)
+        db.execute(f"CREATE OR REPLACE TEMP VIEW {view} AS SELECT *{lacking} FROM ({rows})")
     return notes + left_out(db, received)
 
 

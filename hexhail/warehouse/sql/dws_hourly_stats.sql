@@ -13,7 +13,8 @@ CREATE TABLE IF NOT EXISTS dws_hourly_stats (
     credit_card_trips BIGINT,
     cash_trips BIGINT,
     surge_factor DOUBLE,
-    currency VARCHAR
+    currency VARCHAR,
+    repeated_hour BOOLEAN
 );
 
 DELETE FROM dws_hourly_stats WHERE (city, hour_window) IN (FROM changed_hours);
@@ -30,7 +31,8 @@ SELECT city, hour_window, calc_time_period(hour(hour_window)),
     in_one_currency(currency, round(sum(centi_fares_per_mile) / nullif(sum(with_fare_per_mile), 0)) / 100),
     ifnull(sum(trips) FILTER (payment_type = 1), 0),
     ifnull(sum(trips) FILTER (payment_type = 2), 0),
-    calc_surge_factor(sum(trips), calc_time_period(hour(hour_window))),
-    in_one_currency(currency, min(currency))
+    calc_surge_factor($trips_in_one_hour, calc_time_period(hour(hour_window))),
+    in_one_currency(currency, min(currency)),
+    repeated_hour
 FROM hourly_sums SEMI JOIN changed_hours USING (city, hour_window)
-GROUP BY city, hour_window;
+GROUP BY city, hour_window, repeated_hour;

@@ -9,7 +9,8 @@ CREATE TABLE IF NOT EXISTS dws_supply_demand (
     available_drivers BIGINT,
     demand_supply_ratio DOUBLE,   -- Requests over drivers, of whom it counts at least one
     median_wait_s DOUBLE,         -- Until the match
-    median_pickup_wait_s DOUBLE
+    median_pickup_wait_s DOUBLE,
+    repeated_hour BOOLEAN
 );
 
 CREATE OR REPLACE TEMP VIEW rides_by_window AS
@@ -31,14 +32,16 @@ SELECT city, h3_area, window_start,
     ifnull(drivers, 0),
     round(ifnull(requests, 0) / ifnull(drivers, 1), 2),
     round(match_wait_s, 2),
-    round(pickup_wait_s, 2)
+    round(pickup_wait_s, 2),
+    repeated_hour
 FROM (
-    SELECT city, h3_area, window_start, count(*) AS requests, count_if(matched) AS matches,
+    SELECT city, h3_area, window_start, repeated_hour, count(*) AS requests, count_if(matched) AS matches,
         count_if(status = 'unmatched') AS unmatched,
         median(match_wait_s) AS match_wait_s, median(pickup_wait_s) AS pickup_wait_s
     FROM rides_by_window SEMI JOIN changed_windows USING (city, h3_area, window_start) GROUP BY ALL
 )
 FULL JOIN (
-    SELECT city, h3_area, window_start, count(*) AS drivers
-    FROM ods_driver_presence SEMI JOIN changed_windows USING (city, h3_area, window_start) GROUP BY ALL
-) USING (city, h3_area, window_start);
+    SELECT city, h3_area, window_start, repeated_hour, count(*) AS drivers
+    FROM ods_driver_presence SEMI JOIN changed_windows USING (city, h3_area, window_start)
+    WHERE NOT is_held GROUP BY ALL
+) USING (city, h3_area, window_start, repeated_hour);

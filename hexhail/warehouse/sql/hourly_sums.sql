@@ -2,6 +2,7 @@
 CREATE TABLE IF NOT EXISTS hourly_sums (
     city VARCHAR,
     hour_window TIMESTAMP,
+    repeated_hour BOOLEAN,
     payment_type INTEGER,
     currency VARCHAR,
     trips BIGINT,
@@ -19,7 +20,7 @@ CREATE TABLE IF NOT EXISTS hourly_sums (
 );
 
 CREATE OR REPLACE TEMP TABLE hourly_changes AS
-SELECT city, date_trunc('hour', pickup_time) AS hour_window, payment_type, currency, sign,
+SELECT city, date_trunc('hour', pickup_time) AS hour_window, repeated_hour, payment_type, currency, sign,
     count(*) FILTER (is_trip(source)),
     sum(ifnull(passenger_count, 0)),
     sum((trip_distance * 1e6)::BIGINT),
@@ -37,10 +38,11 @@ FROM trip_changes GROUP BY ALL;
 CREATE OR REPLACE TEMP TABLE changed_hours AS SELECT DISTINCT city, hour_window FROM hourly_changes;
 
 CREATE OR REPLACE TEMP TABLE new_sums AS
-SELECT city, hour_window, payment_type, currency,
-    sum(sign * COLUMNS(* EXCLUDE (city, hour_window, payment_type, currency, sign)))
+SELECT city, hour_window, repeated_hour, payment_type, currency,
+    sum(sign * COLUMNS(* EXCLUDE (city, hour_window, repeated_hour, payment_type, currency, sign)))
 FROM (
-    SELECT city, hour_window, payment_type, currency, 1 AS sign, * EXCLUDE (city, hour_window, payment_type, currency)
+    SELECT city, hour_window, repeated_hour, payment_type, currency, 1 AS sign,
+        * EXCLUDE (city, hour_window, repeated_hour, payment_type, currency)
     FROM hourly_sums SEMI JOIN changed_hours USING (city, hour_window)
     UNION ALL
     FROM hourly_changes

@@ -37,12 +37,24 @@ CREATE OR REPLACE MACRO calc_payment_type(given) AS coalesce(
     TRY_CAST(given AS INTEGER),
     CASE
         WHEN regexp_matches(given, '(?i)^(cr[de]|card|debit)') THEN 1
-        WHEN regexp_matches(given, '(?i)^c(as|sh)') THEN 2
-        WHEN regexp_matches(given, '(?i)^no[ _]?c') THEN 3
-        WHEN regexp_matches(given, '(?i)^dis') THEN 4
+        WHEN regexp_matches(given, '(?i)^c(as|sh|ash)([^a-z]|$$)') THEN 2
+        WHEN regexp_matches(given, '(?i)^no[ _-]?c(ha|[^a-z]|$$)') THEN 3
+        WHEN regexp_matches(given, '(?i)^dis(put|[^a-z]|$$)') THEN 4
         ELSE 5
     END
 );
+
+-- A number means what the layout's publisher says, or else what the setting payment_codes says.
+-- Washington's 3, 4 and 5 are an e-hail, "other" and Uber.
+CREATE OR REPLACE MACRO payment_type_in(layout, given) AS CASE
+    WHEN layout = '$new_york' THEN calc_payment_type(given)
+    WHEN layout = '$washington' AND given IN ('1', '2') THEN calc_payment_type(given)
+    ELSE coalesce(
+        CASE WHEN layout IS DISTINCT FROM '$washington' THEN $payment_codes END,
+        CASE WHEN layout IS NULL OR TRY_CAST(given AS INTEGER) IS NULL THEN calc_payment_type(given) END,
+        5
+    )
+END;
 
 -- The parent of a resolution-9 H3 cell: one less in the resolution's bits, and the ninth digit unused.
 CREATE OR REPLACE MACRO cell_to_area(cell) AS (cell - (1::BIGINT << 52)) | (7 << 18);

@@ -7,7 +7,7 @@ CREATE TABLE ods_trips (
     rider_id VARCHAR,
     pickup_time TIMESTAMP,
     dropoff_time TIMESTAMP,
-    clock_shift_min INTEGER,      -- By how much the clocks went forward during the trip, if known
+    clock_shift_min INTEGER,      -- By how much the clocks went forward during the trip. Only older releases set it
     pickup_latitude DOUBLE,
     pickup_longitude DOUBLE,
     dropoff_latitude DOUBLE,

@@ -7,7 +7,7 @@ from hexhail.warehouse.streams.cities import Cities, Locale
 from hexhail.warehouse.streams.trips import Row, to_trip
 from processors.pricing.earnings import Earning, earning_of
 from processors.pricing.tariffs import straight_trip
-from processors.schema.events import RideEvent
+from processors.schema.events import FINAL, RideEvent
 
 
 def is_fee(event: RideEvent) -> bool:
@@ -28,6 +28,7 @@ def read_ride(event: RideEvent, cities: Cities) -> tuple[Row, Row | None]:
         "trip_id": trip_id,
         "city": locale.city,
         "request_time": locale.at(asked_at).replace(tzinfo=None),
+        "repeated_hour": bool(locale.at(asked_at).fold),
         "h3_area": area,
         "status": event.status,
         "matched": event.match_number > 0,
@@ -41,6 +42,17 @@ def read_ride(event: RideEvent, cities: Cities) -> tuple[Row, Row | None]:
     if earning := earning_of(event):
         return ride, to_trip({"trip_id": trip_id} | _trip_fields(event, earning, locale), locale)
     return ride, None
+
+
+def read_change_of_driver(event: RideEvent, trip_id: str) -> Row | None:
+    """Its row of `ride_drivers`, if the event gives the ride a driver or may have taken one away."""
+    has_driver = event.status not in (*FINAL, "requested", "scheduled")
+    if event.type != "matched" and (has_driver or not event.match_number):
+        return None
+    if not all(0 <= figure < 1 << 46 for figure in (event.sequence, event.at)):
+        raise ValueError("a figure fits no column, and would fail its whole batch")
+    driver_id = event.driver_id if has_driver else None
+    return {"trip_id": trip_id, "sequence": event.sequence, "at_ms": event.at, "driver_id": driver_id}
 
 
 def _trip_fields(event: RideEvent, earning: Earning, locale: Locale) -> Row:

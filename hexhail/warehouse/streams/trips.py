@@ -4,6 +4,7 @@ import re
 from datetime import UTC, datetime, timedelta, tzinfo
 from decimal import ROUND_HALF_UP, Decimal, InvalidOperation
 from functools import lru_cache
+from itertools import product
 from typing import Any, NamedTuple
 
 from hexhail.tables.header import to_letters
@@ -11,11 +12,13 @@ from hexhail.tables.numbers import LARGEST_AMOUNT
 from hexhail.trips.columns import (
     COORDINATES,
     DISTANCES,
+    OFFSETS,
     TEXTS,
     TIMES,
     in_words,
     match_columns,
 )
+from hexhail.trips.layouts import UNKNOWN, layout_of
 from hexhail.warehouse.streams.cities import Locale
 from processors.schema.records import InvalidRecordError
 
@@ -25,9 +28,10 @@ _OTHER_NAMES = {
     **dict.fromkeys(("riderid", "passengerid", "customerid"), "rider_id"),
     "tripid": "trip_id",
     "city": "city",
-    "currency": "currency",
 }
 _EPOCH = datetime(1970, 1, 1)
+NEAR_A_CLOCK_CHANGE_H = 3
+"""Further than this from a change of the clocks, a wall time says all that its offset would."""
 _CENT = Decimal("0.01")
 _ZERO_DATE = re.compile(r"0|(0000-00-00|0001-01-01|1970-01-01)([T ]00:00:00(\.0+)?Z?)?")
 
@@ -43,19 +47,21 @@ AS_IN_A_TRIP = Unzoned(epochs=UTC, texts=None)
 
 
 @lru_cache(maxsize=256)
-def _columns(names: tuple[str, ...]) -> dict[str, list[int]]:
+def _understand(names: tuple[str, ...]) -> tuple[dict[str, list[int]], str]:
+    """The indexes of each column's names, and the layout."""
     found = match_columns(names, details=True)
     for index, name in enumerate(names):
         if column := _OTHER_NAMES.get(to_letters(name)):
             found.setdefault(column, []).append(index)
-    return found
+    return found, layout_of(names)
 
 
 def read_fields(record: object, unzoned: Unzoned = AS_IN_A_TRIP) -> Row:
     """Its known fields, typed. A time has a zone only if the record, or `unzoned`, gave it one."""
     if not isinstance(record, dict):
         raise InvalidRecordError("not a JSON object")
-    fields, values, columns = Row(), [*record.values()], _columns(tuple(record))
+    columns, layout = _understand(tuple(record))
+    fields, values = Row(layout=layout), [*record.values()]
     for column, indexes in columns.items():
         given = [values[index] for index in indexes if not _is_unset(column, values[index])]
         if len(given) > 1:
@@ -67,7 +73,22 @@ def read_fields(record: object, unzoned: Unzoned = AS_IN_A_TRIP) -> Row:
             raise InvalidRecordError(f"unreadable {in_words(column)}") from None
     if "pickup_time" not in columns:
         raise InvalidRecordError("no pickup time")
+    if all(name in fields and fields[name].tzinfo for name in TIMES):
+        fields["pickup_time"], fields["dropoff_time"] = _shortest(
+            fields["pickup_time"], fields["dropoff_time"]
+        )
     return fields
+
+
+def _shortest(pickup: datetime, dropoff: datetime) -> tuple[datetime, datetime]:
+    """Where a table's own zone repeats one of the times, the reading that gives the shortest trip."""
+
+    def length(ends: tuple[datetime, datetime]) -> tuple[bool, float]:
+        seconds = ends[1].timestamp() - ends[0].timestamp()
+        return seconds < 0, abs(seconds)
+
+    readings = product((pickup, pickup.replace(fold=1)), (dropoff, dropoff.replace(fold=1)))
+    return min(readings, key=length)
 
 
 def _is_unset(column: str, value: object) -> bool:
@@ -120,10 +141,13 @@ def to_trip(fields: Row, locale: Locale) -> Row:
     trip["trip_distance"] = next(
         (fields[name] / each for name, each in DISTANCES.items() if name in fields), None
     )
-    zoned = {
-        name: fields[name].astimezone(locale.zone) for name in TIMES if name in fields and fields[name].tzinfo
+    for name, offset in zip(TIMES, OFFSETS, strict=True):
+        if name in fields and fields[name].tzinfo:
+            local = fields[name].astimezone(locale.zone)
+            trip[name], near = local.replace(tzinfo=None), timedelta(hours=NEAR_A_CLOCK_CHANGE_H)
+            if (local - near).utcoffset() != (local + near).utcoffset():
+                trip[offset] = local.utcoffset() // timedelta(minutes=1)
+    return trip | {
+        "layout": fields.get("layout", UNKNOWN),
+        "currency": (fields.get("currency") or "").upper() or None,
     }
-    if len(zoned) == 2:
-        pickup, dropoff = (moment.utcoffset() for moment in zoned.values())
-        trip["clock_shift_min"] = (dropoff - pickup) // timedelta(minutes=1)
-    return trip | {name: moment.replace(tzinfo=None) for name, moment in zoned.items()}

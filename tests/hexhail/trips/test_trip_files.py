@@ -146,7 +146,7 @@ def test_every_bad_row_is_counted_under_its_reason(write: Write) -> None:
 def test_written_times_read_as_the_same_moment(write: Write, order: str | None) -> None:
     times = [
         "2015-01-15T19:05",
-        "2015-01-15T19:05:00.000Z",
+        "2015-01-16T00:05:00.000Z",
         "2015-01-15 19:05:00-05:00",
         "2015-01-15 07:05:00 PM",
         "2015/01/15 19:05",
@@ -156,7 +156,25 @@ def test_written_times_read_as_the_same_moment(write: Write, order: str | None) 
         '"January 15, 2015 7:05 PM"',
     ]
     path = write(HEADER + "".join(row(pickup_datetime=time) for time in times))
-    assert read_demand(path, order) == Demand([trip()] * len(times), {})
+    assert read_demand(path, order, zone="America/New_York") == Demand([trip()] * len(times), {})
+
+
+@pytest.mark.parametrize(
+    ("zone", "times", "starts_min"),
+    [
+        ("America/New_York", ["03-08 01:55", "03-08 03:05", "03-08 03:05", "03-08 03:15"], [0, 10]),
+        ("America/New_York", ["11-01 01:55", "11-01 01:05", "11-01 01:55", "11-01 02:05"], [0, 60]),
+        ("America/New_York", ["11-01 01:10", "11-01 01:20", "11-01 01:10", "11-01 01:20"], [0, 60]),
+        (None, ["10-25 02:55:00+02", "10-25 02:05:00+01", "10-25 02:05:00+01", "10-25 01:15:00Z"], [0, 10]),
+    ],
+)
+def test_trips_keep_their_length_and_distance_in_time_when_the_clocks_change(write, zone, times, starts_min):
+    first, second = (timed(f"2026-{times[at]}", f"2026-{times[at + 1]}") for at in (0, 2))
+
+    demand = read_demand(write(HEADER + first + second), zone=zone)
+
+    assert demand == Demand([trip(60 * minutes) for minutes in starts_min], {})
+    assert zone is None or f"{demand.trips[1].wall_time(demand.began_at, zone):%m-%d %H:%M}" == times[2]
 
 
 def test_amounts_keep_their_value_and_an_ambiguous_one_is_not_guessed(write: Write) -> None:

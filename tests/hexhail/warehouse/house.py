@@ -100,8 +100,8 @@ def change(operation, order, row=None, topic="nyc.orders"):
 
 
 class House:
-    def __init__(self, folder, file=":memory:", **settings):
-        self.settings, self.folder = WarehouseSettings(cities=CITIES, **settings), folder
+    def __init__(self, folder, file=":memory:", cities=CITIES, **settings):
+        self.settings, self.folder = WarehouseSettings(cities=cities, **settings), folder
         self.db, self._offsets = duckdb.connect(file, config={"threads": 1}), count()
         schema.create(self.db, self.settings)
 

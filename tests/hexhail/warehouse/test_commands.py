@@ -19,7 +19,7 @@ from hexhail.warehouse.database import Warehouse, utc_now
 from hexhail.warehouse.ingesting import Ingest
 from hexhail.warehouse.schedule import Schedule
 from processors.erasures import digest_of
-from tests.hexhail.warehouse.house import TRIP, House, change, ping, ride_event, to_csv
+from tests.hexhail.warehouse.house import OSLO, TRIP, House, change, ping, ride_event, to_csv
 from tests.system import hexhail, wait_for
 from topology.errors import HexhailError
 from topology.kafka.published import PublishedFollower
@@ -131,7 +131,9 @@ def test_a_failed_check_gives_exit_1_and_calls_the_webhook(tmp_path):
 
 def test_erase_leaves_no_trace_in_the_file_and_a_snapshot_and_sql_read_the_rest(tmp_path):
     file, copy, name = tmp_path / "w.duckdb", tmp_path / "copy.duckdb", "a-name-to-forget"
-    house = House(tmp_path, file).ingest(ride_event(driverId=name), ping(name))
+    house = House(tmp_path, file).ingest(
+        *(ride_event(status=each, driverId=name) for each in ("matched", "completed")), ping(name)
+    )
     house.refresh()
     house.db.close()
     assert name.encode() in file.read_bytes()
@@ -229,13 +231,15 @@ def test_an_analyst_keeps_what_they_opened_while_ingest_goes_on_and_names_an_unk
     House(tmp_path, file).ingest(ride_event()).db.close()
     file.chmod(0o640)
     system.send("trips", TRIP | {"city": "Gotham"})
+    system.send("trips", TRIP | {"pickup_latitude": OSLO[0], "pickup_longitude": OSLO[1]})
     system.flush()
 
     with duckdb.connect(file, read_only=True) as analyst:
         ingest = hexhail("warehouse", "--db", file, "ingest", "--once", env=environment)
         assert analyst.execute("SELECT count(*) FROM ods_trips").fetchall() == [(1,)]
 
-    assert query(file, "SELECT count(*) FROM ods_trips") == [(2,)]
+    assert query(file, "SELECT city FROM ods_trips") == [("new-york",), ("new-york",), ("other",)]
+    assert "1 trips are in no known city" in ingest.stderr
     assert file.stat().st_mode & 0o777 == 0o640
     assert "1 trips name an unknown city, such as 'Gotham'" in ingest.stderr
 

@@ -142,9 +142,31 @@ def test_supply_and_demand(house):
     ).refresh()
 
     assert house.rows("SELECT * EXCLUDE (h3_area) FROM dws_supply_demand ORDER BY window_start") == [
-        ("new-york", datetime(2026, 7, 1, 12), 3, 2, 1, 2, 1.5, 3.5, 60),
-        ("new-york", datetime(2026, 7, 1, 12, 5), 0, 0, 0, 1, 0, None, None),
+        ("new-york", datetime(2026, 7, 1, 12), 3, 2, 1, 2, 1.5, 3.5, 60, False),
+        ("new-york", datetime(2026, 7, 1, 12, 5), 0, 0, 0, 1, 0, None, None, False),
     ]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_driver_who_is_on_the_way_to_a_pickup_is_no_supply(house, seed):
+    def at(minutes):
+        return NOON_MS + minutes * 60_000
+
+    def event(sequence, status, minutes, driver):
+        topic, key, value = ride_event(status=status, sequence=sequence, driverId=driver, matchNumber=1)
+        return topic, key, value | {"at": at(minutes)}
+
+    # a is matched at 12:02, and gives the ride back at 12:12. b has it from 12:14 on.
+    records = [event(2, "matched", 2, "a"), event(3, "requested", 12, None), event(4, "matched", 14, "b")]
+    records += [ping(driver, at=at(minutes)) for driver in "ab" for minutes in range(1, 20, 2)]
+    random.Random(seed).shuffle(records)
+    for start in range(0, 24, 8):
+        house.ingest(*records[start : start + 8]).refresh()
+
+    supply = "SELECT list(available_drivers ORDER BY window_start) FROM dws_supply_demand"
+    assert house.rows(supply) == [([2, 1, 2, 1],)]
+    house.ingest(event(5, "cancelled", 18, "b")).refresh()
+    assert house.rows(supply) == [([2, 1, 2, 2],)]
 
 
 @pytest.mark.parametrize(
