@@ -7,7 +7,7 @@ from typing import Any
 import shapely
 
 from partitioners.cells import cell_to_boundary, cell_to_point
-from topology.settings.boundaries import read_polygons
+from topology.settings.geojson import read_polygons
 
 _MARGIN_DEG = 1e-5
 """About a metre: a cell's edges are not quite straight in degrees."""
