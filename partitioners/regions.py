@@ -1,19 +1,22 @@
 """Which partition answers for a cell, and which others must see its drivers."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping
-from functools import lru_cache
-from math import sqrt
+from collections.abc import Mapping
+from functools import cache, lru_cache
+from math import dist, sqrt
 
 from partitioners.cells import (
     CELL_RADIUS_M,
     CELL_RESOLUTION,
     Point,
+    Vector,
     cell_to_ancestor,
+    cell_to_children,
     cell_to_point,
     cell_to_resolution,
     cell_to_ring,
-    distance_m,
+    point_to_cell,
+    point_to_vector,
 )
 from partitioners.murmur2 import key_to_partition, murmur2
 
@@ -21,13 +24,15 @@ Route = tuple[int, ...]
 """The home partition, then the halo's."""
 Pieces = Mapping[int, Route]
 """A shard map: cells, each with the partitions that answer for it. The finest cell over a place counts."""
+_Node = tuple[int, Vector, Route]
+"""A cell, its centre, and the partitions that answer for any part of it."""
 
 FINEST_PIECE = 8
 _CACHED_ROUTES = 50_000
-_SUPPLY_REACH_M = CELL_RADIUS_M * sqrt(3) * (2 + sqrt(7))
-"""From a cell's centre to its area's, to the next area's, and to that of any cell in it."""
+_CACHED_GROUPS = 10_000
 
 
+@cache
 def descendants_reach_m(resolution: int) -> float:
     """No point whose res-9 cell descends from a cell of this resolution is farther from its centre.
 
@@ -35,6 +40,17 @@ def descendants_reach_m(resolution: int) -> float:
     """
     levels = CELL_RESOLUTION - resolution
     return CELL_RADIUS_M * (1 + sqrt(3) * sum(sqrt(7) ** level for level in range(levels)))
+
+
+def mask_below(resolution: int) -> int:
+    """With these bits set, all descendants of a cell of this resolution are one number."""
+    return (1 << 3 * (15 - resolution)) - 1
+
+
+def _patch_resolution(coarsest: int, radius_m: float) -> int:
+    """Halos are worked out per patch: the coarsest cell that has one home and is small beside the range."""
+    small = (each for each in range(coarsest, CELL_RESOLUTION) if descendants_reach_m(each) <= radius_m / 3)
+    return next(small, CELL_RESOLUTION)
 
 
 def joined(route: Route, others: Route) -> Route:
@@ -49,37 +65,27 @@ class Partitioner:
         max_pickup_m: float,
         pieces: Pieces | None = None,
         also: "Partitioner | None" = None,
-        has_pickups: Callable[[Point, float], bool] | None = None,
     ) -> None:
-        """`pieces` override the hash. Pings follow `also` too: another radius, or a map that is giving way.
-
-        `has_pickups` says whether the radius may apply within so many metres of a point. By default it does.
-        """
+        """`pieces` override the hash. Pings follow `also` too, which has a map that is giving way."""
         self.partitions = partitions
         self._region_resolution = region_resolution
         self._max_pickup_m = max_pickup_m
         self._also = also
-        self._has_pickups = has_pickups or (lambda *_: True)
         self._pieces = pieces or {}
         self._piece_resolutions = sorted(set(map(cell_to_resolution, self._pieces)), reverse=True)
         self._finer_owners: dict[int, set[int]] = defaultdict(set)
         for piece, owners in self._pieces.items():
             for resolution in range(cell_to_resolution(piece)):
                 self._finer_owners[cell_to_ancestor(piece, resolution)].update(owners)
-        # Halos are worked out per patch: the coarsest cell that has one home and is small beside the range.
-        self._patch_resolution = next(
-            (
-                resolution
-                for resolution in range(max([region_resolution, *self._piece_resolutions]), CELL_RESOLUTION)
-                if descendants_reach_m(resolution) <= max_pickup_m / 3
-            ),
-            CELL_RESOLUTION,
-        )
-        # Setting the digits below the patch's gives one number for all of its cells. The kernel caches by it.
-        self.patch_mask: int = (1 << 3 * (15 - self._patch_resolution)) - 1
+        self._one_home_resolution = max([region_resolution, *self._piece_resolutions])
+        # The kernel caches routes by patch.
+        self.patch_mask = mask_below(_patch_resolution(self._one_home_resolution, max_pickup_m))
         if also is not None:
             self.patch_mask &= also.patch_mask
         self._region_owners = lru_cache(_CACHED_ROUTES)(self._hash_region)
+        self._region_node = lru_cache(_CACHED_ROUTES)(self._node_of)
+        self._ring = lru_cache(_CACHED_GROUPS)(self._ring_of)
+        self._children = lru_cache(_CACHED_GROUPS)(self._children_of)
         self._patch_route = lru_cache(_CACHED_ROUTES)(self._route_of)
 
     def cell_to_region(self, cell: int) -> int:
@@ -108,29 +114,61 @@ class Partitioner:
 
     def cell_to_route(self, cell: int) -> Route:
         """Every partition with a region within pickup range of the cell. May include extra partitions."""
-        # Far from a region's edge one coarse answer serves 49 patches, which keeps sparse traffic cheap.
-        coarse = max(self._region_resolution, self._patch_resolution - 2)
-        route = self._patch_route(cell_to_ancestor(cell, coarse), coarse)
-        if len(route) > 1 and coarse < self._patch_resolution:
-            route = self._patch_route(cell_to_ancestor(cell, self._patch_resolution), self._patch_resolution)
+        route = self._own_route(cell)
         return route if self._also is None else joined(route, self._also.cell_to_route(cell))
+
+    def route_within(self, cell: int, radius_m: float) -> Route:
+        """The cell's route under that radius."""
+        fine = _patch_resolution(self._one_home_resolution, radius_m)
+        # Far from a region's edge one coarse answer serves 49 patches, which keeps sparse traffic cheap.
+        coarse = max(self._region_resolution, fine - 2)
+        route = self._patch_route(cell_to_ancestor(cell, coarse), coarse, radius_m)
+        if len(route) > 1 and coarse < fine:
+            route = self._patch_route(cell_to_ancestor(cell, fine), fine, radius_m)
+        return route
+
+    def owners_near(self, point: Point, metres: float) -> Route:
+        """Every partition that answers for a place so near. May include extra partitions."""
+        resolution = _patch_resolution(self._region_resolution, metres)
+        return self._route_of(cell_to_ancestor(point_to_cell(*point), resolution), resolution, metres)
+
+    def _own_route(self, cell: int) -> Route:
+        return self.route_within(cell, self._max_pickup_m)
 
     def _hash_region(self, region: int) -> Route:
         return (key_to_partition(b"%d" % region, self.partitions),)
 
-    def _route_of(self, patch: int, resolution: int) -> Route:
-        centre = cell_to_point(patch)
-        # Surge counts the drivers of the next areas. The first ring of a coarser patch has those already.
-        limit_m = max(self._max_pickup_m + 2 * descendants_reach_m(resolution), _SUPPLY_REACH_M)
-        home = self.cell_to_owners(patch, resolution)[0]
-        found: set[int] = set()
-        reach_m = descendants_reach_m(resolution)
-        near, steps = [patch] if self._has_pickups(centre, limit_m) else [], 0
-        while near and len(found) < self.partitions:
-            for cell in near:
-                owners = {*self.cell_to_owners(cell, resolution), *self._finer_owners.get(cell, ())}
-                if not owners <= found and self._has_pickups(cell_to_point(cell), reach_m):
-                    found |= owners
+    def _route_of(self, patch: int, resolution: int, radius_m: float) -> Route:
+        """Walks rings of regions, and looks inside only those that may add a partition."""
+        origin, reach_m = point_to_vector(*cell_to_point(patch)), radius_m + descendants_reach_m(resolution)
+        home = self.cell_to_owners(patch, resolution)
+        found = set(home)
+
+        def look_at(nodes: list[_Node], level: int) -> bool:
+            """Whether any of them may be in range."""
+            limit_m = reach_m + descendants_reach_m(level)
+            near = [(metres, node) for node in nodes if (metres := dist(origin, node[1])) <= limit_m]
+            for metres, (cell, _, owners) in sorted(near):
+                if level == resolution or (metres <= reach_m and cell not in self._finer_owners):
+                    found.update(owners)
+                elif not found.issuperset(owners):
+                    look_at(self._children(cell, level + 1), level + 1)
+            return bool(near)
+
+        region, steps = self.cell_to_region(patch), 0
+        while len(found) < self.partitions and look_at(self._ring(region, steps), self._region_resolution):
             steps += 1
-            near = [c for c in cell_to_ring(patch, steps) if distance_m(centre, cell_to_point(c)) <= limit_m]
-        return (home, *sorted(found - {home}))
+        return (home[0], *sorted(found - {home[0]}))
+
+    def _ring_of(self, region: int, steps: int) -> list[_Node]:
+        return [self._region_node(each, self._region_resolution) for each in cell_to_ring(region, steps)]
+
+    def _children_of(self, cell: int, resolution: int) -> list[_Node]:
+        if cell in self._finer_owners:
+            return [self._node_of(child, resolution) for child in cell_to_children(cell)]
+        owners = self.cell_to_owners(cell, resolution - 1)
+        return [(child, point_to_vector(*cell_to_point(child)), owners) for child in cell_to_children(cell)]
+
+    def _node_of(self, cell: int, resolution: int) -> _Node:
+        owners = *self.cell_to_owners(cell, resolution), *self._finer_owners.get(cell, ())
+        return cell, point_to_vector(*cell_to_point(cell)), owners

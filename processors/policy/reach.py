@@ -1,73 +1,144 @@
-"""How far pings must be copied where cities have different radii. Each radius has a halo of its own."""
+"""Which partitions need a ping under a policy, where cities have their own radii and zones have queues.
 
-from functools import partial
+A ping is copied as far as the longest radius of any pickup that can reach it. A ping near a queue's holding
+area also goes to the partitions of that queue's zone, since queued drivers are supply for its pickups.
+"""
+
+from collections.abc import Sequence
+from functools import lru_cache
 from math import cos, degrees, radians
-from typing import Any
+from typing import Any, NamedTuple
 
-from partitioners.cells import EARTH_RADIUS_M, Point, distance_m
-from partitioners.regions import Partitioner, Pieces
+from partitioners.cells import EARTH_RADIUS_M, Point, cell_to_ancestor, cell_to_point
+from partitioners.regions import Partitioner, Pieces, Route, descendants_reach_m, joined, mask_below
+from processors.policy.discs import Disc, city_discs, disc_around
+from processors.policy.former import FormerRadius
 from processors.policy.policy import Policy, Shape
 
-
-def partitioner_of(policy: Policy, pieces: Pieces, also: Partitioner | None = None) -> Partitioner:
-    """The shortest radius counts everywhere, and each longer one only for pickups that may have it."""
-    new = partial(Partitioner, policy.rules.partitions, policy.rules.region_resolution)
-    shortest_m, *longer_m = sorted(policy.every("max_pickup_m"))
-    if longer_m:
-        outlines = _Outlines(policy)
-        for radius_m in longer_m:
-            also = new(radius_m, pieces, also, partial(outlines.may_have, radius_m))
-    return new(shortest_m, pieces, also)
+_RESOLUTIONS = (0, 2, 4, 6, 7)
+"""A cell of each looks only at the cities and queues that matter to its ancestor of the one before."""
+_CACHED_CELLS = 50_000
 
 
-class _Outlines:
-    def __init__(self, policy: Policy) -> None:
-        cities = policy.plan.cities
-        self._radius_of = {name: each.rules.max_pickup_m for name, each in policy.localities.items()}
-        self._circles = {
-            name: (city.centre, city.radius_km * 1000) for name, city in cities.items() if city.centre
-        }
-        self._polygons = {
-            name: _Polygon(policy.plan.shapes[city.boundary])
-            for name, city in cities.items()
-            if city.boundary
-        }
+class _Pickups(NamedTuple):
+    """Those that share a radius."""
 
-    def may_have(self, radius_m: float, centre: Point, within_m: float) -> bool:
-        """False only if no pickup so near the centre has that radius."""
-        is_covered = False
-        for name, (middle, city_m) in self._circles.items():
-            apart_m = distance_m(centre, middle)
-            if apart_m - within_m <= city_m and self._radius_of[name] == radius_m:
-                return True
-            is_covered |= apart_m + within_m <= city_m
-        for name, polygon in self._polygons.items():
-            touches, covers = polygon.compare(centre, within_m)
-            if touches and self._radius_of[name] == radius_m:
-                return True
-            is_covered |= covers
-        return not is_covered and self._radius_of[None] == radius_m
+    outline: "Disc | _Polygon"
+    radius_m: float
+    is_city: bool
+    """The top-level radius does not hold inside a city."""
+
+
+class _Queue(NamedTuple):
+    holding_area: Disc
+    zone: Disc
+
+
+class _Surroundings(NamedTuple):
+    """What may need the pings in a cell."""
+
+    pickups: list[_Pickups]
+    has_top_level_radius: bool
+    queues: list[_Queue]
+    longest_m: float
+    is_uniform: bool
+    """Whether a look at finer cells would change nothing."""
+
+
+class PolicyPartitioner(Partitioner):
+    def __init__(
+        self,
+        policy: Policy,
+        pieces: Pieces,
+        also: Partitioner | None = None,
+        former: Sequence[FormerRadius] = (),
+    ) -> None:
+        rules, plan = policy.rules, policy.plan
+        self._top_level_m = rules.max_pickup_m
+        pickups = [_Pickups(each.disc, each.max_pickup_m or rules.max_pickup_m, False) for each in former]
+        if len(policy.every("max_pickup_m")) > 1:
+            for name, disc in city_discs(plan).items():
+                file = plan.cities[name].boundary
+                outline = _Polygon(plan.shapes[file], disc) if file else disc
+                pickups.append(_Pickups(outline, policy.localities[name].rules.max_pickup_m, True))
+        queues = [
+            _Queue(
+                *(
+                    disc_around(plan.shapes[file])
+                    for file in (zone.holding_area or zone.boundary, zone.boundary)
+                )
+            )
+            for zone in plan.zones.values()
+            if zone.policy == "fifo"
+        ]
+        shortest_m = min([rules.max_pickup_m, *(each.radius_m for each in pickups)])
+        super().__init__(rules.partitions, rules.region_resolution, shortest_m, pieces, also)
+        self._world = self._summed_up(pickups, True, queues)
+        if not self._world.is_uniform:
+            self.patch_mask &= mask_below(_RESOLUTIONS[-1])
+        self._around = lru_cache(_CACHED_CELLS)(self._look_around)
+        self._zone_owners = lru_cache(None)(self.owners_near)
+
+    def _own_route(self, cell: int) -> Route:
+        around, level = self._world, len(_RESOLUTIONS) - 1
+        if not around.is_uniform:
+            around = self._around(cell_to_ancestor(cell, _RESOLUTIONS[level]), level)
+        route = self.route_within(cell, around.longest_m)
+        for queue in around.queues:
+            route = joined(route, self._zone_owners(*queue.zone))
+        return route
+
+    def _look_around(self, cell: int, level: int) -> _Surroundings:
+        wider = (
+            self._around(cell_to_ancestor(cell, _RESOLUTIONS[level - 1]), level - 1) if level else self._world
+        )
+        if wider.is_uniform:
+            return wider
+        centre, spread_m = cell_to_point(cell), descendants_reach_m(_RESOLUTIONS[level])
+        pickups = [each for each in wider.pickups if each.outline.touches(centre, spread_m + each.radius_m)]
+        has_top_level_radius = wider.has_top_level_radius and not any(
+            each.is_city and each.outline.covers(centre, spread_m + self._top_level_m) for each in pickups
+        )
+        queues = [each for each in wider.queues if each.holding_area.touches(centre, spread_m)]
+        return self._summed_up(pickups, has_top_level_radius, queues)
+
+    def _summed_up(
+        self, pickups: list[_Pickups], has_top_level_radius: bool, queues: list[_Queue]
+    ) -> _Surroundings:
+        radii_m = {each.radius_m for each in pickups}
+        if has_top_level_radius:
+            radii_m.add(self._top_level_m)
+        return _Surroundings(
+            pickups, has_top_level_radius, queues, max(radii_m), len(radii_m) == 1 and not queues
+        )
 
 
 class _Polygon:
-    def __init__(self, shape: Shape) -> None:
+    def __init__(self, shape: Shape, disc: Disc) -> None:
         # Shapely takes memory that a stage without such cities need not spend.
         import shapely
 
         self._box = shapely.box
         self._shape: Any = shapely.MultiPolygon([(outer, holes) for outer, *holes in shape])
-        self._south, self._north = self._shape.bounds[1::2]
+        self._disc = disc
         shapely.prepare(self._shape)
 
-    def compare(self, centre: Point, metres: float) -> tuple[bool, bool]:
-        """Whether it touches a box around that disc, and whether it covers the box."""
-        (latitude, longitude), tall = centre, degrees(metres / EARTH_RADIUS_M)
-        if latitude + tall < self._south or latitude - tall > self._north:
-            return False, False
+    def touches(self, point: Point, within_m: float) -> bool:
+        return self._disc.touches(point, within_m) and any(
+            map(self._shape.intersects, self._boxes_around(point, within_m))
+        )
+
+    def covers(self, point: Point, within_m: float) -> bool:
+        return self._disc.covers(point, within_m) and self._shape.covers(
+            self._boxes_around(point, within_m)[0]
+        )
+
+    def _boxes_around(self, point: Point, metres: float) -> list[Any]:
+        """One box, and near the 180th meridian its copies a turn to the west and to the east."""
+        (latitude, longitude), tall = point, degrees(metres / EARTH_RADIUS_M)
         wide = min(180, tall / cos(radians(min(90, abs(latitude) + tall))))
         turns = (0, -360, 360) if abs(longitude) + wide > 180 else (0,)
-        boxes = [
+        return [
             self._box(longitude + turn - wide, latitude - tall, longitude + turn + wide, latitude + tall)
             for turn in turns
         ]
-        return any(map(self._shape.intersects, boxes)), self._shape.covers(boxes[0])

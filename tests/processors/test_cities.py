@@ -1,13 +1,15 @@
 """Cities with rules of their own."""
 
 import random
+from itertools import count
 
 import pytest
 
 from harness.territory import box
 from partitioners.cells import point_at, point_to_cell
+from processors.policy.discs import Disc, disc_around
 from processors.policy.policy import Policy, plan_of
-from processors.policy.reach import partitioner_of
+from processors.policy.reach import PolicyPartitioner
 from processors.rules import Rules
 from tests.partitioners import globe
 from tests.processors.company import HERE, Company
@@ -62,7 +64,7 @@ def test_a_wide_radius_copies_only_the_pings_that_it_can_reach():
     def copies(around, **rules):
         chance, partitioner = (
             random.Random(1),
-            partitioner_of(Policy(rules := Rules(**rules), plan_of(rules)), {}),
+            PolicyPartitioner(Policy(rules := Rules(**rules), plan_of(rules)), {}),
         )
         cells = (point_to_cell(*globe.within(chance, around, 20_000)) for _ in range(200))
         return sum(len(partitioner.cell_to_route(cell)) for cell in cells)
@@ -72,6 +74,21 @@ def test_a_wide_radius_copies_only_the_pings_that_it_can_reach():
 
     assert copies(HERE, **rural) == copies(HERE, **dense) == copies(HERE) < copies(HERE, max_pickup_m=15_000)
     assert copies(FAR, **rural) == copies(FAR, max_pickup_m=15_000)
+
+
+def test_pings_deep_in_one_of_many_cities_are_routed_by_its_radius_alone(monkeypatch):
+    centres = [(lat, lon) for lat in range(30, 50) for lon in range(25)]
+    cities = {f"c{n}": city(at, 30, max_pickup_m=1000 * (1 + n % 10)) for n, at in enumerate(centres)}
+    partitioner, chance = PolicyPartitioner(Policy(Rules(cities=cities)), {}), random.Random(1)
+    walked_m, touches, looks = [], Disc.touches, count()
+    monkeypatch.setattr(partitioner, "route_within", lambda _, radius_m: walked_m.append(radius_m) or (0,))
+    monkeypatch.setattr(Disc, "touches", lambda *given: next(looks) >= 0 and touches(*given))
+
+    for centre in centres:
+        partitioner.cell_to_route(point_to_cell(*globe.within(chance, centre, 10_000)))
+
+    assert walked_m == [each["max_pickup_m"] for each in cities.values()]
+    assert next(looks) < len(centres) * len(cities) / 5
 
 
 def test_the_pickup_decides_mode_and_currency():
@@ -106,3 +123,22 @@ def test_a_ride_keeps_the_policy_that_it_opened_with():
 
     rides = company.ride("before"), company.request("after", FAR)
     assert [(each["type"], each["currency"]) for each in rides] == [("offered", "CZK"), ("matched", "USD")]
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [
+        [(10, 50, 10.1, 50.1)],
+        [(-170, 60, 0, 85)],
+        [(179.9, -17, 180, -16.9), (-180, -17, -179.8, -16.8)],
+        [(-179, -10, 179, 10)],
+        [(-100, 0, -99, 1), (-1, 0, 1, 1), (100, 0, 101, 1)],
+    ],
+)
+def test_the_disc_around_a_shape_holds_all_of_it(parts):
+    disc = disc_around([[[(w, s), (e, s), (e, n), (w, n), (w, s)]] for w, s, e, n in parts])
+
+    for w, s, e, n in parts:
+        steps = [each / 10 for each in range(11)]
+        assert all(disc.touches((s + (n - s) * y, w + (e - w) * x), 0.01) for x in steps for y in steps)
+    assert (disc.radius_m < 30_000) == (parts[0][0] > 0)
