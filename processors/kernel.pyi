@@ -11,6 +11,7 @@ __all__ = [
     "Boundaries",
     "DriverIndex",
     "Found",
+    "HoldingArea",
     "PingRouter",
     "canonical_ping",
     "nearest_places",
@@ -51,6 +52,11 @@ class Boundaries:
     def __new__(cls, shapes: Sequence[_Rings]) -> Boundaries: ...
     def holding(self, point: Point) -> int | None:
         """The number of the first shape that holds the point, its edges included."""
+
+@final
+class HoldingArea:
+    def __new__(cls, rings: _Rings, centre: Point, radius_m: float) -> HoldingArea:
+        """The centre and the radius are those of a disc around the rings."""
 
 @final
 class PingRouter:
@@ -130,6 +136,9 @@ class DriverIndex:
         """The store is the table of who is in which cell. Without one, that table is in memory too."""
 
     def __len__(self) -> int: ...
+    def set_time(self, now_ms: int) -> None:
+        """Call before `update` and `sweep`, so that pings that are dated ahead cannot hide later ones."""
+
     def update(self, values: list[bytes | None]) -> tuple[list[tuple[int, str, _Mark]], _Refused]:
         """Takes values of `driver-locations`. Gives the pings that holds watch for, even outdated ones, and
         those that change a watched driver's status: each one's position in the batch, driver and status."""
@@ -179,8 +188,15 @@ class DriverIndex:
     def free_by_area(self, product: str, fresh_since_ms: int, bound_for: dict[str, int]) -> dict[int, int]:
         """How many free drivers each area has. One who is `bound_for` an area counts there."""
 
-    def supply(self, area: int, fresh_since_ms: int, enough: int | None = None) -> int:
-        """The free drivers in an area and those next to it, up to `enough`. Test products do not count."""
+    def supply(
+        self,
+        pickup: Point,
+        radius_m: float,
+        holding_area: HoldingArea | None,
+        fresh_since_ms: int,
+        enough: int | None = None,
+    ) -> int:
+        """The free drivers in the radius or the holding area, up to `enough`, without test products."""
 
     def wait(
         self,

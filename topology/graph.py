@@ -90,7 +90,7 @@ NODES = {
         describes_groups=("shards", "dispatcher"),
     ),
     "matcher": Node(
-        follows=(SHARD_MAP, DRIVER_HOLDS, SURGE_PRICES, ENRICHED_REQUESTS),
+        follows=(SHARD_MAP, DRIVER_HOLDS, SURGE_PRICES, ENRICHED_REQUESTS, RIDE_SEARCHES),
         shares=(DRIVER_LOCATIONS, ENRICHED_REQUESTS, RIDE_SEARCHES, INQUIRIES),
         writes=(DISPATCH_COMMANDS, INQUIRY_REPLIES, SURGE_PRICES, DRIVER_INBOX, DEAD_LETTERS),
         joins_groups=("matcher",),

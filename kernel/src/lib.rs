@@ -8,6 +8,7 @@ pub mod places;
 pub mod rings;
 pub mod route;
 pub mod search;
+pub mod supply;
 pub mod waitlist;
 
 #[cfg(feature = "python")]

@@ -1,11 +1,11 @@
-//! Finds the nearest free drivers, and counts those around an area.
+//! Finds the nearest free drivers.
 
 use std::collections::{BTreeMap, HashMap};
 
 use compact_str::CompactString;
 use h3o::CellIndex;
 
-use crate::geo::{AREA_RESOLUTION, BLOCK_RESOLUTION, Origin, Point, ancestor, arc_to_chord, chord_to_arc};
+use crate::geo::{AREA_RESOLUTION, Origin, Point, ancestor, arc_to_chord, chord_to_arc};
 use crate::index::{CellStore, Driver, FreeAt, Index, Needs};
 use crate::rings::{Nearest, Outward, Step};
 
@@ -15,7 +15,7 @@ pub enum Wanted<'a> {
 }
 
 impl Wanted<'_> {
-    fn is_served_by(&self, driver: &Driver) -> bool {
+    pub(crate) fn is_served_by(&self, driver: &Driver) -> bool {
         match self {
             Self::Product(wanted) => driver.vehicle.products.iter().any(|product| product == wanted),
             Self::AnyBut(others) => {
@@ -159,35 +159,5 @@ impl Index {
             }
         }
         counts
-    }
-
-    /// The free drivers in an area and those next to it. May stop counting once it has `enough`.
-    pub fn supply<S: CellStore>(
-        &mut self,
-        area: CellIndex,
-        wanted: &Wanted,
-        fresh_since_ms: i64,
-        enough: usize,
-        store: &S,
-    ) -> Result<usize, S::Error> {
-        let mut free = 0;
-        for area in area.grid_disk::<Vec<_>>(1) {
-            let block = self
-                .grid
-                .cells_in(ancestor(area, BLOCK_RESOLUTION))
-                .iter()
-                .filter(|cell| cell.population > 0);
-            let cells = block.map(|cell| cell.index).filter(|&cell| ancestor(cell, AREA_RESOLUTION) == area);
-            for cell in cells.collect::<Vec<_>>() {
-                let drivers = self.table.drivers_in(self.grid.cell_mut(cell), store)?;
-                let usable = drivers
-                    .filter(|(_, driver)| driver.is_free(fresh_since_ms) && wanted.is_served_by(driver));
-                free += usable.take(enough - free).count();
-                if free == enough {
-                    return Ok(free);
-                }
-            }
-        }
-        Ok(free)
     }
 }

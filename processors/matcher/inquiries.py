@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from msgspec import to_builtins
 
-from partitioners.cells import point_to_cell
 from processors.kernel import Found
 from processors.matcher.roads import RoadQuery, RoadTimes, Routers
 from processors.matcher.searcher import Searcher
@@ -64,7 +63,7 @@ class InquiryHandler:
     def turn(self, now_ms: int) -> list[Outgoing]:
         replies = []
         for future, quote in [*self._at_router.items()]:
-            if future.done() or now_ms >= quote.due_at:
+            if future.done() or not 0 < quote.due_at - now_ms <= PATIENCE_MS:
                 routed = future.result() if future.done() and not future.exception() else RoadTimes(None)
                 replies.append(self._finish(self._at_router.pop(future), routed))
                 future.cancel()
@@ -74,7 +73,7 @@ class InquiryHandler:
         searcher, product = self._searcher, asked.product or DEFAULT_PRODUCT
         roads = self._roads(rules := self._published.policy.city_at(asked.point).rules)
         found = searcher.free_drivers(asked.point, product, rules.max_pickup_m, rules.max_candidates, now_ms)
-        surge = searcher.surge.of_cell(point_to_cell(*asked.point), asked.point, product, now_ms)
+        surge = searcher.surge.of_quote(asked.point, product, asked.rider_id, now_ms)
         quote = _Quote(key, asked.reply_to, found, surge, rules.seconds_per_m, now_ms + PATIENCE_MS // 2)
         if roads and (found or asked.dropoff) and len(self._at_router) < _MOST_QUOTES_AT_THE_ROUTER:
             query = RoadQuery(asked.point, [each.origin for each in found], asked.dropoff, now_ms)

@@ -3,6 +3,8 @@
 from collections import OrderedDict
 from collections.abc import Callable
 
+from processors.rules import is_ahead
+
 RESERVATION_MS = 2000
 
 
@@ -33,6 +35,6 @@ class Reservations:
     def expire(self, now_ms: int) -> None:
         while self._oldest_first:
             ride_id, (until_ms, _) = next(iter(self._oldest_first.items()))
-            if until_ms > now_ms:
+            if until_ms > now_ms and not is_ahead(until_ms - RESERVATION_MS, now_ms):
                 return
             self.drop_ride(ride_id)

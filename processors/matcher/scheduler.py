@@ -12,12 +12,13 @@ from processors.schema.commands import Search
 from processors.schema.records import Outgoing
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class _Round:
     """Searches that are answered together: a batch, or else a single one."""
 
     due_at: int
-    searches: dict[str, Search]
+    searches: dict[str, Search] = field(default_factory=dict)
+    """By ride. A withdrawn one is taken out, even after the round has begun."""
     shortlists: list[Shortlist] = field(default_factory=list)
     asked: list[tuple[Shortlist, Future[RoadTimes]]] = field(default_factory=list)
 
@@ -34,6 +35,8 @@ class SearchScheduler:
         """One for all partitions: a city's would else take turns at the same cars, and each choose worse."""
         self._due: deque[_Round] = deque()
         self._begun: list[_Round] = []
+        self._rounds_of: dict[str, set[_Round]] = {}
+        """By ride. One that has asked again may be in several."""
         self.last_failure: BaseException | None = None
         if rules.batch_window_ms:
             # SciPy takes time and memory that a matcher without batches need not spend.
@@ -47,27 +50,33 @@ class SearchScheduler:
 
     def take(self, search: Search, now_ms: int) -> list[Outgoing]:
         """The proposal, if nothing makes it wait. If something does, it comes from a later `turn`."""
-        ride_id, window_ms = search.request.ride_id, self._rules.batch_window_ms
-        if window_ms:
-            batch = self._open = self._open or _Round(now_ms + window_ms, {})
-            batch.searches[ride_id] = search
+        if window_ms := self._rules.batch_window_ms:
+            batch = self._open = self._open or _Round(now_ms + window_ms)
+            self._add(batch, search)
             if len(batch.searches) == self._rules.max_batch:
                 batch.due_at, self._open = now_ms, None
                 self._due.append(batch)
         elif self._roads:
-            self._due.append(_Round(now_ms, {ride_id: search}))
+            self._due.append(single := _Round(now_ms))
+            self._add(single, search)
         else:
             return [self._searcher.answer(search, now_ms)]
         return []
 
+    def withdraw(self, ride_id: str) -> None:
+        for round_ in self._rounds_of.pop(ride_id, ()):
+            del round_.searches[ride_id]
+
     def turn(self, now_ms: int) -> list[Outgoing]:
-        if self._open and self._open.due_at <= now_ms:
+        # The clock may have been set back, so a time that lies too far ahead has passed too.
+        if self._open and not 0 < self._open.due_at - now_ms <= self._rules.batch_window_ms:
+            self._open.due_at = min(self._open.due_at, now_ms)
             self._due.append(self._open)
             self._open = None
         proposals = self._settle_finished(now_ms)
         while self._due:
             # The router is not given what it could not finish, or under overload it would finish nothing.
-            too_late = now_ms - self._due[0].due_at > self._rules.roads_timeout_ms / 2
+            too_late = abs(now_ms - self._due[0].due_at) > self._rules.roads_timeout_ms / 2
             # A search waits here unsearched, so that its drivers are picked from those still free.
             in_hand = sum(len(each.asked) for each in self._begun)
             if self._roads and in_hand >= self._roads.capacity and not too_late:
@@ -75,6 +84,18 @@ class SearchScheduler:
             self._begin(self._due.popleft(), now_ms, too_late)
             proposals += self._settle_finished(now_ms)
         return proposals
+
+    def _add(self, round_: _Round, search: Search) -> None:
+        round_.searches[search.request.ride_id] = search
+        self._rounds_of.setdefault(search.request.ride_id, set()).add(round_)
+
+    def _close(self, round_: _Round) -> list[Shortlist]:
+        """Gives the shortlists of the searches that are still wanted."""
+        for ride_id in round_.searches:
+            self._rounds_of[ride_id].remove(round_)
+            if not self._rounds_of[ride_id]:
+                del self._rounds_of[ride_id]
+        return [each for each in round_.shortlists if each.search.request.ride_id in round_.searches]
 
     def _begin(self, round_: _Round, now_ms: int, too_late: bool) -> None:
         for search in round_.searches.values():
@@ -93,16 +114,17 @@ class SearchScheduler:
         proposals = []
         begun, self._begun = self._begun, []
         for round_ in begun:
-            overdue = now_ms - round_.due_at >= self._rules.roads_timeout_ms
+            overdue = abs(now_ms - round_.due_at) >= self._rules.roads_timeout_ms
             if not (overdue or all(future.done() for _, future in reversed(round_.asked))):
                 self._begun.append(round_)
                 continue
             for shortlist, future in round_.asked:
                 self._read_answer(shortlist, future)
-            if self._rules.batch_window_ms:
-                proposals += self._solve(round_.shortlists, now_ms)
+            shortlists = self._close(round_)
+            if self._rules.batch_window_ms and shortlists:
+                proposals += self._solve(shortlists, now_ms)
             else:
-                proposals += [self._rank(shortlist, now_ms) for shortlist in round_.shortlists]
+                proposals += [self._rank(shortlist, now_ms) for shortlist in shortlists]
         return proposals
 
     def _read_answer(self, shortlist: Shortlist, future: Future[RoadTimes]) -> None:
@@ -152,7 +174,7 @@ class SearchScheduler:
             costs.append({found.driver_id: shortlist.cost_s(found) - credit_s for found in competing})
         chosen = self._assign(costs)
         taken = set(chosen)
-        proposals, again = [], {}
+        proposals, again = [], _Round(now_ms)
         for shortlist, driver, has_more in zip(shortlists, chosen, cut_short, strict=True):
             own = [found for found in shortlist.found if found.driver_id == driver]
             spare = sorted(
@@ -161,10 +183,10 @@ class SearchScheduler:
             shortlist.keep(own + spare)
             if has_more and not (shortlist.found or shortlist.search.has_driver):
                 # In a crowd all have the same nearest drivers. With those reserved, a search finds the next.
-                again[shortlist.search.request.ride_id] = shortlist.search
+                self._add(again, shortlist.search)
             else:
                 proposals.append(self._searcher.propose(shortlist, now_ms))
-        if again:
-            self._due.appendleft(_Round(now_ms, again))
+        if again.searches:
+            self._due.appendleft(again)
         self._counts["solved_batches"] += 1
         return proposals

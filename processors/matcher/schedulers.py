@@ -38,6 +38,10 @@ class Schedulers:
             self._at_work[scheduler] = None
         return proposals
 
+    def withdraw(self, ride_id: str) -> None:
+        for scheduler in self._at_work:
+            scheduler.withdraw(ride_id)
+
     def turn(self, now_ms: int) -> list[Outgoing]:
         proposals = []
         for scheduler in [*self._at_work]:

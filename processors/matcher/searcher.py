@@ -59,8 +59,6 @@ class Searcher:
             request.needs,
             chains=rules.chain_within_s > 0 and search.has_driver is None,
         )
-        if request.pickup_at is not None:
-            self.surge.count(request, now_ms)
         surge = 1.0 if search.priced else self.surge.of_ride(request, now_ms)
         counts = SearchCounts(len(found), *passed_over)
         # A claim on a driver who is reserved is nearly always refused, so in a shortage it would only repeat.

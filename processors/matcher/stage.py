@@ -11,10 +11,12 @@ from processors.matcher.roads import Routers
 from processors.matcher.schedulers import Schedulers
 from processors.matcher.searcher import Searcher
 from processors.matcher.sweeping import Sweeper
-from processors.pricing.demand import read_asked
+from processors.policy.policy import Policy
+from processors.pricing.demand import read_asked, read_searched
 from processors.pricing.meter import StatusMark
 from processors.published import Published
 from processors.repositioning.adviser import Adviser
+from processors.repositioning.needs import WINDOW_MS
 from processors.rules import STALE_SEARCH_MS, Rules, to_ms
 from processors.schema.commands import (
     HOLD,
@@ -43,12 +45,20 @@ from processors.schema.topics import (
 )
 from processors.stage import Outputs, Records
 
-DEMAND = "demand"
-"""As a batch's topic: `enriched-rider-requests` of all partitions, to count for surge and not to search."""
+ALL_REQUESTS, ALL_SEARCHES = "all requests", "all searches"
+DEMAND_TOPICS = {ENRICHED_REQUESTS: ALL_REQUESTS, RIDE_SEARCHES: ALL_SEARCHES}
+"""A matcher also follows every partition of these, to count demand. Such a batch has the second name."""
 
 _SEARCHES_PER_TICK = 250
 _INQUIRIES_PER_TICK = 25
 _CHORES_EVERY_MS = 50
+
+
+def demand_memory_ms(policy: Policy) -> int:
+    """How far back a matcher that starts must read the `DEMAND_TOPICS`."""
+    return max(
+        to_ms(max(policy.every("surge_window_s"))), WINDOW_MS if any(policy.every("reposition")) else 0
+    )
 
 
 class MatcherStage:
@@ -76,6 +86,8 @@ class MatcherStage:
         self._partitions: Set[int] = frozenset()
         self._behind = {DRIVER_HOLDS, DRIVER_LOCATIONS}
         self._chores_at = 0
+        self._first_replayed_at: int | None = None
+        """The time of the oldest ping read so far, while it catches up on partitions that have older ones."""
         self.has_more = False
         """Whether the last tick left work that the next could do at once."""
         self._takers: dict[str, Callable[[Incoming, int], list[Outgoing]]] = {
@@ -91,9 +103,16 @@ class MatcherStage:
         self._partitions = partitions
         return self._hand_back()
 
+    def skip_older_pings(self, now_ms: int) -> None:
+        """Call with `assign` if a gained partition has had pings before those that the matcher will read."""
+        self._first_replayed_at = now_ms
+
     def caught_up(self, topic: str) -> None:
         """Call at the end of `driver-holds`, and of `driver-locations` after each `assign`."""
         self._behind.discard(topic)
+        if topic == DRIVER_LOCATIONS and self._first_replayed_at is not None:
+            self.searcher.surge.supply.note_resumed(self._first_replayed_at)
+            self._first_replayed_at = None
 
     @property
     def is_ready(self) -> bool:
@@ -115,13 +134,15 @@ class MatcherStage:
     def take(self, records: Records, now_ms: int) -> Outputs:
         outputs: Outputs = []
         if records.topic == DRIVER_LOCATIONS:
-            outputs += self._take_pings(records)
+            outputs += self._take_pings(records, now_ms)
         elif records.topic == INQUIRIES:
             self._inquiries += records
-        elif records.topic == DEMAND:
-            for asked in filter(None, map(read_asked, records.values())):
-                self.searcher.surge.take_request(asked)
-                self._adviser.take_request(asked)
+        elif records.topic == ALL_REQUESTS:
+            self._count_requests(records, now_ms)
+        elif records.topic == ALL_SEARCHES:
+            for value, sent_at in zip(records.values(), records.times_ms(), strict=True):
+                if searched := read_searched(value):
+                    self.searcher.surge.take_search(searched, sent_at)
         elif records.topic == SURGE_PRICES:
             for value in records.values():
                 self.searcher.surge.take_price(value)
@@ -145,15 +166,26 @@ class MatcherStage:
             outputs += self._answer_inquiries(now_ms)
         return outputs
 
-    def _take_pings(self, records: Records) -> list[Outgoing]:
+    def _take_pings(self, records: Records, now_ms: int) -> list[Outgoing]:
+        self.searcher.index.set_time(now_ms)
         watched, refused = self.searcher.index.update(records.values())
         self._counts["pings"] += len(records)
+        if self._first_replayed_at is not None:
+            self._first_replayed_at = min([self._first_replayed_at, *records.times_ms()])
         outputs = [self._reject(records[at], f"not a ping from the gate: {reason}") for at, reason in refused]
         # Each ping's own status, not the newest: after a backlog, another partition may be a trip ahead.
         for at, driver_id, mark in watched:
             is_copy = is_halo_copy(records.headers(at))
             outputs += self.searcher.holds.report(driver_id, StatusMark(*mark), is_copy)
         return outputs
+
+    def _count_requests(self, records: Records, now_ms: int) -> None:
+        """After a start, some may be recent enough only for repositioning."""
+        since_ms = now_ms - self.searcher.surge.longest_window_ms
+        for asked in filter(None, map(read_asked, records.values())):
+            if asked.received_at >= since_ms:
+                self.searcher.surge.take_request(asked)
+            self._adviser.take_request(asked)
 
     def _take_request(self, record: Incoming, now_ms: int) -> list[Outgoing]:
         if SHED_HEADER in record.headers:
@@ -163,15 +195,22 @@ class MatcherStage:
         # A pre-booking asks for itself when its time comes.
         if request.ride_id in self.searcher.waitlist or request.pickup_at is not None:
             return []
+        # The withdrawal of a ride that ended at once can overtake its request.
+        if self.searcher.surge.demand.is_struck_out(request.ride_id):
+            return []
         return self._admit(Search(request, record.partition, []), record, now_ms)
 
     def _take_repeat(self, record: Incoming, now_ms: int) -> list[Outgoing]:
         search = SEARCH.decode(record.value)
         if search.roll_call:
             return self.searcher.holds.silences.answer(search.request.ride_id, *search.roll_call, now_ms)
+        # This may come before the copy that all matchers read, and the next search must not miss it.
+        if searched := read_searched(record.value):
+            self.searcher.surge.take_search(searched, record.time_ms)
         if not search.withdrawn:
             return self._admit(search, record, now_ms)
         self._admission.withdraw(search.request.ride_id)
+        self.scheduler.withdraw(search.request.ride_id)
         self.searcher.waitlist.remove(search.request.ride_id)
         self.searcher.reservations.drop_ride(search.request.ride_id)
         return []

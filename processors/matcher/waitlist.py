@@ -5,7 +5,7 @@ from collections.abc import Callable, Container
 from typing import NamedTuple
 
 from processors.kernel import DriverIndex
-from processors.rules import STALE_SEARCH_MS, Rules
+from processors.rules import STALE_SEARCH_MS, Rules, is_ahead
 from processors.schema.commands import LONGEST_RENEWAL_MS, Search
 
 LEASE_MS = LONGEST_RENEWAL_MS + STALE_SEARCH_MS
@@ -61,8 +61,16 @@ class Waitlist:
         return gone
 
     def expire(self, now_ms: int) -> None:
-        while self._oldest_first and (oldest := next(iter(self._oldest_first.values()))).until_ms <= now_ms:
-            self.remove(oldest.search.request.ride_id)
+        while self._oldest_first:
+            ride_id, (search, until_ms) = next(iter(self._oldest_first.items()))
+            if until_ms <= now_ms:
+                self.remove(ride_id)
+            elif is_ahead(until_ms - LEASE_MS, now_ms):
+                # The clock has been set back, so the lease begins again.
+                self._oldest_first[ride_id] = _Standing(search, now_ms + LEASE_MS)
+                self._oldest_first.move_to_end(ride_id)
+            else:
+                return
 
     def wake(self, fresh_since_ms: int, reserved: Container[str]) -> tuple[Search, str] | None:
         """Takes a search off the list, and gives it with the driver who has turned up for it."""

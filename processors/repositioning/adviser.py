@@ -19,7 +19,7 @@ from processors.matcher.searcher import Searcher
 from processors.pricing.demand import Asked
 from processors.published import Published
 from processors.repositioning.needs import RecentRiders, spare_and_short
-from processors.rules import to_ms
+from processors.rules import is_ahead, to_ms
 from processors.schema.events import INBOX_MESSAGE, Reposition
 from processors.schema.records import Outgoing
 from processors.schema.topics import DRIVER_INBOX
@@ -39,6 +39,9 @@ _NO_AREA = 0
 class _Advice(NamedTuple):
     area: int
     expires_at: int
+
+    def holds(self, now_ms: int) -> bool:
+        return now_ms < self.expires_at and not is_ahead(self.expires_at - ADVICE_MS, now_ms)
 
 
 class Adviser:
@@ -63,7 +66,7 @@ class Adviser:
         if not self._riders or 0 < self._round_at - now_ms <= ROUND_MS:
             return []
         self._round_at = now_ms + ROUND_MS
-        while self._advised and next(iter(self._advised.values())).expires_at <= now_ms:
+        while self._advised and not next(iter(self._advised.values())).holds(now_ms):
             self._advised.popitem(last=False)
         records = [
             record

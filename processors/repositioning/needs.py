@@ -36,13 +36,13 @@ class RecentRiders:
             self._oldest_first.popitem(last=False)
 
     def pickups(self, now_ms: int) -> dict[str, dict[int, list[int]]]:
-        """Their cells, by product and area. Forgets older requests."""
-        riders, since_ms = self._oldest_first, now_ms - WINDOW_MS
-        while riders and next(iter(riders.values())).at < since_ms:
+        """Their cells, by product and area. Forgets older requests, and those that a fast clock dated."""
+        riders = self._oldest_first
+        while riders and abs(now_ms - next(iter(riders.values())).at) > WINDOW_MS:
             riders.popitem(last=False)
         cells: defaultdict[str, defaultdict[int, list[int]]] = defaultdict(lambda: defaultdict(list))
         for at, product, area, cell in riders.values():
-            if at >= since_ms:
+            if abs(now_ms - at) <= WINDOW_MS:
                 cells[product][area].append(cell)
         return {product: dict(by_area) for product, by_area in cells.items()}
 

@@ -40,6 +40,8 @@ class Inquiry(Versioned):
     dropoff: tuple[Latitude, Longitude] | None = None
     search: Wishes | None = None
     """Asks instead what a ride's search would count."""
+    rider_id: str | None = None
+    """Whom the quote is for. A rider's own earlier request does not raise their price."""
 
 
 @dataclass(slots=True)

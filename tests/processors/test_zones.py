@@ -165,9 +165,10 @@ def test_the_audit_sees_a_driver_who_jumped_the_queue():
 
 
 def test_the_surcharge_is_added_after_the_surge():
-    company = airport("first", tariffs={"default": {"currency": "USD", "base_cents": 1000}})
+    company = airport(
+        "first", "second", surge_min_demand=1, tariffs={"default": {"currency": "USD", "base_cents": 1000}}
+    )
     company.request("other")
-    company.cancel("other")
 
     ride = company.request("r", dropoffLat=HERE[0] + 0.1, dropoffLon=HERE[1])
 

@@ -104,7 +104,7 @@ def test_a_batch_serves_both_riders_where_greedy_would_take_the_seconds_only_car
 
 
 def test_surge_is_locked_published_and_returns_to_one_after_a_restart(new_system):
-    system = new_system(region_resolution=9)
+    system = new_system(region_resolution=9, surge_min_demand=1)
     system.start("gate", "matcher", "matcher", "dispatcher")
     key = str(cell_to_ancestor(point_to_cell(*TIMES_SQUARE), 8))
     for ride in "aab":

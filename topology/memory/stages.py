@@ -9,13 +9,12 @@ from processors.dispatcher.batch import Change
 from processors.dispatcher.stage import DispatcherStage
 from processors.gate.admission import Progress
 from processors.gate.stage import GateStage
-from processors.matcher.stage import DEMAND, MatcherStage
+from processors.matcher.stage import DEMAND_TOPICS, MatcherStage, demand_memory_ms
 from processors.rules import to_ms
 from processors.schema.records import Incoming, Outgoing
 from processors.schema.topics import (
     DRIVER_HOLDS,
     DRIVER_LOCATIONS,
-    ENRICHED_REQUESTS,
     RIDE_STATE,
     RIDER_REQUESTS,
     SHARD_MAP,
@@ -84,19 +83,21 @@ class MatcherProcess(Process):
             cluster.matcher_limits,
         )
         self.stage.assign(set(self.partitions))
+        since_ms = self.now_ms - demand_memory_ms(cluster.published.policy)
         for reader in self._followers:
-            since_ms = self.now_ms - to_ms(rules.surge_window_s) if reader.topic == ENRICHED_REQUESTS else 0
-            reader.seek_time(since_ms)
+            reader.seek_time(since_ms if reader.topic in DEMAND_TOPICS else 0)
         self._ends = {
             each: each.log.end for each in self.readers if each.topic in (DRIVER_HOLDS, DRIVER_LOCATIONS)
         }
         for reader in self._ends:
             if reader.topic == DRIVER_LOCATIONS:
                 reader.seek_time(self.now_ms - to_ms(rules.driver_ttl_s))
+                if reader.offset:
+                    self.stage.skip_older_pings(self.now_ms)
         self._note_catching_up()
 
     def _take(self, batch: list[Incoming], is_followed: bool) -> bool:
-        topic = DEMAND if is_followed and batch[0].topic == ENRICHED_REQUESTS else batch[0].topic
+        topic = DEMAND_TOPICS.get(batch[0].topic, batch[0].topic) if is_followed else batch[0].topic
         if is_wanted := self.stage.wants(topic):
             self._send(self.stage.take(RecordList(topic, batch), self.now_ms), is_guaranteed=False)
         return is_wanted

@@ -1,16 +1,17 @@
 use std::collections::{BTreeMap, HashMap};
 
 use h3o::CellIndex;
-use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict};
 
+use super::supply::{HoldingArea, to_disc};
 use super::{Mark, located, to_mark};
 use crate::geo::Point;
 use crate::grammar::located::Located;
 use crate::grammar::ping::Status;
 use crate::index::{CellStore, Hold, Index, Needs, PREFETCHED, TripEnd};
 use crate::search::{self, Judge, Query, Standing, Wanted};
+use crate::supply::Catchment;
 use crate::waitlist::Waiter;
 
 /// The statuses that holds watch for, and the refused pings. Each begins with its position in the batch.
@@ -136,6 +137,10 @@ impl DriverIndex {
         self.index.known_drivers()
     }
 
+    fn set_time(&mut self, now_ms: i64) {
+        self.index.set_time(now_ms);
+    }
+
     fn update(&mut self, py: Python, values: Vec<Option<Bound<PyBytes>>>) -> PyResult<Taken> {
         let (mut watched, mut refused) = Taken::default();
         let mut pings = Vec::with_capacity(PREFETCHED);
@@ -235,17 +240,22 @@ impl DriverIndex {
         self.index.free_by_area(&Wanted::Product(product), fresh_since_ms, &bound_for)
     }
 
-    #[pyo3(signature = (area, fresh_since_ms, enough=None))]
+    #[pyo3(signature = (pickup, radius_m, holding_area, fresh_since_ms, enough=None))]
     fn supply(
         &mut self,
         py: Python,
-        area: u64,
+        pickup: (f64, f64),
+        radius_m: f64,
+        holding_area: Option<&HoldingArea>,
         fresh_since_ms: i64,
         enough: Option<usize>,
     ) -> PyResult<usize> {
-        let area = CellIndex::try_from(area).map_err(|error| PyValueError::new_err(error.to_string()))?;
+        let catchment = Catchment {
+            around_pickup: to_disc(pickup, radius_m)?,
+            holding_area: holding_area.map(|area| &area.0),
+        };
         let (wanted, caller) = (Wanted::AnyBut(&self.test_products), self.caller(py));
-        self.index.supply(area, &wanted, fresh_since_ms, enough.unwrap_or(usize::MAX), &caller)
+        self.index.supply(&catchment, &wanted, fresh_since_ms, enough.unwrap_or(usize::MAX), &caller)
     }
 
     #[pyo3(signature = (ride_id, point, product, radius_m, excluded, handicap_m, needs, chains=false))]

@@ -4,6 +4,7 @@ mod boundaries;
 mod index;
 mod places;
 mod route;
+mod supply;
 
 use h3o::CellIndex;
 use jiter::JsonValue;
@@ -28,6 +29,8 @@ mod kernel {
     use super::places::nearest_places;
     #[pymodule_export]
     use super::route::PingRouter;
+    #[pymodule_export]
+    use super::supply::HoldingArea;
     #[pymodule_export]
     use super::{canonical_ping, read_product, read_time_ms, received_ms, unframed};
 }

@@ -23,7 +23,7 @@ def test_an_older_apis_inquiry_for_nearby_drivers_is_answered():
 
 
 def test_a_quote_reserves_no_driver_and_has_the_surge_that_the_ride_then_gets():
-    cluster = Matching(workers=1)
+    cluster = Matching(workers=1, surge_min_demand=1)
     cluster.search(HERE, "earlier", riderId="another")
     cluster.ping("near", point_at(HERE, 0, 250))
 

@@ -226,3 +226,22 @@ class TestBatches:
         office.ask("waiting", east(500))
 
         assert office.drivers(100) == {"served": [], "waiting": ["car"]}
+
+
+@pytest.mark.parametrize("cancelled", ["at the router", "behind the router"])
+def test_a_withdrawn_search_gets_no_proposal_and_reserves_nobody(cancelled):
+    office = Office(roads := Roads())
+    office.cars(only=100)
+    rides = ["at the router", "also there", "behind the router"]
+    for ride in rides:
+        office.ask(ride)
+    assert office.proposals() == {}
+
+    office.scheduler.withdraw(cancelled)
+    answered = {}
+    while office.scheduler.busy:
+        roads.tell(60)
+        answered |= office.proposals()
+        office.matchers[0].reservations.drop_driver("only")
+
+    assert answered.keys() == {*rides} - {cancelled}

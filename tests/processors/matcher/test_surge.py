@@ -4,8 +4,8 @@ import h3.api.basic_int as h3
 import orjson
 import pytest
 
-from partitioners.cells import cell_to_point, point_at, point_to_cell
-from processors.pricing.demand import read_asked
+from partitioners.cells import cell_to_point, distance_m, point_at, point_to_cell
+from processors.pricing.demand import read_asked, read_searched
 from processors.pricing.surge import REVIEW_MS
 from processors.schema.commands import REQUEST
 from tests.processors.matcher.matching import Matching
@@ -23,7 +23,7 @@ class Market(Matching):
     """Every matcher hears each request and each price."""
 
     def __init__(self, **settings):
-        super().__init__(**{"driver_ttl_s": 600} | settings)
+        super().__init__(**{"driver_ttl_s": 600, "surge_min_demand": 1} | settings)
 
     def ride(self, ride_id, point=HERE, **fields):
         self.now_ms += 1
@@ -64,13 +64,13 @@ def test_the_steps_and_the_cap_are_settings():
     assert Market(surge_steps=[(2, 1), (3, 1.2), (4, 9)], surge_cap=1.8).rides(5) == [1.0, 1.0, 1.2, 1.8, 1.8]
 
 
-def test_supply_is_the_free_drivers_of_the_area_and_its_neighbours():
+def test_supply_is_the_free_drivers_within_the_pickups_radius():
     market = Market()
     market.ping("stale", HERE)
     market.now_ms += 600_001
     market.ping("here", HERE, status=None, products=["xl"])
-    market.ping("next door", cell_to_point(h3.grid_ring(AREA, 1)[0]))
-    market.ping("too far", cell_to_point(h3.grid_ring(AREA, 2)[0]))
+    market.ping("in range", point_at(HERE, 30, 1990))
+    market.ping("too far", point_at(HERE, 30, 2010))
     market.ping("on a trip", HERE, "ON_TRIP")
     market.ping("held", HERE)
     market.hold("held", "other")
@@ -141,7 +141,7 @@ def test_a_lost_price_is_sent_again_and_a_stray_one_is_put_right():
 )
 def test_an_unreadable_request_or_price_changes_nothing(value):
     market = Market()
-    assert read_asked(value) is None
+    assert read_asked(value) is read_searched(value) is None
     for searcher in market.matchers:
         searcher.surge.take_price(value)
     assert market.new_prices() == []
@@ -170,17 +170,18 @@ def test_prices_are_those_of_brute_force_at_any_edge_and_under_a_shard_map(seed)
     for n, car in enumerate(cars):
         market.ping(f"d{n}", car)
 
-    def expected(area):
-        supply = max(1, sum(area_of(car) in h3.grid_disk(area, 1) for car in cars))
-        demand = asked.count(area)
+    def expected(pickup):
+        supply = max(1, sum(distance_m(car, pickup) <= market.rules.max_pickup_m for car in cars))
+        demand = asked.count(area := area_of(pickup))
         return area, next((each for under, each in steps if demand / supply < under), 3.0), demand, supply
 
-    asked = []
+    asked, last = [], {}
     for n in range(30):
         pickup = place(700)
-        assert market.ride(f"r{n}", pickup, riderId=f"rider{n}") == expected(area_of(pickup))[1]
+        assert market.ride(f"r{n}", pickup, riderId=f"rider{n}") == expected(pickup)[1]
         asked.append(area_of(pickup))
-    assert sorted(market.new_prices()) == sorted(each for each in map(expected, set(asked)) if each[1] > 1)
+        last[area_of(pickup)] = pickup
+    assert sorted(market.new_prices()) == sorted(each for each in map(expected, last.values()) if each[1] > 1)
 
 
 def test_a_rider_is_one_unit_of_demand_however_often_they_ask():
@@ -206,3 +207,14 @@ def test_surge_does_not_rise_while_pings_are_held_up_or_only_some_are_back():
         market.now_ms += 4000
         market.ping("d0", HERE)
     assert market.ride("truly short") == 3.0
+
+
+def test_a_riders_quote_leaves_out_their_own_request_as_their_ride_does():
+    market = Market()
+    market.ride("first", riderId="fickle")
+
+    quotes = [
+        market.inquire(HERE, quote=True, rider_id=rider)[0].surge for rider in ("fickle", "other", None)
+    ]
+
+    assert (quotes, market.ride("second", riderId="fickle")) == ([1.0, 1.5, 1.5], 1.0)

@@ -1,18 +1,11 @@
-"""Feeds a matcher its pings and inquiries, and all holds, requests and prices: too many records for Faust."""
+"""Feeds a matcher its pings and inquiries, and all holds, demand and prices: too many records for Faust."""
 
 from collections.abc import Set
 from typing import NamedTuple
 
-from processors.matcher.stage import DEMAND, MatcherStage
+from processors.matcher.stage import DEMAND_TOPICS, MatcherStage, demand_memory_ms
 from processors.policy.policy import Policy
-from processors.rules import to_ms
-from processors.schema.topics import (
-    DRIVER_HOLDS,
-    DRIVER_LOCATIONS,
-    ENRICHED_REQUESTS,
-    INQUIRIES,
-    SURGE_PRICES,
-)
+from processors.schema.topics import DRIVER_HOLDS, DRIVER_LOCATIONS, INQUIRIES, SURGE_PRICES
 from topology.clock import now_ms
 from topology.kafka.admin import connect
 from topology.kafka.clients import IN_BULK, IN_BURSTS
@@ -50,11 +43,12 @@ class Feed:
         self._pings = PingFollower(settings, _GROUP, IN_BULK | {"fetch.wait.max.ms": 50}, status.counts)
         self._inquiries = Follower(settings, _GROUP, {"queued.max.messages.kbytes": 1024})
         self._shared = Follower(settings, _GROUP, IN_BURSTS)
-        holds, prices, requests = map(settings.topic, (DRIVER_HOLDS, SURGE_PRICES, ENRICHED_REQUESTS))
-        self._names = {holds: DRIVER_HOLDS, prices: SURGE_PRICES, requests: DEMAND}
+        holds, prices = map(settings.topic, (DRIVER_HOLDS, SURGE_PRICES))
+        demand = {settings.topic(topic): name for topic, name in DEMAND_TOPICS.items()}
+        self._names = {holds: DRIVER_HOLDS, prices: SURGE_PRICES} | demand
         self._shared.follow(whole_span(admin, partitions_of(admin, [holds, prices]), committed=True))
-        since_ms = now_ms() - to_ms(max(policy.every("surge_window_s")))
-        self._shared.follow(span_since(admin, partitions_of(admin, [requests]), since_ms, committed=True))
+        since_ms = now_ms() - demand_memory_ms(policy)
+        self._shared.follow(span_since(admin, partitions_of(admin, [*demand]), since_ms, committed=True))
         self.partitions: Set[int] = frozenset()
         self._ping_seconds = status.batch_seconds.labels("pings")
         status.positions.sources[_GROUP] = self._positions
@@ -73,6 +67,8 @@ class Feed:
         self._pings.follow(gained.pings)
         self._inquiries.follow(gained.inquiries)
         self.partitions = partitions
+        if any(gained.pings.starts.values()):
+            self._stage.skip_older_pings(now_ms())
         self._sender.send(self._stage.assign(partitions))
 
     def pump(self) -> bool:

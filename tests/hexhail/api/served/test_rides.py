@@ -148,7 +148,7 @@ def test_demand_shows_in_the_surge_and_in_the_quote_and_a_quote_is_no_demand(api
     for _ in range(5):
         assert api.await_json("/quote", bool, **at(city))["surge"] == 1.0
     assert api.json("/surge", **at(city))["results"][0]["multiplier"] == 1.0
-    for number in range(4):
+    for number in range(5):
         system.request(f"crowd-{number}", city)
 
     (price,) = api.await_json("/surge", lambda found: found["results"][0]["multiplier"] == 3, **at(city))[
@@ -158,7 +158,7 @@ def test_demand_shows_in_the_surge_and_in_the_quote_and_a_quote_is_no_demand(api
     assert price in api.json("/surge")["results"]
     quoted = api.await_json("/quote", bool, **at(city, dropoffLatitude=city[0], dropoffLongitude=city[1]))
     assert (quoted["surge"], quoted["etaS"], quoted["quotedFareCents"]) == (3.0, None, 2100)
-    for number in range(4):
+    for number in range(5):
         api.act(f"crowd-{number}", "cancel")
 
 
