@@ -13,7 +13,7 @@ from hexhail.api.control.setting import setting_of, tiles_of
 from hexhail.api.control.snapshot import Bounds, snapshot_of
 from hexhail.api.control.story import story_of
 from hexhail.api.drivers import find_driver
-from hexhail.api.parameters import CityName, Latitude, Longitude
+from hexhail.api.parameters import CityName, Latitude, Longitude, MaybeLatitude, MaybeLongitude, to_point
 from hexhail.api.refusals import not_found
 from hexhail.api.responses import json_response
 from hexhail.api.rides import find_ride
@@ -108,5 +108,14 @@ async def cars(call: OperatorCall, rideId: str, driverId: str | None = None) -> 
 
 
 @router.get("/map/pickup")
-async def pickup(call: OperatorCall, latitude: Latitude, longitude: Longitude) -> Response:
+async def pickup(
+    call: OperatorCall,
+    latitude: Latitude,
+    longitude: Longitude,
+    dropoffLatitude: MaybeLatitude = None,
+    dropoffLongitude: MaybeLongitude = None,
+) -> Response:
+    """Takes both ends of the booking form, and refuses a drop-off that a booking would."""
+    if (dropoffLatitude, dropoffLongitude) != (None, None):
+        to_point(dropoffLatitude, dropoffLongitude, of="dropoff")
     return json_response(await pickup_at(call.backend, (latitude, longitude)))
