@@ -27,7 +27,7 @@ _EDGES_AT_ONCE = 16
 _MOST_DEGREES = (180.000_001, 90.000_001)
 """With room for the error that a projection leaves at the 180th meridian."""
 _TEXT_START = re.compile(r"[^\s\x1e]")
-_LINES_AND_POINTS = ("Point", "MultiPoint", "LineString", "MultiLineString")
+_LINES_AND_POINTS = ("point", "multipoint", "linestring", "multilinestring", "linearring")
 
 
 def read_polygons(file: Path) -> Any:
@@ -36,13 +36,13 @@ def read_polygons(file: Path) -> Any:
     left_out = Counter[str]()
     try:
         for geometry in _geometries(_documents(file)):
-            if (kind := geometry["type"]) in ("Polygon", "MultiPolygon"):
+            if (kind := geometry["type"].lower()) in ("polygon", "multipolygon"):
                 given = geometry["coordinates"] or []
-                polygons += map(_polygon, [given] if kind == "Polygon" else given)
+                polygons += map(_polygon, [given] if kind == "polygon" else given)
             elif kind in _LINES_AND_POINTS:
-                left_out[kind] += 1
+                left_out[geometry["type"]] += 1
             else:
-                raise HexhailError(f"{file} is not GeoJSON, which has no type {kind!r:.40}")
+                raise HexhailError(f"{file} is not GeoJSON, which has no type {geometry['type']!r:.40}")
     except (OSError, EOFError, zlib.error) as error:
         raise HexhailError(f"cannot read {file}: {getattr(error, 'strerror', None) or error}") from None
     except (json.JSONDecodeError, RecursionError) as error:
