@@ -8,8 +8,9 @@ from typing import Any
 
 import orjson
 
+from processors.parts import in_parts
 from processors.policy.policy import Plan
-from processors.published import FORMER_POLICY_KEY, MAX_POLICY_BYTES, POLICY_KEY, Published, policy_record
+from processors.published import MAX_POLICY_BYTES, POLICY_KEY, Published, policy_record
 from processors.rules import to_ms
 from topology.clock import now_ms
 from topology.errors import HexhailError
@@ -36,18 +37,19 @@ def publish(settings: Settings, plan: Plan | None) -> None:
     if (size := len(record.value or b"")) > MAX_POLICY_BYTES:
         raise HexhailError(
             f"the policy packs to {size:,} bytes, over the limit of {MAX_POLICY_BYTES:,}: "
-            "give the boundaries fewer corners, or fewer decimals"
+            "give the boundaries fewer corners, or the cities fewer tariffs"
         )
     before = in_force(settings)
     if plan:
         ensure_topics(connect(settings), settings)
-    # Rides that are open keep their radius, so its halo stays for as long as they may search.
-    longest_s = sum(max(before.policy.every(name)) for name in ("search_timeout_s", "schedule_lead_s"))
-    former = before.policy.plan if before.policy_at else None
+    parts, record = in_parts(record)
+    replaced = [record._replace(key=key, value=None) for key in before.parts.used]
     sender = Sender(settings, {"message.timeout.ms": to_ms(REQUEST_TIMEOUT_S / 2)})
-    sender.send([policy_record(FORMER_POLICY_KEY, former, now_ms() + to_ms(longest_s)), record])
-    if not sender.flush(REQUEST_TIMEOUT_S):
-        raise HexhailError("Kafka did not confirm the policy: run the command again")
+    # Each step is stored before the next is sent, so the policy in force never lacks a part.
+    for step in (parts, [before.former_record(plan, now_ms()), record], replaced):
+        sender.send(step)
+        if not sender.flush(REQUEST_TIMEOUT_S):
+            raise HexhailError("Kafka did not confirm the policy: run the command again")
     time.sleep(_HEARING_S)
 
 
