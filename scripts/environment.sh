@@ -1,4 +1,4 @@
-# Sourced by the other scripts: makes the virtual environment, and renews it when pyproject.toml or the kernel changes.
+# Sourced by the other scripts: makes the virtual environment, and renews it when the dependencies or the kernel change.
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 venv=$root/.venv
 
@@ -16,7 +16,7 @@ find_python() {
 # ensure_environment [dev | dev,slow]
 ensure_environment() {
   local stamp=$venv/installed-${1:-all} sources
-  sources=$(cd "$root" && find pyproject.toml kernel/Cargo.toml kernel/src -type f | sort | xargs cksum)
+  sources=$(cd "$root" && find pyproject.toml constraints.txt kernel/Cargo.toml kernel/pins kernel/src -type f | sort | xargs cksum)
   [ -f "$stamp" ] && [ "$sources" = "$(<"$stamp")" ] && [ -f "$root/processors/kernel.abi3.so" ] && return
   if ! command -v cc >/dev/null; then
     echo "Hexhail's Rust kernel needs a C linker: install build-essential, gcc or Xcode's command line tools." >&2
@@ -28,6 +28,9 @@ ensure_environment() {
     python=$(find_python) || exit 1
     "$python" -m venv "$venv"
   fi
-  "$venv/bin/pip" install --quiet --disable-pip-version-check --editable "$root[all${1:+,$1}]"
+  # Only as variables do the pins reach the build backend: older pips use the first, and newer ones the second.
+  # pip splits them at spaces, so the path is relative.
+  (cd "$root" && PIP_CONSTRAINT=constraints.txt PIP_BUILD_CONSTRAINT=constraints.txt \
+    "$venv/bin/pip" install --quiet --disable-pip-version-check --editable ".[all${1:+,$1}]")
   echo "$sources" | tee "$stamp" "${stamp%,slow}" >"$venv/installed-all"
 }

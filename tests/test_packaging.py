@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from harness.pins import PYTHON_PINS, pinned_environment
+
 ROOT = Path(__file__).parents[1]
 
 
@@ -18,6 +20,7 @@ def test_a_wheel_has_the_kernel_and_every_file_of_the_packages(tmp_path):
     subprocess.run(
         [sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", "--wheel-dir", tmp_path, ROOT],
         check=True,
+        env=pinned_environment(PYTHON_PINS),
     )
     [wheel] = tmp_path.glob("hexhail-*-abi3-*.whl")
     listing = ["git", "ls-files", "hexhail", "topology", "processors", "partitioners"]
@@ -30,9 +33,9 @@ def test_a_wheel_has_the_kernel_and_every_file_of_the_packages(tmp_path):
 
 
 def test_without_a_c_linker_the_scripts_say_so_in_one_line(tmp_path):
-    shutil.copytree(ROOT / "scripts", tmp_path / "scripts")
-    shutil.copytree(ROOT / "kernel/src", tmp_path / "kernel/src")
-    for name in ("pyproject.toml", "kernel/Cargo.toml"):
+    for name in ("scripts", "kernel/src", "kernel/pins"):
+        shutil.copytree(ROOT / name, tmp_path / name)
+    for name in ("pyproject.toml", "constraints.txt", "kernel/Cargo.toml"):
         shutil.copy(ROOT / name, tmp_path / name)
     (tools := tmp_path / "bin").mkdir()
     for name in ("bash", "cksum", "dirname", "find", "sort", "xargs"):

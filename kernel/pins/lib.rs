@@ -1,0 +1,1 @@
+//! Empty. Only the manifest beside it matters.
