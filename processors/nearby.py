@@ -18,6 +18,7 @@ class NearbyDrivers:
 
     def take_pings(self, values: list[bytes | None], now_ms: int) -> None:
         """Values of `driver-locations`. One that is no ping is left to the matcher, which refuses it."""
+        self._index.set_time(now_ms)
         self._index.update(values)
         self._sweeper.step(now_ms)
 

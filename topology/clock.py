@@ -1,14 +1,51 @@
-"""The wall clock, which only runners read."""
+"""The time, which only runners read."""
 
 import math
 import time
 from dataclasses import dataclass
 
+from topology.steady_clock import SteadyClock
+
 _SAVED_PAUSES = 4
+_DISPATCHERS_WAIT_MS = 30_000
+"""A step ahead would time out rides for good. The gate and the matcher recover from one by themselves."""
+# This one goes on while the host sleeps. On macOS the plain one does.
+_MONOTONIC = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)
+
+_steady: SteadyClock | None = None
+
+
+def wall_ms() -> int:
+    return time.time_ns() // 1_000_000
 
 
 def now_ms() -> int:
-    return time.time_ns() // 1_000_000
+    """In a stage, by its steady clock."""
+    return _steady.now_ms() if _steady else wall_ms()
+
+
+def keep_steady(stage: str) -> None:
+    """Call once, at the start of a stage's process."""
+    global _steady
+    wait_ms = _DISPATCHERS_WAIT_MS if stage == "dispatcher" else 0
+    _steady = SteadyClock(wall_ms, lambda: time.clock_gettime_ns(_MONOTONIC) // 1_000_000, wait_ms)
+
+
+def stage_clock() -> SteadyClock:
+    assert _steady is not None
+    return _steady
+
+
+def witness(time_ms: int) -> None:
+    """Call with the last record of each batch that is read."""
+    if _steady:
+        _steady.witness(time_ms)
+
+
+def record_time_ms() -> int:
+    """For a record that is written now. 0 leaves it to librdkafka, which reads the wall clock."""
+    now = now_ms()
+    return now if _steady and not _steady.follows_wall else 0
 
 
 class Every:

@@ -62,7 +62,7 @@ class Admission:
 
     def observe(self, progress: Mapping[int, Progress], now_ms: int) -> None:
         """A partition that stands still does not count: its dispatcher is away, which is no overload."""
-        while self._seen and now_ms - self._seen[0][0] > _FORGET_MS:
+        while self._seen and abs(now_ms - self._seen[0][0]) > _FORGET_MS:
             self._seen.popleft()
         last = self._seen[-1][1] if self._seen else progress
         self._moved_at |= {
@@ -85,7 +85,7 @@ class Admission:
 
     def hold_back(self, now_ms: int) -> None:
         """Notes that a request has had to wait, or was shed."""
-        if now_ms - self._held_at > _BREAK_MS:
+        if abs(now_ms - self._held_at) > _BREAK_MS:
             self._held_since = now_ms
         self._held_at = now_ms
 
@@ -113,9 +113,12 @@ class Admission:
 
     def _room(self, limit: Backlog, now_ms: int) -> float:
         """In commands. With no recent observation there is no limit."""
-        if not self._seen or now_ms - self._seen[-1][0] > _FORGET_MS:
+        if not self._seen or abs(now_ms - self._seen[-1][0]) > _FORGET_MS:
             return inf
         return max(limit.commands, self._per_s * limit.seconds) - self._backlog
 
     def _is_overloaded(self, now_ms: int) -> bool:
-        return now_ms - self._held_at <= _BREAK_MS and now_ms - self._held_since >= self._limits.shed_after_ms
+        return (
+            abs(now_ms - self._held_at) <= _BREAK_MS
+            and now_ms - self._held_since >= self._limits.shed_after_ms
+        )

@@ -14,8 +14,9 @@ class Sweeper:
 
     def step(self, now_ms: int) -> None:
         """A pass over all drivers starts once per TTL."""
+        self._index.set_time(now_ms)
         if not self._is_sweeping:
-            if now_ms < self._next_pass_at:
+            if 0 < self._next_pass_at - now_ms <= self._ttl_ms:
                 return
             self._next_pass_at = now_ms + self._ttl_ms
         self._is_sweeping = not self._index.sweep(now_ms - self._ttl_ms, _DRIVERS_PER_STEP)

@@ -10,6 +10,7 @@ from confluent_kafka import KafkaError, KafkaException, Message
 
 from processors.schema.records import BY_KEY, Bulk, Headers, Outgoing, truncated
 from processors.schema.topics import DEAD_LETTERS
+from topology.clock import record_time_ms
 from topology.kafka.clients import new_producer
 from topology.kafka.lifeline import Lifeline
 from topology.settings import Settings
@@ -37,12 +38,13 @@ class Sender:
         self.producer = self._new_producer()
 
     def send(self, outputs: Iterable[Outgoing | Bulk]) -> None:
+        time_ms = record_time_ms()
         for output in outputs:
             if isinstance(output, Bulk):
-                self._send_bulk(output)
+                self._send_bulk(output, time_ms)
             else:
                 name, key, value, partition, headers = output
-                self._produce(self._topic(name), key, value, partition, headers)
+                self._produce(self._topic(name), key, value, partition, headers, time_ms)
 
     def flush(self, timeout_s: float) -> bool:
         """Whether all that was sent is now stored. Raises if something never will be."""
@@ -75,7 +77,7 @@ class Sender:
         value: bytes | None,
         partition: int,
         headers: Any,
-        time_ms: int = 0,
+        time_ms: int,
     ) -> None:
         report = self._report(headers) if headers else None
         while True:
@@ -86,9 +88,10 @@ class Sender:
             except BufferError:
                 self._poll(0.01)
 
-    def _send_bulk(self, bulk: Bulk) -> None:
+    def _send_bulk(self, bulk: Bulk, time_ms: int) -> None:
         name, partition, keys, values, headers = bulk
-        rest = (partition, self._report(headers), None, 0, headers) if headers else (partition,)
+        dated = partition, self._report(headers), None, time_ms, headers or None
+        rest = dated if headers or time_ms else (partition,)
         topic, sent = self._topic(name), list[None]()
         while True:
             produce: Any = self.producer.produce

@@ -12,7 +12,7 @@ from processors.kernel import received_ms
 from processors.rules import STALE_SEARCH_MS
 from processors.schema.fields import LAST_MS
 from processors.schema.topics import DRIVER_EVENTS, DRIVER_LOCATIONS, ENRICHED_REQUESTS, RIDER_REQUESTS
-from topology.clock import Every, now_ms
+from topology.clock import Every, keep_steady, now_ms
 from topology.kafka.admin import Admin
 from topology.kafka.offsets import TopicAndPartition, newest_times
 from topology.kafka.topics import partitions_of
@@ -41,6 +41,7 @@ class SkewWatcher:
         self._looked_at = self._off_at = self._looks_off = 0
 
     def start(self) -> None:
+        keep_steady(self._status.stage)
         threading.Thread(target=self._watch, name="skew", daemon=True).start()
 
     def _watch(self) -> None:
@@ -73,6 +74,6 @@ class SkewWatcher:
                 self._status.hinder("clock", cause)
             elif self._may_warn():
                 self._status.log.warning("%s", cause)
-        elif skew_ms is not None or now_ms() - self._off_at > _FORGET_MS:
+        elif skew_ms is not None or abs(now_ms() - self._off_at) > _FORGET_MS:
             self._looks_off = 0
             self._status.hinder("clock", None)
