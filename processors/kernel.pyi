@@ -76,7 +76,9 @@ class PingRouter:
     def set_zones(self, zones: Sequence[tuple[_Rings, int, int]]) -> None:
         """Each has its area, the silence that ends a visit, and the period of its reports, in ms."""
 
-    def take_sightings(self, now_ms: int) -> list[tuple[int, str, tuple[int, int, int, int, bool], bytes]]:
+    def take_sightings(
+        self, now_ms: int
+    ) -> list[tuple[int, str, tuple[int, int, int, int, bool | None], bytes]]:
         """The pings that entered, left or changed in a zone, and once a period each driver's newest there.
 
         Each comes with the zone's number, the driver, and the other fields of a `Sighting`.

@@ -26,7 +26,7 @@ _RULES = {
     "mode": "assign",
     "trips_follow_pings": True,
     "driver_ttl_s": 2 * SELDOM_MS / 1000,
-    "driver_silence_s": None,
+    "driver_silence_s": 0,
     "test_products": (PRODUCT,),
     "cities": {},
     "zones": {},

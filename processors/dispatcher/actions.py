@@ -13,6 +13,8 @@ def start(context: RideContext, action: Action) -> None:
 
 
 def complete(context: RideContext, action: Action) -> None:
+    # An operator can complete a ride that no matcher has priced.
+    pricing.lock(context.ride, context.rules)
     _record_receipt(context.ride, action)
     _stop_meter(context.ride, action)
     reason = "operator_completed" if action.role == "operator" else None

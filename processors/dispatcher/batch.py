@@ -6,11 +6,11 @@ from typing import NamedTuple
 from partitioners.murmur2 import key_to_partition
 from processors.dispatcher import machine, opening, pending
 from processors.dispatcher.context import Effects, RideContext
-from processors.dispatcher.driver import step_driver
+from processors.dispatcher.driver import step_driver, without_times_ahead
 from processors.dispatcher.ride import RIDE, PendingActions, Ride, State
 from processors.dispatcher.rider import RIDER, Rider, step_rider
-from processors.dispatcher.zones.machine import step_zone
-from processors.dispatcher.zones.state import MAX_BYTES, ZONE, Room, ZoneState
+from processors.dispatcher.zones.machine import ZoneMachine
+from processors.dispatcher.zones.state import ZONE, ZoneState
 from processors.published import Published
 from processors.schema.commands import (
     COMMAND,
@@ -84,10 +84,11 @@ class Batch:
         self.effects = Effects()
         self.weight_bytes = 0
         """Of the commands and of the state that they have read. What the batch writes grows with it."""
+        self.heaviest_bytes = 0
+        """The largest state among that."""
         self._rides: dict[tuple[int, str], Ride | PendingActions | None] = {}
         self._holds: dict[tuple[int, str], Hold] = {}
-        self._zones: dict[tuple[int, bytes], ZoneState] = {}
-        self._rooms: dict[tuple[int, bytes], Room] = {}
+        self._zones: dict[tuple[int, bytes], ZoneMachine] = {}
         self._riders: dict[tuple[int, bytes], Rider | None] = {}
         self._stored: dict[tuple[str, int, bytes], bytes | None] = {}
 
@@ -129,9 +130,9 @@ class Batch:
         if isinstance(command, ToRide):
             self._route_to_ride(partition, command, now_ms)
         elif isinstance(command, ToDriver):
-            self._step_driver(partition, command)
+            self._step_driver(partition, command, now_ms)
         elif isinstance(command, ToZone):
-            self._step_zone(partition, command)
+            self._step_zone(partition, command, now_ms)
         else:
             self._step_rider(partition, command)
 
@@ -160,7 +161,7 @@ class Batch:
             for (partition, driver_id), hold in self._holds.items()
             if hold.version or hold.zones or self._stored[DRIVER_HOLDS, partition, driver_id.encode()]
         ]
-        for where, zone in self._zones.items():
+        for where, zone in ((where, each.zone) for where, each in self._zones.items()):
             every.append(
                 Change(
                     RIDE_STATE, *where, ZONE.encode(zone) if zone.visitors or zone.line else None, zone.due_at
@@ -185,23 +186,29 @@ class Batch:
         key = topic, partition, name
         value = self._stored[key] = self._lookup(*key)
         self.weight_bytes += len(value or b"")
+        self.heaviest_bytes = max(self.heaviest_bytes, len(value or b""))
         return value
 
-    def _step_driver(self, partition: int, command: DriverCommand) -> None:
+    def _step_driver(self, partition: int, command: DriverCommand, now_ms: int) -> None:
         key = partition, command.driver_id
         hold = self._holds.get(key)
         if hold is None:
             stored = self._read(DRIVER_HOLDS, partition, command.driver_id.encode())
-            hold = Hold(command.driver_id) if stored is None else HOLD.decode(stored)
+            hold = (
+                Hold(command.driver_id)
+                if stored is None
+                else without_times_ahead(HOLD.decode(stored), now_ms)
+            )
         self._holds[key], answers = step_driver(hold, command)
         self.effects.commands += answers
 
-    def _step_zone(self, partition: int, command: ZoneCommand) -> None:
+    def _step_zone(self, partition: int, command: ZoneCommand, now_ms: int) -> None:
         if (key := (partition, addressee(command))) not in self._zones:
             stored = self._read(RIDE_STATE, *key)
-            self._zones[key] = ZONE.decode(stored) if stored else ZoneState(command.zone)
-            self._rooms[key] = Room(MAX_BYTES - len(stored or b""))
-        step_zone(self._zones[key], command, self._written_at, self.effects, self._rooms[key])
+            zone = ZONE.decode(stored) if stored else ZoneState(command.zone)
+            zone.drop_times_ahead(now_ms)
+            self._zones[key] = ZoneMachine(zone, self.effects)
+        self._zones[key].step(command, self._written_at)
 
     def _step_rider(self, partition: int, command: RiderCommand) -> None:
         if (key := (partition, addressee(command))) not in self._riders:
@@ -211,7 +218,8 @@ class Batch:
         self.effects.commands += answers
 
     def _context(self, ride: Ride, now_ms: int) -> RideContext:
-        return RideContext(ride, now_ms, self._policy.under(ride.terms), self._partitioner, self.effects)
+        rules = self._policy.under(ride.terms)
+        return RideContext(ride, now_ms, rules, self._policy, self._partitioner, self.effects)
 
     def _step_unknown(
         self, early: PendingActions | None, command: RideCommand, now_ms: int

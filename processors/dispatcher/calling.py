@@ -11,7 +11,8 @@ def awaits(ride: Ride, answer: Grant | Refusal | QueueEmpty) -> bool:
     """A ride that is in line takes a driver who was claimed for an earlier call too."""
     if isinstance(answer, Grant):
         is_open = ride.state in (State.SEARCHING, State.CALLING) and ride.is_in_line and not ride.assigning
-        return is_open and answer.called is not None and answer.driver_id not in ride.excluded
+        is_own_queue = answer.called is not None and answer.called.zone == ride.request.zone
+        return is_open and is_own_queue and answer.driver_id not in ride.excluded
     return ride.state is State.CALLING and answer.claim_number == ride.claim_number
 
 

@@ -3,10 +3,20 @@
 from collections import Counter, deque
 from dataclasses import dataclass, field
 
+from msgspec.structs import replace
+
 from partitioners.regions import Partitioner
 from processors.dispatcher import pricing, trip_ends
 from processors.dispatcher.outputs import event_record, inbox_record, match_record
-from processors.dispatcher.ride import LEFT_FOR_A_SOONER_DRIVER, LOOKING, Ride, State, bars_driver
+from processors.dispatcher.ride import (
+    LEFT_FOR_A_SOONER_DRIVER,
+    LOOKING,
+    Ride,
+    State,
+    bars_driver,
+    remember_driver,
+)
+from processors.policy.policy import Policy
 from processors.pricing.meter import read_meter
 from processors.rules import Rules, to_ms
 from processors.schema.commands import (
@@ -48,7 +58,7 @@ _LAST_RENEWAL_MS = 2 * ANSWER_WAIT_MS
 
 
 def watch_of(rules: Rules) -> Watch:
-    return Watch(rules.pings_carry_trips, to_ms(rules.driver_silence_s) if rules.driver_silence_s else None)
+    return Watch(rules.pings_carry_trips, to_ms(rules.silence_limit_s) or None)
 
 
 @dataclass(slots=True)
@@ -68,6 +78,8 @@ class RideContext:
     now_ms: int
     rules: Rules
     """As they were when it opened."""
+    policy: Policy
+    """As it is now."""
     partitioner: Partitioner
     effects: Effects
     cause: Action | None = None
@@ -188,14 +200,28 @@ class RideContext:
         # A proposal that it has not acted on has left a driver reserved.
         if is_no_demand or is_unanswered or ride.standing or (ride.awaits and ride.candidates):
             self.withdraw_search(is_no_demand)
-        if ride.is_in_line:
-            self.tell(LeaveLine(ride.request.zone or "", ride.request.ride_id))
+        self._leave_line()
         ride.claiming = ride.retry_at = ride.awaits = None
-        ride.candidates, ride.prior_trips, ride.is_in_line = [], {}, False
+        ride.candidates, ride.prior_trips = [], {}
+
+    def follow_policy(self) -> None:
+        """Has the ride ask the queue that serves its pickup now. The one that it opened with may be gone."""
+        ride, locality = self.ride, self.policy.at(self.ride.request.pickup)
+        has_queue = locality.zone_policy == "fifo"
+        zone = locality.zone if has_queue else ride.request.zone
+        if (has_queue, zone) != (ride.has_queue, ride.request.zone):
+            self._leave_line()
+            ride.has_queue, ride.request, ride.queue_turn = has_queue, replace(ride.request, zone=zone), None
+
+    def _leave_line(self) -> None:
+        if self.ride.is_in_line:
+            self.ride.is_in_line = False
+            self.tell(LeaveLine(self.ride.request.zone or "", self.ride.request.ride_id))
 
     def hear_driver(self, at: int) -> None:
         if silence_ms := self.watch.silence_ms:
-            self.ride.heard_at, self.ride.retry_at = at, at + silence_ms
+            self.ride.heard_at = at = min(at, self.now_ms)
+            self.ride.retry_at = max(at + silence_ms, self.ride.excused_until)
 
     def _until_pickup_s(self) -> float:
         return max(0, (self.ride.request.pickup_at or 0) - self.now_ms) / 1000
@@ -218,7 +244,7 @@ class RideContext:
         ride = self.ride
         ride.started_at, ride.boarded_at, ride.retry_at = self.now_ms, boarded_at, None
         trip_end = trip_ends.end_of(ride, self.rules)
-        if trip_end or ride.chain or self.rules.driver_silence_s:
+        if trip_end or ride.chain or self.watch.silence_ms:
             self.tell(MarkStarted(ride.driver_id or "", ride.driver_version or 0, trip_end))
         self.enter(State.STARTED, "started", self.rules.trip_timeout_s)
 
@@ -227,6 +253,7 @@ class RideContext:
         if ride.driver is not None and ride.driver_version is not None:
             by_ping = bool(trip_ended_at and read_meter(ride.marks).freed)
             release = Release(ride.driver.driver_id, ride.driver_version, trip_ended_at, forfeit, by_ping)
+            release.zone = ride.request.zone
             if self.rules.chain_within_s and ride.boarded_at is not None:
                 release.ended_at = self.now_ms if ride.trip_ms is None else ride.boarded_at + ride.trip_ms
             self.tell(release)
@@ -235,13 +262,13 @@ class RideContext:
         ride = self.ride
         assert ride.driver is not None
         if bars_driver(reason):
-            ride.excluded.append(ride.driver.driver_id)
+            remember_driver(ride.excluded, ride.driver.driver_id)
         self.tell_driver("withdrawn" if ride.state is State.OFFERED else "cancelled", reason)
         self.release(None if reason in _BLAMELESS else "declined")
         ride.offer_expires_at = ride.chain = None
         ride.driver = ride.driver_version = ride.matched_at = ride.on_trip_ping_at = None
         ride.retry_at = ride.arrived_at = ride.waiting_since = ride.queue_turn = None
-        ride.retries, ride.marks = 0, []
+        ride.retries, ride.excused_until, ride.marks = 0, 0, []
 
     def search_anew(self, reason: str) -> None:
         self.part_with_driver(reason)

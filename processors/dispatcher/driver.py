@@ -4,10 +4,12 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from processors.rules import is_ahead
 from processors.schema.commands import (
     AskTurn,
     Claim,
     Command,
+    Dismiss,
     DriverCommand,
     DriverStatusChanged,
     Enlist,
@@ -27,19 +29,34 @@ from processors.schema.commands import (
     TurnLost,
 )
 
+MAX_QUEUES = 32
+"""That remember one driver at a time. Each hears of every change of the hold."""
+
+
+def without_times_ahead(hold: Hold, now_ms: int) -> Hold:
+    """A time from a clock that was fast would make the driver's later pings and suspensions look old."""
+    if is_ahead(hold.trip_ended_at, now_ms):
+        hold = replace(hold, trip_ended_at=now_ms)
+    if hold.suspension and is_ahead(hold.suspension.at, now_ms):
+        hold = replace(hold, suspension=replace(hold.suspension, at=0))
+    return hold
+
 
 def step_driver(hold: Hold, command: DriverCommand) -> tuple[Hold, list[Command]]:
     """The driver's next state, and what it tells rides and zones."""
     if isinstance(command, LateStatuses):
         return hold, [*_pass_on(hold, command)]
     if isinstance(command, Claim):
-        return _take_claim(hold, command)
+        hold, dismissals = _enlisted(hold, command.called.zone) if command.called else (hold, [])
+        hold, answers = _take_claim(hold, command)
+        return hold, [*dismissals, *answers]
     if isinstance(command, SetSuspension):
         return _set_suspension(hold, command.suspension)
     if isinstance(command, Enlist):
         if command.is_over:
             return replace(hold, zones=tuple(each for each in hold.zones if each != command.zone)), []
-        return _enlisted(hold, command.zone), [_news_for(command.zone, hold)]
+        hold, dismissals = _enlisted(hold, command.zone)
+        return hold, [*dismissals, _news_for(command.zone, hold)]
     if isinstance(command, Release) and hold.next_ride and command.version == hold.next_ride.version:
         return replace(hold, next_ride=None), []
     if hold.ride_id is None or command.version != hold.version:
@@ -65,11 +82,11 @@ def _release(hold: Hold, ride_id: str, release: Release) -> tuple[Hold, list[Com
         free.trip_ended_at, free.last_trip = release.trip_ended_at, (ride_id, hold.version)
     if (next_ride := hold.next_ride) is None:
         free.version = hold.last_version
-        return free, _tell_zones(free, release.forfeit)
+        return free, _tell_zones(free, release)
     held = replace(free, ride_id=next_ride.ride_id, version=next_ride.version, watch=next_ride.watch)
     held.phase = "pickup" if release.by_ping else "handover"
     turn = _turn_of(held, next_ride.ride_id, not release.trip_ended_at, release.ended_at)
-    return held, [*_tell_zones(free, release.forfeit), *_tell_zones(held), turn]
+    return held, [*_tell_zones(free, release), *_tell_zones(held), turn]
 
 
 def _turn_of(hold: Hold, ride_id: str, was_cancelled: bool = False, ended_at: int = 0) -> TurnCame | TurnLost:
@@ -81,8 +98,6 @@ def _turn_of(hold: Hold, ride_id: str, was_cancelled: bool = False, ended_at: in
 
 def _take_claim(hold: Hold, claim: Claim) -> tuple[Hold, list[Command]]:
     """A zone hears first, so that it does not call the same driver again."""
-    if claim.called:
-        hold = _enlisted(hold, claim.called.zone)
     if hold.takes_next and claim.after_version == hold.version and claim.ride_id != hold.ride_id:
         version = hold.last_version + 1
         grant = Grant(claim.ride_id, hold.driver_id, claim.claim_number, version, after_ride_id=hold.ride_id)
@@ -109,12 +124,19 @@ def _set_suspension(hold: Hold, suspension: Suspension) -> tuple[Hold, list[Comm
     return hold, news
 
 
-def _enlisted(hold: Hold, zone: str) -> Hold:
-    return hold if zone in hold.zones else replace(hold, zones=(*hold.zones, zone))
+def _enlisted(hold: Hold, zone: str) -> tuple[Hold, list[Command]]:
+    """Past the limit, the zones that the driver joined longest ago are told to forget the driver."""
+    zones = (*(each for each in hold.zones if each != zone), zone)
+    dismissals: list[Command] = [Dismiss(each, hold.driver_id) for each in zones[:-MAX_QUEUES]]
+    return replace(hold, zones=zones[-MAX_QUEUES:]), dismissals
 
 
-def _tell_zones(hold: Hold, forfeit: Forfeit | None = None) -> list[Command]:
-    return [_news_for(zone, hold, forfeit) for zone in hold.zones]
+def _tell_zones(hold: Hold, release: Release | None = None) -> list[Command]:
+    return [_news_for(zone, hold, _forfeit_in(zone, release) if release else None) for zone in hold.zones]
+
+
+def _forfeit_in(zone: str, release: Release) -> Forfeit | None:
+    return "declined elsewhere" if release.forfeit == "declined" and release.zone != zone else release.forfeit
 
 
 def _news_for(zone: str, hold: Hold, forfeit: Forfeit | None = None) -> Command:

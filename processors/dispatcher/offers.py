@@ -1,7 +1,7 @@
 """The steps of an offer: a held driver's time to say yes."""
 
 from processors.dispatcher.context import RideContext
-from processors.dispatcher.ride import State
+from processors.dispatcher.ride import State, remember_driver
 from processors.rules import to_ms
 from processors.schema.commands import Action, Timeout
 from processors.schema.events import EventType
@@ -26,7 +26,7 @@ def decline(context: RideContext, _: Action) -> None:
 
 def lapse(context: RideContext, _: Timeout | Action) -> None:
     assert context.ride.driver_id is not None
-    context.ride.lapsed.append(context.ride.driver_id)
+    remember_driver(context.ride.lapsed, context.ride.driver_id)
     _move_on(context, "offer_expired")
 
 

@@ -36,11 +36,16 @@ def new_ride(first: Open | Proposal, locality: Locality, quote_key: bytes) -> Ri
     if locality.zone_policy == "no_pickup":
         ride.reason = "no_pickup_zone"
     elif request.quote_id is not None:
-        subject = quote_ids.Subject(request.pickup, request.dropoff, request.product, request.rider_id)
-        if quote := quote_ids.redeem(quote_key, subject, request.quote_id, request.received_at):
-            pricing.bind(ride, quote)
+        subject = quote_ids.Subject(
+            request.pickup, request.dropoff, request.product, request.rider_id, request.pickup_at
+        )
+        if redeemed := quote_ids.redeem(quote_key, subject, request.quote_id, request.received_at):
+            pricing.bind(ride, redeemed.quote)
+            ride.is_quoted_for_later = redeemed.subject.pickup_at is not None
         else:
             ride.reason = "invalid_quote"
+    if ride.tariff is None:
+        ride.untariffed_currency = locality.rules.only_currency
     return ride
 
 
@@ -68,6 +73,9 @@ def begin(context: RideContext, first: Open | Proposal) -> None:
 def reschedule(context: RideContext, action: Action) -> None:
     assert action.pickup_at is not None
     _set_time(context, action.pickup_at, action.received_at)
+    if context.ride.is_quoted_for_later and context.ride.deadline_at <= action.received_at:
+        # Or a rider could book for tomorrow to escape the surge of the present.
+        pricing.unbind(context.ride)
     _wait(context, "rescheduled")
 
 

@@ -89,6 +89,8 @@ def event_record(
     event.fare_cents, event.fare_source = fare_of(ride, rules)
     event.trip_duration_s = duration_s(ride, rules)
     if receipt := ride.receipt:
+        if (receipt.fare_cents, receipt.tip_cents, receipt.tolls_cents) != (None, None, None):
+            event.currency = event.currency or ride.untariffed_currency
         event.tip_cents, event.tolls_cents = receipt.tip_cents, receipt.tolls_cents
         event.trip_distance_m, event.passengers = receipt.trip_distance_m, receipt.passengers
         event.payment_type = receipt.payment_type

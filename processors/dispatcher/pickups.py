@@ -9,7 +9,11 @@ from processors.schema.commands import Action, DriverHeard, Timeout
 
 def set_off(context: RideContext, _: Action) -> None:
     # The pickup's deadline counts from the match, so it stays.
-    context.ride.state, context.ride.status = State.ENROUTE, "enroute"
+    ride = context.ride
+    ride.state, ride.status = State.ENROUTE, "enroute"
+    # A navigation app may now take the screen, and stop the pings. A driver named by an operator has no ETA.
+    eta_s = ride.driver.eta_s if ride.driver else None
+    _excuse_silence(context, ride.deadline_at if eta_s is None else context.now_ms + to_ms(eta_s))
     context.emit("enroute")
 
 
@@ -19,6 +23,7 @@ def arrive(context: RideContext, action: Action) -> None:
     ride.waiting_since = max(actions.occurred_at(ride, action), ride.request.pickup_at or 0)
     # A late arrival still leaves the time to wait, and as long again to say that nobody came.
     ride.deadline_at = max(ride.deadline_at, _no_show_at(context) + to_ms(context.rules.no_show_wait_s))
+    _excuse_silence(context, ride.deadline_at)
     context.emit("arrived")
 
 
@@ -37,7 +42,7 @@ def hear_driver(context: RideContext, heard: DriverHeard) -> None:
         return
     if heard.at > ride.heard_at:
         context.hear_driver(heard.at)
-    if heard.is_answer and context.now_ms >= ride.heard_at + silence_ms:
+    if heard.is_answer and context.now_ms >= max(ride.heard_at + silence_ms, ride.excused_until):
         context.search_anew("driver_silent")
 
 
@@ -47,6 +52,11 @@ def call_roll_or_time_out(context: RideContext, _: Timeout) -> None:
         context.call_roll()
     else:
         context.end(State.UNSETTLED, "cancelled", "pickup_timeout")
+
+
+def _excuse_silence(context: RideContext, until: int) -> None:
+    context.ride.excused_until = until
+    context.hear_driver(context.now_ms)
 
 
 def _no_show_at(context: RideContext) -> int:

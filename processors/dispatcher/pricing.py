@@ -36,6 +36,12 @@ def bind(ride: Ride, quote: Quote) -> None:
     )
 
 
+def unbind(ride: Ride) -> None:
+    """The ride's next search prices it anew, by the tariff that it has."""
+    ride.priced = ride.is_quoted_for_later = False
+    ride.surge, ride.trip, ride.quoted_fare_cents = 1.0, None, None
+
+
 def is_late_to_cancel(ride: Ride, at: int) -> bool:
     if ride.matched_at is None or ride.awaits_turn:
         return False

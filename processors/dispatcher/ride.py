@@ -14,6 +14,8 @@ from processors.schema.events import QueueTurn, RideStatus, Role, SearchCounts
 from processors.schema.wire import Part, Record, RecordCodec
 
 MAX_REMEMBERED_ACTIONS = 100
+MAX_DRIVERS_TRIED = 250
+"""A ride remembers each driver who turned it down, and must fit in one record. After so many it gives up."""
 Doubt = Literal["previous_trip_overran", "previous_trip_cancelled"]
 LEFT_FOR_A_SOONER_DRIVER = get_args(Doubt)
 _FROM_AN_OFFSET = re.compile(r":\d+:\d+@-?\d+$")
@@ -157,6 +159,8 @@ class Ride(Record):
     """The statuses that the driver has pinged since the match, for the meter."""
     heard_at: int = 0
     """Of the driver's last ping, where silence loses the ride."""
+    excused_until: int = 0
+    """Before then silence does not lose the ride: the driver is on the way, or waits at the pickup."""
     arrived_at: int | None = None
     waiting_since: int | None = None
     """For the meter: when the phone says that it arrived, or the booked time if that is later."""
@@ -176,6 +180,10 @@ class Ride(Record):
     trip: Leg | None = None
     """As estimated for the quote."""
     quoted_fare_cents: int | None = None
+    is_quoted_for_later: bool = False
+    """Its `quoteId` was for its `pickupAt`, and so had no surge."""
+    untariffed_currency: str | None = None
+    """For a product with no tariff: the currency of a fare that someone states."""
 
     # After the end.
     ended_at: int | None = None
@@ -244,6 +252,12 @@ def is_repeat(identities: list[str], action: Action) -> bool:
     return action.record_time is None and any(
         each.rpartition("@")[0] == action.action_id and _FROM_AN_OFFSET.search(each) for each in identities
     )
+
+
+def remember_driver(driver_ids: list[str], driver_id: str) -> None:
+    """Only an operator's `assign` can take a ride past the limit, and no search follows then."""
+    driver_ids.append(driver_id)
+    del driver_ids[:-MAX_DRIVERS_TRIED]
 
 
 def remember_action(action_ids: list[str], action: Action) -> bool:

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from processors.dispatcher import offers, pricing
 from processors.dispatcher.context import RideContext
-from processors.dispatcher.ride import Chain, Ride, State
+from processors.dispatcher.ride import MAX_DRIVERS_TRIED, Chain, Ride, State
 from processors.schema.commands import Grant, Proposal, Refusal, Release, Request
 
 
@@ -87,8 +87,11 @@ def give_up(context: RideContext) -> None:
 
 
 def use_candidates(context: RideContext) -> None:
+    context.follow_policy()
     if context.now_ms >= context.ride.deadline_at:
         give_up(context)
+    elif len(context.ride.excluded) >= MAX_DRIVERS_TRIED:
+        context.end_unmatched("not_accepted")
     elif context.ride.has_queue:
         context.call_queue()
     else:

@@ -42,7 +42,8 @@ class DispatcherStage:
         """Takes as many off the queue as fit. Changes no state, so dropping the transaction undoes it."""
         batch = Batch(self._published, now_ms, self._store.lookup, owned)
         next_offsets = {}
-        while commands and batch.weight_bytes < most_bytes:
+        # A full zone may weigh more than the limit. Counted, it would leave each transaction one command.
+        while commands and batch.weight_bytes - batch.heaviest_bytes < most_bytes:
             batch.handle(command := commands.popleft(), now_ms)
             next_offsets[command.partition] = command.offset + 1
         effects = batch.effects

@@ -41,7 +41,7 @@ class GateStage:
         self._zones = ZoneReporter(published.policy, self._pings)
         self.admission = Admission(limits)
         self.shed = ShedQueue()
-        self._forget_at = 0
+        self._forgot_at = self._earlier_drivers = 0
         self._opens: dict[bytes | None, Outgoing] = {}
         self._opens_since = 0
 
@@ -61,9 +61,10 @@ class GateStage:
 
     def tick(self, now_ms: int) -> Outputs:
         # A silent driver is remembered for a TTL at least, while there is room.
-        if now_ms >= self._forget_at or self._pings.recent_drivers >= MAX_RECENT_DRIVERS:
+        is_due = abs(now_ms - self._forgot_at) >= 4 * self._ttl_ms
+        if is_due or self._pings.recent_drivers >= MAX_RECENT_DRIVERS:
+            self._forgot_at, self._earlier_drivers = now_ms, self._pings.recent_drivers
             self._pings.forget()
-            self._forget_at = now_ms + 4 * self._ttl_ms
         opens = self.flush() if abs(now_ms - self._opens_since) >= OPEN_DELAY_MS else []
         while self.shed and len(opens) < _OPENS_PER_TICK and self.admission.has_room_for_the_shed(now_ms):
             opens += (shed := self.shed.pop())
@@ -73,7 +74,7 @@ class GateStage:
     @property
     def zones(self) -> ZoneReporter:
         if self._zones.policy is not self._published.policy:
-            self._zones = ZoneReporter(self._published.policy, self._pings)
+            self._zones.follow(self._published.policy)
         return self._zones
 
     @property
@@ -123,6 +124,7 @@ class GateStage:
             Bulk(DRIVER_LOCATIONS, partition, keys, values, HALO_HEADERS if is_halo else ())
             for (partition, is_halo), (keys, values) in routed.items()
         ]
+        zones.note_pings(max(self._pings.recent_drivers, self._earlier_drivers), now_ms)
         outputs += zones.report(now_ms)
         if late and any(self._published.policy.every("pings_carry_trips")):
             marks = defaultdict[str, list[StatusMark]](list)

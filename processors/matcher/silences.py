@@ -1,5 +1,6 @@
 """Tells rides that their drivers still ping, where a silent driver loses the ride."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 
 from processors.kernel import DriverIndex
@@ -7,19 +8,21 @@ from processors.rules import Rules, to_ms
 from processors.schema.commands import DriverHeard, Hold, command_record
 from processors.schema.records import Outgoing
 
-_LOOK_EVERY_MS = 200
-_LOOKS_PER_LIMIT = 3
-_CROWD = 20
-"""So many drivers do not all fall silent at once."""
+_TIMES_PER_LIMIT = 3
+_FEW, _CROWD = 2, 20
+"""If this many drivers fall silent together, suspect the feed of pings: for a few after a TTL, and for a
+crowd after a third of one."""
 
 
 @dataclass(slots=True)
 class _Watched:
     ride_id: str
     version: int
-    every_ms: int
-    due_at: int = 0
-    told_of: int = 0
+    silence_ms: int
+    told_of: int
+    """What the ride knows: the last ping that it was told of, or else about when it got the driver."""
+    heard_at: int = 0
+    """Kept here, since the index forgets a ping after a TTL."""
 
 
 class Silences:
@@ -27,38 +30,57 @@ class Silences:
         self._index = index
         self._ttl_ms = to_ms(rules.driver_ttl_s)
         self._watched: dict[str, _Watched] = {}
-        self._looked_at = self._newest_ping_at = self._crowd = self._in_doubt_until = 0
+        self._by_period: defaultdict[int, dict[str, _Watched]] = defaultdict(dict)
+        """The same, by how often their pings are looked at."""
+        self._looked_at: dict[int, int] = {}
+        self._now_ms = self._newest_ping_at = self._drivers = self._doubted_at = 0
 
     def take(self, hold: Hold) -> None:
-        self._watched.pop(hold.driver_id, None)
+        if former := self._watched.pop(hold.driver_id, None):
+            del self._by_period[self._period_ms(former)][hold.driver_id]
         if hold.ride_id is not None and hold.watch and (silence_ms := hold.watch.silence_ms):
-            # Within the TTL too, after which the index forgets a ping.
-            every_ms = min(silence_ms, self._ttl_ms) // _LOOKS_PER_LIMIT
-            self._watched[hold.driver_id] = _Watched(hold.ride_id, hold.version, every_ms)
+            # The holds that are read at a start get the time 0, so their rides hear at once.
+            new = _Watched(hold.ride_id, hold.version, silence_ms, self._now_ms)
+            watched = former if former and former.version == hold.version else new
+            self._watched[hold.driver_id] = self._by_period[self._period_ms(watched)][hold.driver_id] = (
+                watched
+            )
 
     def report(self, now_ms: int) -> list[Outgoing]:
-        """Call often."""
-        if abs(now_ms - self._looked_at) < _LOOK_EVERY_MS:
-            return []
-        self._looked_at, reports = now_ms, []
+        """Call often. A ride hears three times in its limit, so most pickups cost a handful of commands."""
         self._note_pings(now_ms)
-        for driver_id, watched in self._watched.items():
-            if (
-                watched.due_at <= now_ms
-                and (at := self._index.last_online_at(driver_id) or 0) > watched.told_of
-            ):
-                watched.due_at, watched.told_of = now_ms + watched.every_ms, at
-                reports.append(command_record(DriverHeard(watched.ride_id, driver_id, watched.version, at)))
+        reports = []
+        for period_ms, drivers in self._by_period.items():
+            if abs(now_ms - self._looked_at.get(period_ms, 0)) < period_ms:
+                continue
+            self._looked_at[period_ms] = now_ms
+            for driver_id, watched in drivers.items():
+                watched.heard_at = at = self._index.last_online_at(driver_id) or watched.heard_at
+                is_due = abs(now_ms - watched.told_of) >= watched.silence_ms // _TIMES_PER_LIMIT
+                if is_due and at not in (0, watched.told_of):
+                    watched.told_of = at
+                    reports.append(
+                        command_record(DriverHeard(watched.ride_id, driver_id, watched.version, at))
+                    )
         return reports
 
     def answer(self, ride_id: str, driver_id: str, version: int, now_ms: int) -> list[Outgoing]:
         """A roll call. It goes unanswered while pings are held up, and until each driver could ping again."""
         self._note_pings(now_ms)
-        at = self._index.last_online_at(driver_id) or 0
-        return [command_record(DriverHeard(ride_id, driver_id, version, at, now_ms >= self._in_doubt_until))]
+        watched = self._watched.get(driver_id)
+        at = self._index.last_online_at(driver_id) or (watched.heard_at if watched else 0)
+        patience_ms = min(self._ttl_ms, watched.silence_ms) if watched else self._ttl_ms
+        is_answer = abs(now_ms - self._doubted_at) >= patience_ms
+        return [command_record(DriverHeard(ride_id, driver_id, version, at, is_answer))]
+
+    def _period_ms(self, watched: _Watched) -> int:
+        return min(watched.silence_ms, self._ttl_ms) // _TIMES_PER_LIMIT
 
     def _note_pings(self, now_ms: int) -> None:
-        if self._index.newest_ping_at > self._newest_ping_at:
-            self._newest_ping_at, self._crowd = self._index.newest_ping_at, len(self._index)
-        if self._crowd >= _CROWD and now_ms - self._newest_ping_at > self._ttl_ms // _LOOKS_PER_LIMIT:
-            self._in_doubt_until = now_ms + self._ttl_ms // 2
+        self._now_ms = now_ms
+        longest_lull_ms = self._ttl_ms // _TIMES_PER_LIMIT if self._drivers >= _CROWD else self._ttl_ms
+        is_held_up = self._drivers >= _FEW and now_ms - self._newest_ping_at > longest_lull_ms
+        if is_held_up or not self._newest_ping_at:
+            self._doubted_at = now_ms
+        if self._index.newest_ping_at != self._newest_ping_at:
+            self._newest_ping_at, self._drivers = self._index.newest_ping_at, len(self._index)

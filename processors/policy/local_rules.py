@@ -6,9 +6,10 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field, field_serializer, field_validator
 
 from processors.pricing.tariffs import PriceList
-from processors.schema.fields import Product
+from processors.schema.fields import ANY_CASE, Product
 
 YEAR_S = 366 * 86_400
+_USUAL_SILENCE_S = 120
 _Multiplier = Annotated[float, Field(ge=1, le=100)]
 _SurgeSteps = tuple[tuple[Annotated[float, Field(gt=0)], _Multiplier], ...]
 Terms = dict[str, str | bool | int | float | None]
@@ -18,7 +19,7 @@ Terms = dict[str, str | bool | int | float | None]
 class RideRules(BaseModel):
     """A ride keeps these as it opened with them. It stores those that differ, so no default may change."""
 
-    mode: Literal["assign", "offer"] = "assign"
+    mode: Annotated[Literal["assign", "offer"], ANY_CASE] = "assign"
     max_pickup_m: float = Field(default=2000, gt=0, le=20_000)
     driver_ttl_s: float = Field(default=15, gt=0, le=3600)
     max_candidates: int = Field(default=20, ge=1, le=200)
@@ -30,15 +31,22 @@ class RideRules(BaseModel):
     trip_timeout_s: float = Field(default=21_600, gt=0, le=YEAR_S)
     schedule_lead_s: float = Field(default=600, ge=0, le=86_400)
     no_show_wait_s: float = Field(default=300, ge=0, le=86_400)
-    driver_silence_s: float | None = Field(default=None, gt=0, le=86_400)
+    driver_silence_s: float | None = Field(default=None, ge=0, le=86_400)
     max_active_rides_per_rider: int | None = Field(default=None, ge=1, le=1000)
-    fare_policy: Literal["metered", "upfront"] = "metered"
+    fare_policy: Annotated[Literal["metered", "upfront"], ANY_CASE] = "metered"
     batch_window_ms: int = Field(default=0, ge=0, le=30_000)
     chain_within_s: float = Field(default=0, ge=0, le=1800)
 
     @property
     def pings_carry_trips(self) -> bool:
         return self.mode == "assign" and self.trips_follow_pings
+
+    @property
+    def silence_limit_s(self) -> float:
+        """How long a matched driver may be silent. 0 is no limit."""
+        if self.driver_silence_s is None:
+            return max(_USUAL_SILENCE_S, self.driver_ttl_s)
+        return self.driver_silence_s
 
     @property
     def seconds_per_m(self) -> float:
@@ -75,3 +83,9 @@ class LocalRules(RideRules):
 
     def prices_of(self, product: str) -> PriceList | None:
         return self.tariffs.get(product) or self.tariffs.get("default")
+
+    @property
+    def only_currency(self) -> str | None:
+        """That of all tariffs, if they agree."""
+        currencies = {prices.currency for prices in self.tariffs.values()}
+        return currencies.pop() if len(currencies) == 1 else None

@@ -14,6 +14,7 @@ from pydantic import (
 
 from processors.policy.local_rules import LocalRules
 from processors.pricing.tariffs import Cents
+from processors.schema.fields import ANY_CASE
 from processors.schema.topics import TOPIC_NAME
 
 ELSEWHERE = "other"
@@ -21,7 +22,7 @@ ELSEWHERE = "other"
 MAX_CITIES = 500
 MAX_ZONES = 5000
 
-# A city's names a folder in an export.
+# City names become folder names in an export, so they must be safe in a path.
 _Name = Annotated[str, Field(pattern=r"^\w[\w -]{0,63}$")]
 _Point = tuple[Annotated[float, Field(ge=-90, le=90)], Annotated[float, Field(ge=-180, le=180)]]
 _STRICT = ConfigDict(extra="forbid", allow_inf_nan=False)
@@ -48,7 +49,7 @@ class City(LocalRules):
     boundary: str | None = None
     orders_topic: str | None = Field(default=None, pattern=TOPIC_NAME)
     orders_timezone: TimeZoneName | None = None
-    distance_unit: Literal["km", "mile"] | None = None
+    distance_unit: Annotated[Literal["km", "mile"] | None, ANY_CASE] = None
 
     @property
     def overrides(self) -> dict[str, Any]:
@@ -74,7 +75,7 @@ class Zone(BaseModel):
 
     boundary: str
     holding_area: str | None = None
-    policy: Literal["nearest", "fifo", "no_pickup"] = "nearest"
+    policy: Annotated[Literal["nearest", "fifo", "no_pickup"], ANY_CASE] = "nearest"
     leave_grace_s: float = Field(default=60, ge=0.1, le=3600)
     surcharge_cents: Cents = 0
 

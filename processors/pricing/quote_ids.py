@@ -2,6 +2,7 @@
 
 import hmac
 from base64 import urlsafe_b64decode, urlsafe_b64encode
+from itertools import product
 from typing import NamedTuple
 
 from msgspec import msgpack
@@ -20,6 +21,14 @@ class Subject(NamedTuple):
     product: str
     rider_id: str | None
     """None if any rider may use it."""
+    pickup_at: int | None = None
+    """None for a quote at the prices of the present, which serves a request for any time."""
+
+
+class Redeemed(NamedTuple):
+    quote: Quote
+    subject: Subject
+    """As it was signed."""
 
 
 class _Terms(NamedTuple):
@@ -32,23 +41,25 @@ def sign(key: bytes, subject: Subject, quote: Quote, expires_at: int) -> str:
     return _signed(key, subject, msgpack.encode(_Terms(1, expires_at, quote)))
 
 
-def redeem(key: bytes, subject: Subject, quote_id: str, at_ms: int) -> Quote | None:
+def redeem(key: bytes, subject: Subject, quote_id: str, at_ms: int) -> Redeemed | None:
     """None for one that is forged, for anything else, or late."""
     try:
         payload = urlsafe_b64decode(quote_id + "==")[_SIGNATURE_BYTES:]
     except ValueError:
         return None
-    genuine = (_signed(key, each, payload) for each in (subject, subject._replace(rider_id=None)))
-    if not any(hmac.compare_digest(each, quote_id) for each in genuine):
-        return None
-    terms = msgpack.decode(payload, type=_Terms)
-    return terms.quote if at_ms <= terms.expires_at else None
+    for rider_id, pickup_at in product((subject.rider_id, None), (subject.pickup_at, None)):
+        signed_for = subject._replace(rider_id=rider_id, pickup_at=pickup_at)
+        if hmac.compare_digest(_signed(key, signed_for, payload), quote_id):
+            terms = msgpack.decode(payload, type=_Terms)
+            return Redeemed(terms.quote, signed_for) if at_ms <= terms.expires_at else None
+    return None
 
 
 def _signed(key: bytes, subject: Subject, payload: bytes) -> str:
     # To a tenth of a metre, so that the ends survive a trip through another language's numbers.
     ends = [round(degrees * 1e6) for degrees in (*subject.pickup, *(subject.dropoff or ()))]
-    message = msgpack.encode([ends, subject.product, subject.rider_id, payload])
+    booked_time = [] if subject.pickup_at is None else [subject.pickup_at]
+    message = msgpack.encode([ends, subject.product, subject.rider_id, payload, *booked_time])
     return (
         urlsafe_b64encode(hmac.digest(key, message, "sha256")[:_SIGNATURE_BYTES] + payload)
         .decode()

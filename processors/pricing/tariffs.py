@@ -3,7 +3,7 @@
 from decimal import ROUND_HALF_UP, Decimal
 from typing import Annotated, NamedTuple
 
-from pydantic import Field
+from pydantic import Field, StringConstraints
 
 from partitioners.cells import Point, distance_m
 
@@ -39,7 +39,9 @@ NO_EXTRAS = Extras()
 class PriceList(NamedTuple):
     """One of the setting `tariffs`."""
 
-    currency: Annotated[str, Field(pattern=r"^[A-Z]{3}$")]
+    currency: Annotated[
+        str, StringConstraints(strip_whitespace=True, to_upper=True, pattern=r"^[A-Za-z]{3}$")
+    ]
     base_cents: Cents = 0
     per_km_cents: Cents = 0
     per_minute_cents: Cents = 0

@@ -24,8 +24,8 @@ _LATEST_MS = 1 << 62
 Phase = Literal["handover", "pickup", "trip"]
 """What a held driver's pings have shown: `trip` once one of them said `ON_TRIP`. A chained ride is in
 `handover` until one says `AVAILABLE`, since up to then `ON_TRIP` may mean the trip before."""
-Forfeit = Literal["trip", "declined"]
-"""Why a released driver has lost any place in a queue."""
+Forfeit = Literal["trip", "declined", "declined elsewhere"]
+"""Why a released driver gets no place in a queue back. Turning down a pickup elsewhere costs no place."""
 ZONE_KEY, RIDER_KEY = b"\xffz", b"\xffr"
 """Begin the keys of those machines. No ride's or driver's id does, since it is UTF-8."""
 
@@ -420,6 +420,8 @@ class Release(ToDriver):
     """An `AVAILABLE` ended the trip."""
     ended_at: int = 0
     """By the meter, if a next ride may follow."""
+    zone: str | None = None
+    """Of the ride's pickup."""
 
 
 class SetSuspension(ToDriver):
@@ -446,7 +448,8 @@ class Sighting(NamedTuple):
     first_received_at: int
     sent_at: int
     received_at: int
-    is_inside: bool
+    is_inside: bool | None
+    """None if the fix is too coarse to tell."""
     ping: Raw
     """A value of `driver-locations`."""
 
@@ -455,7 +458,9 @@ class Sightings(ToZone):
     seen: list[Sighting]
     grace_ms: int
     after_gap: bool = False
-    """The gate has just skipped a backlog of pings, so the silence before these was not the drivers'."""
+    """Pings were lately lost, so the silence before these may not have been the drivers'."""
+    gap_until: int | None = None
+    """When that ended. None is just now."""
 
 
 class CallQueue(ToZone):
@@ -484,6 +489,12 @@ class HoldChanged(ToZone):
     is_held: bool
     forfeit: Forfeit | None = None
     is_suspended: bool = False
+
+
+class Dismiss(ToZone):
+    """The driver has since been in so many other queues that this one will hear no more of the hold."""
+
+    driver_id: str
 
 
 class ZoneTimeout(ToZone):
@@ -529,7 +540,7 @@ DriverCommand = (
     | SetSuspension
     | LateStatuses
 )
-ZoneCommand = Sightings | CallQueue | LeaveLine | HoldChanged | ZoneTimeout
+ZoneCommand = Sightings | CallQueue | LeaveLine | HoldChanged | Dismiss | ZoneTimeout
 RiderCommand = AddRide | RemoveRide
 Command = RideCommand | DriverCommand | ZoneCommand | RiderCommand
 

@@ -26,6 +26,8 @@ LAST_MS = 10**14
 _MOST_AMOUNT = 10**12
 
 IN_ORDER = Field(union_mode="left_to_right")
+ANY_CASE = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
+"""For a setting that is one of a few words in lower case."""
 
 
 def _refuse(expected: str, value: object) -> ValueError:

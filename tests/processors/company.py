@@ -59,9 +59,14 @@ class Company:
 
     def request(self, ride, point=HERE, **fields):
         """Returns its last event, a second later."""
-        request = {"rideId": ride, "riderId": f"rider-{ride}", "lat": point[0], "lon": point[1]}
-        self._send(RIDER_REQUESTS, ride, request | fields)
+        self.send_request(ride, point, **fields)
+        self.wait(1)
         return self.ride(ride)
+
+    def send_request(self, ride, point=HERE, **fields):
+        """No time passes."""
+        request = {"rideId": ride, "riderId": f"rider-{ride}", "lat": point[0], "lon": point[1]}
+        self.cluster.send([input_record(RIDER_REQUESTS, ride, request | fields)])
 
     def act(self, ride, verb, **fields):
         """As the ride's driver, unless another actor is given. Returns the verdict."""

@@ -221,7 +221,7 @@ def test_two_riders_never_pay_for_the_same_minutes(first_ended_s, trip_s):
 @pytest.mark.parametrize("is_aboard", [False, True])
 @pytest.mark.parametrize("ends_by_action", [False, True])
 def test_a_buffer_may_hold_the_end_of_the_first_trip_and_the_next(is_live_first, is_aboard, ends_by_action):
-    company = chained()
+    company = chained(driver_silence_s=0)
     company.silence("d")
     if ends_by_action:
         company.act("first", "complete")

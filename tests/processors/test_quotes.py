@@ -90,4 +90,4 @@ def test_no_character_can_be_altered_and_no_other_key_reads_it():
     }
 
     assert [each for each in altered if redeem(b"", SUBJECT, each, 0)] == [quote_id]
-    assert (redeem(b"", SUBJECT, quote_id, 0), redeem(b"other", SUBJECT, quote_id, 0)) == (quote, None)
+    assert (redeem(b"", SUBJECT, quote_id, 0).quote, redeem(b"other", SUBJECT, quote_id, 0)) == (quote, None)

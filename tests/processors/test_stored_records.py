@@ -50,7 +50,7 @@ def test_a_record_is_read_whole(kind, text):
 
 
 def test_a_quote_is_read():
-    quote = redeem(b"", Subject((40.758, -73.9855), (40.8, -73.95), "standard", "rider-r"), QUOTE_ID, 0)
+    quote = redeem(b"", Subject((40.758, -73.9855), (40.8, -73.95), "standard", "rider-r"), QUOTE_ID, 0).quote
 
     assert (quote.surge, quote.tariff.currency, quote.tariff.per_km_cents) == (2.0, "USD", 150)
 

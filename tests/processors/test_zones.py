@@ -252,6 +252,6 @@ def test_a_zone_never_outgrows_one_record_of_kafka():
     company.wait(2)
 
     sizes = [len(each.value or b"") for each in company.cluster.broker.history if each.topic == "ride-state"]
-    assert 700_000 < max(sizes) < 900_000
+    assert 800_000 < max(sizes) <= 980_000
     assert company.cluster.counts["crowded_out_drivers"] > 0
     assert served(company, 1)[0] is not None

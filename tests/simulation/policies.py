@@ -38,7 +38,7 @@ def _city(chance, currency):
         "mode": chance.choice(["assign", "offer"]),
         "max_pickup_m": chance.choice([300, 600, 1200]),
         "fare_policy": chance.choice(["metered", "upfront"]),
-        "driver_silence_s": chance.choice([None, 3, 9]),
+        "driver_silence_s": chance.choice([None, 0, 3, 9]),
         "max_active_rides_per_rider": chance.choice([None, 1, 2]),
         "batch_window_ms": chance.choice([0, 200]),
         "tariffs": _prices(chance, currency),

@@ -128,8 +128,8 @@ def pickup_takes_its_time(history):
                 if waited_ms + _CLOCKS_MS < to_ms(story.rules.no_show_wait_s):
                     yield f"{story} is a no-show after {waited_ms} ms"
             elif event["reason"] == "driver_silent":
-                silence_s = story.rules.driver_silence_s
-                if silence_s is None or event["at"] - matched_at < to_ms(silence_s):
+                silence_s = story.rules.silence_limit_s
+                if not silence_s or event["at"] - matched_at < to_ms(silence_s):
                     yield f"{story} lost its driver {event['at'] - matched_at} ms after the match"
 
 

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, SecretStr, field_validator
 
+from processors.schema.fields import ANY_CASE
 from processors.schema.topics import DRIVER_EVENTS, RIDE_ACTIONS, RIDER_REQUESTS, TOPIC_NAME
 
 ADDRESS = re.compile(r"(\[[0-9A-Fa-f:.]+\]|[\w.-]+)(?::(\d{1,5}))?")
@@ -66,7 +67,7 @@ class KafkaSettings(Security):
     schema_registry_username: str | None = None
     schema_registry_password: SecretStr | None = None
     replication_factor: int | None = Field(None, ge=1, le=9)
-    compression: Literal["none", "gzip", "snappy", "lz4", "zstd"] = "none"
+    compression: Annotated[Literal["none", "gzip", "snappy", "lz4", "zstd"], ANY_CASE] = "none"
     ping_retention_s: int = Field(3600, ge=60)
     stream_retention_s: int = Field(7 * 86_400, ge=60)
     session_timeout_s: float = Field(6, ge=0.5, le=300)

@@ -98,10 +98,14 @@ def _check_in_time(call: AdmittedCall, request: Record) -> None:
     dropoff = asked["dropoffLatitude"], asked["dropoffLongitude"]
     pickup = asked["latitude"], asked["longitude"]
     subject = quote_ids.Subject(
-        pickup, None if None in dropoff else dropoff, asked["product"], asked["riderId"]
+        pickup,
+        None if None in dropoff else dropoff,
+        asked["product"],
+        asked["riderId"],
+        request.get("pickupAt"),
     )
     if not quote_ids.redeem(call.backend.follower.published.quote_key, subject, quote_id, now_ms()):
-        detail = "the quote has expired, or is not one for this rider, pickup, drop-off and product"
+        detail = "the quote has expired, or is not one for this rider, pickup, drop-off, product and pickupAt"
         raise RefusalError(409, "invalid_quote", detail)
 
 

@@ -6,13 +6,15 @@ from msgspec import to_builtins
 from hexhail.api import spec
 from hexhail.api.backend import Backend
 from hexhail.api.calls import Call
-from hexhail.api.parameters import Kind, Latitude, Longitude, MaybeLatitude, MaybeLongitude, to_point
+from hexhail.api.parameters import Kind, Latitude, Longitude, MaybeLatitude, MaybeLongitude, Time, to_point
+from hexhail.api.refusals import invalid
 from hexhail.api.responses import json_response
 from partitioners.cells import AREA_RESOLUTION, Point, cell_to_ancestor, distance_m, point_to_cell
 from processors.pricing import fares, quote_ids
 from processors.rules import to_ms
-from processors.schema.inputs import DEFAULT_PRODUCT
+from processors.schema.inputs import DEFAULT_PRODUCT, check_pickup_at
 from processors.schema.inquiries import Inquiry
+from processors.schema.records import InvalidRecordError
 from topology.clock import now_ms
 
 router = APIRouter(tags=["prices"])
@@ -26,20 +28,30 @@ async def quote(
     dropoffLatitude: MaybeLatitude = None,
     dropoffLongitude: MaybeLongitude = None,
     product: Kind = None,
+    pickupAt: Time = None,
 ) -> Response:
-    """What a request would get now, and with its `quoteId` does get. It does not count as demand."""
+    """What a request would get now or for `pickupAt`, and with its `quoteId` does get. It is no demand."""
     (backend, caller, _), inquirer, product = call, call.backend.inquirer, product or DEFAULT_PRODUCT
     pickup, end = to_point(latitude, longitude), (dropoffLatitude, dropoffLongitude)
     dropoff = None if end == (None, None) else to_point(*end, of="dropoff")
-    reply = await inquirer.ask(Inquiry(inquirer.reply_to, pickup, product, quote=True, dropoff=dropoff))
+    try:
+        check_pickup_at(pickupAt, now_ms())
+    except InvalidRecordError as error:
+        raise invalid(str(error)) from None
+    rider_id = caller.id if caller.role == "rider" else None
+    asked = Inquiry(inquirer.reply_to, pickup, product, quote=True, dropoff=dropoff, rider_id=rider_id)
+    reply = await inquirer.ask(asked)
     locality = backend.follower.policy().at(pickup)
-    if locality.zone_policy == "fifo" and (
+    if pickupAt is not None and pickupAt - now_ms() > to_ms(locality.rules.schedule_lead_s):
+        # The cars and riders of the present say nothing of that time.
+        reply.surge, reply.eta_s, reply.eta_source = 1.0, None, None
+    elif locality.zone_policy == "fifo" and (
         head := await _head_of_queue(backend, locality.zone or "", product)
     ):
         reply.eta_s = round(distance_m(pickup, head) * locality.rules.seconds_per_m)
         reply.eta_source = "straight_line"
     quoted = fares.quote(locality, product, pickup, dropoff, reply.surge, reply.trip)
-    subject = quote_ids.Subject(pickup, dropoff, product, caller.id if caller.role == "rider" else None)
+    subject = quote_ids.Subject(pickup, dropoff, product, rider_id, pickupAt)
     expires_at, is_served = now_ms() + to_ms(locality.rules.quote_ttl_s), locality.zone_policy != "no_pickup"
     return json_response(
         {

@@ -40,7 +40,7 @@ class Booking {
     if (earlier?.pickupAt > now()) fields.time.value = toWallTime(earlier.pickupAt, earlier.city);
     form.oninput = ({ target }) => {
       if (target === fields.product) this.chosenProduct = target.value;
-      if ([fields.pickup, fields.dropoff, fields.product].includes(target)) this.update();
+      if ([fields.pickup, fields.dropoff, fields.product, fields.time].includes(target)) this.update();
     };
     form.onsubmit = (event) => {
       event.preventDefault();
@@ -90,6 +90,10 @@ class Booking {
     );
   }
 
+  pickupAt(city) {
+    return this.fields.time.value ? pickupTime(this.fields.time.value, city) : null;
+  }
+
   // Of several that overlap, the last counts.
   async update() {
     const [ends, change] = [this.ends(), ++this.changes];
@@ -101,12 +105,12 @@ class Booking {
       const where = await get("map/pickup", ends);
       if (change !== this.changes) return;
       this.showProducts(where);
-      const product = this.fields.product.value;
+      const [product, pickupAt] = [this.fields.product.value, this.pickupAt(where.city)];
       if (!where.allowsPickups) say(`Pickups are not allowed in ${where.zone}.`);
       else
         say(
           product
-            ? priceOf(await get("quote", { ...ends, product }))
+            ? priceOf(await get("quote", { ...ends, product, pickupAt }), pickupAt)
             : "No car is in range. Choose a product to book all the same.",
         );
     } catch (error) {
@@ -145,8 +149,8 @@ class Booking {
       fields.product.value,
       await get("map/pickup", this.ends()),
     ];
-    const pickupAt = fields.time.value ? pickupTime(fields.time.value, city) : null;
-    const quote = await get("quote", { ...ends, product }).catch(() => null);
+    const pickupAt = this.pickupAt(city);
+    const quote = await get("quote", { ...ends, product, pickupAt }).catch(() => null);
     const { requires, excludedDriverIds, metadata } = earlier ?? {};
     const riderId = earlier?.riderId ?? (fields.rider.value.trim() || `caller-${key}`);
     const minSeats = Number(fields.seats.value) || null;

@@ -17,7 +17,7 @@ type Routed<'py> =
     (BTreeMap<(u16, bool), (Keys<'py>, Values<'py>)>, Vec<(String, Mark)>, Vec<(usize, String)>);
 
 /// The zone, the driver, when the first and the last ping were sent and received, whether inside, and the ping.
-type Seen = (usize, String, (i64, i64, i64, i64, bool), Vec<u8>);
+type Seen = (usize, String, (i64, i64, i64, i64, Option<bool>), Vec<u8>);
 
 struct Asked<'py>(Bound<'py, PyAny>);
 

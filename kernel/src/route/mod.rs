@@ -10,7 +10,7 @@ use h3o::CellIndex;
 use self::memo::Memo;
 use self::routes::Routes;
 pub use self::routes::{Partitioner, Route};
-use self::visits::{Times, Visits};
+use self::visits::{Fix, Times, Visits};
 use crate::geo::Point;
 use crate::grammar::located::Stamp;
 use crate::grammar::ping::{Ping, Status};
@@ -113,9 +113,10 @@ impl PingRouter {
         self.counts.stale += usize::from(now_ms - at_ms > rules.ttl_ms);
 
         let is_accurate = ping.accuracy_m.is_none_or(|metres| metres <= rules.max_accuracy_m);
+        let mut error_m = ping.accuracy_m.unwrap_or(0.0);
         if !is_accurate && let Some(fix) = point.and(last.fix_since(at_ms - rules.ttl_ms)) {
             self.counts.inaccurate += 1;
-            (point, ping.heading) = (Some(fix), None);
+            (point, ping.heading, error_m) = (Some(fix), None, 0.0);
             (ping.latitude, ping.longitude) = (Some(fix.latitude), Some(fix.longitude));
         }
         let cell = point.and_then(Point::cell);
@@ -154,8 +155,9 @@ impl PingRouter {
         located::write(&mut self.value, &ping, cell, last.sequence, clock::notable(last.clock_offset_ms));
         if let Some(visits) = &mut self.visits {
             let sent_ms = at_ms - i64::from(last.clock_offset_ms.min(0));
-            let point = point.filter(|_| ping.status != Some(Status::Offline));
-            visits.see(&ping, point, Times { sent_ms, received_ms }, &self.value);
+            let to_fix = |point| Fix { point, error_m, is_coarse: error_m > rules.max_accuracy_m };
+            let fix = point.filter(|_| ping.status != Some(Status::Offline)).map(to_fix);
+            visits.see(&ping, fix, Times { sent_ms, received_ms }, &self.value);
         }
         Ok(Outcome::Routed { cell, value: &self.value, partitions: &self.partitions })
     }

@@ -24,13 +24,24 @@ pub struct Times {
     pub received_ms: i64,
 }
 
+/// Where a ping puts its driver.
+#[derive(Clone, Copy)]
+pub struct Fix {
+    pub point: Point,
+    /// The accuracy that the phone states, or 0.
+    pub error_m: f64,
+    /// The error is over `max_accuracy_m`.
+    pub is_coarse: bool,
+}
+
 #[derive(Clone)]
 pub struct Sighting {
     pub zone: usize,
     /// Of the first of the driver's unbroken run of pings in the zone.
     pub first: Times,
     pub last: Times,
-    pub is_inside: bool,
+    /// None if the zone's edge lies within the fix's error.
+    pub is_inside: Option<bool>,
     /// A value of `driver-locations`.
     pub ping: Vec<u8>,
 }
@@ -38,6 +49,8 @@ pub struct Sighting {
 struct Visit {
     newest: Sighting,
     reported_ms: i64,
+    /// Some fix was surely inside.
+    has_entered: bool,
     /// Stands for the status and the vehicle, of which any change is news.
     state: u64,
 }
@@ -66,27 +79,56 @@ impl Visits {
         self.open.is_empty() && self.news.is_empty()
     }
 
-    /// `point` is None for a driver who is offline.
-    pub fn see(&mut self, ping: &Ping, point: Option<Point>, last: Times, value: &[u8]) {
-        let (zone, id) = (point.and_then(|point| self.areas.holding(point)), &*ping.driver_id);
-        if zone.is_none() && !self.open.contains_key(id) {
+    /// The zone that a fix concerns, and whether the driver is surely in it.
+    ///
+    /// No fix takes a driver out of a zone that lies within its error, and a coarse one brings nobody in.
+    fn place(&self, fix: Fix, visited: Option<usize>) -> Option<(usize, bool)> {
+        let holding = self.areas.holding(fix.point);
+        let has_left = visited.is_some() && holding.is_none() && fix.error_m > 0.0;
+        if !(fix.is_coarse || has_left) {
+            return holding.map(|zone| (zone, true));
+        }
+        let near = self.areas.with_edge_within(fix.point, fix.error_m);
+        if let Some(zone) = holding.filter(|zone| !near.contains(zone)) {
+            return Some((zone, true));
+        }
+        // The zone may know a driver whom this gate does not, as after its restart.
+        let likeliest = || holding.or(near.first().copied()).filter(|_| fix.is_coarse);
+        visited.filter(|zone| near.contains(zone)).or_else(likeliest).map(|zone| (zone, false))
+    }
+
+    /// `fix` is None for a driver who is offline.
+    pub fn see(&mut self, ping: &Ping, fix: Option<Fix>, last: Times, value: &[u8]) {
+        let id = &*ping.driver_id;
+        let visited = self.open.get(id).map(|visit| visit.newest.zone);
+        let place = fix.and_then(|fix| self.place(fix, visited));
+        if place.is_none() && visited.is_none() {
             return;
         }
+        let is_inside = |zone: usize| match place {
+            Some((placed, is_sure)) if placed == zone => is_sure.then_some(true),
+            _ => Some(false),
+        };
         let state = self.open.hasher().hash_one((ping.status, &ping.products, ping.seats, &ping.attributes));
         if let Some(visit) = self.open.get_mut(id) {
             let (timing, _) = self.timings[visit.newest.zone];
             let was_reported = visit.reported_ms == visit.newest.last.sent_ms;
             if last.sent_ms - visit.newest.last.sent_ms < timing.grace_ms {
                 let newest = &mut visit.newest;
-                (newest.last, newest.is_inside) = (last, zone == Some(newest.zone));
+                let was_inside = std::mem::replace(&mut newest.is_inside, is_inside(newest.zone));
+                newest.last = last;
                 newest.ping.clear();
                 newest.ping.extend(value);
+                if newest.is_inside == Some(true) && !std::mem::replace(&mut visit.has_entered, true) {
+                    // The place in a queue counts from the first fix that was surely inside.
+                    newest.first = last;
+                }
                 let is_overdue = last.sent_ms - visit.reported_ms >= 2 * timing.period_ms;
-                if !newest.is_inside || state != visit.state || is_overdue {
+                if newest.is_inside != was_inside || state != visit.state || is_overdue {
                     (visit.reported_ms, visit.state) = (last.sent_ms, state);
                     self.news.push((id.into(), newest.clone()));
                 }
-                if newest.is_inside {
+                if newest.is_inside != Some(false) {
                     return;
                 }
             } else if !was_reported {
@@ -94,10 +136,11 @@ impl Visits {
             }
             self.open.remove(id);
         }
-        if let Some(zone) = zone {
-            let newest = Sighting { zone, first: last, last, is_inside: true, ping: value.into() };
+        if let Some((zone, _)) = place {
+            let newest = Sighting { zone, first: last, last, is_inside: is_inside(zone), ping: value.into() };
             self.news.push((id.into(), newest.clone()));
-            self.open.insert(id.into(), Visit { newest, reported_ms: last.sent_ms, state });
+            let has_entered = newest.is_inside.is_some();
+            self.open.insert(id.into(), Visit { newest, reported_ms: last.sent_ms, has_entered, state });
         }
     }
 
@@ -116,7 +159,7 @@ impl Visits {
             if is_due[zone] && std::mem::replace(&mut visit.reported_ms, last.sent_ms) != last.sent_ms {
                 self.news.push((id.clone(), visit.newest.clone()));
             }
-            !is_due[zone] || now_ms - last.received_ms < self.timings[zone].0.grace_ms
+            !is_due[zone] || (now_ms - last.received_ms).abs() < self.timings[zone].0.grace_ms
         });
     }
 }

@@ -1,17 +1,15 @@
 """Who enters and leaves a zone, and who keeps or loses a place in its queue."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from processors.dispatcher.context import Effects
-from processors.dispatcher.zones.state import MAX_VISITORS, Room, Visitor, ZoneState, size_of
+from processors.dispatcher.zones.state import MAX_VISITORS, Room, Visitor, ZoneState, room_for, size_of
+from processors.rules import is_ahead
 from processors.schema.commands import Enlist, HoldChanged, Sighting
 from processors.schema.events import ZONE_EVENT, Left, ZoneEvent
 from processors.schema.pings import Ping, decode_ping
 from processors.schema.records import Outgoing
 from processors.schema.topics import ZONE_EVENTS
-
-_VISITOR_BYTES = 240
-"""Without an id, products or attributes."""
 
 
 @dataclass(slots=True)
@@ -21,20 +19,41 @@ class Presence:
     """When the command was written. By the dispatcher's own clock a backlog would look like silence."""
     effects: Effects
     room: Room
+    touched: dict[str, Visitor] = field(default_factory=dict)
+    """The drivers who may have become fit for a waiting ride."""
+    _gone: list[str] | None = None
+    """Those who have left, with the first to have done so last."""
 
-    def see(self, sighting: Sighting, after_gap: bool) -> None:
+    def excuse_gap(self, gap_until: int) -> None:
+        """Nobody was heard while pings were lost, so the grace of those who were there begins again."""
+        if gap_until > (heard_at := self.zone.heard_at):
+            for visitor in self.zone.visitors.values():
+                if visitor.since is not None and visitor.leaves_at > heard_at:
+                    visitor.leaves_at = max(visitor.leaves_at, self.now_ms + self.zone.grace_ms)
+
+    def see(self, sighting: Sighting) -> None:
         zone, driver_id, ping = self.zone, sighting.driver_id, decode_ping(sighting.ping)
-        visitor = zone.visitors.get(driver_id) or self._admit(driver_id, ping)
+        visitor = zone.visitors.get(driver_id)
+        if sighting.is_inside is None and not (visitor and visitor.is_inside):
+            # A fix that is too coarse to tell leaves the driver where the last one did.
+            return
+        visitor = visitor or self._admit(driver_id, ping)
         if visitor is None or (stamp := (ping.timestamp or 0, ping.sequence)) < visitor.stamp:
             return
         is_new_run = sighting.first_sent_at > visitor.seen_at
-        if sighting.first_sent_at >= visitor.leaves_at and not (after_gap or visitor.held_at):
+        if sighting.first_sent_at >= visitor.leaves_at and not visitor.held_at:
             self._lose_place(driver_id, visitor, _why_gone(visitor))
+            if sighting.is_inside is None:
+                visitor.is_inside = False
+                return
+        self.touched[driver_id] = visitor
         visitor.stamp, visitor.seen_at = stamp, sighting.sent_at
-        visitor.is_inside, visitor.status = sighting.is_inside, ping.status
+        visitor.is_inside, visitor.status = sighting.is_inside is not False, ping.status
         visitor.leaves_at = max(visitor.leaves_at, sighting.sent_at + zone.grace_ms)
         if zone.has_queue and ping.latitude is not None and ping.longitude is not None:
-            visitor.position, visitor.seats = (ping.latitude, ping.longitude), ping.seats
+            visitor.seats = ping.seats
+            if sighting.is_inside is not None:
+                visitor.position = ping.latitude, ping.longitude
             if (known := (visitor.products, visitor.attributes)) != (
                 car := (ping.products or (), ping.attributes)
             ):
@@ -49,6 +68,8 @@ class Presence:
     def take_hold(self, hold: HoldChanged) -> None:
         if (visitor := self.zone.visitors.get(hold.driver_id)) is None:
             return
+        if visitor.is_called or visitor.held_at or not visitor.is_listed:
+            self.touched[hold.driver_id] = visitor
         was_called, visitor.is_called = visitor.is_called, False
         # Under one version a hold comes before its release.
         if (hold.version, not hold.is_held) < (visitor.version, visitor.held_at is None):
@@ -56,8 +77,14 @@ class Presence:
         held_at, visitor.version = visitor.held_at, hold.version
         visitor.held_at = held_at or self.now_ms if hold.is_held else None
         visitor.is_suspended = hold.is_suspended
-        if reason := "suspended" if hold.is_suspended else hold.forfeit:
-            self._lose_place(hold.driver_id, visitor, reason)
+        if hold.is_suspended:
+            self._lose_place(hold.driver_id, visitor, "suspended")
+        elif hold.forfeit == "declined elsewhere":
+            # As if there had been no ride: one who has meanwhile left the holding area has lost the place.
+            if not visitor.is_listed:
+                visitor.since = None
+        elif hold.forfeit:
+            self._lose_place(hold.driver_id, visitor, hold.forfeit)
         elif hold.is_held and not (held_at or was_called or visitor.is_listed):
             # A ride that came after the driver had left gives no place back.
             visitor.since = None
@@ -67,12 +94,17 @@ class Presence:
             self._list(hold.driver_id, visitor, self.now_ms)
         self._join(hold.driver_id, visitor, self.now_ms)
 
+    def dismiss(self, driver_id: str) -> None:
+        if visitor := self.zone.visitors.get(driver_id):
+            self._lose_place(driver_id, visitor, "away")
+            self._forget(driver_id)
+
     def expire(self) -> None:
-        zone = self.zone
+        zone, heard_at = self.zone, self.zone.heard_at
         for driver_id, visitor in [*zone.visitors.items()]:
             if visitor.is_listed and visitor.leaves_at <= self.now_ms:
                 self._unlist(driver_id, visitor, _why_gone(visitor), visitor.leaves_at)
-            if (due_at := zone.due_at_of(visitor)) is not None and due_at <= self.now_ms:
+            if (due_at := zone.due_at_of(visitor, heard_at)) is not None and due_at <= self.now_ms:
                 self._forget(driver_id)
 
     def _admit(self, driver_id: str, ping: Ping) -> Visitor | None:
@@ -80,16 +112,19 @@ class Presence:
         visitors, new = self.zone.visitors, Visitor()
         if self.zone.has_queue:
             new.products, new.attributes = ping.products or (), ping.attributes
-        wanted_bytes = _VISITOR_BYTES + size_of(driver_id, new.products, new.attributes)
-        while len(visitors) >= MAX_VISITORS or not self.room.take(wanted_bytes):
-            if not (gone := [each for each, visitor in visitors.items() if not visitor.is_listed]):
+        while len(visitors) >= MAX_VISITORS or not self.room.take(room_for(driver_id, new)):
+            if self._gone is None:
+                gone = (each for each, visitor in visitors.items() if not visitor.is_listed)
+                self._gone = sorted(gone, key=lambda each: visitors[each].leaves_at, reverse=True)
+            if not self._gone:
                 self.effects.counts["crowded_out_drivers"] += 1
                 return None
-            self._forget(min(gone, key=lambda each: visitors[each].leaves_at))
+            if not visitors[first_gone := self._gone.pop()].is_listed:
+                self._forget(first_gone)
         return visitors.setdefault(driver_id, new)
 
     def _forget(self, driver_id: str) -> None:
-        self.room.left_bytes += size_of(driver_id, self.zone.visitors.pop(driver_id))
+        self.room.take(-room_for(driver_id, self.zone.visitors.pop(driver_id)))
         if self.zone.has_queue:
             self.effects.commands.append(Enlist(driver_id, self.zone.name, is_over=True))
 
@@ -99,7 +134,9 @@ class Presence:
         if visitor.is_listed or is_barred or (visitor.since is None and not visitor.is_inside):
             return
         if visitor.since is None:
-            visitor.since = at
+            zone = self.zone
+            visitor.since = zone.last_since if is_ahead(zone.last_since, max(at, self.now_ms)) else at
+            zone.last_since = max(zone.last_since, at)
         if visitor.is_inside and visitor.leaves_at > self.now_ms:
             self._list(driver_id, visitor, at)
 

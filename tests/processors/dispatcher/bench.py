@@ -49,7 +49,7 @@ PICKUP = 40.757, -73.986
 PING_AGE_MS = 1000
 """How old a proposed driver's ping is, unless the test says otherwise."""
 _MOST_TURNS = 10_000
-FOLLOWED, UNFOLLOWED = Watch(statuses=True), Watch(statuses=False)
+FOLLOWED, UNFOLLOWED = Watch(True, 120_000), Watch(False, 120_000)
 """Of a held driver's pings."""
 
 
