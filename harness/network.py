@@ -40,12 +40,14 @@ class Network:
         except ConnectionError:
             writer.close()
         else:
-            relay: asyncio.Future[Any] = asyncio.gather(
-                self._pass_on(reader, far_writer), self._pass_on(far_reader, writer)
+            await self._hold(
+                asyncio.gather(self._pass_on(reader, far_writer), self._pass_on(far_reader, writer))
             )
-            self._relays.add(relay)
-            relay.add_done_callback(self._relays.discard)
-            await relay
+
+    async def _hold(self, relay: asyncio.Future[Any]) -> None:
+        self._relays.add(relay)
+        relay.add_done_callback(self._relays.discard)
+        await relay
 
     async def _pass_on(self, source: asyncio.StreamReader, sink: asyncio.StreamWriter) -> None:
         loop, due_at = asyncio.get_running_loop(), 0.0

@@ -1,27 +1,41 @@
 """Puts the dispatchers' topics right after one of them was lost."""
 
+import logging
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from contextlib import closing
 from functools import partial
 
+from hexhail.tools.inputs import passed_commands
 from processors.dispatcher.repairing import plan_repair
-from processors.rules import to_ms
 from processors.schema.commands import HOLD, Hold, Timeout, command_record
 from processors.schema.records import Incoming, Outgoing
-from processors.schema.topics import DISPATCH_COMMANDS, DRIVER_HOLDS, ENRICHED_REQUESTS, RIDE_STATE
+from processors.schema.topics import DISPATCH_COMMANDS, DRIVER_HOLDS, RIDE_EVENTS, RIDE_STATE, SHARD_MAP
 from topology.clock import now_ms
 from topology.errors import HexhailError
 from topology.kafka.admin import Admin, connect
-from topology.kafka.clients import REQUEST_TIMEOUT_S
-from topology.kafka.groups import GroupOffsets
+from topology.kafka.clients import REQUEST_TIMEOUT_S, new_consumer
+from topology.kafka.identities import identities
 from topology.kafka.messages import incoming
-from topology.kafka.offsets import Span, span_since, whole_span
-from topology.kafka.published import policy_in_force
+from topology.kafka.offsets import Span, whole_span
+from topology.kafka.published import PublishedFollower
 from topology.kafka.reading import scan
+from topology.kafka.register import (
+    REGISTERED,
+    Losses,
+    Register,
+    find_losses,
+    has_records,
+    read_committed,
+    registered_offsets,
+    unread_removed,
+)
 from topology.kafka.sender import Sender
-from topology.kafka.topics import ensure_topics, ensure_zone_topic, partitions_of
+from topology.kafka.topics import delete_topics, ensure_topics, ensure_zone_topic, misfits, partitions_of
 from topology.settings import Settings
+
+log = logging.getLogger("hexhail")
 
 _PATIENCE_S = 60
 _NOT_EMPTY = [
@@ -33,13 +47,45 @@ _NOT_EMPTY = [
 
 
 def repair(settings: Settings) -> Counter[str]:
-    """Gives what it has done. It changes nothing that is sound, so it can be run again."""
+    """Gives what it has done. It changes nothing that is sound, so it can be run again.
+
+    The register is written last. Until then the stages go on refusing, so a repair may be cut short.
+    """
     admin = connect(settings)
     _await_no_dispatcher(admin, settings)
-    done = Counter({"topics created": len(ensure_topics(admin, settings, despite_losses=True).created)})
-    ensure_zone_topic(admin, settings, policy := policy_in_force(settings))
-    planned = plan_repair(policy, partial(_read, admin, settings), now_ms())
+    losses = find_losses(admin, settings)
+    done = Counter({"topics created": _create_topics(admin, settings, losses)})
+    with closing(PublishedFollower(settings)) as follower:
+        published = follower.published
+    ensure_zone_topic(admin, settings, published.policy)
+    topics = {name: settings.topic(name) for name in REGISTERED}
+
+    # Where commands are lost, those that remain are of no use without them, and the dispatchers pass them by.
+    commands = whole_span(admin, partitions_of(admin, [topics[DISPATCH_COMMANDS]]))
+    stored = read_committed(settings).offsets
+    offsets = {partition: stored.get(partition, 0) for _, partition in commands.ends}
+    losses |= unread_removed(admin, settings, offsets)
+    if has_lost_commands := DISPATCH_COMMANDS in losses:
+        offsets = {partition: end for (_, partition), end in commands.ends.items()}
+    unread = (
+        commands if has_lost_commands else Span({tp: offsets[tp[1]] for tp in commands.ends}, commands.ends)
+    )
+
+    read, passed = (
+        partial(_read, admin, settings, unread),
+        partial(passed_commands, admin, settings, published),
+    )
+    planned = plan_repair(published.policy, read, passed, has_lost_commands, now_ms())
     _write(settings, [*planned.records, *_NOT_EMPTY])
+    found = identities(admin, topics.values())
+    _commit(settings, offsets, Register({name: found[topic] for name, topic in topics.items()}, now_ms()))
+    if SHARD_MAP in losses:
+        log.warning(
+            "%s was lost, and cannot be rebuilt: before the stages start, apply the policy and the shard map "
+            "again, and run `hexhail warehouse erase` to publish the erasures again",
+            topics[SHARD_MAP],
+        )
+    done["losses mended"] = len(losses)
     return done + planned.done
 
 
@@ -52,15 +98,26 @@ def _await_no_dispatcher(admin: Admin, settings: Settings) -> None:
         time.sleep(0.2)
 
 
-def _read(admin: Admin, settings: Settings, name: str) -> Iterator[Incoming]:
-    tps = partitions_of(admin, [settings.topic(name)])
-    if name == ENRICHED_REQUESTS:
-        span = span_since(admin, tps, now_ms() - to_ms(settings.dedupe_window_s))
-    else:
-        span = whole_span(admin, tps)
-    if name == DISPATCH_COMMANDS:
-        read = GroupOffsets(settings, "dispatcher").committed(span.starts)
-        span = Span({tp: max(at, read[tp]) for tp, at in span.starts.items()}, span.ends)
+def _create_topics(admin: Admin, settings: Settings, losses: Losses) -> int:
+    """A lost topic that a broker or a person has made again may not fit. That one is deleted first."""
+    wrong = misfits(admin, settings)
+    # If the ledger does not fit either, the settings are at fault.
+    if RIDE_EVENTS not in wrong:
+        useless = [
+            name
+            for name in wrong
+            if name in losses or (name in REGISTERED and has_records(admin, settings, name) is False)
+        ]
+        delete_topics(admin, [*map(settings.topic, useless)])
+    return len(ensure_topics(admin, settings, despite_losses=True).created)
+
+
+def _read(admin: Admin, settings: Settings, unread: Span, name: str) -> Iterator[Incoming]:
+    span = (
+        unread
+        if name == DISPATCH_COMMANDS
+        else whole_span(admin, partitions_of(admin, [settings.topic(name)]))
+    )
     for messages in scan(settings, "repair", span):
         yield from map(incoming, messages)
 
@@ -70,3 +127,10 @@ def _write(settings: Settings, records: list[Outgoing]) -> None:
     sender.send(records)
     if not sender.flush(_PATIENCE_S):
         raise HexhailError("Kafka did not confirm the repair: run it again before any dispatcher starts")
+
+
+def _commit(settings: Settings, offsets: Mapping[int, int], register: Register) -> None:
+    with closing(new_consumer(settings, "dispatcher")) as group:
+        answers = group.commit(offsets=registered_offsets(settings, offsets, register), asynchronous=False)
+    if failure := next((each.error for each in answers if each.error), None):
+        raise HexhailError(f"Kafka refused the dispatchers' offsets ({failure.str()}): run the repair again")

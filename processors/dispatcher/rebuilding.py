@@ -102,6 +102,10 @@ class Rebuilding:
         if last.status not in FINAL or self._now_ms - entered_at < to_ms(self._rules.dedupe_window_s):
             self._told[event.ride_id] = _Told(last, entered_at, event.sequence, action_ids, excluded)
 
+    def judged_actions(self, ride_id: str) -> list[str]:
+        """The ids of all those that the ledger answers. The ride itself keeps only the latest."""
+        return self._told[ride_id].action_ids if ride_id in self._told else []
+
     def see_unread(self, command: Command) -> None:
         if isinstance(command, Grant):
             self._grants.append(command)

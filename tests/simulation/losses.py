@@ -1,5 +1,6 @@
 """Takes topics from the in-memory cluster, and repairs it."""
 
+from hexhail.tools.inputs import commands_of
 from processors.dispatcher.repairing import plan_repair
 from processors.schema.topics import DISPATCH_COMMANDS
 
@@ -26,7 +27,16 @@ def lose_and_repair(cluster, lost):
             each for each in records if topic != DISPATCH_COMMANDS or each.offset >= read_to[each.partition]
         ]
 
-    cluster.send(plan_repair(cluster.published.policy, read, cluster.agenda.now_ms).records)
+    def passed(topic):
+        gates_read_to = {(each.topic, each.partition): each.offset for each in cluster.gate.readers}
+        for record in read(topic):
+            if record.offset < gates_read_to[topic, record.partition]:
+                yield from commands_of(topic, record, cluster.published, now_ms)
+
+    now_ms = cluster.agenda.now_ms
+    cluster.send(
+        plan_repair(cluster.published.policy, read, passed, DISPATCH_COMMANDS in lost, now_ms).records
+    )
     for dispatcher in cluster.dispatchers:
         dispatcher.restart(1)
     return unread

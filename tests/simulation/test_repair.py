@@ -3,7 +3,7 @@
 import re
 
 from processors.schema.topics import DISPATCH_COMMANDS, DRIVER_HOLDS, RIDE_STATE
-from tests.simulation.checks import History, audit_passes, nothing_is_left
+from tests.simulation.checks import History, audit_passes, each_action_has_one_verdict, nothing_is_left
 from tests.simulation.losses import lose_and_repair
 from tests.simulation.run import play
 from tests.simulation.traffic import DRIVING_MS
@@ -35,12 +35,11 @@ def plan_losses(world, cluster):
 
 
 def problems_of(seed):
-    """Actions that were in a lost topic have no verdict, so the other checks do not hold."""
     world, cluster = play(seed, plan_losses)
     # A request whose command was lost, and not sent again, must have a ride or have been too old by then.
     world.handled += reversed(world.lost)
     history = History(world, cluster)
-    return [*audit_passes(history), *nothing_is_left(history)]
+    return [*audit_passes(history), *each_action_has_one_verdict(history), *nothing_is_left(history)]
 
 
 def test_no_driver_is_booked_twice_or_left_held_and_every_ride_ends(request):

@@ -17,6 +17,7 @@ from harness.territory import box, write_shape
 from hexhail.local import broker as local_broker
 from hexhail.local.broker import LocalBroker, free_port
 from partitioners.cells import point_at
+from tests.accidents import delete, goes_on_where_it_was, on_a_second_trip, said
 from tests.hexhail.api.served.service import Api, at
 from tests.scraping import scrape, values
 from tests.system import TIMES_SQUARE, System, wait_for
@@ -31,42 +32,6 @@ from topology.stores.folders import lock_state_folder
 pytestmark = pytest.mark.slow
 
 
-def delete(system, *names):
-    topics = [*map(system.settings.topic, names)]
-    for deleted in system.admin.delete_topics(topics).values():
-        deleted.result()
-    wait_for(lambda: system.admin.list_topics(timeout=10).topics.keys().isdisjoint(topics))
-    system.forget()
-
-
-def said(system, words):
-    return wait_for(lambda: [line for line in system.log if words in line], words)
-
-
-def on_a_second_trip(system):
-    system.start()
-    system.ping("car")
-    system.request("before")
-    system.match("before")
-    system.act("before", "complete", driverId="car")
-    system.request("first")
-    system.match("first")
-    system.act("first", "start", driverId="car")
-    system.event("first", "started")
-
-
-def goes_on_where_it_was(system):
-    system.request("before")
-    system.request("second")
-    system.event("second", "requested")
-    system.act("second", "assign", operatorId="o", driverId="car")
-    assert system.event("second", "rejected")["reason"] == "driver_busy"
-    system.act("first", "complete", driverId="car")
-    assert system.match("second")["driverVersion"] == 3
-    assert system.story("first") == ["requested", "matched", "started", "completed"]
-    assert system.breaches() == []
-
-
 @pytest.mark.parametrize(
     "lost",
     [
@@ -79,6 +44,7 @@ def goes_on_where_it_was(system):
 )
 def test_a_lost_topic_is_refused_by_name_and_repaired(new_system, lost):
     system = new_system()
+    system.start()
     on_a_second_trip(system)
     system.stop()
     delete(system, *lost)
@@ -95,6 +61,7 @@ def test_a_lost_topic_is_refused_by_name_and_repaired(new_system, lost):
 
 def test_a_topic_made_anew_by_hand_is_refused_and_repair_waits_for_the_dispatchers(new_system):
     system = new_system(session_timeout_s=1)
+    system.start()
     on_a_second_trip(system)
     assert "a dispatcher is running" in system.command("repair").stderr
     system.stop()
@@ -137,6 +104,7 @@ def test_repair_frees_a_driver_whom_no_ride_has(new_system):
 
 def test_damaged_stores_are_rebuilt_from_kafka(new_system):
     system = new_system()
+    system.start()
     on_a_second_trip(system)
     api = Api(system).await_ready()
     api.await_ride("first", status="started")
@@ -225,7 +193,6 @@ def test_no_request_vanishes_for_its_records_time_and_an_offset_used_again_is_an
     system.stop("gate")
     delete(system, "ride-actions")
     system.start("gate")
-    system.producer = new_producer(system.settings)
     system.act("seconds", "complete", driverId="car")
 
     assert system.event("seconds", "completed")["actionId"] == started["actionId"]

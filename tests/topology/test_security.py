@@ -23,7 +23,9 @@ from tests.system import ROOT, System, hexhail, wait_for
 from topology.errors import HexhailError
 from topology.kafka.admin import connect
 from topology.kafka.clients import new_consumer
+from topology.kafka.identities import topic_id
 from topology.kafka.messages import take
+from topology.kafka.register import read_committed
 from topology.kafka.sender import Sender
 from topology.kafka.topics import ensure_topics, topic_configs
 from topology.settings import Settings
@@ -185,6 +187,11 @@ def test_a_ride_is_matched_with_only_the_documented_acls_and_no_secret_shows(sys
     send("ride-actions", rideId="ride", action="complete", driverId="d")
     await_ready(restored)
     system.event("ride", "completed")
+
+    topic = system.settings.topic("dispatch-commands")
+    assert read_committed(system.settings).registers[0].identities["dispatch-commands"] == topic_id(
+        system.admin, topic
+    )
 
     commands = [" ".join(psutil.Process(child.process.pid).cmdline()) for child in (*stages[:2], restored)]
     system.stop()

@@ -4,13 +4,23 @@ The admin client's requests to a group's coordinator can abort the process when 
 (confluentinc/librdkafka#4605), so this uses a consumer.
 """
 
+import time
 from collections.abc import Iterable
 
-from confluent_kafka import Consumer, KafkaException, TopicPartition
+from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
 from topology.kafka.clients import REQUEST_TIMEOUT_S, new_consumer
 from topology.kafka.offsets import TopicAndPartition
 from topology.settings import Settings
+
+_PATIENCE_S = 2 * REQUEST_TIMEOUT_S
+_WORTH_ANOTHER_TRY = (
+    KafkaError._TIMED_OUT,
+    KafkaError._WAIT_COORD,
+    KafkaError.NOT_COORDINATOR,
+    KafkaError.COORDINATOR_NOT_AVAILABLE,
+    KafkaError.COORDINATOR_LOAD_IN_PROGRESS,
+)
 
 
 class GroupOffsets:
@@ -21,15 +31,40 @@ class GroupOffsets:
 
     def committed(self, tps: Iterable[TopicAndPartition]) -> dict[TopicAndPartition, int]:
         """Negative where there is none. It does not wait for open transactions to end."""
+        return {(at.topic, at.partition): at.offset for at in self.with_metadata(tps)}
+
+    def with_metadata(self, tps: Iterable[TopicAndPartition]) -> list[TopicPartition]:
+        """It waits for a coordinator, which a new broker is slow to appoint."""
+        asked, deadline = [TopicPartition(*tp) for tp in tps], time.monotonic() + _PATIENCE_S
+        # Short tries report a missing ACL early; longer ones let a distant broker answer.
+        try_s = 0.5
+        while True:
+            try:
+                return self._ask(asked, try_s)
+            except KafkaException as error:
+                if error.args[0].code() not in _WORTH_ANOTHER_TRY or time.monotonic() > deadline:
+                    # It may have lost all brokers: see `lifeline.py`.
+                    self.close()
+                    raise
+            time.sleep(0.1)
+            try_s = min(try_s * 2, REQUEST_TIMEOUT_S)
+
+    def _ask(self, asked: list[TopicPartition], timeout_s: float) -> list[TopicPartition]:
         if self._consumer is None:
             config = {"isolation.level": "read_uncommitted", "log_level": 0}
             self._consumer = new_consumer(self._settings, self._group, config)
-        try:
-            self._consumer.poll(0)
-            answer = self._consumer.committed([TopicPartition(*tp) for tp in tps], REQUEST_TIMEOUT_S)
-        except KafkaException:
-            # It may have lost all brokers: see `lifeline.py`.
+        # That the group is not this principal's to describe shows only here. The request just times out.
+        while (message := self._consumer.poll(0)) is not None:
+            if (error := message.error()) and error.code() == KafkaError.GROUP_AUTHORIZATION_FAILED:
+                raise KafkaException(error)
+        answers = self._consumer.committed(asked, timeout_s)
+        # A partition whose answer is an error would look like one with no offset.
+        for error in filter(None, (each.error for each in answers)):
+            if error.code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
+                raise KafkaException(error)
+        return answers
+
+    def close(self) -> None:
+        if self._consumer is not None:
             self._consumer.close()
             self._consumer = None
-            raise
-        return {(at.topic, at.partition): at.offset for at in answer}

@@ -11,7 +11,7 @@ from confluent_kafka import (
     KafkaException,
     TopicPartition,
 )
-from confluent_kafka.admin import OffsetSpec
+from confluent_kafka.admin import ListOffsetsResultInfo, OffsetSpec
 
 from topology.kafka.admin import Admin
 from topology.kafka.clients import REQUEST_TIMEOUT_S
@@ -34,21 +34,27 @@ def refresh(admin: Admin, topics: Iterable[str]) -> None:
 
 
 def _list(
-    admin: Admin, tps: Iterable[TopicAndPartition], spec: OffsetSpec, committed: bool, of: str = "offset"
+    admin: Admin, tps: Iterable[TopicAndPartition], spec: OffsetSpec, committed: bool
 ) -> dict[TopicAndPartition, int]:
+    return {tp: each.offset for tp, each in _list_with_times(admin, tps, spec, committed).items()}
+
+
+def _list_with_times(
+    admin: Admin, tps: Iterable[TopicAndPartition], spec: OffsetSpec, committed: bool
+) -> dict[TopicAndPartition, ListOffsetsResultInfo]:
     asked = {TopicPartition(*tp): spec for tp in tps}
     if not asked:
         return {}
     isolation = IsolationLevel.READ_COMMITTED if committed else IsolationLevel.READ_UNCOMMITTED
 
-    def ask() -> dict[TopicAndPartition, int]:
+    def ask() -> dict[TopicAndPartition, ListOffsetsResultInfo]:
         answers = admin.list_offsets(asked, isolation_level=isolation, request_timeout=REQUEST_TIMEOUT_S)
         found = {(at.topic, at.partition): answer.result() for at, answer in answers.items()}
         # When a leader does not answer, librdkafka reports success. Taken as an end, that offset would have
         # a dispatcher forget a partition's rides and holds.
         if any(each.offset == OFFSET_INVALID for each in found.values()):
             raise KafkaException(KafkaError(KafkaError._TIMED_OUT, "a leader did not give its offsets"))
-        return {tp: getattr(each, of) for tp, each in found.items()}
+        return found
 
     try:
         return ask()
@@ -70,7 +76,15 @@ def first_offsets(admin: Admin, tps: Iterable[TopicAndPartition]) -> dict[TopicA
 
 def newest_times(admin: Admin, tps: Iterable[TopicAndPartition]) -> dict[TopicAndPartition, int]:
     """The latest time on any record, or -1."""
-    return _list(admin, tps, OffsetSpec.max_timestamp(), False, "timestamp")
+    found = _list_with_times(admin, tps, OffsetSpec.max_timestamp(), False)
+    return {tp: each.timestamp for tp, each in found.items()}
+
+
+def oldest_record(admin: Admin, tp: TopicAndPartition) -> tuple[int, int]:
+    """Its offset and time. A partition that holds none gives its end and -1."""
+    end = end_offsets(admin, [tp])[tp]
+    found = _list_with_times(admin, [tp], OffsetSpec.for_timestamp(0), False)[tp]
+    return (found.offset, found.timestamp) if found.offset >= 0 else (end, -1)
 
 
 def offsets_at(

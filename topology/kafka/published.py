@@ -1,34 +1,47 @@
 """Follows `shard-map`, which has the shard map, the policy and the erasures."""
 
 import logging
+import secrets
 from contextlib import closing
+
+from confluent_kafka import KafkaError, KafkaException
 
 from partitioners.regions import Partitioner
 from processors.erasures import ERASED_PREFIX
 from processors.policy.policy import Policy
 from processors.published import Published
 from processors.schema.records import InvalidRecordError
-from processors.schema.topics import SHARD_MAP
+from processors.schema.topics import DRIVER_HOLDS, SHARD_MAP
 from topology.clock import now_ms
 from topology.kafka.admin import connect
+from topology.kafka.identities import NO_ID, topic_id
 from topology.kafka.offsets import whole_span
+from topology.kafka.quote_secret import SecretSearch
 from topology.kafka.reading import Follower
-from topology.kafka.topics import topic_ids
 from topology.settings import Settings
 from topology.settings.boundaries import read_plan
 
 log = logging.getLogger("hexhail.shards")
 
+_NO_IDS = "Kafka gives no topic ids, so quotes need a secret"
+
 
 class PublishedFollower:
-    def __init__(self, settings: Settings, keeps_erasures: bool = False) -> None:
+    def __init__(self, settings: Settings, keeps_erasures: bool = False, uses_quotes: bool = False) -> None:
         """Returns once it knows the latest. Raises `HexhailError` for a boundary of the settings' own."""
         own, admin, topic = read_plan(settings), connect(settings), settings.topic(SHARD_MAP)
+        # Until the key is known, it is one that nobody can guess.
+        self.published = Published(settings, own, secrets.token_bytes())
+        self.why_no_quote_key: str | None = None
+        """With `uses_quotes`: why other processes would not honour a quote that this one signs."""
+        self._secret_search: SecretSearch | None = None
         # A topic's id is random, the same for every process, and shown only to Kafka's own clients.
-        key = topic_ids(admin, [topic])[topic] + (
-            settings.quote_key.get_secret_value() if settings.quote_key else ""
-        )
-        self.published = Published(settings, own, key.encode())
+        random_id, own_key = topic_id(admin, topic), settings.quote_key
+        if random_id != NO_ID or own_key:
+            self.published.quote_key = (random_id + (own_key.get_secret_value() if own_key else "")).encode()
+        elif uses_quotes:
+            self._secret_search = SecretSearch(settings, admin)
+            self.why_no_quote_key = f"{_NO_IDS}, and no dispatcher has stored it yet"
         self.erased: set[str] = set()
         """Their digests, with `keeps_erasures`."""
         self._keeps_erasures = keeps_erasures
@@ -36,8 +49,11 @@ class PublishedFollower:
         self._follower.follow(whole_span(admin, [(topic, 0)]))
         while self._follower.behind:
             self.poll(0.02)
+        self.poll()
 
     def poll(self, wait_s: float = 0) -> None:
+        if self._secret_search:
+            self._look_for_secret(self._secret_search)
         for message in self._follower.take(1000, wait_s):
             if (key := message.key() or b"").startswith(ERASED_PREFIX):
                 if self._keeps_erasures:
@@ -47,6 +63,18 @@ class PublishedFollower:
                 self.published.take(message.key(), message.value())
             except InvalidRecordError as error:
                 log.warning("ignoring offset %d of %s: %s", message.offset(), SHARD_MAP, error)
+
+    def _look_for_secret(self, search: SecretSearch) -> None:
+        try:
+            if (secret := search.look()) is None:
+                return
+            self.published.quote_key, self.why_no_quote_key = secret, None
+        except KafkaException as error:
+            if error.args[0].code() != KafkaError.TOPIC_AUTHORIZATION_FAILED:
+                raise
+            self.why_no_quote_key = f"{_NO_IDS}: set quote_key, or let this process read {DRIVER_HOLDS}"
+        search.close()
+        self._secret_search = None
 
     def partitioner(self) -> Partitioner:
         self.poll()
@@ -58,6 +86,8 @@ class PublishedFollower:
 
     def close(self) -> None:
         self._follower.close()
+        if self._secret_search:
+            self._secret_search.close()
 
 
 def policy_in_force(settings: Settings) -> Policy:

@@ -1,7 +1,7 @@
 """Creates the graph's topics, and checks that existing ones fit."""
 
 import time
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from confluent_kafka import KafkaError, KafkaException, TopicCollection
@@ -10,25 +10,17 @@ from confluent_kafka.cimpl import NewTopic
 
 from processors.policy.policy import Policy
 from processors.schema.records import MAX_DEAD_LETTER_BYTES
-from processors.schema.topics import (
-    DEAD_LETTERS,
-    DISPATCH_COMMANDS,
-    DRIVER_HOLDS,
-    MATCHED_RIDES,
-    RIDE_EVENTS,
-    RIDE_STATE,
-)
+from processors.schema.topics import DEAD_LETTERS
 from topology.errors import HexhailError
 from topology.graph import INPUTS, TOPICS, Retention
 from topology.kafka.admin import Admin
 from topology.kafka.clients import REQUEST_TIMEOUT_S, log
 from topology.kafka.offsets import TopicAndPartition, end_offsets
+from topology.kafka.register import REGISTERED, emptied, refuse
 from topology.settings import Settings
 
 _DAY_MS = 86_400_000
 _INQUIRY_RETENTION_S = 600
-_WITNESSES = {RIDE_STATE: RIDE_EVENTS, DRIVER_HOLDS: MATCHED_RIDES, DISPATCH_COMMANDS: RIDE_EVENTS}
-"""The topics that hold hard state. Each has had a record by the time that its witness has one."""
 _NEEDED = ("cleanup.policy", "retention.ms")
 _REFUSED_TUNING = (KafkaError.POLICY_VIOLATION, KafkaError.INVALID_CONFIG)
 
@@ -85,36 +77,12 @@ def ensure_topics(admin: Admin, settings: Settings, despite_losses: bool = False
         raise HexhailError("each input needs a topic of its own, and not one that Hexhail writes")
     missing = _missing_or_refuse(admin, settings)
     if not despite_losses:
-        refuse_lost(admin, settings, missing)
+        refuse(settings, emptied(admin, settings, missing))
     if missing:
         _create(admin, settings, {settings.topic(name): configs[name] for name in missing})
         _await_leaders(admin, settings)
     created = [settings.topic(name) for name in missing]
     return TopicReport(created, [settings.topic(name) for name in configs if name not in missing])
-
-
-def refuse_lost(admin: Admin, settings: Settings, missing: Container[str] | None = None) -> None:
-    """Raises for a topic that has never had a record, though one that is only written after it has.
-
-    Given the `missing`, it looks only at those.
-    """
-
-    def has_records(name: str) -> bool | None:
-        """None if that is unknown: another process is creating it, or a partition has no leader."""
-        partitions = range(0 if name in (missing or ()) else settings.partitions)
-        try:
-            return any(end_offsets(admin, [(settings.topic(name), each) for each in partitions]).values())
-        except KafkaException:
-            return None
-
-    suspects = [name for name in _WITNESSES if missing is None or name in missing]
-    # The witness first, or a first ride in between would look like a loss.
-    if lost := [name for name in suspects if has_records(_WITNESSES[name]) and has_records(name) is False]:
-        raise HexhailError(
-            f"{' and '.join(map(settings.topic, lost))} lost: missing or empty, though there were rides. "
-            "Going on could book a driver twice or hold one for good: "
-            "stop the dispatchers and run `hexhail repair`"
-        )
 
 
 def _create(admin: Admin, settings: Settings, configs: dict[str, dict[str, str]]) -> None:
@@ -184,26 +152,43 @@ def tombstones_kept_ms(admin: Admin, topics: list[str]) -> int:
     return min(map(int, broker_values(admin, topics, "delete.retention.ms", str(_DAY_MS)).values()))
 
 
-def _missing_or_refuse(admin: Admin, settings: Settings) -> list[str]:
+def misfits(admin: Admin, settings: Settings) -> dict[str, str]:
+    """What is wrong with each of Hexhail's own topics that exists and does not fit the settings."""
     configs = topic_configs(settings)
     known = admin.list_topics(timeout=REQUEST_TIMEOUT_S).topics
     ours = {
         settings.topic(name): name for name in configs if name not in INPUTS and settings.topic(name) in known
     }
-    problems = [
-        f"{topic} has {len(known[topic].partitions)} partitions, not {settings.partitions}"
-        for topic in ours
-        if len(known[topic].partitions) != settings.partitions
-    ]
+    problems = {}
     for topic, policy in broker_values(admin, list(ours), "cleanup.policy").items():
-        if policy != (wanted := configs[ours[topic]]["cleanup.policy"]):
-            problems.append(f"{topic} has cleanup.policy={policy}, not {wanted}")
-    if problems:
-        raise HexhailError(
-            f"topics do not fit the settings: {'; '.join(problems)}. "
-            "Set --partitions to match, or use another --topic-prefix."
-        )
-    return [name for name in configs if settings.topic(name) not in known]
+        name, partitions = ours[topic], len(known[topic].partitions)
+        if partitions != settings.partitions:
+            problems[name] = f"{topic} has {partitions} partitions, not {settings.partitions}"
+        elif policy != (wanted := configs[name]["cleanup.policy"]):
+            problems[name] = f"{topic} has cleanup.policy={policy}, not {wanted}"
+    return problems
+
+
+def _missing_or_refuse(admin: Admin, settings: Settings) -> list[str]:
+    if problems := misfits(admin, settings):
+        advice = "Set --partitions to match, or use another --topic-prefix."
+        if problems.keys() <= {*REGISTERED}:
+            advice = f"If it was deleted and made anew, run `hexhail repair`. {advice}"
+        raise HexhailError(f"topics do not fit the settings: {'; '.join(problems.values())}. {advice}")
+    known = admin.list_topics(timeout=REQUEST_TIMEOUT_S).topics
+    return [name for name in topic_configs(settings) if settings.topic(name) not in known]
+
+
+def delete_topics(admin: Admin, topics: list[str]) -> None:
+    for outcome in admin.delete_topics(topics).values() if topics else ():
+        outcome.result()
+    deadline = time.monotonic() + 60
+    while left := admin.list_topics(timeout=REQUEST_TIMEOUT_S).topics.keys() & topics:
+        if time.monotonic() > deadline:
+            raise HexhailError(
+                f"{min(left)} was deleted, and is back: stop the client that has Kafka create it"
+            )
+        time.sleep(0.1)
 
 
 def _await_leaders(admin: Admin, settings: Settings) -> None:

@@ -23,8 +23,17 @@ _FULL = ("No space left on device", "Disk quota exceeded", "database or disk is 
 
 class StateFolder(NamedTuple):
     folder: Path
-    identity: str
-    """The same after a restart in this folder, which lets Kafka hand over at once."""
+
+    @property
+    def identity(self) -> str:
+        """The same after a restart in this folder, which lets Kafka hand over at once."""
+        file = self.folder / "identity"
+        if not (file.exists() and file.read_bytes().isalnum()):
+            self.take_new_identity()
+        return file.read_text()
+
+    def take_new_identity(self) -> None:
+        (self.folder / "identity").write_text(uuid.uuid4().hex[:16])
 
 
 @contextmanager
@@ -42,10 +51,7 @@ def lock_state_folder(settings: Settings, stage: str) -> Iterator[StateFolder]:
         except OSError as error:
             raise HexhailError(f"cannot use {folder}: {error.strerror}. Set --state-dir.") from None
     try:
-        file = folder / "identity"
-        if not (file.exists() and file.read_bytes().isalnum()):
-            file.write_text(uuid.uuid4().hex[:16])
-        yield StateFolder(folder, file.read_text())
+        yield StateFolder(folder)
     except Exception as error:
         if is_disk_full(error):
             raise HexhailError(

@@ -8,7 +8,7 @@ Keys begin with the partition (2 bytes) and a letter:
     c                   the `Checkpoint`, as JSON
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import cast
@@ -38,10 +38,13 @@ _LOOK_AHEAD_MS = 1000
 @dataclass(slots=True)
 class Checkpoint(CamelCase):
     topic_ids: dict[str, str]
+    """The changelogs' identities, by their names on the broker."""
     offsets: dict[str, int]
     """The next offset to read, per changelog."""
     current_at: int
     """When the partition was last known to miss nothing."""
+    repaired_at: int | None = None
+    """That of the register which the copy follows. None if it was made before there was a register."""
 
 
 _CHECKPOINT = Codec[Checkpoint](Checkpoint)
@@ -84,6 +87,13 @@ class RocksRideStore:
             return self._get(_key(partition, b"d", key))
         stored = self._get(_key(partition, b"r", key))
         return stored and stored[_DUE_BYTES:]
+
+    def holds(self, partition: int) -> Iterator[bytes]:
+        prefix, stored = _key(partition, b"d"), self._db.iter()
+        stored.seek(prefix)
+        while stored.valid() and stored.key().startswith(prefix):
+            yield stored.value()
+            stored.next()
 
     def checkpoint(self, partition: int) -> Checkpoint | None:
         stored = self._get(_key(partition, b"c"))

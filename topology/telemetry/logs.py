@@ -7,6 +7,7 @@ import threading
 from datetime import UTC, datetime
 from typing import Any
 
+from topology.errors import HexhailError
 from topology.settings import Settings
 
 log = logging.getLogger("hexhail")
@@ -28,6 +29,7 @@ class JsonFormatter(logging.Formatter):
 
 def set_up_logging(settings: Settings) -> None:
     handler = logging.StreamHandler()
+    handler.addFilter(_is_not_fausts_echo)
     if settings.log_format == "json":
         handler.setFormatter(JsonFormatter())
         _log_what_python_would_print()
@@ -36,6 +38,12 @@ def set_up_logging(settings: Settings) -> None:
     )
     # Only Hexhail's own: at debug level aiokafka logs whole requests, riders' positions included.
     log.setLevel(settings.log_level.upper())
+
+
+def _is_not_fausts_echo(record: logging.LogRecord) -> bool:
+    """Faust logs the error that ends a matcher with its traceback. The command prints it as one line."""
+    is_of_faust = "faust" in record.name
+    return not (is_of_faust and record.exc_info and isinstance(record.exc_info[1], HexhailError))
 
 
 def _log_what_python_would_print() -> None:

@@ -7,7 +7,7 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
 from processors.dispatcher.batch import Change
 from processors.rules import to_ms
-from processors.schema.topics import DISPATCH_COMMANDS, DRIVER_HOLDS, RIDE_STATE
+from processors.schema.topics import DISPATCH_COMMANDS
 from topology.clock import now_ms
 from topology.kafka.admin import Admin
 from topology.kafka.messages import incoming
@@ -18,12 +18,13 @@ from topology.kafka.offsets import (
     refresh,
 )
 from topology.kafka.reading import scan
-from topology.kafka.topics import tombstones_kept_ms, topic_ids
+from topology.kafka.register import read_committed, refuse, replaced, unread_removed
+from topology.runners.dispatcher.copies import CHANGELOGS, LocalCopies
+from topology.runners.topic_watch import TopicWatch
 from topology.settings import Settings
 from topology.stores.rides import Checkpoint, RocksRideStore
 from topology.telemetry.status import StageStatus
 
-CHANGELOGS = (RIDE_STATE, DRIVER_HOLDS)
 _OVERDUE_MS = 30_000
 
 
@@ -35,26 +36,38 @@ class Restored(NamedTuple):
     next_offsets: dict[int, int]
     """On `dispatch-commands`."""
     checkpoints: dict[int, Checkpoint]
+    repaired_at: int
 
 
 class Restorer:
-    def __init__(self, settings: Settings, status: StageStatus, admin: Admin, store: RocksRideStore) -> None:
+    def __init__(
+        self, settings: Settings, status: StageStatus, admin: Admin, store: RocksRideStore, watch: TopicWatch
+    ) -> None:
         self._settings = settings
         self._status = status
         self._admin = admin
         self._store = store
+        self._watch = watch
+        self._copies = LocalCopies(settings, admin, store)
         self._names = {settings.topic(name): name for name in CHANGELOGS}
 
     def restore(self, group: Consumer, partitions: Collection[int]) -> Restored:
-        """The order matters: a zombie that has sent its offsets can still commit after a takeover."""
+        """The order matters: a zombie that has sent its offsets can still commit after a takeover.
+
+        Raises `LostTopicError`, before it has changed the store.
+        """
         if not partitions:
-            return Restored({}, {})
+            return Restored({}, {}, 0)
         next_offsets = self._await_pending_offsets(group, partitions)
+        committed = read_committed(self._settings)
+        self._watch.check()
+        refuse(self._settings, replaced(self._admin, self._settings, committed))
+        refuse(self._settings, unread_removed(self._admin, self._settings, next_offsets))
         started_at = now_ms()
         tps = [(topic, partition) for topic in self._names for partition in partitions]
         refresh(self._admin, self._names)
         ends = end_offsets(self._admin, tps)
-        checkpoints = self._usable_checkpoints(partitions, ends)
+        checkpoints = self._copies.checkpoints(partitions, ends, committed)
         firsts = first_offsets(self._admin, tps)
         starts = {
             (topic, partition): max(first, checkpoints[partition].offsets[self._names[topic]])
@@ -67,7 +80,7 @@ class Restorer:
             checkpoints[partition].current_at = started_at
         self._store.write([], checkpoints)
         self._store.rearm()
-        return Restored(next_offsets, checkpoints)
+        return Restored(next_offsets, checkpoints, committed.repaired_at)
 
     def _carry_on(self) -> None:
         self._status.beat()
@@ -93,28 +106,6 @@ class Restorer:
             except KafkaException as error:
                 if error.args[0].code() not in (KafkaError._TIMED_OUT, KafkaError.UNSTABLE_OFFSET_COMMIT):
                     raise
-
-    def _usable_checkpoints(
-        self, partitions: Collection[int], ends: dict[tuple[str, int], int]
-    ) -> dict[int, Checkpoint]:
-        """Wipes each partition whose local state cannot be trusted."""
-        ids = topic_ids(self._admin, list(self._names))
-        tombstone_ms = tombstones_kept_ms(self._admin, [self._settings.topic(RIDE_STATE)])
-        checkpoints = {}
-        for partition in partitions:
-            saved = self._store.checkpoint(partition)
-            if (
-                saved is None
-                or saved.topic_ids != ids
-                # Older than that, it may have missed a tombstone that has since been compacted away.
-                or now_ms() - saved.current_at > tombstone_ms / 2
-                or any(saved.offsets[name] > ends[topic, partition] for topic, name in self._names.items())
-            ):
-                if saved is not None:
-                    self._store.wipe(partition)
-                saved = Checkpoint(ids, dict.fromkeys(CHANGELOGS, 0), now_ms())
-            checkpoints[partition] = saved
-        return checkpoints
 
     def _replay(self, span: Span, checkpoints: dict[int, Checkpoint]) -> None:
         for messages in scan(self._settings, "dispatcher-restore", span):

@@ -9,13 +9,21 @@ from contextlib import closing
 
 from confluent_kafka import KafkaError, KafkaException
 
+from processors.schema.commands import HOLD, Hold
+from processors.schema.records import Outgoing
+from processors.schema.topics import DRIVER_HOLDS
+from topology.errors import HexhailError
 from topology.kafka.admin import connect
+from topology.kafka.clients import REQUEST_TIMEOUT_S
 from topology.kafka.published import PublishedFollower
+from topology.kafka.quote_secret import SECRET_PARTITION, new_secret_key
+from topology.kafka.register import LostTopicError
 from topology.kafka.sender import Sender
 from topology.kafka.topics import ensure_zone_topic
 from topology.runners.dispatcher.budget import Budget
 from topology.runners.dispatcher.restore import Restorer, StoppedError
 from topology.runners.dispatcher.session import Session
+from topology.runners.topic_watch import TopicWatch
 from topology.settings import Settings
 from topology.stores.folders import lock_state_folder
 from topology.stores.rides import RocksRideStore
@@ -34,33 +42,64 @@ _PERMANENT = {
 }
 
 
-def run_dispatcher(settings: Settings, status: StageStatus) -> None:
+def run_dispatcher(settings: Settings, status: StageStatus, watch: TopicWatch) -> None:
     status.stop_on_signals()
     admin = connect(settings)
     with (
         lock_state_folder(settings, "dispatcher") as state,
         closing(RocksRideStore(state.folder / "rides", status.measured)) as store,
-        closing(PublishedFollower(settings)) as follower,
+        closing(PublishedFollower(settings, uses_quotes=True)) as follower,
     ):
         ensure_zone_topic(admin, settings, follower.policy())
+        _ensure_quote_key(settings, follower)
         status.store_statistics = store.statistics
-        restorer = Restorer(settings, status, admin, store)
+        restorer = Restorer(settings, status, admin, store, watch)
         budget = Budget(settings.transaction_timeout_s)
         while not status.stopping:
             status.beat()
             search_sender = Sender(settings, {"linger.ms": 1, "message.timeout.ms": 5000})
             session = Session(
-                settings, status, store, restorer, follower, search_sender, budget, state.identity
+                settings, status, store, restorer, watch, follower, search_sender, budget, state.identity
             )
+            is_fenced = False
             try:
                 session.run()
             except StoppedError:
                 pass
+            except LostTopicError:
+                session.close(leave=True)
+                raise
             except KafkaException as error:
                 if error.args[0].code() in _PERMANENT:
                     raise
                 status.counts["aborted_sessions"] += 1
                 status.log.warning("starting again from what was committed: %s", error.args[0].str())
+                is_fenced = _is_fenced(error.args[0])
                 time.sleep(0.1)
-            session.close(leave=status.stopping)
+            session.close(leave=status.stopping or is_fenced)
+            if is_fenced:
+                # With the same identity it would fence the other in turn, for ever.
+                status.log.warning("taking a new identity, in case a copy of %s has this one", state.folder)
+                state.take_new_identity()
             search_sender.producer.flush(0.5)
+
+
+def _is_fenced(error: KafkaError) -> bool:
+    """A consumer reports it with the code for any fatal error."""
+    return error.code() in (KafkaError._FENCED, KafkaError.FENCED_INSTANCE_ID, KafkaError._FATAL)
+
+
+def _ensure_quote_key(settings: Settings, follower: PublishedFollower) -> None:
+    if follower.why_no_quote_key is None:
+        return
+    # The value is the hold of no driver, which every reader of the topic can take.
+    (sender := Sender(settings)).send(
+        [Outgoing(DRIVER_HOLDS, new_secret_key(), HOLD.encode(Hold("")), SECRET_PARTITION)]
+    )
+    sender.flush(REQUEST_TIMEOUT_S)
+    # A transaction that a dead dispatcher left open hides the record until it times out.
+    deadline = time.monotonic() + REQUEST_TIMEOUT_S + 2 * settings.transaction_timeout_s
+    while follower.why_no_quote_key:
+        if time.monotonic() > deadline:
+            raise HexhailError(follower.why_no_quote_key)
+        follower.poll(0.02)

@@ -19,9 +19,12 @@ from topology.kafka.clients import LARGE_BATCH_BYTES, ON_DEMAND, REFETCH_WAIT_S,
 from topology.kafka.lifeline import Lifeline
 from topology.kafka.messages import incoming, tolerate
 from topology.kafka.published import PublishedFollower
+from topology.kafka.register import Register, registered_offsets
 from topology.kafka.sender import Sender
 from topology.runners.dispatcher.budget import Budget
+from topology.runners.dispatcher.copies import CHANGELOGS
 from topology.runners.dispatcher.restore import Restorer
+from topology.runners.topic_watch import TopicWatch
 from topology.settings import Settings
 from topology.stores.rides import Checkpoint, RocksRideStore
 from topology.telemetry.positions import Offsets, consumer_positions
@@ -29,6 +32,7 @@ from topology.telemetry.status import StageStatus
 
 _BATCH = 6000
 _TIMER_INTERVAL_S = 0.05
+_SETTLE_INTERVAL_S = 1
 _CHECKPOINT_INTERVAL_S = 60
 
 
@@ -39,6 +43,7 @@ class Session:
         status: StageStatus,
         store: RocksRideStore,
         restorer: Restorer,
+        watch: TopicWatch,
         follower: PublishedFollower,
         search_sender: Sender,
         budget: Budget,
@@ -48,6 +53,7 @@ class Session:
         self._status = status
         self._store = store
         self._restorer = restorer
+        self._watch = watch
         self._search_sender = search_sender
         self._follower = follower
         self._stage = DispatcherStage(follower.published, store)
@@ -75,18 +81,22 @@ class Session:
             {
                 "group.instance.id": name,
                 "partition.assignment.strategy": "range",
+                # Kafka may delete commands that are unread. The next session's restore then refuses.
+                "auto.offset.reset": "error",
                 **ON_DEMAND,
                 # A fetch holds a batch that is larger than this for one partition only.
                 "max.partition.fetch.bytes": LARGE_BATCH_BYTES,
             },
         )
         self._records: deque[Incoming] = deque()
-        self._to_restore: list[int] | None = None
+        self._is_closing = False
         self._owned: dict[int, Checkpoint] = {}
         self._next_offsets: dict[int, int] = {}
+        self._register = Register({})
         self._generation: Any = None
         self._batch_seconds = status.batch_seconds.labels("commands")
         self._timers_due = Every(_TIMER_INTERVAL_S)
+        self._settling_due = Every(_SETTLE_INTERVAL_S)
         self._checkpoints_due = Every(_CHECKPOINT_INTERVAL_S)
 
     def run(self) -> None:
@@ -105,15 +115,15 @@ class Session:
                 time.sleep(pace.left_s())
             self._poll()
             pace.took(len(self._records))
-            if self._to_restore is not None:
-                self._next_offsets, self._owned = self._restorer.restore(self._consumer, self._to_restore)
-                self._to_restore = None
-                self._status.serve(f"partitions {sorted(self._owned)}")
             self._turn()
+            if self._settling_due():
+                self._settle()
+        self._poll()
+        self._settle()
 
     def close(self, leave: bool) -> None:
         """A static member keeps its partitions when it closes, unless it has first left the group."""
-        self._status.serving = False
+        self._is_closing, self._status.serving = True, False
         self._status.positions.sources.clear()
         if leave:
             # A fenced consumer refuses, and has no place left to give up.
@@ -135,11 +145,20 @@ class Session:
     def _on_assign(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
         # Taken with the assignment, never later: with fresher metadata a zombie's batch would commit.
         self._generation = consumer.consumer_group_metadata()
-        self._to_restore = [each.partition for each in partitions]
+        if self._is_closing:
+            return
+        restored = self._restorer.restore(consumer, [each.partition for each in partitions])
+        self._next_offsets, self._owned, repaired_at = restored
+        self._register = Register(self._watch.identities, repaired_at)
+        self._record_register()
+        consumer.assign(
+            [TopicPartition(self._commands, *position) for position in self._next_offsets.items()]
+        )
+        self._status.serve(f"partitions {sorted(self._owned)}")
 
     def _on_revoke(self, *_: object) -> None:
         self._records.clear()
-        self._owned, self._to_restore = {}, None
+        self._owned = {}
         self._status.serving = False
 
     def _poll(self) -> None:
@@ -155,6 +174,8 @@ class Session:
             wait_s = 0
             if (error := message.error()) is None:
                 self._records.append(incoming(message))
+            elif error.code() == KafkaError._AUTO_OFFSET_RESET:
+                raise KafkaException(error)
             else:
                 tolerate(error)
         return len(self._records) > before
@@ -184,6 +205,33 @@ class Session:
         self._status.counts.update(transaction.counts)
         self._batch_seconds.observe(time.perf_counter() - began_at)
 
+    def _settle(self) -> None:
+        """Commits what no command would: a new identity, and the markers that follow the last command.
+
+        Without the markers, a partition that retention has emptied would seem to have lost unread commands.
+        """
+        if (identities := self._watch.identities) != self._register.identities:
+            self._register = Register(identities, self._register.repaired_at)
+            self._record_register()
+        if self._records or not self._owned:
+            return
+        read = {partition: at for (_, partition), at in consumer_positions(self._consumer).items()}
+        if passed := {
+            each: read[each] for each in self._owned if read.get(each, 0) > self._next_offsets[each]
+        }:
+            self._next_offsets |= passed
+            self._commit([], [], passed)
+
+    def _record_register(self) -> None:
+        """In the offsets and in the checkpoints of all its partitions."""
+        if not self._owned:
+            return
+        self._commit([], [], self._next_offsets)
+        for checkpoint in self._owned.values():
+            checkpoint.topic_ids = {self._topic(name): self._register.identities[name] for name in CHANGELOGS}
+            checkpoint.repaired_at = self._register.repaired_at
+        self._store.write([], self._owned)
+
     def _commit(self, records: list[Outgoing], changes: list[Change], offsets: dict[int, int]) -> None:
         producer, timeout_s = self._producer, self._settings.transaction_timeout_s
         producer.begin_transaction()
@@ -197,7 +245,7 @@ class Session:
         for name, key, value, partition, headers in records:
             producer.produce(self._topic(name), value, key, partition, None, None, 0, [*headers] or None)
         if offsets:
-            consumed = [TopicPartition(self._commands, *position) for position in offsets.items()]
+            consumed = registered_offsets(self._settings, offsets, self._register)
             producer.send_offsets_to_transaction(consumed, self._generation, timeout_s)
         producer.commit_transaction(timeout_s)
 

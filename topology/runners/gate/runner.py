@@ -19,6 +19,7 @@ from topology.kafka.skipping import StaleSkipper
 from topology.kafka.unreadable import REASON
 from topology.runners.gate.dispatcher_progress import ProgressWatcher
 from topology.runners.gate.member import Member
+from topology.runners.gate.removed import removed_inputs
 from topology.settings import Settings
 from topology.telemetry.positions import consumer_positions
 from topology.telemetry.status import StageStatus
@@ -43,7 +44,7 @@ _STUCK_AFTER_S = 5
 _STUCK = "Kafka stores no pings on some partition of driver-locations: check that each has a leader"
 
 
-def _decoder(settings: Settings, *names: str) -> "Decoder | None":
+def new_decoder(settings: Settings, *names: str) -> "Decoder | None":
     if settings.schema_registry_url is None:
         return None
     if not all(map(find_spec, ("fastavro", "grpc_tools", "httpx2"))):
@@ -61,11 +62,12 @@ class GateRunner:
         self._gate = GateStage(settings, self._follower.published, status.counts)
         self._request_topic = settings.topic(RIDER_REQUESTS)
         self._names = {settings.topic(name): name for name in (RIDER_REQUESTS, RIDE_ACTIONS)}
-        self._ping_decoder = _decoder(settings, DRIVER_EVENTS)
-        self._request_decoder = _decoder(settings, RIDER_REQUESTS, RIDE_ACTIONS)
+        self._ping_decoder = new_decoder(settings, DRIVER_EVENTS)
+        self._request_decoder = new_decoder(settings, RIDER_REQUESTS, RIDE_ACTIONS)
         # Pings have their own consumer and producer, so that a backlog of them delays no request.
         self._ping_sender = Sender(settings, _PATIENT | {"linger.ms": 10} | status.batching.producer_config())
         self._sender = Sender(settings, _PATIENT | PROMPT | status.batching.producer_config())
+        self._report_removed(settings)
         self._pings = self._join(settings, "gate-pings", [settings.topic(DRIVER_EVENTS)], _READING_PINGS)
         self._requests = self._join(settings, "gate-requests", [*self._names], ON_DEMAND)
         self._members = self._pings, self._requests
@@ -159,6 +161,12 @@ class GateRunner:
         for member in self._members:
             while member.unreadable.passed:
                 self._sender.send([self._gate.reject(member.unreadable.passed.pop(0), REASON)])
+
+    def _report_removed(self, settings: Settings) -> None:
+        """No repair can bring these back, so the gate goes on. A dead letter keeps the fact."""
+        for first, reason in removed_inputs(settings):
+            self._status.log.error("offset %d of %s partition %d: %s", first.offset, *first[:2], reason)
+            self._sender.send([self._gate.reject(first, reason)])
 
     def _hold_back_requests(self) -> None:
         """Pauses their topic while the gate has no room for them. Actions go on, unless too many are held."""
