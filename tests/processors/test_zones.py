@@ -247,7 +247,7 @@ def test_a_zone_never_outgrows_one_record_of_kafka():
     company, names = airport(), [f"{number:0120}" for number in range(100)]
     for number in range(70):
         company.request(f"r{number}", excludedDriverIds=names, product="none has it")
-    for number in range(330):
+    for number in range(400):
         company.send_ping(f"d{number}", LOT, attributes=[name[60:] for name in names[:32]])
     company.wait(2)
 

@@ -50,6 +50,8 @@ PING_AGE_MS = 1000
 """How old a proposed driver's ping is, unless the test says otherwise."""
 _MOST_TURNS = 10_000
 FOLLOWED, UNFOLLOWED = Watch(True, 120_000), Watch(False, 120_000)
+STARTED = Watch(statuses=True)
+"""Silence no longer counts."""
 """Of a held driver's pings."""
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from processors.schema.commands import Claim, Grant, Hold, Refusal, Release
-from tests.processors.dispatcher.bench import FOLLOWED, PING_AGE_MS, START_MS, UNFOLLOWED, Bench
+from tests.processors.dispatcher.bench import FOLLOWED, PING_AGE_MS, START_MS, STARTED, UNFOLLOWED, Bench
 
 
 class TestGrantThatNobodyWaitsForIsReleased:
@@ -263,7 +263,7 @@ class TestReportsAreOrderedByPingTime:
 
         bench.report("d1", "AVAILABLE", at=START_MS + 5000 - earlier_ms)
 
-        assert bench.hold("d1") == Hold("d1", "a", 1, "trip", watch=FOLLOWED)
+        assert bench.hold("d1") == Hold("d1", "a", 1, "trip", watch=STARTED)
 
 
 class TestOnlyFinalRidesArePurged:

@@ -2,7 +2,7 @@ import pytest
 
 from processors.schema.commands import DriverStatusChanged, Hold, MarkOnTrip
 from processors.schema.topics import MATCHED_RIDES
-from tests.processors.dispatcher.bench import FOLLOWED, START_MS, UNFOLLOWED, Bench
+from tests.processors.dispatcher.bench import FOLLOWED, START_MS, STARTED, UNFOLLOWED, Bench
 
 
 def matched(**rules):
@@ -16,7 +16,7 @@ def matched(**rules):
 def test_on_trip_starts_the_ride_and_available_completes_it():
     bench = matched()
     bench.report("d1", "ON_TRIP")
-    assert bench.hold("d1") == Hold("d1", "a", 1, "trip", watch=FOLLOWED)
+    assert bench.hold("d1") == Hold("d1", "a", 1, "trip", watch=STARTED)
 
     bench.wait(600_000)
     bench.report("d1", "AVAILABLE")
@@ -102,7 +102,7 @@ def test_driver_cannot_cancel_with_the_rider_aboard(status, at):
     bench.report("d1", status, at)
 
     assert bench.story("a")[-1] == "started"
-    assert bench.hold("d1") == Hold("d1", "a", 1, "trip", watch=FOLLOWED)
+    assert bench.hold("d1") == Hold("d1", "a", 1, "trip", watch=STARTED)
 
 
 @pytest.mark.parametrize(("driver_id", "version"), [("d2", 1), ("d1", 2)])
