@@ -9,7 +9,7 @@ from pydantic.alias_generators import to_camel, to_snake
 from pydantic_core import from_json, to_json
 from starlette.requests import ClientDisconnect
 
-from hexhail.api.refusals import RefusalError, invalid
+from hexhail.api.refusals import RefusalError, invalid, unavailable
 from processors.schema.inputs import MAX_VALUE_BYTES
 from processors.schema.records import InvalidRecordError
 
@@ -30,6 +30,8 @@ async def read_json(request: Request, most_bytes: int = MAX_VALUE_BYTES) -> Any:
                 body += chunk
                 if len(body) > most_bytes:
                     raise too_large
+        if not request.state.take_room_for_body(len(body)):
+            raise unavailable("this replica is working on as many large bodies as it can")
         return from_json(body.decode("utf-8-sig")) if body else {}
     except (TimeoutError, ClientDisconnect):
         raise RefusalError(408, "too_slow", f"the body did not arrive within {_PATIENCE_S} s") from None

@@ -4,7 +4,8 @@ import logging
 import resource
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import NamedTuple, Protocol
 
 log = logging.getLogger("hexhail.api")
@@ -19,6 +20,11 @@ OWN_BYTES = 16 << 10
 SHARED_BYTES = 64 << 20
 """What all connections together may hold beyond that."""
 
+BODY_BYTES = 16 << 20
+"""Of the bodies of all running calls together. Parsed, they can take twenty times as much."""
+
+_SMALL_BODY_BYTES = 1 << 10
+"""Always let in, so that large bodies cannot keep single pings and actions out."""
 _CONNECTIONS_BESIDE_STREAMS = 4000
 _OTHER_FILES = 512
 """For Kafka's clients, the stores and the metrics port."""
@@ -53,6 +59,34 @@ def claim_capacity(max_streams: int) -> Capacity:
     return capacity
 
 
+class RunningCalls:
+    """They are counted apart from connections, since a call goes on after its client has left."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self._body_bytes = 0
+
+    @contextmanager
+    def one(self) -> Iterator[Callable[[int], bool]]:
+        """Gives a function that takes room for a body of so many bytes, or says that there is none."""
+        taken = 0
+
+        def take_room(size: int) -> bool:
+            nonlocal taken
+            if size > _SMALL_BODY_BYTES and self._body_bytes + size > BODY_BYTES:
+                return False
+            taken += size
+            self._body_bytes += size
+            return True
+
+        self.count += 1
+        try:
+            yield take_room
+        finally:
+            self.count -= 1
+            self._body_bytes -= taken
+
+
 class Connection(Protocol):
     def abort(self) -> None: ...
 
@@ -62,8 +96,7 @@ class Connections:
 
     def __init__(self, capacity: Capacity, clock: Callable[[], float] = time.monotonic) -> None:
         self.capacity = capacity
-        self.calls = 0
-        """Those that are running. A call can outlast its connection."""
+        self.calls = RunningCalls()
         self.closed = Counter(dict.fromkeys(("connections", "bytes", "time"), 0))
         """By the limit that closed them."""
         self._clock = clock
@@ -80,7 +113,7 @@ class Connections:
     def is_full(self) -> bool:
         """Whether a further call must be refused. Waiting connections take no room: they can be closed."""
         served = len(self._open) - len(self._waiting_since)
-        return served > self.capacity.calls or self.calls > 2 * self.capacity.calls
+        return served > self.capacity.calls or self.calls.count > 2 * self.capacity.calls
 
     def add(self, connection: Connection) -> None:
         self._open.add(connection)

@@ -62,14 +62,13 @@ class Guard:
             # An id may hold a slash. It stays escaped through the router, and `Id` decodes it.
             parts = map(unquote, scope["raw_path"].decode("latin-1").split("/"))
             scope["path"] = "/".join(part.replace("%", "%25").replace("/", "%2F") for part in parts)
-        self._connections.calls += 1
         try:
-            return await self._app(scope, receive, send)
+            with self._connections.calls.one() as take_room:
+                scope["state"]["take_room_for_body"] = take_room
+                return await self._app(scope, receive, send)
         except Exception as error:
             if not is_damage(error):
                 raise
             scope["app"].state.backend.failure = error
             refusal = unavailable("this replica's state is damaged, and is being rebuilt")
             return await refusal_response(refusal)(scope, receive, send)
-        finally:
-            self._connections.calls -= 1

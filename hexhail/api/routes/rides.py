@@ -77,7 +77,8 @@ async def act(call: Call, id: Id, action: Verb, key: IdempotencyKey = None) -> R
     raw = to_record(read_action, given, {"rideId": id, "action": action, "actionId": str(own_id)})
     must_agree(raw, rideId=id, action=action)
     actor, action_id = _name_actor(call, raw), raw["actionId"] or ""
-    ride = await own_ride(call, id, formerly=True)
+    # Only what names the ride is kept while the call waits: its metadata may be large.
+    ride = {"rideId": id, "receivedAt": (await own_ride(call, id, formerly=True))["receivedAt"]}
 
     def verdict() -> Record | None:
         event = backend.rides.verdict(ride, action_id)

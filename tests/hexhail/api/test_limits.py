@@ -1,5 +1,6 @@
 """The API with its connections, streams and buffers at their limits."""
 
+import json
 import resource
 import socket
 import sys
@@ -9,7 +10,7 @@ from http.client import HTTPResponse
 import psutil
 import pytest
 
-from hexhail.api.connections import OWN_BYTES, PATIENCE_S, SHARED_BYTES, Capacity, Connections
+from hexhail.api.connections import BODY_BYTES, OWN_BYTES, PATIENCE_S, SHARED_BYTES, Capacity, Connections
 from tests.hexhail.api.served.service import Api, refusal
 from tests.system import System, wait_for
 from topology.clock import now_ms
@@ -74,6 +75,13 @@ def test_of_those_that_hold_much_the_first_are_closed_and_an_ordinary_one_never(
     large = opened(connections, 4, held_bytes=SHARED_BYTES // 2)
 
     assert closed(ordinary + done + large) == [False, False, True, True, False, False]
+
+
+def test_a_call_that_has_ended_gives_back_the_room_of_its_body():
+    calls = Connections(Capacity(20, 4)).calls
+    for _ in range(2):
+        with calls.one() as first, calls.one() as second:
+            assert (first(BODY_BYTES), second(2000), second(100)) == (True, False, True)
 
 
 @pytest.fixture(scope="module")
@@ -222,6 +230,21 @@ def test_with_few_open_files_the_api_keeps_fewer_connections_and_says_so(system,
     assert answer(connect(api, head("/readyz")))[0] == 200
     assert refusal(api.get("/drivers/quiet/inbox")) == (429, "too_many_streams")
     assert api.post("/drivers/d/location", json={"latitude": 1, "longitude": 1}).status_code == 202
+
+
+@pytest.mark.slow
+def test_calls_that_wait_hold_bounded_bodies_and_a_small_one_still_gets_in(system, connect):
+    """With no dispatcher, an action waits for its verdict."""
+    api, body = Api(system).await_ready(), json.dumps({"driverId": "d", "pad": "x" * 16_000}).encode()
+    ping, most = {"latitude": 1, "longitude": 1}, BODY_BYTES // len(body)
+    sent = head("/rides/big/accept", f"Content-Length: {len(body)}", method="POST") + body
+
+    for _ in range(most):
+        connect(api, sent)
+    system.await_records("ride-actions", most)
+
+    assert answer(connect(api, sent))[0] == 503
+    assert api.post("/drivers/d/location", json=ping).status_code == 202
 
 
 @pytest.mark.slow
