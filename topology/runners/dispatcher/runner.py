@@ -59,7 +59,16 @@ def run_dispatcher(settings: Settings, status: StageStatus, watch: TopicWatch) -
             status.beat()
             search_sender = Sender(settings, {"linger.ms": 1, "message.timeout.ms": 5000})
             session = Session(
-                settings, status, store, restorer, watch, follower, search_sender, budget, state.identity
+                settings,
+                status,
+                admin,
+                store,
+                restorer,
+                watch,
+                follower,
+                search_sender,
+                budget,
+                state.identity,
             )
             is_fenced = False
             try:

@@ -14,7 +14,9 @@ from processors.dispatcher.stage import DispatcherStage
 from processors.rules import to_ms
 from processors.schema.records import Incoming, Outgoing
 from processors.schema.topics import DISPATCH_COMMANDS
-from topology.clock import Every, Pace, now_ms
+from topology.clock import Every, Pace, now_ms, record_time_ms, witness
+from topology.kafka.admin import Admin
+from topology.kafka.broker_clock import BrokerClock
 from topology.kafka.clients import LARGE_BATCH_BYTES, ON_DEMAND, REFETCH_WAIT_S, new_consumer, new_producer
 from topology.kafka.lifeline import Lifeline
 from topology.kafka.messages import incoming, tolerate
@@ -41,6 +43,7 @@ class Session:
         self,
         settings: Settings,
         status: StageStatus,
+        admin: Admin,
         store: RocksRideStore,
         restorer: Restorer,
         watch: TopicWatch,
@@ -57,6 +60,7 @@ class Session:
         self._search_sender = search_sender
         self._follower = follower
         self._stage = DispatcherStage(follower.published, store)
+        self._broker_clock = BrokerClock(settings, admin)
         self._lifeline = Lifeline(settings)
         self._commands = settings.topic(DISPATCH_COMMANDS)
         self._budget = budget
@@ -182,6 +186,9 @@ class Session:
 
     def _turn(self) -> None:
         self._follower.poll()
+        if self._records:
+            witness(self._records[-1].time_ms)
+        self._broker_clock.check(self._producer, self._owned)
         now, began_at = now_ms(), time.perf_counter()
         self._status.command_wait_s = max(now - self._records[0].time_ms, 0) / 1000 if self._records else 0
         transaction = self._stage.take(self._records, self._owned, self._budget.bytes, now)
@@ -234,6 +241,7 @@ class Session:
 
     def _commit(self, records: list[Outgoing], changes: list[Change], offsets: dict[int, int]) -> None:
         producer, timeout_s = self._producer, self._settings.transaction_timeout_s
+        time_ms = record_time_ms()
         producer.begin_transaction()
         # Changelogs first: one that is empty beside a ledger that is not is taken for lost.
         last = {change[:2]: change for change in changes}
@@ -241,9 +249,11 @@ class Session:
             topic, on_delivery = self._topic(change.topic), None
             if last[change[:2]] is change:
                 on_delivery = self._offset_recorder(change)
-            producer.produce(topic, change.value, change.key, change.partition, on_delivery=on_delivery)
+            producer.produce(topic, change.value, change.key, change.partition, on_delivery, None, time_ms)
         for name, key, value, partition, headers in records:
-            producer.produce(self._topic(name), value, key, partition, None, None, 0, [*headers] or None)
+            producer.produce(
+                self._topic(name), value, key, partition, None, None, time_ms, [*headers] or None
+            )
         if offsets:
             consumed = registered_offsets(self._settings, offsets, self._register)
             producer.send_offsets_to_transaction(consumed, self._generation, timeout_s)
