@@ -3,11 +3,12 @@
 import re
 from ipaddress import ip_address
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 import platformdirs
 from pydantic import BaseModel, Field, field_validator
 
+from processors.schema.fields import ANY_CASE
 from topology.settings.kafka import ADDRESS
 
 _SERVER_URL = re.compile(rf"(?i:https?)://{ADDRESS.pattern}(/[\w./~-]*)?")
@@ -35,8 +36,8 @@ class ProcessSettings(BaseModel):
     config: Path | None = None
     """The file that the settings came from."""
     roads_workers: int = Field(1, ge=1, le=64)
-    log_level: Literal["debug", "info"] = "info"
-    log_format: Literal["text", "json"] = "text"
+    log_level: Annotated[Literal["debug", "info"], ANY_CASE] = "info"
+    log_format: Annotated[Literal["text", "json"], ANY_CASE] = "text"
     stall_timeout_s: float = Field(30, ge=0.5, le=3600)
     host: str = "127.0.0.1"
     metrics_port: int | None = Field(None, ge=1, le=65_533)
