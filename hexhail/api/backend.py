@@ -24,11 +24,21 @@ from hexhail.readmodels.suspensions import Suspensions
 from hexhail.readmodels.updater import View, ViewUpdater
 from hexhail.readmodels.views import PlaceView, RideView, SurgeView
 from processors.schema.records import Outgoing
-from processors.schema.topics import DRIVER_INBOX, PLACES, RIDE_EVENTS, RIDER_REQUESTS, SURGE_PRICES
+from processors.schema.topics import (
+    DRIVER_HOLDS,
+    DRIVER_INBOX,
+    PLACES,
+    RIDE_EVENTS,
+    RIDER_REQUESTS,
+    SHARD_MAP,
+    SURGE_PRICES,
+)
 from topology.errors import HexhailError
 from topology.kafka.admin import connect
+from topology.kafka.identities import filled_in, identities, made_anew
 from topology.kafka.published import PublishedFollower
-from topology.kafka.topics import ensure_topics, topic_ids
+from topology.kafka.register import refuse_lost
+from topology.kafka.topics import ensure_topics
 from topology.settings import Settings
 from topology.stores.folders import lock_state_folder
 from topology.stores.places import RocksPlaceStore
@@ -41,7 +51,10 @@ class Backend:
     def __init__(self, settings: Settings, resources: ExitStack) -> None:
         self.settings = settings
         self._admin = admin = connect(settings)
+        # With a new one it would serve people who are erased.
+        refuse_lost(admin, settings, [SHARD_MAP])
         ensure_topics(admin, settings)
+        self._identities = identities(admin, [*map(settings.topic, (RIDE_EVENTS, DRIVER_HOLDS, SHARD_MAP))])
         folder, keep = (
             resources.enter_context(lock_state_folder(settings, "api")).folder,
             resources.enter_context,
@@ -63,7 +76,7 @@ class Backend:
         self.suspensions = keep(closing(Suspensions(settings, admin, saved, nearby, self.signals)))
         self.place_updater = follow(PlaceView(self.places), PLACES, deletes=True)
         self._updaters = self.ride_updater, self.place_updater, follow(self.surge, SURGE_PRICES)
-        self.follower = keep(closing(PublishedFollower(settings, keeps_erasures=True)))
+        self.follower = keep(closing(PublishedFollower(settings, keeps_erasures=True, uses_quotes=True)))
         self._eraser = self.rides.eraser(self.follower.erased)
         self._has_erased = not self.follower.erased
         self.queues = keep(closing(Queues(settings, admin, self.follower, folder / "queues.json")))
@@ -148,8 +161,8 @@ class Backend:
     def _hear_from_kafka(self) -> None:
         topic = self.settings.topic(RIDE_EVENTS)
         gone = self._admin.list_topics(topic, timeout=self.settings.api_timeout_s).topics[topic].error
-        known = self.ride_updater.topic_ids[topic]
-        if self._kafka_is_silent and not gone and topic_ids(self._admin, [topic])[topic] != known:
-            raise HexhailError(f"{topic} was made anew: start the API again, and it rebuilds its views")
         if gone:
             raise KafkaException(gone)
+        if anew := made_anew(self._admin, self._identities):
+            raise HexhailError(f"{anew[0]} was made anew: start the API again, and it rebuilds its views")
+        self._identities = filled_in(self._admin, self._identities)

@@ -16,6 +16,7 @@ from processors.schema.wire import Codec
 from topology.clock import Every, now_ms
 from topology.graph import INPUTS
 from topology.kafka.admin import Admin
+from topology.kafka.identities import filled_in, identities, made_anew
 from topology.kafka.messages import tp_of
 from topology.kafka.offsets import (
     Span,
@@ -25,7 +26,7 @@ from topology.kafka.offsets import (
     whole_span,
 )
 from topology.kafka.reading import Follower
-from topology.kafka.topics import partitions_of, tombstones_kept_ms, topic_ids
+from topology.kafka.topics import partitions_of, tombstones_kept_ms
 from topology.settings import Settings
 
 log = logging.getLogger("hexhail.api")
@@ -68,7 +69,7 @@ class ViewUpdater:
         self._inputs = [settings.topic(name) for name in names if name in INPUTS]
         tps = partitions_of(admin, topics)
         firsts, ends = whole_span(admin, tps, committed=True)
-        self.topic_ids = topic_ids(admin, topics)
+        self._identities = identities(admin, topics)
         oldest_at = now_ms() - (tombstones_kept_ms(admin, topics) if deletes else inf) / 2
         try:
             stored = _CHECKPOINT.decode(view.checkpoint())
@@ -76,7 +77,8 @@ class ViewUpdater:
             stored = _Checkpoint({}, [], 0)
         offsets, self._current_at = {**firsts, **dict(stored.offsets)}, stored.current_at
         within = all(firsts[tp] <= offsets[tp] <= ends[tp] for tp in tps)
-        if not (within and stored.topic_ids == self.topic_ids and stored.current_at > oldest_at):
+        is_same = stored.topic_ids.keys() == {*topics} and not made_anew(admin, stored.topic_ids)
+        if not (within and is_same and stored.current_at > oldest_at):
             view.reset()
             offsets, self._current_at = dict(firsts), now_ms()
         self._offsets = offsets
@@ -97,7 +99,7 @@ class ViewUpdater:
         self._behind = unfinished(self._offsets, ends)
 
     async def run(self) -> None:
-        checkpoint_due, look_due = Every(60), Every(1)
+        checkpoint_due, look_due, identity_due = Every(60), Every(1), Every(1)
         looking: asyncio.Future[Span] | None = None
         while True:
             if looking and looking.done():
@@ -110,13 +112,17 @@ class ViewUpdater:
             messages = await asyncio.to_thread(self._follower.take, _BATCH, 0.25)
             if not (messages or self._behind or checkpoint_due()):
                 continue
+            if "" in self._identities.values() and identity_due():
+                # Where Kafka gives no ids, a topic has an identity only once it has a record.
+                with suppress(KafkaException):
+                    self._identities = await asyncio.to_thread(filled_in, self._admin, self._identities)
             self._offsets = self._follower.offsets()
             self._behind = unfinished(self._offsets, self._behind)
             if messages and not self._behind:
                 self._current_at = max(self._current_at, min(each.timestamp()[1] for each in messages))
             elif not self._behind:
                 self._current_at = now_ms()
-            checkpoint = _Checkpoint(self.topic_ids, [*self._offsets.items()], self._current_at)
+            checkpoint = _Checkpoint(self._identities, [*self._offsets.items()], self._current_at)
             self._view.apply(messages, _CHECKPOINT.encode(checkpoint))
             self._moved.send(None)
 
