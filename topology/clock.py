@@ -37,15 +37,21 @@ def stage_clock() -> SteadyClock:
 
 
 def witness(time_ms: int) -> None:
-    """Call with the last record of each batch that is read."""
+    """Call with the time on a record that has just been read."""
     if _steady:
         _steady.witness(time_ms)
 
 
+def is_in_doubt() -> bool:
+    """Whether the wall clock has made a step that no other host has confirmed yet."""
+    if _steady:
+        _steady.now_ms()
+    return bool(_steady and not _steady.follows_wall)
+
+
 def record_time_ms() -> int:
     """For a record that is written now. 0 leaves it to librdkafka, which reads the wall clock."""
-    now = now_ms()
-    return now if _steady and not _steady.follows_wall else 0
+    return now_ms() if is_in_doubt() else 0
 
 
 class Every:

@@ -42,6 +42,9 @@ from processors.schema.topics import DRIVER_HOLDS, RIDE_STATE
 Lookup = Callable[[str, int, bytes], bytes | None]
 """The committed value for a changelog's name, a partition and a key."""
 
+_MOST_WRITTEN_BYTES = 16 << 20
+"""One command can set off hundreds. Past this, those for the process's own partitions go by the topic too."""
+
 
 class Change(NamedTuple):
     """A changelog record, with the time at which a ride or a zone next needs waking."""
@@ -83,9 +86,10 @@ class Batch:
         self._lookup = lookup
         self.effects = Effects()
         self.weight_bytes = 0
-        """Of the commands and of the state that they have read. What the batch writes grows with it."""
+        """Of the commands and of the state that they have read. Each state is read once."""
         self.heaviest_bytes = 0
         """The largest state among that."""
+        self._written_bytes = self._measured = 0
         self._rides: dict[tuple[int, str], Ride | PendingActions | None] = {}
         self._holds: dict[tuple[int, str], Hold] = {}
         self._zones: dict[tuple[int, bytes], ZoneMachine] = {}
@@ -117,10 +121,19 @@ class Batch:
         while self.effects.commands:
             command = self.effects.commands.popleft()
             partition = key_to_partition(addressee(command), self._partitioner.partitions)
-            if partition in self._owned:
+            if partition in self._owned and self.written_bytes < _MOST_WRITTEN_BYTES:
                 self._step(partition, command, now_ms)
             else:
                 self.effects.records.append(command_record(command))
+
+    @property
+    def written_bytes(self) -> int:
+        """Of the records so far. Each event repeats its whole ride, so they can outweigh the commands."""
+        records = self.effects.records
+        while self._measured < len(records):
+            self._written_bytes += len(records[self._measured].value or b"")
+            self._measured += 1
+        return self._written_bytes
 
     def _reject(self, record: Incoming, reason: str) -> None:
         self.effects.records.append(dead_letter(record, reason))

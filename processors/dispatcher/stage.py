@@ -9,6 +9,8 @@ from processors.published import Published
 from processors.schema.records import Incoming, Outgoing
 
 _TIMERS_PER_TICK = 1000
+_WRITTEN_PER_BYTE_READ = 4
+"""Usual commands write no more than this."""
 
 
 class RideStore(Protocol):
@@ -31,6 +33,11 @@ class Transaction(NamedTuple):
     weight_bytes: int
 
 
+def _size_of(batch: Batch) -> int:
+    """A full zone may weigh more than the limit. Counted, it would leave each transaction one command."""
+    return max(batch.weight_bytes - batch.heaviest_bytes, batch.written_bytes // _WRITTEN_PER_BYTE_READ)
+
+
 class DispatcherStage:
     def __init__(self, published: Published, store: RideStore) -> None:
         self._published = published
@@ -42,8 +49,7 @@ class DispatcherStage:
         """Takes as many off the queue as fit. Changes no state, so dropping the transaction undoes it."""
         batch = Batch(self._published, now_ms, self._store.lookup, owned)
         next_offsets = {}
-        # A full zone may weigh more than the limit. Counted, it would leave each transaction one command.
-        while commands and batch.weight_bytes - batch.heaviest_bytes < most_bytes:
+        while commands and _size_of(batch) < most_bytes:
             batch.handle(command := commands.popleft(), now_ms)
             next_offsets[command.partition] = command.offset + 1
         effects = batch.effects
@@ -53,7 +59,7 @@ class DispatcherStage:
             next_offsets,
             effects.searches,
             effects.counts,
-            batch.weight_bytes,
+            _size_of(batch),
         )
 
     def tick(self, owned: Collection[int], now_ms: int) -> list[Outgoing]:

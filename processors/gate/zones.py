@@ -15,8 +15,8 @@ from processors.schema.records import Outgoing
 _MACHINES_WITHOUT_A_QUEUE = 4
 """Such a zone needs no order among its drivers. Spread over several, each crossing rewrites less state."""
 _REPORTS_PER_LIMIT = 3
-_SIGHTINGS_PER_COMMAND = 200
-_BYTES_PER_COMMAND = 200_000
+SIGHTINGS_PER_COMMAND = 200
+BYTES_PER_COMMAND = 200_000
 """Of the pings in it. One ping may have 16 KiB."""
 _GAP_TOLD_FOR_MS = 900_000
 _FLEET = 3
@@ -86,7 +86,7 @@ def _in_parts(sightings: list[Sighting]) -> Iterator[list[Sighting]]:
     part, part_bytes = list[Sighting](), 0
     for sighting in sightings:
         part_bytes += len(sighting.ping)
-        if part and (len(part) == _SIGHTINGS_PER_COMMAND or part_bytes > _BYTES_PER_COMMAND):
+        if part and (len(part) == SIGHTINGS_PER_COMMAND or part_bytes > BYTES_PER_COMMAND):
             yield part
             part, part_bytes = [], len(sighting.ping)
         part.append(sighting)

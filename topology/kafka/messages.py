@@ -7,7 +7,7 @@ from typing import Any
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message
 
 from processors.schema.records import Headers, Incoming
-from topology.clock import witness
+from topology.clock import is_in_doubt, witness
 from topology.kafka.clients import log
 from topology.kafka.unreadable import UNREADABLE, UnreadableBatches
 
@@ -19,8 +19,10 @@ def take(
     messages = consumer.consume(most, 0)
     if not messages and wait_s and (first := consumer.poll(wait_s)) is not None:
         messages = [first, *consumer.consume(most - 1, 0)]
-    if messages:
-        witness(messages[-1].timestamp()[1])
+    if messages and is_in_doubt():
+        # The last of each partition, since one may end with records from before the step.
+        for last in {tp_of(message): message for message in messages}.values():
+            witness(last.timestamp()[1])
     if not any(map(Message.error, messages)):
         return messages
     readable, sought = [], set()

@@ -16,13 +16,14 @@ from hexhail.api.parameters import IdempotencyKey
 from hexhail.api.refusals import RefusalError, forbidden, invalid
 from hexhail.api.responses import json_response
 from hexhail.api.rides import find_ride, shown_to, unopened_ride, what_was_asked
+from hexhail.api.routes.prices import quote_key_of
 from hexhail.readmodels.rides import Record, RideReadModel
 from hexhail.readmodels.views import FINGERPRINT_HEADER
 from processors.gate.requests import stated_ride_id
 from processors.pricing import quote_ids
 from processors.schema.inputs import RawRequest, check_pickup_at, read_request
 from processors.schema.records import InvalidRecordError, Outgoing
-from processors.schema.topics import RIDER_REQUESTS
+from processors.schema.topics import RIDE_ACTIONS, RIDER_REQUESTS
 from topology.clock import now_ms
 
 _WAIT_S = 0.9
@@ -58,6 +59,7 @@ async def request_ride(call: Call, key: IdempotencyKey = None) -> Response:
         to_record(read_request, request, {})
         # Of two that were sent at once, perhaps to two replicas, the topic says which came first.
         await backend.store_and_show(record, backend.ride_updater)
+        await _cancel_if_second(call, fingerprint, request)
         _is_repeat(rides, fingerprint, request)
 
     def has_news() -> bool:
@@ -104,9 +106,25 @@ def _check_in_time(call: AdmittedCall, request: Record) -> None:
         asked["riderId"],
         request.get("pickupAt"),
     )
-    if not quote_ids.redeem(call.backend.follower.published.quote_key, subject, quote_id, now_ms()):
+    if not quote_ids.redeem(quote_key_of(call.backend), subject, quote_id, now_ms()):
         detail = "the quote has expired, or is not one for this rider, pickup, drop-off, product and pickupAt"
         raise RefusalError(409, "invalid_quote", detail)
+
+
+async def _cancel_if_second(call: AdmittedCall, fingerprint: bytes, request: Record) -> None:
+    """A request that lost its key to one with another ride id is refused, so no car must come for it."""
+    rides, ride_id = call.backend.rides, request["rideId"]
+    first, stored = rides.request_with(fingerprint), rides.request_of(ride_id)
+    # The view keeps one request for each key, so one that it has with this ride id is someone else's.
+    if first and first["rideId"] != ride_id and not stored:
+        # As an operator, whose cancel costs the rider no fee.
+        cancel = {
+            "rideId": ride_id,
+            "action": "cancel",
+            "operatorId": "hexhail",
+            "cancelReason": "different_request",
+        }
+        await call.backend.writer.store([Outgoing(RIDE_ACTIONS, ride_id.encode(), orjson.dumps(cancel))])
 
 
 def _is_repeat(rides: RideReadModel, fingerprint: bytes, request: Record) -> bool:

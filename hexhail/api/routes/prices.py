@@ -7,7 +7,7 @@ from hexhail.api import spec
 from hexhail.api.backend import Backend
 from hexhail.api.calls import Call
 from hexhail.api.parameters import Kind, Latitude, Longitude, MaybeLatitude, MaybeLongitude, Time, to_point
-from hexhail.api.refusals import invalid
+from hexhail.api.refusals import invalid, unavailable
 from hexhail.api.responses import json_response
 from partitioners.cells import AREA_RESOLUTION, Point, cell_to_ancestor, distance_m, point_to_cell
 from processors.pricing import fares, quote_ids
@@ -63,10 +63,17 @@ async def quote(
             "currency": quoted.tariff and quoted.tariff.currency,
             "city": locality.city,
             "zone": locality.zone,
-            "quoteId": quote_ids.sign(backend.follower.published.quote_key, subject, quoted, expires_at),
+            "quoteId": quote_ids.sign(quote_key_of(backend), subject, quoted, expires_at),
             "expiresAt": expires_at,
         }
     )
+
+
+def quote_key_of(backend: Backend) -> bytes:
+    backend.follower.poll()
+    if trouble := backend.follower.why_no_quote_key:
+        raise unavailable(trouble)
+    return backend.follower.published.quote_key
 
 
 async def _head_of_queue(backend: Backend, zone: str, product: str) -> Point | None:

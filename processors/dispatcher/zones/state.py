@@ -12,7 +12,7 @@ MAX_IN_LINE = 500
 MAX_BYTES = 980_000
 """A zone is one record, and Kafka takes a megabyte."""
 MAX_LINE_BYTES = 180_000
-VISITOR_BYTES = 340
+VISITOR_BYTES = 352
 """The most that a visitor's fields can take, beside the id, the products and the attributes."""
 _TIMER_STEP_MS = 1000
 REMEMBERED_MS = 900_000

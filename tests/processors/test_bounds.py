@@ -1,0 +1,181 @@
+"""No record that a stage builds can outgrow Kafka's limit, with every input limit at its maximum together.
+
+Each record is built from its type with the longest value of every field. A new text, list or table that has
+no limit here fails the test, and so does a record that docs/limits.md leaves out or understates.
+"""
+
+import re
+from collections import deque
+from enum import Enum
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
+
+import pytest
+from msgspec import Raw, json
+from msgspec.structs import fields, replace
+
+from harness.territory import box
+from processors.dispatcher.chaining import MAX_EARLY_ACTIONS
+from processors.dispatcher.driver import MAX_QUEUES
+from processors.dispatcher.pending import MAX_KEPT_CANCELS
+from processors.dispatcher.ride import MAX_DRIVERS_TRIED, MAX_REMEMBERED_ACTIONS, PendingActions, Ride
+from processors.dispatcher.rider import Rider
+from processors.dispatcher.stage import DispatcherStage
+from processors.dispatcher.zones.state import MAX_BYTES, VISITOR_BYTES, Visitor, ZoneState
+from processors.gate.zones import BYTES_PER_COMMAND, SIGHTINGS_PER_COMMAND
+from processors.matcher.shortlist import MAX_PROPOSED
+from processors.policy.local_rules import RideRules
+from processors.pricing.meter import MAX_MARKS
+from processors.published import Published
+from processors.rules import Rules
+from processors.schema import commands, events
+from processors.schema.commands import COMMAND, Action, Open
+from processors.schema.fields import MAX_ATTRIBUTES, MAX_EXCLUDED, MAX_ID_CHARACTERS
+from processors.schema.inputs import MAX_VALUE_BYTES
+from processors.schema.inquiries import MAX_LIMIT, Reply
+from processors.schema.records import Incoming
+from tests.heaviest import heaviest_ping, heaviest_request, long_id
+from tests.processors.company import HERE, Company
+from tests.processors.dispatcher.bench import Bench
+from tests.system import ROOT
+from topology.memory.stores import MemoryRideStore
+
+KAFKAS_LIMIT = 1_000_000
+ID = "\1" * MAX_ID_CHARACTERS
+"""JSON takes six bytes for each of these characters."""
+NAME = "\U00020000" * 64 + "#3"
+WHOLE_INPUT = "x" * MAX_VALUE_BYTES
+
+TEXTS = {
+    **dict.fromkeys(["city", "zone", "zones"], NAME),
+    **dict.fromkeys(["quote_id", "cancel_reason"], WHOLE_INPUT),
+    **dict.fromkeys(["currency", "untariffed_currency"], "USD"),
+    **dict.fromkeys(["reason", "h3_key"], "x" * 32),
+    **dict.fromkeys(["action_id", "action_ids"], f"{ID}@{-(2**63)}"),
+    **dict.fromkeys(["product", "requires", "payment_type", "booked_by", "has_driver", "roll_call"], ID),
+    **dict.fromkeys(["excluded", "lapsed", "passed_over", "prior_trips", "last_trip", "drivers"], ID),
+    "counts": "otherProduct",
+}
+COUNTS = {
+    "requires": MAX_ATTRIBUTES,
+    "excluded_driver_ids": MAX_EXCLUDED,
+    "excluded": MAX_DRIVERS_TRIED,
+    (commands.CallQueue, "excluded"): MAX_DRIVERS_TRIED + MAX_EXCLUDED,
+    "lapsed": MAX_DRIVERS_TRIED,
+    "candidates": MAX_PROPOSED,
+    "prior_trips": MAX_PROPOSED,
+    "passed_over": events.MAX_PASSED_OVER,
+    "action_ids": MAX_REMEMBERED_ACTIONS,
+    "early_actions": MAX_EARLY_ACTIONS,
+    "cancels": MAX_KEPT_CANCELS,
+    "marks": MAX_MARKS,
+    "zones": MAX_QUEUES,
+    "seen": SIGHTINGS_PER_COMMAND,
+    "ride_ids": 1000,
+    "drivers": MAX_LIMIT,
+    "counts": len(fields(events.SearchCounts)),
+}
+WHOLE = {
+    # The five bytes `1e15,` are written out as nineteen.
+    "metadata": {"a": [1e15] * (MAX_VALUE_BYTES // 5)},
+    "terms": dict.fromkeys(RideRules.model_fields, -1.2345678901234567e-100),
+}
+
+
+def longest(kind, owner=None, name=""):
+    origin, parts = get_origin(kind), get_args(kind)
+    if name in WHOLE:
+        return WHOLE[name]
+    if origin is Annotated:
+        return longest(parts[0], owner, name)
+    if origin in (Union, UnionType):
+        return max((longest(each, owner, name) for each in parts), key=lambda each: len(json.encode(each)))
+    if origin is Literal:
+        return max(parts, key=lambda each: len(str(each)))
+    if origin in (list, dict) or Ellipsis in parts:
+        count = COUNTS.get((owner, name)) or COUNTS[name]
+        if origin is dict:
+            key, value = (longest(each, owner, name) for each in parts)
+            return {f"{key}{number}": value for number in range(count)}
+        return [longest(parts[0], owner, name)] * count
+    if origin is tuple:
+        return [longest(each, owner, name) for each in parts]
+    if kind is str:
+        return TEXTS.get(name) or (ID if name.endswith(("_id", "_ids")) else TEXTS[name])
+    if kind is Raw:
+        return "x" * (BYTES_PER_COMMAND // SIGHTINGS_PER_COMMAND)
+    if issubclass(kind, Enum):
+        return max(kind, key=len)
+    plain: dict[Any, Any] = {int: -(2**63), float: -1.2345678901234567e-100, bool: False, NoneType: None}
+    if kind in plain:
+        return plain[kind]
+    hints = {field: hint for field, hint in get_type_hints(kind).items() if not field.startswith("_")}
+    return {"type": kind.__name__} | {field: longest(hint, kind, field) for field, hint in hints.items()}
+
+
+RECORDS = [
+    *get_args(commands.Command),
+    *(commands.Request, commands.Search, commands.Hold, Ride, PendingActions, Rider, Reply),
+    *(events.Match, events.InboxMessage, events.Reposition, events.RideEvent, events.UnknownRideEvent),
+    *(events.SurgePrice, events.ZoneEvent),
+]
+
+
+def documented_bytes():
+    rows = re.findall(r"^\| .+? \| (`.+?) \| ([\d,]+) KB \|", (ROOT / "docs/limits.md").read_text(), re.M)
+    return {
+        name: int(size.replace(",", "")) * 1000
+        for names, size in rows
+        for name in re.findall("`(\\w+)`", names)
+    }
+
+
+@pytest.mark.parametrize("kind", RECORDS, ids=lambda kind: kind.__name__)
+def test_the_longest_of_each_record_is_within_its_documented_bound(kind):
+    assert len(json.encode(longest(kind))) <= documented_bytes()[kind.__name__] < KAFKAS_LIMIT
+
+
+def test_a_zone_counts_each_driver_at_the_longest():
+    at, degrees = 9_999_999_999_999, -1.2345678901234567e-100
+    visitor = Visitor(
+        at, True, at, (at, 65_535), at, True, "AVAILABLE", (degrees, degrees), ("",), ("",), 100
+    )
+    visitor.version, visitor.held_at, visitor.is_suspended, visitor.is_called = 2**63, at, True, True
+
+    assert len(json.encode(visitor)) <= VISITOR_BYTES
+    assert MAX_BYTES + len(json.encode(ZoneState(NAME, at, at, at, at))) < documented_bytes()["ZoneState"]
+
+
+def test_a_transaction_is_bounded_by_what_it_writes_too():
+    bench = Bench()
+    request = replace(bench.request("a"), metadata=WHOLE["metadata"])
+    published, store = Published(Rules(partitions=1)), MemoryRideStore()
+    refused = (Action("a", "start", "rider", "x", f"{number}", request.received_at) for number in range(1000))
+    values = [COMMAND.encode(each) for each in (Open("a", request, 0), *refused)]
+    waiting = deque(Incoming("dispatch-commands", 0, at, 0, b"a", value) for at, value in enumerate(values))
+
+    transaction = DispatcherStage(published, store).take(waiting, [0], 250_000, request.received_at)
+
+    assert 1_000_000 <= sum(len(each.value) for each in transaction.records) < 1_100_000
+
+
+def test_the_heaviest_inputs_together_stay_within_the_bounds():
+    shapes = {"lot": [[box(HERE, 1000)]]}
+    zones = {NAME[:64]: {"boundary": "lot", "policy": "fifo"}}
+    company = Company(shapes, zones=zones, mode="offer", max_active_rides_per_rider=1000, driver_ttl_s=600)
+    for number in range(400):
+        company.send_ping(long_id(number % 80), HERE, **heaviest_ping(number))
+    company.wait(2)
+    for number in range(20):
+        company.send_request(long_id(number), HERE, **heaviest_request(number))
+    company.wait(20)
+
+    largest = {}
+    for record in company.cluster.broker.history:
+        largest[record.topic] = max(largest.get(record.topic, 0), len(record.value or b""))
+    assert company.dead_letters() == []
+    assert company.values("driver-inbox")[0]["type"] == "offer"
+    assert 10_000 < largest["driver-locations"] <= documented_bytes()["Ping"]
+    assert 45_000 < largest["enriched-rider-requests"] <= documented_bytes()["Request"]
+    assert 150_000 < largest["dispatch-commands"] <= documented_bytes()["Sightings"]
+    assert 500_000 < largest["ride-state"] <= documented_bytes()["ZoneState"]
