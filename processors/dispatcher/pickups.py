@@ -13,7 +13,8 @@ def set_off(context: RideContext, _: Action) -> None:
     ride.state, ride.status = State.ENROUTE, "enroute"
     # A navigation app may now take the screen, and stop the pings. A driver named by an operator has no ETA.
     eta_s = ride.driver.eta_s if ride.driver else None
-    _excuse_silence(context, ride.deadline_at if eta_s is None else context.now_ms + to_ms(eta_s))
+    ride.excused_until = ride.deadline_at if eta_s is None else context.now_ms + to_ms(eta_s)
+    context.hear_driver(context.now_ms)
     context.emit("enroute")
 
 
@@ -23,7 +24,7 @@ def arrive(context: RideContext, action: Action) -> None:
     ride.waiting_since = max(actions.occurred_at(ride, action), ride.request.pickup_at or 0)
     # A late arrival still leaves the time to wait, and as long again to say that nobody came.
     ride.deadline_at = max(ride.deadline_at, _no_show_at(context) + to_ms(context.rules.no_show_wait_s))
-    _excuse_silence(context, ride.deadline_at)
+    ride.retry_at = None
     context.emit("arrived")
 
 
@@ -48,15 +49,12 @@ def hear_driver(context: RideContext, heard: DriverHeard) -> None:
 
 def call_roll_or_time_out(context: RideContext, _: Timeout) -> None:
     """Silence counts only once a matcher confirms it, or an outage would take every driver off their ride."""
-    if context.now_ms < context.ride.deadline_at:
-        context.call_roll()
-    else:
+    if context.now_ms >= context.ride.deadline_at:
         context.end(State.UNSETTLED, "cancelled", "pickup_timeout")
-
-
-def _excuse_silence(context: RideContext, until: int) -> None:
-    context.ride.excused_until = until
-    context.hear_driver(context.now_ms)
+    elif context.ride.state is State.ARRIVED:
+        context.ride.retry_at = None
+    else:
+        context.call_roll()
 
 
 def _no_show_at(context: RideContext) -> int:

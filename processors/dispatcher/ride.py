@@ -160,7 +160,7 @@ class Ride(Record):
     heard_at: int = 0
     """Of the driver's last ping, where silence loses the ride."""
     excused_until: int = 0
-    """Before then silence does not lose the ride: the driver is on the way, or waits at the pickup."""
+    """Before then silence does not lose the ride: the driver is on the way."""
     arrived_at: int | None = None
     waiting_since: int | None = None
     """For the meter: when the phone says that it arrived, or the booked time if that is later."""

@@ -99,7 +99,7 @@ TRANSITIONS = [
     *(Transition(ping, [STARTED], trips.follow, [UNSETTLED]) for ping in _PINGS),
     *(Transition(ping, [UNSETTLED], trips.correct, []) for ping in _PINGS),
     # The matched driver's pings, where silence loses the ride.
-    Transition("driver heard", _PICKING_UP, pickups.hear_driver, [SEARCHING]),
+    Transition("driver heard", [MATCHED, ENROUTE], pickups.hear_driver, [SEARCHING]),
     # Users' actions.
     Transition("driver accept", [OFFERED], offers.accept, [NEXT, MATCHED]),
     Transition("driver decline", [OFFERED], offers.decline, [SEARCHING, CLOSED]),
