@@ -78,5 +78,11 @@ class Holds:
             return []
         return [command_record(DriverStatusChanged.of(hold.ride_id, driver_id, hold.version, mark))]
 
+    def report_return_to_trip(self, driver_id: str, reported: StatusMark) -> list[Outgoing]:
+        """The `ON_TRIP` after an `OFFLINE` looks like no change if its partition is read first."""
+        newest = self._index.last_status(driver_id) if reported.status == "OFFLINE" else None
+        mark = newest and StatusMark(*newest)
+        return self.report(driver_id, mark) if mark and mark.status == "ON_TRIP" else []
+
     def _watched(self, hold: Hold) -> list[Status]:
         return _DISAGREEMENTS.get(hold.phase, []) if (hold.watch or self._usual).statuses else []

@@ -1,6 +1,6 @@
 """The matcher: pings, holds and searches go in; proposals, trip reports, prices and replies come out."""
 
-from collections import Counter, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Set
 from typing import Literal
 
@@ -174,9 +174,12 @@ class MatcherStage:
             self._first_replayed_at = min([self._first_replayed_at, *records.times_ms()])
         outputs = [self._reject(records[at], f"not a ping from the gate: {reason}") for at, reason in refused]
         # Each ping's own status, not the newest: after a backlog, another partition may be a trip ahead.
+        holds, statuses = self.searcher.holds, defaultdict[str, list[StatusMark]](list)
         for at, driver_id, mark in watched:
-            is_copy = is_halo_copy(records.headers(at))
-            outputs += self.searcher.holds.report(driver_id, StatusMark(*mark), is_copy)
+            statuses[driver_id].append(StatusMark(*mark))
+            outputs += holds.report(driver_id, StatusMark(*mark), is_halo_copy(records.headers(at)))
+        for driver_id, marks in statuses.items():
+            outputs += holds.report_return_to_trip(driver_id, max(marks))
         return outputs
 
     def _count_requests(self, records: Records, now_ms: int) -> None:

@@ -15,11 +15,13 @@ from processors.schema.records import SHED_HEADER
 from processors.schema.topics import (
     DEAD_LETTERS,
     DISPATCH_COMMANDS,
+    DRIVER_EVENTS,
     DRIVER_HOLDS,
     DRIVER_LOCATIONS,
     ENRICHED_REQUESTS,
     RIDE_SEARCHES,
 )
+from processors.stage import one_by_one
 from tests.partitioners import globe
 from tests.partitioners.globe import MIDTOWN, moved
 from tests.processors.batches import batch_of
@@ -260,3 +262,19 @@ def test_a_queue_that_does_not_move_sheds_and_one_that_has_emptied_takes_a_burst
 
     assert len(stand.proposals()) == 1000
     assert stand.request(*map(str, range(1000, 2000))) == []
+
+
+def test_an_overtaken_offline_is_followed_by_a_report_that_the_trip_goes_on():
+    stand, elsewhere = Stand(), Matching(workers=1)
+    stand.ping("d", MIDTOWN, "ON_TRIP")
+    stand.hold("d", "ride", phase="trip")
+    elsewhere.now_ms = stand.now_ms = stand.now_ms + 4000
+    ping = orjson.dumps({"driverId": "d", "status": "OFFLINE", "timestamp": stand.now_ms - 1})
+    [offline, *_] = one_by_one(
+        elsewhere.gate.take(batch_of(DRIVER_EVENTS, [ping], stand.now_ms), stand.now_ms)
+    )
+    assert stand.ping("d", MIDTOWN, "ON_TRIP") == []
+
+    reports = stand.stage.take(batch_of(DRIVER_LOCATIONS, [offline.value], stand.now_ms), stand.now_ms)
+
+    assert [to_command(each).status for each in reports] == ["OFFLINE", "ON_TRIP"]
