@@ -73,21 +73,24 @@ class Feed:
 
     def pump(self) -> bool:
         """Gives the stage one batch of each kind that it wants. Whether more may be waiting."""
-        stage, now = self._stage, now_ms()
+        stage = self._stage
+        # The time is read after each batch is taken, since a batch can confirm a step of the clock.
         shared = self._shared.take(_OTHERS_AT_ONCE)
         for run in by_topic(shared, self._names):
-            self._sender.send(stage.take(run, now))
+            self._sender.send(stage.take(run, now_ms()))
         if not self._shared.behind:
             stage.caught_up(DRIVER_HOLDS)
         if not stage.wants(DRIVER_LOCATIONS):
             return bool(shared)
         if pings := self._pings.take(_PINGS_AT_ONCE):
             with self._ping_seconds.time():
-                self._sender.send(stage.take(Messages(DRIVER_LOCATIONS, self._pings.skip_stale(pings)), now))
+                self._sender.send(
+                    stage.take(Messages(DRIVER_LOCATIONS, self._pings.skip_stale(pings)), now_ms())
+                )
         if not self._pings.behind:
             stage.caught_up(DRIVER_LOCATIONS)
         if stage.wants(INQUIRIES) and (inquiries := self._inquiries.take(_INQUIRIES_AT_ONCE)):
-            self._sender.send(stage.take(Messages(INQUIRIES, inquiries), now))
+            self._sender.send(stage.take(Messages(INQUIRIES, inquiries), now_ms()))
         return len(pings) == _PINGS_AT_ONCE or len(shared) == _OTHERS_AT_ONCE
 
     def _positions(self) -> Offsets:
