@@ -7,7 +7,14 @@ from typing import NamedTuple
 from msgspec.structs import fields, replace
 
 from processors.dispatcher.context import watch_of
-from processors.dispatcher.ride import MAX_REMEMBERED_ACTIONS, Chain, Ride, State, bars_driver
+from processors.dispatcher.ride import (
+    MAX_DRIVERS_TRIED,
+    MAX_REMEMBERED_ACTIONS,
+    Chain,
+    Ride,
+    State,
+    bars_driver,
+)
 from processors.policy.policy import Policy
 from processors.pricing.fares import prices_at
 from processors.pricing.tariffs import straight_trip
@@ -26,7 +33,7 @@ from processors.schema.commands import (
     Request,
     Watch,
 )
-from processors.schema.events import FINAL, OFFER_ENDED, RideEvent
+from processors.schema.events import FINAL, OFFER_ENDED, RideEvent, UnknownRideEvent
 
 
 class _Told(NamedTuple):
@@ -78,6 +85,8 @@ class Rebuilding:
         self._policy, self._rules = policy, policy.rules
         self._now_ms = now_ms
         self._told: dict[str, _Told] = {}
+        self._before_opening: dict[str, list[str]] = {}
+        """By ride, the ids of actions that were rejected since it did not exist."""
         self._versions: Counter[str] = Counter()
         self.rides: dict[str, Ride] = {}
         self.holds: dict[str, Hold] = {}
@@ -89,11 +98,19 @@ class Rebuilding:
         self.unjudged: list[Action] = []
         """Operators' `assign`s that `mend_rides` has taken back, to be sent again."""
 
-    def see_event(self, event: RideEvent) -> None:
+    def see_event(self, event: RideEvent | UnknownRideEvent) -> None:
+        if isinstance(event, UnknownRideEvent):
+            self._before_opening.setdefault(event.ride_id, []).append(event.action_id)
+            return
         if event.driver_id is not None:
             self._versions[event.driver_id] = max(self._versions[event.driver_id], event.driver_version or 0)
         known = self._told.pop(event.ride_id, None) if event.sequence > 1 else None
-        last, entered_at, _, action_ids, excluded = known or _Told(event, event.at, 0, [], [])
+        if known is None and event.status in FINAL and event.type != event.status:
+            # The ride ended before the window. Restored from this event, it would lack all its actions' ids.
+            return
+        last, entered_at, _, action_ids, excluded = known or _Told(
+            event, event.at, 0, self._before_opening.pop(event.ride_id, []), []
+        )
         if event.type != "rejected":
             if last.driver_id not in (None, event.driver_id) and bars_driver(event.reason):
                 excluded.append(last.driver_id or "")
@@ -123,6 +140,7 @@ class Rebuilding:
         for ride_id, told in self._told.items():
             if ride_id not in self.rides:
                 self.rides[ride_id] = self._to_ride(told)
+                self._watch_for_silence(self.rides[ride_id], told)
                 yield self.rides[ride_id]
         for ride in self.rides.values():
             if ride.state in (State.ADMITTING, State.CALLING, State.CLAIMING):
@@ -170,6 +188,17 @@ class Rebuilding:
     def _watch_of(self, ride: Ride | None) -> Watch | None:
         return watch_of(self._policy.under(ride.terms)) if ride else None
 
+    def _watch_for_silence(self, ride: Ride, told: _Told) -> None:
+        """The ledger does not say when the driver was last heard, so the silence counts from now."""
+        silence_ms = watch_of(self._policy.under(ride.terms)).silence_ms
+        if not silence_ms or ride.state not in (State.MATCHED, State.ENROUTE, State.ARRIVED):
+            return
+        if ride.state is State.ENROUTE and (eta_s := told.last.eta_s) is not None:
+            ride.excused_until = told.entered_at + to_ms(eta_s)
+        elif ride.state is not State.MATCHED:
+            ride.excused_until = ride.deadline_at
+        ride.heard_at, ride.retry_at = self._now_ms, max(self._now_ms + silence_ms, ride.excused_until)
+
     def _to_ride(self, told: _Told) -> Ride:
         """Its rules and tariff are today's, since the ledger has only the quote."""
         event = told.last
@@ -216,7 +245,9 @@ class Rebuilding:
             chain=chain,
             searches=event.searches,
             last_search=event.last_search,
-            excluded=told.excluded + [event.driver_id or ""] * (event.type in OFFER_ENDED),
+            excluded=(told.excluded + [event.driver_id or ""] * (event.type in OFFER_ENDED))[
+                -MAX_DRIVERS_TRIED:
+            ],
             driver=Candidate(
                 event.driver_id or "",
                 *place,
@@ -238,6 +269,10 @@ class Rebuilding:
             extras=extras,
             trip=straight_trip((event.latitude, event.longitude), request.dropoff, rules.pickup_speed_kmh),
             quoted_fare_cents=event.quoted_fare_cents,
+            is_quoted_for_later=event.status == "scheduled"
+            and event.quote_id is not None
+            and event.surge == 1,
+            untariffed_currency=None if tariff else rules.only_currency,
             ended_at=event.ended_at,
             trip_ms=event.trip_duration_s and event.trip_duration_s * 1000,
             receipt=replace(receipt, fare_cents=event.fare_cents if is_given else None)

@@ -24,7 +24,7 @@ from processors.schema.commands import (
     Open,
     command_record,
 )
-from processors.schema.events import RIDE_EVENT, ZONE_EVENT, RideEvent
+from processors.schema.events import RIDE_EVENT, ZONE_EVENT
 from processors.schema.records import Incoming, InvalidRecordError, Outgoing
 from processors.schema.topics import (
     DISPATCH_COMMANDS,
@@ -114,8 +114,7 @@ def _read_ledger(read: Read, state: Rebuilding, replay: Replaying) -> None:
     for record in read(RIDE_EVENTS):
         with suppress(InvalidRecordError):
             replay.see_event(event := RIDE_EVENT.decode(record.value))
-            if isinstance(event, RideEvent):
-                state.see_event(event)
+            state.see_event(event)
 
 
 def _commands(read: Read) -> Iterator[Command]:

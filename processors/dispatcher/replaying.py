@@ -20,7 +20,7 @@ class Replaying:
         self._opened: set[str] = set()
         """Rides whose `Open` is unread, and pre-bookings that the ledger knows."""
         self._answered: set[tuple[str, str]] = set()
-        """The ride and id of each action that is unread, or was rejected for want of a ride."""
+        """The ride and id of each action that is unread, was lately judged, or found no ride."""
         self._unread_suspensions: set[str] = set()
         self._renewed: set[str] = set()
         self._actions: dict[tuple[str, str], Action] = {}
@@ -38,10 +38,9 @@ class Replaying:
         ]
 
     def see_event(self, event: RideEvent | UnknownRideEvent) -> None:
-        if isinstance(event, UnknownRideEvent):
-            if event.at > self._since_ms:
-                self._answered.add((event.ride_id, event.action_id))
-        elif (event.pickup_at or 0) > self._now_ms:
+        if event.action_id and (event.at > self._since_ms or isinstance(event, UnknownRideEvent)):
+            self._answered.add((event.ride_id, event.action_id))
+        if isinstance(event, RideEvent) and (event.pickup_at or 0) > self._now_ms:
             self._opened.add(event.ride_id)
 
     def see_unread(self, command: Command) -> None:

@@ -1,0 +1,56 @@
+"""What a repair gives back to rides and drivers, on the in-memory cluster."""
+
+from partitioners.cells import point_at
+from processors.schema.topics import DISPATCH_COMMANDS, DRIVER_HOLDS, RIDE_STATE
+from tests.processors.company import HERE, Company
+from tests.simulation.losses import lose_and_repair
+
+
+def test_a_restored_ride_leaves_a_silent_driver_unless_that_one_has_arrived():
+    company, elsewhere = Company(), point_at(HERE, 0, 20_000)
+    for ride, point in (("left", HERE), ("kept", elsewhere)):
+        company.park(f"for {ride}", point)
+        company.request(ride, point)
+    company.act("kept", "arrive")
+    company.silence()
+    company.park("spare")
+
+    lose_and_repair(company.cluster, [RIDE_STATE])
+    company.wait(200)
+
+    assert [company.ride(each)["driverId"] for each in ("left", "kept")] == ["spare", "for kept"]
+
+
+def test_the_latest_word_on_each_suspension_outlives_the_holds():
+    company = Company()
+    for driver, metres in (("banned", 0), ("forgiven", 100), ("far", 900)):
+        company.park(driver, point_at(HERE, 0, metres))
+    company.suspend("banned")
+    company.suspend("forgiven")
+    company.suspend("forgiven", "reinstate")
+
+    lose_and_repair(company.cluster, [DRIVER_HOLDS])
+    company.request("ride")
+
+    assert company.ride("ride")["driverId"] == "forgiven"
+    assert company.act("ride", "assign", operatorId="o", driverId="banned")["reason"] == "driver_suspended"
+
+
+def test_lost_actions_are_judged_once_and_in_order_however_long_ago_they_were_sent():
+    company = Company(dedupe_window_s=60)
+    company.park("car")
+    company.request("ride")
+    company.act("ride", "enroute")
+    company.act("unknown", "start", driverId="car", operatorId="o")
+    for dispatcher in company.cluster.dispatchers:
+        for reader in dispatcher.readers:
+            reader.stall(100_000)
+    for verb in ("arrive", "start", "complete"):
+        company.send_action("ride", verb, driverId="car")
+    company.wait(90)
+
+    assert lose_and_repair(company.cluster, [DISPATCH_COMMANDS, RIDE_STATE])
+    company.wait(20)
+
+    assert company.story("ride") == ["requested", "matched", "enroute", "arrived", "started", "completed"]
+    assert company.story("unknown") == ["rejected:unknown_ride"]
