@@ -15,13 +15,13 @@ from topology.clock import Every, now_ms
 from topology.errors import HexhailError
 from topology.kafka.admin import connect
 from topology.kafka.clients import IN_BURSTS, REQUEST_TIMEOUT_S
+from topology.kafka.identities import identities, made_anew
 from topology.kafka.messages import headers_of, incoming
 from topology.kafka.offsets import (
     Span,
     whole_span,
 )
 from topology.kafka.reading import Follower
-from topology.kafka.topics import topic_ids
 from topology.kafka.unreadable import REASON
 
 _MOST_ROWS = 100_000
@@ -85,17 +85,21 @@ class Ingest:
     def _follow_new_partitions(self) -> None:
         known = self._admin.list_topics(timeout=REQUEST_TIMEOUT_S).topics
         topics = [topic for topic in self._batch.readers if topic in known]
-        ids = topic_ids(self._admin, topics) if topics else {}
-        if remade := [topic for topic, known_id in self._ids.items() if ids.get(topic, known_id) != known_id]:
+        ids = identities(self._admin, topics)
+        if remade := made_anew(
+            self._admin, {topic: each for topic, each in self._ids.items() if topic in ids}
+        ):
             raise HexhailError(
                 f"{remade[0]} was made anew: start ingest again, and it reads it from the start"
             )
         new = {(topic, each) for topic in topics for each in known[topic].partitions}
         firsts, ends = whole_span(self._admin, new - self._follower.offsets().keys(), committed=True)
         starts = dict(firsts)
-        for topic, topic_id, partition, offset in self._stored:
-            # An offset past the end shows a topic that was made anew, even on a broker that gives no ids.
-            if (tp := (topic, partition)) in starts and topic_id == ids[topic] and offset <= ends[tp]:
+        read_before = {topic: each for topic, each, partition, _ in self._stored if (topic, partition) in new}
+        replaced = made_anew(self._admin, read_before)
+        for topic, _, partition, offset in self._stored:
+            # An offset past the end also shows a topic that was made anew.
+            if (tp := (topic, partition)) in starts and topic not in replaced and offset <= ends[tp]:
                 if (lost := starts[tp] - offset) > 0:
                     gap = Incoming(topic, partition, offset, 0, None, None)
                     self._batch.reject(gap, f"Kafka deleted {lost} offsets from here before they were read")

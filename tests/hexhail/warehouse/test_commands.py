@@ -12,6 +12,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import duckdb
 import orjson
 import pytest
+from confluent_kafka import Producer
 from confluent_kafka.cimpl import NewTopic
 
 from hexhail.local.children import spawn, stop
@@ -107,6 +108,28 @@ def test_halo_copies_are_left_out_and_a_second_ingest_repeats_nothing(new_system
             second.turn(until_caught_up=True)
 
     assert query(house.path, "SELECT driver_id FROM ods_driver_tracks") == [("home",)]
+
+
+def test_a_topic_that_was_made_again_is_read_from_its_start(new_system, tmp_path):
+    system = new_system()
+    topic = system.settings.topic("trips")
+    house = Warehouse(tmp_path / "w.duckdb", system.settings.model_copy(update={"trips_topic": topic}))
+
+    def fill_and_ingest(*ids):
+        wait_for(lambda: not system.admin.create_topics([NewTopic(topic, 1, 1)])[topic].exception(), topic)
+        producer = Producer({"bootstrap.servers": system.settings.bootstrap})
+        for each in ids:
+            producer.produce(topic, orjson.dumps(TRIP | {"trip_id": each}))
+        assert producer.flush(30) == 0
+        with closing(Ingest(house)) as ingest:
+            while not ingest.caught_up:
+                ingest.turn(until_caught_up=True)
+
+    fill_and_ingest("a")
+    system.admin.delete_topics([topic])[topic].result()
+    fill_and_ingest("b", "c")
+
+    assert query(house.path, "SELECT trip_id FROM ods_trips ORDER BY 1") == [("a",), ("b",), ("c",)]
 
 
 def test_a_failed_check_gives_exit_1_and_calls_the_webhook(tmp_path):
