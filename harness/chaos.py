@@ -10,8 +10,9 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import islice, takewhile
 
-from confluent_kafka.cimpl import NewPartitions
+from confluent_kafka.cimpl import NewPartitions, NewTopic
 
+from harness.clocks import HostClock
 from harness.rig import Rig, Worker, paused, wait_for
 from harness.territory import busy_policy
 from hexhail.simulator.habits import Habits
@@ -23,11 +24,13 @@ from hexhail.tools.policy import publish
 from hexhail.tools.repair import repair
 from processors.schema.topics import DISPATCH_COMMANDS, DRIVER_HOLDS, RIDE_STATE
 from topology.graph import INPUTS, STAGES
-from topology.kafka.topics import partitions_of
+from topology.kafka.topics import delete_topics, partitions_of, topic_configs
 from topology.settings.boundaries import read_plan
 from topology.settings.loading import load_settings
 
 Fault = tuple[str, Callable[[], None]]
+_HARD_STATE = (DRIVER_HOLDS, RIDE_STATE, DISPATCH_COMMANDS)
+_CLOCK_STEPS_S = (60, 600, 8 * 3600)
 _MATCHES_BETWEEN_FAULTS = 20
 _ALERT_LAG_RECORDS = 5000
 _ALERT_COMMAND_WAIT_S = 10
@@ -51,6 +54,8 @@ class Chaos:
             "pause": self._pause,
             "scale up and down": self._scale,
             "delete state": partial(self._kill, wipe=True),
+            "clock ahead": partial(self._step_clock, sign=1),
+            "clock back": partial(self._step_clock, sign=-1),
         }
         self.kinds: dict[str, Callable[[], None]] = {
             f"{name}: {stage}": partial(fault, stage)
@@ -63,6 +68,7 @@ class Chaos:
         self.kinds["add partitions: inputs"] = self._add_partitions
         self.kinds["change the policy"] = self._publish_policy
         self.kinds["lose a topic"] = self._lose_a_topic
+        self.kinds["make a topic anew"] = self._make_a_topic_anew
         if rig.network:
             self.kinds |= {"cut: network": self._cut, "latency: network": self._slow_down}
         self._unnoticed: list[str] = []
@@ -208,18 +214,46 @@ class Chaos:
     def _lose_a_topic(self) -> None:
         """As the manual says: the stages refuse to start, and are repaired."""
         rig = self._rig
-        topic = rig.settings.topic(self._random.choice([DRIVER_HOLDS, RIDE_STATE, DISPATCH_COMMANDS]))
+        topic = rig.settings.topic(self._random.choice(_HARD_STATE))
         stopped = [*rig.workers]
         for worker in stopped:
             rig.stop(worker)
-        rig.admin.delete_topics([topic])[topic].result()
-        wait_for(lambda: topic not in rig.admin.list_topics(timeout=10).topics, "the topic to go")
-        refusing = rig.launch("dispatcher")
-        wait_for(lambda: refusing.said(f"{topic} lost"), "the refusal")
-        rig.stop(refusing, kill=True)
+        delete_topics(rig.admin, [topic])
+        self._repair(topic, stopped)
+
+    def _make_a_topic_anew(self) -> None:
+        """Under running stages, which must end by themselves, and go on refusing until the repair."""
+        rig, name = self._rig, self._random.choice(_HARD_STATE)
+        topic, ended = rig.settings.topic(name), [*rig.workers]
+        delete_topics(rig.admin, [topic])
+        anew = NewTopic(topic, rig.settings.partitions, config=topic_configs(rig.settings)[name])
+        rig.admin.create_topics([anew])[topic].result()
+        for worker in ended:
+            self._await_refusal(worker, topic)
+        self._repair(topic, ended)
+
+    def _await_refusal(self, worker: Worker, topic: str) -> None:
+        wait_for(lambda: worker.said(f"{topic} lost"), f"the {worker.stage}'s refusal")
+        self._rig.stop(worker, kill=True)
+
+    def _repair(self, topic: str, stopped: list[Worker]) -> None:
+        rig = self._rig
+        self._await_refusal(rig.launch("dispatcher"), topic)
         repair(rig.settings)
         for worker in [rig.launch(each.stage, each.settings.state_dir) for each in stopped]:
             worker.await_ready()
+
+    def _step_clock(self, stage: str, sign: int) -> None:
+        """One process moves to a host whose clock jumps, stays wrong for some matches, and is put right."""
+        rig, (victim, _) = self._rig, self._victim(stage)
+        host = HostClock(rig.folder / f"host-{self.done.total()}")
+        rig.stop(victim)
+        worker = rig.launch(stage, victim.settings.state_dir, host.python).await_ready()
+        host.set(sign * self._random.choice(_CLOCK_STEPS_S))
+        wait_for(lambda: worker.said("clock has jumped"), f"the {stage} to notice its clock")
+        for _ in range(3):
+            self._await_matches()
+        host.set(0)
 
     def _cut(self) -> None:
         assert self._rig.network

@@ -179,10 +179,10 @@ class Rig:
             ]
             wait(self.admin.delete_topics(own).values(), timeout=60)
 
-    def launch(self, stage: str, state_dir: Path | None = None) -> Worker:
+    def launch(self, stage: str, state_dir: Path | None = None, python: str | None = None) -> Worker:
         own = {"state_dir": state_dir or self.folder / str(next(self._numbers)), "metrics_port": free_port()}
         own |= {"api_port": free_port(), "bootstrap": (self.network or self.settings).bootstrap}
-        self.workers.append(Worker(stage, self.settings.model_copy(update=own), self._python))
+        self.workers.append(Worker(stage, self.settings.model_copy(update=own), python or self._python))
         return self.workers[-1]
 
     def start(self, *stages: str) -> list[Worker]:

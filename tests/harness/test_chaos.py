@@ -14,6 +14,9 @@ SHORT_RUN = [
     "add partitions: inputs",
     "change the policy",
     "lose a topic",
+    "make a topic anew",
+    "clock ahead: dispatcher",
+    "clock back: gate",
     "cut: network",
     "latency: network",
 ]
