@@ -1,8 +1,11 @@
 """Topics that are made anew, commands that are removed unread, and state folders that are copied."""
 
+import io
 import shutil
 from contextlib import closing
 
+import fastavro
+import orjson
 import pytest
 
 from harness.release import COMMIT, has_release, release_python
@@ -18,6 +21,7 @@ from tests.accidents import (
     repaired,
     said,
 )
+from tests.registry import stand_in
 from tests.system import TIMES_SQUARE, wait_for
 from topology.clock import now_ms
 from topology.graph import STAGES
@@ -210,6 +214,30 @@ def test_retention_of_what_was_read_is_no_loss_and_that_of_unread_inputs_is_a_de
     (letter,) = system.await_records("dead-letters", 1)
     assert letter.headers["reason"] == b"Kafka deleted 1 offsets from here before the gate read them"
     assert letter.headers["topic"].decode() == system.settings.topic("ride-actions")
+
+
+def test_lost_actions_are_recovered_from_avro(new_system):
+    fields = dict.fromkeys(("rideId", "action", "riderId"), "string")
+    schema = {
+        "type": "record",
+        "name": "A",
+        "fields": [{"name": name, "type": kind} for name, kind in fields.items()],
+    }
+    fastavro.schemaless_writer(
+        body := io.BytesIO(), schema, {"rideId": "ride", "action": "cancel", "riderId": "rider-ride"}
+    )
+    with stand_in({"/schemas/ids/1": {"schema": orjson.dumps(schema).decode()}}) as url:
+        system = new_system(schema_registry_url=url)
+        system.start("gate")
+        system.request("ride")
+        system.send("ride-actions", b"\0\0\0\0\1" + body.getvalue(), "ride")
+        await_gate(system)
+        expire(system, "dispatch-commands")
+
+        assert repaired(system)["actions sent again"] == 1
+
+    system.start("dispatcher")
+    system.event("ride", "cancelled")
 
 
 def test_a_shard_map_made_anew_is_refused_and_repair_says_what_to_publish_again(new_system):

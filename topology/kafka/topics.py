@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from confluent_kafka import KafkaError, KafkaException, TopicCollection
+from confluent_kafka import KafkaError, KafkaException
 from confluent_kafka.admin import ConfigResource, ResourceType
 from confluent_kafka.cimpl import NewTopic
 
@@ -132,12 +132,6 @@ def require_topics(admin: Admin, settings: Settings) -> None:
 def partitions_of(admin: Admin, topics: Iterable[str]) -> list[TopicAndPartition]:
     known = admin.list_topics(timeout=REQUEST_TIMEOUT_S).topics
     return [(topic, partition) for topic in topics for partition in known[topic].partitions]
-
-
-def topic_ids(admin: Admin, topics: list[str]) -> dict[str, str]:
-    """A topic that was deleted and made again has a new id."""
-    described = admin.describe_topics(TopicCollection(topics), request_timeout=REQUEST_TIMEOUT_S)
-    return {topic: str(outcome.result().topic_id) for topic, outcome in described.items()}
 
 
 def broker_values(admin: Admin, topics: list[str], option: str, default: str = "") -> dict[str, str]:
