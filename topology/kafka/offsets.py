@@ -1,6 +1,8 @@
 """Asks the brokers where partitions begin and end."""
 
+import time
 from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from typing import NamedTuple
 
 from confluent_kafka import (
@@ -15,6 +17,9 @@ from confluent_kafka.admin import ListOffsetsResultInfo, OffsetSpec
 
 from topology.kafka.admin import Admin
 from topology.kafka.clients import REQUEST_TIMEOUT_S
+
+_NEW_LEADER_WAIT_S = 5
+"""A broker is named as the leader of a new partition before it can serve it."""
 
 TopicAndPartition = tuple[str, int]
 """A topic's name on the broker, and a partition."""
@@ -56,11 +61,17 @@ def _list_with_times(
             raise KafkaException(KafkaError(KafkaError._TIMED_OUT, "a leader did not give its offsets"))
         return found
 
-    try:
+    with suppress(KafkaException):
         return ask()
-    except KafkaException:
+    deadline = time.monotonic() + _NEW_LEADER_WAIT_S
+    while True:
         refresh(admin, {at.topic for at in asked})
-        return ask()
+        try:
+            return ask()
+        except KafkaException as error:
+            if error.args[0].code() != KafkaError.NOT_LEADER_FOR_PARTITION or time.monotonic() > deadline:
+                raise
+        time.sleep(0.1)
 
 
 def end_offsets(
