@@ -173,7 +173,8 @@ def test_one_process_of_each_version_serve_a_city_together(new_system):
     for python in (release_python(), sys.executable):
         for stage in STAGES:
             ports[python, stage] = free_port()
-            old.append(system.launch(stage, python=python, metrics_port=ports[python, stage]))
+            own = {"driver_silence_s": 0} if python == sys.executable else {}
+            old.append(system.launch(stage, python=python, metrics_port=ports[python, stage], **own))
     old = old[: len(STAGES)]
     wait_for(lambda: all(each.ready.is_set() for each in system.processes), "all six")
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from topology.steady_clock import SteadyClock
 
 _SAVED_PAUSES = 4
-_DISPATCHERS_WAIT_MS = 30_000
-"""A step ahead would time out rides for good. The gate and the matcher recover from one by themselves."""
+_WAIT_FOR_A_STEP_AHEAD_MS = 30_000
+"""Such a step times out rides and lengthens trips for good, so it must not be a passing fault."""
 # This one goes on while the host sleeps. On macOS the plain one does.
 _MONOTONIC = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)
 
@@ -24,11 +24,12 @@ def now_ms() -> int:
     return _steady.now_ms() if _steady else wall_ms()
 
 
-def keep_steady(stage: str) -> None:
+def keep_steady() -> None:
     """Call once, at the start of a stage's process."""
     global _steady
-    wait_ms = _DISPATCHERS_WAIT_MS if stage == "dispatcher" else 0
-    _steady = SteadyClock(wall_ms, lambda: time.clock_gettime_ns(_MONOTONIC) // 1_000_000, wait_ms)
+    _steady = SteadyClock(
+        wall_ms, lambda: time.clock_gettime_ns(_MONOTONIC) // 1_000_000, _WAIT_FOR_A_STEP_AHEAD_MS
+    )
 
 
 def stage_clock() -> SteadyClock:

@@ -51,6 +51,9 @@ def losses(before: Plan, after: Plan, waiting: Mapping[str, int]) -> Iterator[st
             yield f"The queue of the zone {name} ends, and its order is lost.{drivers}"
         elif name in former and former[name] != kept[name]:
             yield f"The holding area of {name} changes. Whoever is then outside it loses the place.{drivers}"
+    for name, zone in sorted(after.zones.items()):
+        if zone.policy == "no_pickup" and name in before.zones and before.zones[name].policy != "no_pickup":
+            yield f"The zone {name} allows no new pickups. Open and booked rides there are still served."
     for name in sorted(before.cities.keys() - after.cities.keys()):
         yield f"The city {name} ends. New rides there no longer get its rules and prices."
     for city in (None, *sorted(before.cities.keys() & after.cities.keys())):

@@ -62,9 +62,9 @@ def repair(settings: Settings) -> Counter[str]:
 
     # Where commands are lost, those that remain are of no use without them, and the dispatchers pass them by.
     commands = whole_span(admin, partitions_of(admin, [topics[DISPATCH_COMMANDS]]))
-    stored = read_committed(settings).offsets
-    offsets = {partition: stored.get(partition, 0) for _, partition in commands.ends}
-    losses |= unread_removed(admin, settings, offsets)
+    committed = read_committed(settings)
+    offsets = {partition: committed.offsets.get(partition, 0) for _, partition in commands.ends}
+    losses |= unread_removed(admin, settings, offsets, committed)
     if has_lost_commands := DISPATCH_COMMANDS in losses:
         offsets = {partition: end for (_, partition), end in commands.ends.items()}
     unread = (

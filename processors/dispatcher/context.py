@@ -237,7 +237,9 @@ class RideContext:
             state, ride.retry_at = State.NEXT, ride.chain.free_at + trip_ends.slack_ms(self.rules)
         else:
             state = State.MATCHED
-            self.hear_driver(self.now_ms)
+            # A driver whom an operator named may work by radio. By default a first ping begins the watch.
+            if self.rules.driver_silence_s or (ride.driver and ride.driver.latitude is not None):
+                self.hear_driver(self.now_ms)
         self.enter(state, "matched", self._until_pickup_s() + self.rules.pickup_timeout_s)
 
     def start(self, boarded_at: int) -> None:

@@ -39,7 +39,8 @@ def new_ride(first: Open | Proposal, locality: Locality, quote_key: bytes) -> Ri
         subject = quote_ids.Subject(
             request.pickup, request.dropoff, request.product, request.rider_id, request.pickup_at
         )
-        if redeemed := quote_ids.redeem(quote_key, subject, request.quote_id, request.received_at):
+        asked_at = (isinstance(first, Open) and first.first_received_at) or request.received_at
+        if redeemed := quote_ids.redeem(quote_key, subject, request.quote_id, asked_at):
             pricing.bind(ride, redeemed.quote)
             ride.is_quoted_for_later = redeemed.subject.pickup_at is not None
         else:

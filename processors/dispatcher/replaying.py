@@ -68,7 +68,11 @@ class Replaying:
             self.openings[ride_id] = opening
         elif self._has_lost_commands and (request.pickup_at or 0) > self._now_ms:
             # A dispatcher refuses what is older than the window. So this pre-booking counts as received now.
-            self.openings[ride_id] = replace(opening, request=replace(request, received_at=self._now_ms))
+            self.openings[ride_id] = replace(
+                opening,
+                request=replace(request, received_at=self._now_ms),
+                first_received_at=request.received_at,
+            )
             self._renewed.add(ride_id)
 
     def _see_suspension(self, command: SetSuspension) -> None:

@@ -19,8 +19,9 @@ class _Watched:
     ride_id: str
     version: int
     silence_ms: int
-    told_of: int
-    """What the ride knows: the last ping that it was told of, or else about when it got the driver."""
+    counts_from: int
+    """From when the ride counts the silence: the last ping that it was told of, or else about its match."""
+    told_of: int = 0
     heard_at: int = 0
     """Kept here, since the index forgets a ping after a TTL."""
 
@@ -56,9 +57,9 @@ class Silences:
             self._looked_at[period_ms] = now_ms
             for driver_id, watched in drivers.items():
                 watched.heard_at = at = self._index.last_online_at(driver_id) or watched.heard_at
-                is_due = abs(now_ms - watched.told_of) >= watched.silence_ms // _TIMES_PER_LIMIT
+                is_due = abs(now_ms - watched.counts_from) >= watched.silence_ms // _TIMES_PER_LIMIT
                 if is_due and at not in (0, watched.told_of):
-                    watched.told_of = at
+                    watched.counts_from = watched.told_of = at
                     reports.append(
                         command_record(DriverHeard(watched.ride_id, driver_id, watched.version, at))
                     )

@@ -222,6 +222,8 @@ class Open(ToRide):
     partition: int
     overloaded: bool = False
     """The gate has shed the request, so no matcher will search for it."""
+    first_received_at: int | None = None
+    """Set if a repair has renewed the request. Its quote is judged by this time."""
 
 
 class Proposal(ToRide):

@@ -62,6 +62,16 @@ def test_a_driver_who_has_arrived_keeps_the_ride(rules):
     assert seconds_until_the_driver_changes(company) is None
 
 
+@pytest.mark.parametrize(("driver", "keeps"), [("on the radio", True), ("d3", False)])
+def test_a_named_driver_is_watched_from_the_first_ping(driver, keeps):
+    company = matched()
+    company.send_ping("d3", point_at(HERE, 0, 900))
+    company.act("r", "assign", operatorId="o", driverId=driver)
+    company.wait(300)
+
+    assert (company.ride("r")["driverId"] == driver) == keeps
+
+
 def test_a_limit_of_0_is_off():
     assert seconds_until_the_driver_changes(matched(driver_silence_s=0)) is None
 

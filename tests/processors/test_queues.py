@@ -136,6 +136,22 @@ def test_an_outage_gives_no_place_back_that_was_lost_before():
     assert served(company, 3) == ["a", "b", "gone"]
 
 
+@pytest.mark.parametrize(
+    "leave", [lambda company: company.park("old", TOWN), lambda company: company.silence("old")]
+)
+def test_a_restart_of_the_gate_gives_no_place_back_in_a_lot_that_was_empty(leave):
+    company = airport("old")
+    leave(company)
+    company.wait(600)
+    company.cluster.gate.restart()
+    company.wait(200)
+
+    company.park("early", LOT)
+    company.park("old", LOT)
+
+    assert served(company, 2) == ["early", "old"]
+
+
 @pytest.mark.parametrize("before", [{"airport": AIRPORT}, {"airport": AIRPORT | {"policy": "nearest"}}, {}])
 def test_open_rides_ask_the_queue_that_serves_their_pickup_now(before):
     company = Company(SHAPES, zones=before)

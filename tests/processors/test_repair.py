@@ -3,6 +3,7 @@
 from partitioners.cells import point_at
 from processors.schema.topics import DISPATCH_COMMANDS, DRIVER_HOLDS, RIDE_STATE
 from tests.processors.company import HERE, Company
+from tests.processors.test_defaults import TRIP, quote_id
 from tests.simulation.losses import lose_and_repair
 
 
@@ -19,6 +20,20 @@ def test_a_restored_ride_leaves_a_silent_driver_unless_that_one_has_arrived():
     company.wait(200)
 
     assert [company.ride(each)["driverId"] for each in ("left", "kept")] == ["spare", "for kept"]
+
+
+def test_a_booking_that_was_lost_unread_for_days_keeps_its_quote():
+    company, day_ms = Company(), 86_400_000
+    for dispatcher in company.cluster.dispatchers:
+        dispatcher.restart(2 * day_ms)
+    at = company.now_ms + 5 * day_ms
+    company.send_request("ride", **TRIP, pickupAt=at, quoteId=quote_id(company, at, surge=1.7))
+    company.wait(2 * 86_400 - 2)
+
+    lose_and_repair(company.cluster, [DISPATCH_COMMANDS])
+    company.wait(10)
+
+    assert (company.story("ride"), company.ride("ride")["surge"]) == (["scheduled"], 1.7)
 
 
 def test_the_latest_word_on_each_suspension_outlives_the_holds():

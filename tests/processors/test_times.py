@@ -99,6 +99,7 @@ def test_each_spelling_is_the_same_instant(text):
         ("Tue, 01 Mar 2027 06:30:00 GMT", "must be"),
         ("2027111T0630Z", "must be"),
         ("01/03/27 06:30 +02:00", "must be"),
+        ("0001-01-01 tomorrow", "must be"),
     ],
 )
 def test_text_that_cannot_be_accounted_for_is_refused(text, cause):

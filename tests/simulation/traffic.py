@@ -132,7 +132,7 @@ class Traffic:
 
     def _flap(self, driver_id):
         """Suspended and reinstated so fast that a matcher's word on the driver is often wrong."""
-        for step in range(self._chance.choice([0, 0, 16])):
+        for step in range(self._chance.choice([0, 16, 16])):
             action = {"action": ("suspend", "reinstate")[step % 2], "driverId": driver_id, "operatorId": "o1"}
             self._agenda.after(1000 * step // 3, self._write, input_record(RIDE_ACTIONS, driver_id, action))
 

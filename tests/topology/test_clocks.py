@@ -58,6 +58,19 @@ def test_a_dispatcher_whose_clock_jumps_or_starts_ahead_times_nothing_out(new_sy
 
 
 @pytest.mark.slow
+def test_a_short_jump_of_the_host_of_all_stages_and_the_producer_bills_nothing(new_system, tmp_path):
+    system, host = new_system(), HostClock(tmp_path / "host")
+    system.start(python=host.python)
+    begin_a_trip_and_book_another(system)
+
+    host.set(3000)
+    complete = {"rideId": "trip", "action": "complete", "driverId": "d"}
+    system.send("ride-actions", complete, "trip", timestamp=now_ms() + 3_000_000)
+
+    assert system.event("trip", "completed")["tripDurationS"] < 200
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("stages", [["gate"], ["gate", "matcher", "dispatcher"]])
 def test_pings_count_once_a_fast_clock_is_put_right(new_system, tmp_path, stages):
     system, host = new_system(), HostClock(tmp_path / "host")

@@ -69,6 +69,8 @@ class Committed(NamedTuple):
     """By partition of `dispatch-commands`, for those that have one."""
     registers: list[Register]
     """Each that differs. The dispatchers of earlier releases wrote none."""
+    registered: set[int]
+    """The partitions whose offset has one."""
 
     @classmethod
     def of(cls, answers: Iterable[TopicPartition]) -> "Committed":
@@ -76,7 +78,8 @@ class Committed(NamedTuple):
         for text in {each.metadata for each in stored if each.metadata}:
             with suppress(InvalidRecordError):
                 registers.append(REGISTER.decode(text.encode()))
-        return cls({each.partition: each.offset for each in stored}, registers)
+        registered = {each.partition for each in stored if each.metadata}
+        return cls({each.partition: each.offset for each in stored}, registers, registered)
 
     @property
     def repaired_at(self) -> int:
@@ -143,13 +146,17 @@ def emptied(admin: Admin, settings: Settings, names: Collection[str] = REGISTERE
     }
 
 
-def unread_removed(admin: Admin, settings: Settings, offsets: Mapping[int, int]) -> Losses:
+def unread_removed(
+    admin: Admin, settings: Settings, offsets: Mapping[int, int], committed: Committed
+) -> Losses:
     """Takes the next offset to read for partitions of `dispatch-commands` that no dispatcher is reading."""
+    # An offset with no register may stand before the marker that ends its last command's transaction.
+    markers = {each: int(each in committed.offsets and each not in committed.registered) for each in offsets}
     tps = [(settings.topic(DISPATCH_COMMANDS), each) for each in offsets]
     firsts, ends = first_offsets(admin, tps), end_offsets(admin, tps)
     if any(offsets[tp[1]] > ends[tp] for tp in tps):
         return {DISPATCH_COMMANDS: "it ends before what the dispatchers have read"}
-    if removed := sum(max(firsts[tp] - offsets[tp[1]], 0) for tp in tps):
+    if removed := sum(max(firsts[tp] - offsets[tp[1]] - markers[tp[1]], 0) for tp in tps):
         return {DISPATCH_COMMANDS: f"Kafka deleted {removed} offsets before a dispatcher read them"}
     return {}
 

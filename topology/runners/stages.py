@@ -6,6 +6,7 @@ from functools import partial
 
 from confluent_kafka import KafkaError, KafkaException
 
+from topology.clock import keep_steady
 from topology.kafka.admin import connect
 from topology.kafka.register import refuse_lost
 from topology.kafka.topics import ensure_topics
@@ -21,6 +22,7 @@ _NO_SUCH_TOPIC = (KafkaError.UNKNOWN_TOPIC_OR_PART, KafkaError._UNKNOWN_TOPIC, K
 
 
 def run_stage(stage: str, settings: Settings) -> None:
+    keep_steady()
     status = StageStatus(stage, settings)
     if settings.metrics_port is not None:
         serve_probes(status, new_registry(settings, status), settings.host, settings.metrics_port)

@@ -12,7 +12,7 @@ from processors.kernel import received_ms
 from processors.rules import STALE_SEARCH_MS
 from processors.schema.fields import LAST_MS
 from processors.schema.topics import DRIVER_EVENTS, DRIVER_LOCATIONS, ENRICHED_REQUESTS, RIDER_REQUESTS
-from topology.clock import Every, keep_steady, now_ms
+from topology.clock import Every, now_ms
 from topology.kafka.admin import Admin
 from topology.kafka.offsets import TopicAndPartition, newest_times
 from topology.kafka.topics import partitions_of
@@ -41,7 +41,6 @@ class SkewWatcher:
         self._looked_at = self._off_at = self._looks_off = 0
 
     def start(self) -> None:
-        keep_steady(self._status.stage)
         threading.Thread(target=self._watch, name="skew", daemon=True).start()
 
     def _watch(self) -> None:

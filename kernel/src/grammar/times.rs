@@ -56,7 +56,7 @@ pub fn time_ms(value: &JsonValue) -> Checked<Option<i64>> {
     let ms = match (value, float(value)) {
         (_, Some(number)) if number >= FIRST_MS as f64 => number,
         (_, Some(number)) => number * 1000.0,
-        (JsonValue::Str(text), None) if text.starts_with("0001-01-01") => return Ok(None),
+        (JsonValue::Str(text), None) if is_year_one(text) => return Ok(None),
         (JsonValue::Str(text), None) => {
             let at = timestamp(&stripped(text).to_ascii_uppercase()).map_err(|fault| fault.reason(value))?;
             at.as_microsecond() as f64 / 1000.0
@@ -70,6 +70,14 @@ pub fn time_ms(value: &JsonValue) -> Checked<Option<i64>> {
     } else {
         Err(refusal(EXPECTED, value))
     }
+}
+
+/// The zero time of Go or .NET. It may lack an offset, but nothing else may follow its clock.
+fn is_year_one(text: &str) -> bool {
+    text.strip_prefix("0001-01-01").is_some_and(|rest| {
+        let rest = rest.trim_end().trim_end_matches(" UTC");
+        rest.bytes().all(|byte| byte.is_ascii_digit() || b"Tt :.+-Zz".contains(&byte))
+    })
 }
 
 /// When a Kafka record was written. Some producers give seconds. A time that is missing or ahead is now.

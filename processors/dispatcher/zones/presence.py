@@ -11,6 +11,9 @@ from processors.schema.pings import Ping, decode_ping
 from processors.schema.records import Outgoing
 from processors.schema.topics import ZONE_EVENTS
 
+_LONGEST_RESUMPTION_MS = 60_000
+"""From a gate's start until pings flow again. A zone that hears nobody for longer was simply empty."""
+
 
 @dataclass(slots=True)
 class Presence:
@@ -27,9 +30,10 @@ class Presence:
     def excuse_gap(self, gap_until: int) -> None:
         """Nobody was heard while pings were lost, so the grace of those who were there begins again."""
         if gap_until > (heard_at := self.zone.heard_at):
+            resumed_at = min(self.now_ms, gap_until + _LONGEST_RESUMPTION_MS)
             for visitor in self.zone.visitors.values():
-                if visitor.since is not None and visitor.leaves_at > heard_at:
-                    visitor.leaves_at = max(visitor.leaves_at, self.now_ms + self.zone.grace_ms)
+                if visitor.since is not None and visitor.is_inside and visitor.leaves_at > heard_at:
+                    visitor.leaves_at = max(visitor.leaves_at, resumed_at + self.zone.grace_ms)
 
     def see(self, sighting: Sighting) -> None:
         zone, driver_id, ping = self.zone, sighting.driver_id, decode_ping(sighting.ping)

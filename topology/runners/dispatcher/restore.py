@@ -62,7 +62,7 @@ class Restorer:
         committed = read_committed(self._settings)
         self._watch.check()
         refuse(self._settings, replaced(self._admin, self._settings, committed))
-        refuse(self._settings, unread_removed(self._admin, self._settings, next_offsets))
+        refuse(self._settings, unread_removed(self._admin, self._settings, next_offsets, committed))
         started_at = now_ms()
         tps = [(topic, partition) for topic in self._names for partition in partitions]
         refresh(self._admin, self._names)
