@@ -14,6 +14,7 @@ from processors.schema.records import Incoming, Outgoing
 from processors.schema.topics import RIDE_STATE
 from topology.clock import now_ms
 from topology.kafka.sender import Sender
+from topology.memory.stores import MemoryRideStore
 
 _PLACEHOLDER = b"00000000-0000-0000-0000-000000000000"
 
@@ -23,12 +24,12 @@ def _ended_ride(rig: Rig) -> bytes:
     now, published, ride_id = now_ms(), Published(rig.settings), _PLACEHOLDER.decode()
     request = {"rideId": ride_id, "riderId": "rider", "lat": 40.757, "lon": -73.986}
     cancel = {"rideId": ride_id, "riderId": "rider", "action": "cancel"}
-    batch = Batch(published, now, lambda *_: None)
+    batch = Batch(published, now, MemoryRideStore())
     for command, *_ in (
         route_request(Incoming("", 0, 0, now, None, orjson.dumps(request)), published, now),
         route_action(Incoming("", 0, 0, now, None, orjson.dumps(cancel)), now),
     ):
-        batch.handle(Incoming("", 0, 0, now, command.key, command.value), now)
+        batch.handle(Incoming("", 0, 0, now, command.key, command.value))
     (change,) = batch.changes()
     assert change.value is not None
     return change.value

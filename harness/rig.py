@@ -225,9 +225,9 @@ class Rig:
 
     def held_drivers(self) -> int:
         tps = partitions_of(self.admin, [self.settings.topic(DRIVER_HOLDS)])
-        rides = {
-            hold.key(): orjson.loads(hold.value() or b"")["rideId"]
+        drivers = {
+            hold.key(): orjson.loads(hold.value() or b"")
             for holds in scan(self.settings, "rig", whole_span(self.admin, tps))
             for hold in holds
         }
-        return sum(ride is not None for ride in rides.values())
+        return sum(bool(driver.get("bookings")) for driver in drivers.values())

@@ -173,8 +173,10 @@ class System:
         return [r.value["type"] for r in self.all_records("ride-events") if r.value["rideId"] == ride]
 
     def held_drivers(self):
-        holds = {record.key.decode(): record.value["rideId"] for record in self.all_records("driver-holds")}
-        return {driver: ride for driver, ride in holds.items() if ride}
+        plans = {
+            each.value["driverId"]: each.value.get("bookings") for each in self.all_records("driver-holds")
+        }
+        return {driver: bookings[0]["rideId"] for driver, bookings in plans.items() if bookings}
 
     def breaches(self):
         return audit(self.settings, clock_skew_ms=0).breaches

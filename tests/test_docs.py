@@ -5,9 +5,9 @@ from collections import defaultdict
 
 import pytest
 from msgspec.structs import fields
+from processors.dispatcher.transitions import TRANSITIONS
 
 from processors.dispatcher.ride import State
-from processors.dispatcher.transitions import TRANSITIONS
 from processors.schema.events import InboxMessage, Match, RideEvent, SurgePrice, ZoneEvent
 from tests.system import ROOT
 from topology.graph import INPUTS, NODES, STAGES, TOPICS

@@ -9,7 +9,7 @@ from hexhail.readmodels.saved import SavedView
 from hexhail.readmodels.signals import Signals
 from hexhail.readmodels.updater import ViewUpdater
 from processors.nearby import NearbyDrivers
-from processors.schema.commands import HOLD, Suspension
+from processors.schema.drivers import DRIVER, Suspension
 from processors.schema.topics import DRIVER_HOLDS
 from topology.kafka.admin import Admin
 from topology.settings import Settings
@@ -27,7 +27,7 @@ class SuspensionView(SavedView[Suspension]):
 
     def take(self, value: bytes) -> None:
         # Few holds have one, and the others need not be parsed.
-        if b'"suspension":{' in value and (hold := HOLD.decode(value)).suspension:
+        if b'"suspension":{' in value and (hold := DRIVER.decode(value)).suspension:
             self.entries[hold.driver_id] = hold.suspension
             self._nearby.set_suspended(hold.driver_id, hold.is_suspended)
             self._signals.send(("suspension", hold.driver_id))

@@ -8,8 +8,9 @@ from contextlib import closing
 from functools import partial
 
 from hexhail.tools.inputs import passed_commands
-from processors.dispatcher.repairing import plan_repair
-from processors.schema.commands import HOLD, Hold, Timeout, command_record
+from processors.dispatcher.repair.plan import plan_repair
+from processors.schema.commands import Timeout, command_record
+from processors.schema.drivers import DRIVER, Driver
 from processors.schema.records import Incoming, Outgoing
 from processors.schema.topics import DISPATCH_COMMANDS, DRIVER_HOLDS, RIDE_EVENTS, RIDE_STATE, SHARD_MAP
 from topology.clock import now_ms
@@ -40,7 +41,7 @@ log = logging.getLogger("hexhail")
 _PATIENCE_S = 60
 _NOT_EMPTY = [
     Outgoing(RIDE_STATE, b"", None),
-    Outgoing(DRIVER_HOLDS, b"", HOLD.encode(Hold(""))),
+    Outgoing(DRIVER_HOLDS, b"", DRIVER.encode(Driver(""))),
     command_record(Timeout("", 0)),
 ]
 """Of no ride or driver. A stage takes an empty topic for a lost one."""

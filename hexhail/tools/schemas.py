@@ -9,9 +9,9 @@ import orjson
 from pydantic import TypeAdapter
 
 from processors.schema import events, topics
-from processors.schema.commands import Request
 from processors.schema.inputs import RawAction, RawRequest, RawSuspension
 from processors.schema.pings import Ping, RawPing
+from processors.schema.requests import Request
 from topology.errors import HexhailError
 from topology.graph import TOPICS
 from topology.settings import Settings

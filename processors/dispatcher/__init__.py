@@ -1,1 +1,1 @@
-"""The ride and driver machines."""
+"""The dispatcher: state machines for rides, drivers, zones and riders, which talk by commands."""

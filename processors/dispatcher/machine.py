@@ -1,94 +1,73 @@
-"""The ride's machine: tells which trigger a command is, and takes the step that `transitions.py` names."""
+"""What the four kinds of state machine have in common."""
 
-from processors.dispatcher import assigning, calling, chaining, searching, trips
-from processors.dispatcher.context import RideContext
-from processors.dispatcher.ride import State, remember_action
-from processors.dispatcher.transitions import BY_TRIGGER_AND_STATE, TRIGGERS
-from processors.schema.commands import (
-    Action,
-    Alternative,
-    DriverHeard,
-    DriverStatusChanged,
-    Grant,
-    Proposal,
-    QueueEmpty,
-    Refusal,
-    RideCommand,
-    RiderAnswer,
-    Timeout,
-    TurnCame,
-    TurnLost,
-)
-from processors.schema.events import FINAL
+from abc import ABC, abstractmethod
+from collections import Counter, deque
+from dataclasses import dataclass, field
+from typing import ClassVar, Generic, Protocol, TypeVar
 
-_OF_THE_QUEUE = {Grant: "queue grant", Refusal: "queue refusal", QueueEmpty: "queue empty"}
+from partitioners.regions import Partitioner
+from processors.policy.policy import Policy
+from processors.schema.commands import Command
+from processors.schema.records import Outgoing
+from processors.schema.topics import RIDE_STATE
+from processors.schema.wire import RecordCodec
+
+State = TypeVar("State")
+Message = TypeVar("Message")
+Records = dict[bytes, bytes]
+"""The changelog records that hold one machine's state, by key."""
 
 
-def step_ride(context: RideContext, command: RideCommand) -> None:
-    ride = context.ride
-    match command:
-        case Proposal():
-            fire(context, "proposal", command)
-        case Action():
-            _judge(context, command)
-        case Grant() | Refusal() if assigning.awaits(ride, command):
-            context.cause, ride.assigning = ride.assigning, None
-            fire(context, "assign granted" if isinstance(command, Grant) else "assign refused", command)
-        case Grant() | Refusal() | QueueEmpty() if ride.has_queue and calling.awaits(ride, command):
-            fire(context, _OF_THE_QUEUE[type(command)], command)
-        case Grant() | Refusal() if chaining.awaits_rival(ride, command):
-            fire(context, "rival granted" if isinstance(command, Grant) else "rival refused", command)
-        case TurnCame() | TurnLost() if chaining.awaits_turn(ride, command):
-            fire(context, "turn" if isinstance(command, TurnCame) else "turn lost", command)
-        case Alternative():
-            fire(context, "alternative", command)
-        case Grant():
-            fire(context, "grant" if searching.awaits(ride, command) else "stray grant", command)
-        case RiderAnswer():
-            fire(context, "rider's answer", command)
-        case DriverHeard():
-            fire(context, "driver heard", command)
-        case Refusal() if searching.awaits(ride, command):
-            fire(context, "refusal", command)
-        case DriverStatusChanged() if trips.concerns(context, command):
-            is_early = chaining.is_of_the_handover(ride, command)
-            fire(context, "ping in a handover" if is_early else f"ping {command.status}", command)
-        case Timeout() if command.due_at == ride.due_at:
-            # A timer fires once, so it counts even if the clock has stepped back since.
-            context.now_ms = max(context.now_ms, command.due_at)
-            fire(context, "timer", command)
-    while ride.early_actions and ride.state is not State.NEXT:
-        _give_verdict(context, ride.early_actions.pop(0))
+class Store(Protocol):
+    """The committed records of the changelogs."""
+
+    def lookup(self, topic: str, partition: int, key: bytes) -> bytes | None: ...
+
+    def scan(self, partition: int, prefix: bytes) -> Records:
+        """Those of `ride-state` whose keys begin so."""
 
 
-def fire(context: RideContext, trigger: str, command: RideCommand) -> bool:
-    """Whether the trigger applies in the ride's state."""
-    if transition := BY_TRIGGER_AND_STATE.get((trigger, context.ride.state)):
-        transition.step(context, command)
-    return transition is not None
+@dataclass(slots=True)
+class Scope:
+    """What a step may know, and where it puts what it sends. One serves a whole transaction."""
+
+    now_ms: int
+    policy: Policy
+    partitioner: Partitioner
+    quote_key: bytes
+    written_at: int = 0
+    """Of the command in hand. After a backlog this is long before `now_ms`."""
+    records: list[Outgoing] = field(default_factory=list)
+    """For the transaction."""
+    commands: deque[Command] = field(default_factory=deque)
+    """For other machines."""
+    searches: list[Outgoing] = field(default_factory=list)
+    """For after the commit."""
+    counts: Counter[str] = field(default_factory=Counter)
 
 
-def _judge(context: RideContext, action: Action) -> None:
-    """Every action but a repeat gets a verdict: its step's event, or a rejection."""
-    ride = context.ride
-    if not remember_action(ride.action_ids, action):
-        return
-    ride.late_actions += ride.status in FINAL
-    if ride.state is State.OFFERED and action.received_at > ride.due_at:
-        # Sent too late, and the timer has yet to say so.
-        fire(context, "timer", action)
-    _give_verdict(context, action)
+class Machine(ABC, Generic[State, Message]):
+    """Each has the commands with one key. Its state is one record under that key, unless it says otherwise.
 
+    A record with a table `timers` has its machine woken at the earliest of those times.
+    """
 
-def _give_verdict(context: RideContext, action: Action) -> None:
-    ride, trigger = context.ride, f"{action.role} {action.verb}"
-    context.cause = action
-    if trigger not in TRIGGERS:
-        context.reject("not_allowed")
-    elif action.role == "rider" and action.actor_id != ride.request.rider_id:
-        context.reject("wrong_rider")
-    elif action.role == "driver" and action.actor_id != ride.driver_id:
-        context.reject("offer_expired" if action.actor_id in ride.lapsed else "wrong_driver")
-    elif not fire(context, trigger, action):
-        context.reject_out_of_turn()
-    context.cause = None
+    changelog: ClassVar[str] = RIDE_STATE
+    codec: RecordCodec[State]
+
+    @abstractmethod
+    def step(self, state: State | None, command: Message, scope: Scope) -> State | None:
+        """Gives the next state, which may be the same object. None is a machine with nothing to remember."""
+
+    def due_at(self, state: State) -> int | None:
+        return None
+
+    def read(self, store: Store, partition: int, key: bytes) -> Records:
+        value = store.lookup(self.changelog, partition, key)
+        return {key: value} if value else {}
+
+    def decode(self, key: bytes, records: Records) -> State:
+        return self.codec.decode(records[key])
+
+    def encode(self, key: bytes, state: State) -> Records:
+        return {key: self.codec.encode(state)}

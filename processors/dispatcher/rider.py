@@ -1,5 +1,6 @@
 """The rider machine, which counts a rider's live rides where a limit is set."""
 
+from processors.dispatcher.machine import Machine, Scope
 from processors.schema.commands import AddRide, RiderAnswer, RiderCommand
 from processors.schema.wire import Record, RecordCodec
 
@@ -13,10 +14,14 @@ class Rider(Record):
 RIDER = RecordCodec[Rider](Rider)
 
 
-def step_rider(rider: Rider | None, command: RiderCommand) -> tuple[Rider | None, list[RiderAnswer]]:
-    """A rider with no live ride has no state."""
-    rides, answers = [each for each in (rider.ride_ids if rider else ()) if each != command.ride_id], []
-    if isinstance(command, AddRide):
-        answers.append(RiderAnswer(command.ride_id, has_room := len(rides) < command.most))
-        rides += [command.ride_id] * has_room
-    return Rider(rides) if rides else None, answers
+class RiderMachine(Machine[Rider, RiderCommand]):
+    codec = RIDER
+
+    def step(self, state: Rider | None, command: RiderCommand, scope: Scope) -> Rider | None:
+        rides = [each for each in (state.ride_ids if state else ()) if each != command.ride_id]
+        if isinstance(command, AddRide):
+            has_room = len(rides) < command.most
+            scope.commands.append(RiderAnswer(command.ride_id, has_room))
+            if has_room:
+                rides.append(command.ride_id)
+        return Rider(rides) if rides else None

@@ -1,11 +1,14 @@
 """The dispatcher: commands go in, and a transaction comes out for its runner to commit."""
 
 from collections import Counter, deque
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import NamedTuple, Protocol
 
+from processors import migration
 from processors.dispatcher.batch import Batch, Change, timeout_record
+from processors.dispatcher.machine import Store
 from processors.published import Published
+from processors.schema.commands import command_record
 from processors.schema.records import Incoming, Outgoing
 
 _TIMERS_PER_TICK = 1000
@@ -13,10 +16,8 @@ _WRITTEN_PER_BYTE_READ = 4
 """Usual commands write no more than this."""
 
 
-class RideStore(Protocol):
-    """The committed rides and holds. The runner writes a transaction's changes to it after the commit."""
-
-    def lookup(self, topic: str, partition: int, key: bytes) -> bytes | None: ...
+class RideStore(Store, Protocol):
+    """The runner writes a transaction's changes to it after the commit."""
 
     def take_due(self, partition: int, now_ms: int, most: int) -> list[tuple[bytes, int]]:
         """The keys and times of rides and zones whose timers have fired. Each is given once."""
@@ -33,11 +34,6 @@ class Transaction(NamedTuple):
     weight_bytes: int
 
 
-def _size_of(batch: Batch) -> int:
-    """A full zone may weigh more than the limit. Counted, it would leave each transaction one command."""
-    return max(batch.weight_bytes - batch.heaviest_bytes, batch.written_bytes // _WRITTEN_PER_BYTE_READ)
-
-
 class DispatcherStage:
     def __init__(self, published: Published, store: RideStore) -> None:
         self._published = published
@@ -47,25 +43,37 @@ class DispatcherStage:
         self, commands: deque[Incoming], owned: Collection[int], most_bytes: float, now_ms: int
     ) -> Transaction:
         """Takes as many off the queue as fit. Changes no state, so dropping the transaction undoes it."""
-        batch = Batch(self._published, now_ms, self._store.lookup, owned)
-        next_offsets = {}
-        while commands and _size_of(batch) < most_bytes:
-            batch.handle(command := commands.popleft(), now_ms)
+        batch, next_offsets = Batch(self._published, now_ms, self._store, owned), {}
+        while commands and _weight_of(batch) < most_bytes:
+            batch.handle(command := commands.popleft())
             next_offsets[command.partition] = command.offset + 1
-        effects = batch.effects
+        scope, changes = batch.scope, [*batch.changes()]
         return Transaction(
-            effects.records,
-            batch.changes(),
-            next_offsets,
-            effects.searches,
-            effects.counts,
-            _size_of(batch),
+            scope.records, changes, next_offsets, scope.searches, scope.counts, _weight_of(batch)
         )
+
+    def migrate(self, stored: Iterator[Change], most_bytes: float) -> Transaction:
+        """Takes records off `stored` until it has rewritten so many bytes. At the end it gives no changes."""
+        transaction, weight_bytes = Transaction([], [], {}, [], Counter(), 0), 0
+        for topic, partition, key, value, _ in stored:
+            if value and migration.is_old(value):
+                records, commands = migration.migrate(topic, key, value, self._published.policy)
+                transaction.changes.extend(Change.read(topic, partition, *each) for each in records.items())
+                transaction.records.extend(map(command_record, commands))
+                transaction.counts["migrated_records"] += 1
+                if (weight_bytes := weight_bytes + len(value)) >= most_bytes:
+                    break
+        return transaction._replace(weight_bytes=weight_bytes)
 
     def tick(self, owned: Collection[int], now_ms: int) -> list[Outgoing]:
         """A `Timeout` for rides and zones that are due."""
         return [
-            timeout_record(partition, ride_id, due_at)
+            timeout_record(partition, key, due_at)
             for partition in owned
-            for ride_id, due_at in self._store.take_due(partition, now_ms, _TIMERS_PER_TICK // len(owned) + 1)
+            for key, due_at in self._store.take_due(partition, now_ms, _TIMERS_PER_TICK // len(owned) + 1)
         ]
+
+
+def _weight_of(batch: Batch) -> int:
+    """A full zone may weigh more than the limit. Counted, it would leave each transaction one command."""
+    return max(batch.read_bytes - batch.heaviest_bytes, batch.written_bytes // _WRITTEN_PER_BYTE_READ)

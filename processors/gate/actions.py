@@ -1,7 +1,8 @@
 """Passes each action to its ride, and each suspension to its driver, with who sent it."""
 
 from processors.kernel import received_ms
-from processors.schema.commands import Action, Receipt, SetSuspension, Suspension, command_record
+from processors.schema.commands import Action, Receipt, SetSuspension, command_record
+from processors.schema.drivers import Suspension
 from processors.schema.events import Role
 from processors.schema.inputs import RawAction, check_pickup_at, is_suspension, read_action, read_suspension
 from processors.schema.records import Incoming, InvalidRecordError, Outgoing

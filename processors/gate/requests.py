@@ -7,9 +7,10 @@ import orjson
 from partitioners.cells import point_to_cell
 from processors.kernel import received_ms
 from processors.published import Published
-from processors.schema.commands import REQUEST, Open, Request, command_record
+from processors.schema.commands import Open, command_record
 from processors.schema.inputs import DEFAULT_PRODUCT, RawRequest, check_pickup_at, read_request
 from processors.schema.records import SHED_HEADER, Incoming, Outgoing
+from processors.schema.requests import REQUEST, Request
 from processors.schema.topics import ENRICHED_REQUESTS
 
 # Part of the stored format: with another namespace, a repeat across an upgrade would be a second ride.

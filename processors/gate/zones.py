@@ -74,9 +74,9 @@ class ZoneReporter:
             name, has_queue, _ = self._zones[number]
             machine = name if has_queue else f"{name}#{crc32(driver_id.encode()) % _MACHINES_WITHOUT_A_QUEUE}"
             by_machine[number, machine].append(Sighting(driver_id, *fields, Raw(ping)))
-        after_gap = 0 <= now_ms - self._gap_until < _GAP_TOLD_FOR_MS
+        gap_until = self._gap_until if 0 <= now_ms - self._gap_until < _GAP_TOLD_FOR_MS else 0
         return [
-            command_record(Sightings(machine, some, self._zones[number][2], after_gap, self._gap_until))
+            command_record(Sightings(machine, some, self._zones[number][2], gap_until))
             for (number, machine), seen in by_machine.items()
             for some in _in_parts(seen)
         ]

@@ -9,7 +9,7 @@ until it is empty again, while enough are let in to keep the dispatcher busy.
 from collections import OrderedDict
 from typing import NamedTuple
 
-from processors.schema.commands import Search
+from processors.schema.searches import Search
 
 
 class Limits(NamedTuple):
@@ -44,7 +44,7 @@ class Admission:
     def admit(self, search: Search, partition: int, now_ms: int) -> bool:
         """False if it is shed. A ride that has had an answer before, or is booked, is never shed."""
         ride_id = search.request.ride_id
-        if search.priced or search.request.pickup_at is not None:
+        if search.is_priced or search.request.pickup_at is not None:
             self._repeats[ride_id] = Queued(search, partition, now_ms)
         elif ride_id not in self._requests:
             if self._is_full(now_ms):

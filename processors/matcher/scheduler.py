@@ -8,8 +8,8 @@ from processors.matcher.roads import RoadRouter, RoadTimes
 from processors.matcher.searcher import Searcher
 from processors.matcher.shortlist import Shortlist, road_seconds
 from processors.rules import Rules
-from processors.schema.commands import Search
 from processors.schema.records import Outgoing
+from processors.schema.searches import Search, SoonerSearch
 
 
 @dataclass(slots=True, eq=False)
@@ -181,7 +181,7 @@ class SearchScheduler:
                 (found for found in shortlist.found if found.driver_id not in taken), key=shortlist.cost_s
             )
             shortlist.keep(own + spare)
-            if has_more and not (shortlist.found or shortlist.search.has_driver):
+            if has_more and not (shortlist.found or isinstance(shortlist.search, SoonerSearch)):
                 # In a crowd all have the same nearest drivers. With those reserved, a search finds the next.
                 self._add(again, shortlist.search)
             else:

@@ -7,8 +7,8 @@ from processors.matcher.scheduler import SearchScheduler
 from processors.matcher.searcher import Searcher
 from processors.policy.policy import Locality
 from processors.published import Published
-from processors.schema.commands import Search
 from processors.schema.records import Outgoing
+from processors.schema.searches import Search
 
 
 class Schedulers:

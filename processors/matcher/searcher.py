@@ -12,10 +12,12 @@ from processors.matcher.waitlist import Waitlist
 from processors.pricing.surge import Surge
 from processors.published import Published
 from processors.rules import Rules, to_ms
-from processors.schema.commands import Hold, Search, command_record
+from processors.schema.commands import command_record
+from processors.schema.drivers import Driver
 from processors.schema.events import SearchCounts
 from processors.schema.inquiries import Wishes
 from processors.schema.records import Outgoing
+from processors.schema.searches import Search, SoonerSearch
 
 
 class Searcher:
@@ -29,11 +31,11 @@ class Searcher:
         self.waitlist = Waitlist(rules, self.index)
         self.surge = Surge(published, self.index)
 
-    def take_hold(self, hold: Hold) -> list[Outgoing]:
-        reports = self.holds.take(hold)
-        self.reservations.drop_driver(hold.driver_id)
-        for ride_id in hold.ride_ids:
-            self.reservations.drop_ride(ride_id)
+    def take_driver(self, driver: Driver) -> list[Outgoing]:
+        reports = self.holds.take(driver)
+        self.reservations.drop_driver(driver.driver_id)
+        for booking in driver.bookings:
+            self.reservations.drop_ride(booking.ride_id)
         return reports
 
     def answer(self, search: Search, now_ms: int) -> Outgoing:
@@ -45,6 +47,7 @@ class Searcher:
         request, reservations, rules = search.request, self.reservations, self._rules_of(search)
         fresh_since_ms = now_ms - to_ms(rules.driver_ttl_s)
         excluded = search.excluded + (request.excluded_driver_ids or [])
+        current_driver_id = search.current_driver_id if isinstance(search, SoonerSearch) else None
         reservations.expire(now_ms)
         reservations.drop_ride(request.ride_id)
         self.waitlist.remove(request.ride_id)
@@ -57,25 +60,25 @@ class Searcher:
             excluded or None,
             reservations.ride_of,
             request.needs,
-            chains=rules.chain_within_s > 0 and search.has_driver is None,
+            chains=rules.chain_within_s > 0 and current_driver_id is None,
         )
-        surge = 1.0 if search.priced else self.surge.of_ride(request, now_ms)
+        surge = 1.0 if search.is_priced else self.surge.of_ride(request, now_ms)
         counts = SearchCounts(len(found), *passed_over)
         # A claim on a driver who is reserved is nearly always refused, so in a shortage it would only repeat.
         has_hope = found and (rules.batch_window_ms or found[0].driver_id not in reservations.ride_of)
         # Until its last driver's release is read, the ride's counts are wrong, and it should ask again.
         standing = not (
-            has_hope or search.has_driver or self.holds.has_driver(request.ride_id)
+            has_hope or current_driver_id or self.holds.has_driver(request.ride_id)
         ) and self.waitlist.add(search, rules, excluded, now_ms)
         shortlist = Shortlist(search, [] if standing else found, counts, surge, rules.seconds_per_m, standing)
-        if search.has_driver and found:
-            hold = self.holds.of(search.has_driver)
-            dropoff = hold.trip_end.dropoff if hold and hold.trip_end else None
+        if current_driver_id and found:
+            current = self.holds.of(current_driver_id)
+            dropoff = end.dropoff if current and (end := current.bookings[0].trip_end) else None
             # A silent phone's last place serves, since the ride adds the lateness to it.
-            shortlist.own = self.index.way_of(search.has_driver, dropoff, request.pickup)
+            shortlist.own = self.index.way_of(current_driver_id, dropoff, request.pickup)
         if rules.chain_within_s:
             on_trips = (self.holds.of(each.driver_id) for each in shortlist.routed if each.left_m is not None)
-            shortlist.trips = {hold.driver_id: hold for hold in on_trips if hold}
+            shortlist.trips = {driver.driver_id: driver for driver in on_trips if driver}
         return shortlist
 
     def _rules_of(self, search: Search) -> Rules:

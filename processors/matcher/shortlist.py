@@ -5,8 +5,10 @@ from dataclasses import dataclass, field
 from processors.kernel import Found
 from processors.matcher.roads import RoadQuery
 from processors.pricing.tariffs import Leg
-from processors.schema.commands import Alternative, Candidate, Hold, PriorTrip, Proposal, Search
+from processors.schema.commands import Alternative, Candidate, Proposal, TripAhead
+from processors.schema.drivers import Driver
 from processors.schema.events import SearchCounts
+from processors.schema.searches import Search, SoonerSearch
 
 MAX_PROPOSED = 3
 """A proposal names so many of the drivers found. The first is nearly always free, and a ride can ask anew."""
@@ -36,7 +38,7 @@ class Shortlist:
     trip: Leg | None = None
     own: Found | None = None
     """The driver that the ride has already."""
-    trips: dict[str, Hold] = field(default_factory=dict)
+    trips: dict[str, Driver] = field(default_factory=dict)
     """By driver, of those who must end one first."""
 
     @property
@@ -46,7 +48,7 @@ class Shortlist:
     def query(self, now_ms: int) -> RoadQuery | None:
         request = self.search.request
         origins = [each.origin for each in self.routed]
-        dropoff = None if self.search.priced else request.dropoff
+        dropoff = None if self.search.is_priced else request.dropoff
         return RoadQuery(request.pickup, origins, dropoff, now_ms) if origins or dropoff else None
 
     def cost_s(self, found: Found) -> float:
@@ -58,7 +60,7 @@ class Shortlist:
 
     def _left_s(self, found: Found) -> float:
         """Of the driver's trip. The router's time begins at its drop-off."""
-        end = hold.trip_end if (hold := self.trips.get(found.driver_id)) else None
+        end = driver.bookings[0].trip_end if (driver := self.trips.get(found.driver_id)) else None
         pace = end.seconds_per_m if end and self._is_by_road(found) else self.seconds_per_m
         return (found.left_m or 0) * pace
 
@@ -69,27 +71,25 @@ class Shortlist:
 
     def proposal(self) -> Proposal:
         request, partition = self.search.request, self.search.partition
-        best = self.found[:MAX_PROPOSED]
-        candidates = [self.candidate(found) for found in best]
-        proposal = Proposal(
+        candidates = [self.candidate(found) for found in self.found[:MAX_PROPOSED]]
+        return Proposal(
             request.ride_id, request, partition, candidates, self.counts, self.surge, self.trip, self.standing
         )
-        for found in best if self.trips else ():
-            if hold := self.trips.get(found.driver_id):
-                proposal.prior_trips[found.driver_id] = PriorTrip(hold.version, round(self._left_s(found)))
-        return proposal
 
     def alternative(self) -> Alternative | None:
-        if not (self.search.has_driver and self.found):
+        if not (isinstance(self.search, SoonerSearch) and self.found):
             return None
         eta_s = round(self.cost_s(self.own)) if self.own else None
         return Alternative(
-            self.search.request.ride_id, self.search.has_driver, eta_s, self.candidate(self.found[0])
+            self.search.request.ride_id, self.search.current_driver_id, eta_s, self.candidate(self.found[0])
         )
 
     def candidate(self, found: Found) -> Candidate:
         driver_id, metres = found.driver_id, found.metres
         place = found.latitude, found.longitude, round(metres * 10) / 10
+        candidate = Candidate(driver_id, found.ping_at, *place, round(metres * self.seconds_per_m))
         if self._is_by_road(found):
-            return Candidate(driver_id, *place, round(self.cost_s(found)), found.ping_at, "road")
-        return Candidate(driver_id, *place, round(metres * self.seconds_per_m), found.ping_at)
+            candidate.eta_s, candidate.eta_source = round(self.cost_s(found)), "road"
+        if self.trips and (driver := self.trips.get(driver_id)):
+            candidate.trip_ahead = TripAhead(driver.revision, round(self._left_s(found)))
+        return candidate

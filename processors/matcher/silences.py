@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from processors.kernel import DriverIndex
 from processors.rules import Rules, to_ms
-from processors.schema.commands import DriverHeard, Hold, command_record
+from processors.schema.commands import DriverHeard, command_record
+from processors.schema.drivers import Booking
 from processors.schema.records import Outgoing
 
 _TIMES_PER_LIMIT = 3
@@ -17,7 +18,7 @@ crowd after a third of one."""
 @dataclass(slots=True)
 class _Watched:
     ride_id: str
-    version: int
+    token: int
     silence_ms: int
     counts_from: int
     """From when the ride counts the silence: the last ping that it was told of, or else about its match."""
@@ -36,16 +37,14 @@ class Silences:
         self._looked_at: dict[int, int] = {}
         self._now_ms = self._newest_ping_at = self._drivers = self._doubted_at = 0
 
-    def take(self, hold: Hold) -> None:
-        if former := self._watched.pop(hold.driver_id, None):
-            del self._by_period[self._period_ms(former)][hold.driver_id]
-        if hold.ride_id is not None and hold.watch and (silence_ms := hold.watch.silence_ms):
-            # The holds that are read at a start get the time 0, so their rides hear at once.
-            new = _Watched(hold.ride_id, hold.version, silence_ms, self._now_ms)
-            watched = former if former and former.version == hold.version else new
-            self._watched[hold.driver_id] = self._by_period[self._period_ms(watched)][hold.driver_id] = (
-                watched
-            )
+    def take(self, driver_id: str, booking: Booking | None) -> None:
+        if former := self._watched.pop(driver_id, None):
+            del self._by_period[self._period_ms(former)][driver_id]
+        if booking and booking.state != "aboard" and (silence_ms := booking.watch.silence_ms):
+            # The bookings that are read at a start get the time 0, so their rides hear at once.
+            new = _Watched(booking.ride_id, booking.token, silence_ms, self._now_ms)
+            watched = former if former and former.token == booking.token else new
+            self._watched[driver_id] = self._by_period[self._period_ms(watched)][driver_id] = watched
 
     def report(self, now_ms: int) -> list[Outgoing]:
         """Call often. A ride hears three times in its limit, so most pickups cost a handful of commands."""
@@ -60,19 +59,17 @@ class Silences:
                 is_due = abs(now_ms - watched.counts_from) >= watched.silence_ms // _TIMES_PER_LIMIT
                 if is_due and at not in (0, watched.told_of):
                     watched.counts_from = watched.told_of = at
-                    reports.append(
-                        command_record(DriverHeard(watched.ride_id, driver_id, watched.version, at))
-                    )
+                    reports.append(command_record(DriverHeard(watched.ride_id, driver_id, watched.token, at)))
         return reports
 
-    def answer(self, ride_id: str, driver_id: str, version: int, now_ms: int) -> list[Outgoing]:
+    def answer(self, ride_id: str, driver_id: str, token: int, now_ms: int) -> list[Outgoing]:
         """A roll call. It goes unanswered while pings are held up, and until each driver could ping again."""
         self._note_pings(now_ms)
         watched = self._watched.get(driver_id)
         at = self._index.last_online_at(driver_id) or (watched.heard_at if watched else 0)
         patience_ms = min(self._ttl_ms, watched.silence_ms) if watched else self._ttl_ms
         is_answer = abs(now_ms - self._doubted_at) >= patience_ms
-        return [command_record(DriverHeard(ride_id, driver_id, version, at, is_answer))]
+        return [command_record(DriverHeard(ride_id, driver_id, token, at, is_answer))]
 
     def _period_ms(self, watched: _Watched) -> int:
         return min(watched.silence_ms, self._ttl_ms) // _TIMES_PER_LIMIT

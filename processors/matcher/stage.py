@@ -18,14 +18,8 @@ from processors.published import Published
 from processors.repositioning.adviser import Adviser
 from processors.repositioning.needs import WINDOW_MS
 from processors.rules import STALE_SEARCH_MS, Rules, to_ms
-from processors.schema.commands import (
-    HOLD,
-    REQUEST,
-    SEARCH,
-    Proposal,
-    Search,
-    command_record,
-)
+from processors.schema.commands import Proposal, command_record
+from processors.schema.drivers import DRIVER
 from processors.schema.events import SearchCounts
 from processors.schema.records import (
     SHED_HEADER,
@@ -35,6 +29,8 @@ from processors.schema.records import (
     dead_letter,
     is_halo_copy,
 )
+from processors.schema.requests import REQUEST
+from processors.schema.searches import QUESTION, RollCall, Search
 from processors.schema.topics import (
     DRIVER_HOLDS,
     DRIVER_LOCATIONS,
@@ -43,6 +39,7 @@ from processors.schema.topics import (
     RIDE_SEARCHES,
     SURGE_PRICES,
 )
+from processors.schema.wire import OlderFormatError
 from processors.stage import Outputs, Records
 
 ALL_REQUESTS, ALL_SEARCHES = "all requests", "all searches"
@@ -91,7 +88,7 @@ class MatcherStage:
         self.has_more = False
         """Whether the last tick left work that the next could do at once."""
         self._takers: dict[str, Callable[[Incoming, int], list[Outgoing]]] = {
-            DRIVER_HOLDS: lambda record, _: self.searcher.take_hold(HOLD.decode(record.value)),
+            DRIVER_HOLDS: lambda record, _: self.searcher.take_driver(DRIVER.decode(record.value)),
             ENRICHED_REQUESTS: self._take_request,
             RIDE_SEARCHES: self._take_repeat,
         }
@@ -151,6 +148,9 @@ class MatcherStage:
             for record in records:
                 try:
                     outputs += take_record(record, now_ms)
+                except OlderFormatError:
+                    # The dispatcher writes each driver anew, and rides ask again.
+                    continue
                 except InvalidRecordError as error:
                     outputs.append(self._reject(record, str(error)))
         return outputs
@@ -204,13 +204,15 @@ class MatcherStage:
         return self._admit(Search(request, record.partition, []), record, now_ms)
 
     def _take_repeat(self, record: Incoming, now_ms: int) -> list[Outgoing]:
-        search = SEARCH.decode(record.value)
-        if search.roll_call:
-            return self.searcher.holds.silences.answer(search.request.ride_id, *search.roll_call, now_ms)
+        search = QUESTION.decode(record.value)
+        if isinstance(search, RollCall):
+            return self.searcher.holds.silences.answer(
+                search.request.ride_id, search.driver_id, search.token, now_ms
+            )
         # This may come before the copy that all matchers read, and the next search must not miss it.
         if searched := read_searched(record.value):
             self.searcher.surge.take_search(searched, record.time_ms)
-        if not search.withdrawn:
+        if isinstance(search, Search):
             return self._admit(search, record, now_ms)
         self._admission.withdraw(search.request.ride_id)
         self.scheduler.withdraw(search.request.ride_id)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from processors.kernel import DriverIndex
 from processors.rules import STALE_SEARCH_MS, Rules, is_ahead
-from processors.schema.commands import LONGEST_RENEWAL_MS, Search
+from processors.schema.searches import LONGEST_RENEWAL_MS, Search
 
 LEASE_MS = LONGEST_RENEWAL_MS + STALE_SEARCH_MS
 """A search that is not renewed for this long is dropped: its ride has ended, and the withdrawal was lost."""

@@ -9,7 +9,9 @@ from processors.schema.fields import Identifier, Latitude, Longitude, Maybe, Met
 from processors.schema.inputs import LATITUDES, LONGITUDES, check_size, named, position_problem, reader
 from processors.schema.records import InvalidRecordError, Outgoing
 from processors.schema.topics import PLACES
-from processors.schema.wire import FORMAT_VERSION, refuse_newer
+from processors.schema.wire import refuse_newer
+
+_FORMAT = 1
 
 
 class Place(TypedDict):
@@ -43,14 +45,14 @@ def read_new_place(value: bytes) -> Place:
 
 
 def read_stored_place(value: bytes) -> Place:
-    if not value.startswith(b'{"v":%d,' % FORMAT_VERSION):
-        refuse_newer(value)
+    if not value.startswith(b'{"v":%d,' % _FORMAT):
+        refuse_newer(value, _FORMAT)
     return read_place(value)
 
 
 def place_record(place: Place) -> Outgoing:
     """Raises `InvalidRecordError` for one that could not be read back."""
-    value = orjson.dumps({"v": FORMAT_VERSION, **place})
+    value = orjson.dumps({"v": _FORMAT, **place})
     check_size(value)
     return Outgoing(PLACES, place["placeId"].encode(), value)
 

@@ -1,11 +1,12 @@
 """The settings that a city may have its own of."""
 
+from dataclasses import asdict
 from itertools import pairwise
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, field_serializer, field_validator
 
-from processors.pricing.tariffs import PriceList
+from processors.pricing.tariffs import Tariff
 from processors.schema.fields import ANY_CASE, Product
 
 YEAR_S = 366 * 86_400
@@ -65,7 +66,7 @@ class LocalRules(RideRules):
     surge_min_demand: int = Field(default=5, ge=0, le=100_000)
     surge_window_s: float = Field(default=120, gt=0, le=3600)
     quote_ttl_s: float = Field(default=120, gt=0, le=86_400)
-    tariffs: dict[Product, PriceList] = {"default": PriceList("USD", 250, 150, 35, 700)}
+    tariffs: dict[Product, Tariff] = {"default": Tariff("USD", 250, 150, 35, 700)}
 
     @field_validator("surge_steps")
     @classmethod
@@ -75,13 +76,13 @@ class LocalRules(RideRules):
         return steps
 
     @field_serializer("tariffs")
-    def _without_zeros(self, tariffs: dict[str, PriceList]) -> dict[str, dict[str, str | int | float]]:
+    def _without_zeros(self, tariffs: dict[str, Tariff]) -> dict[str, dict[str, str | int | float]]:
         return {
-            product: {name: value for name, value in prices._asdict().items() if value}
+            product: {name: value for name, value in asdict(prices).items() if value}
             for product, prices in tariffs.items()
         }
 
-    def prices_of(self, product: str) -> PriceList | None:
+    def tariff_of(self, product: str) -> Tariff | None:
         return self.tariffs.get(product) or self.tariffs.get("default")
 
     @property

@@ -89,9 +89,9 @@ class Policy:
         name, zone = self._zones[number]
         return locality._replace(zone=name, zone_policy=zone.policy, surcharge_cents=zone.surcharge_cents)
 
-    def under(self, terms: Terms | None) -> Rules:
-        """The rules of a ride that has stored these. One of the first release has stored none."""
-        return self.rules if terms is None else self._under(*terms.items())
+    def under(self, terms: Terms) -> Rules:
+        """The rules of a ride that has stored these."""
+        return self._under(*terms.items())
 
     def every(self, name: str) -> set[Any]:
         """A rule's values, in all cities and outside them."""

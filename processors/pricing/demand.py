@@ -15,7 +15,7 @@ from partitioners.cells import (
     cell_to_resolution,
     is_cell,
 )
-from processors.schema.commands import Request
+from processors.schema.requests import Request
 
 MAX_REQUESTS = 500_000
 """Of those that count, and again of those that have been struck out."""
@@ -49,10 +49,9 @@ class Asked(Struct, rename="camel"):
 class Searched(Struct, rename="camel"):
     """As much of a value of `ride-searches` as counts for demand."""
 
+    type: str
     request: Asked
-    withdrawn: bool = False
     is_no_demand: bool = False
-    has_driver: str | None = None
 
 
 _decode_request = json.Decoder(Asked).decode

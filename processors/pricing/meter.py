@@ -4,6 +4,9 @@ from collections.abc import Iterable
 from itertools import groupby
 from typing import NamedTuple
 
+from msgspec import Struct
+from msgspec.structs import replace
+
 from processors.schema.fields import Status
 
 MAX_MARKS = 24
@@ -12,7 +15,7 @@ _LATEST_RESEND_MS = 30_000
 """From a clock that is still fast, an earlier time within this is taken for a buffer."""
 
 
-class StatusMark(NamedTuple):
+class StatusMark(Struct, rename="camel", gc=False, frozen=True, order=True, omit_defaults=True):
     """The status in one ping."""
 
     ping_at: int
@@ -51,14 +54,17 @@ def condensed(marks: Iterable[StatusMark]) -> list[StatusMark]:
 
 def with_mark(marks: list[StatusMark], new: StatusMark, is_late: bool = False) -> list[StatusMark]:
     """A late mark is from a buffer, so its time is not that of its arrival."""
-    if any((mark.by_phone, mark.sequence, mark.status) == (new.by_phone, *new[1:3]) for mark in marks):
+    if any(
+        (mark.by_phone, mark.sequence, mark.status) == (new.by_phone, new.sequence, new.status)
+        for mark in marks
+    ):
         return marks
     ahead = [mark for mark in marks if mark.by_phone > new.by_phone]
     # A stage that restarts reports older pings again, so the new mark may be the one from before.
     is_from_before = not is_late and any(_clock_went_back(new, mark) for mark in marks)
     if is_from_before or (ahead and all(_clock_went_back(mark, new) for mark in ahead)):
         # Only the times of arrival can be compared.
-        *marks, new = (each._replace(clock_offset_ms=min(each.clock_offset_ms, 0)) for each in (*marks, new))
+        *marks, new = (replace(each, clock_offset_ms=min(each.clock_offset_ms, 0)) for each in (*marks, new))
     return condensed([*marks, new])
 
 

@@ -5,9 +5,10 @@ from base64 import urlsafe_b64decode, urlsafe_b64encode
 from itertools import product
 from typing import NamedTuple
 
-from msgspec import msgpack
+from msgspec import convert, msgpack
 
 from partitioners.cells import Point
+from processors.migration.quotes import read_quote_terms
 from processors.pricing.fares import Quote
 
 _SIGNATURE_BYTES = 16
@@ -38,7 +39,7 @@ class _Terms(NamedTuple):
 
 
 def sign(key: bytes, subject: Subject, quote: Quote, expires_at: int) -> str:
-    return _signed(key, subject, msgpack.encode(_Terms(1, expires_at, quote)))
+    return _signed(key, subject, msgpack.encode(_Terms(2, expires_at, quote)))
 
 
 def redeem(key: bytes, subject: Subject, quote_id: str, at_ms: int) -> Redeemed | None:
@@ -50,7 +51,7 @@ def redeem(key: bytes, subject: Subject, quote_id: str, at_ms: int) -> Redeemed 
     for rider_id, pickup_at in product((subject.rider_id, None), (subject.pickup_at, None)):
         signed_for = subject._replace(rider_id=rider_id, pickup_at=pickup_at)
         if hmac.compare_digest(_signed(key, signed_for, payload), quote_id):
-            terms = msgpack.decode(payload, type=_Terms)
+            terms = convert(read_quote_terms(msgpack.decode(payload)), _Terms)
             return Redeemed(terms.quote, signed_for) if at_ms <= terms.expires_at else None
     return None
 

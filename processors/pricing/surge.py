@@ -22,9 +22,9 @@ from processors.pricing.demand import Asked, Demand, Searched
 from processors.pricing.supply import Supply
 from processors.published import Published
 from processors.rules import to_ms
-from processors.schema.commands import Request
 from processors.schema.events import SURGE_PRICE, SurgePrice
 from processors.schema.records import Outgoing
+from processors.schema.requests import Request
 from processors.schema.topics import SURGE_PRICES
 
 REVIEW_MS = 2000
@@ -53,7 +53,7 @@ class Surge:
         """A pre-booking is demand from when it searches."""
         if search.is_no_demand:
             self.demand.strike_out(search.request, sent_at)
-        elif search.request.pickup_at is not None and not (search.withdrawn or search.has_driver):
+        elif search.request.pickup_at is not None and search.type == "search":
             self._count(search.request, sent_at)
 
     def take_price(self, value: bytes | None) -> None:

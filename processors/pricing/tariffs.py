@@ -1,9 +1,10 @@
 """Tariffs, and the fare that one gives. Money is whole cents."""
 
+from dataclasses import dataclass
 from decimal import ROUND_HALF_UP, Decimal
-from typing import Annotated, NamedTuple
+from typing import Annotated
 
-from pydantic import Field, StringConstraints
+from pydantic import ConfigDict, Field, StringConstraints
 
 from partitioners.cells import Point, distance_m
 
@@ -13,31 +14,11 @@ Cents = Annotated[int, Field(ge=0, le=10**8)]
 _Seconds = Annotated[float, Field(ge=0, le=86_400)]
 
 
-class Tariff(NamedTuple):
-    """Stored on rides by position, so an older release cannot read one with more fields."""
+@dataclass(frozen=True, slots=True)
+class Tariff:
+    """One of the setting `tariffs`. No surge applies to its fees."""
 
-    currency: str
-    base_cents: int = 0
-    per_km_cents: int = 0
-    per_minute_cents: int = 0
-    minimum_cents: int = 0
-
-
-class Extras(NamedTuple):
-    """What a ride may be charged beside its tariff. No surge applies to these. Stored by position too."""
-
-    cancellation_fee_cents: int = 0
-    free_cancel_s: float = 0
-    waiting_per_minute_cents: int = 0
-    free_waiting_s: float = 0
-    surcharge_cents: int = 0
-
-
-NO_EXTRAS = Extras()
-
-
-class PriceList(NamedTuple):
-    """One of the setting `tariffs`."""
+    __pydantic_config__ = ConfigDict(extra="forbid")
 
     currency: Annotated[
         str, StringConstraints(strip_whitespace=True, to_upper=True, pattern=r"^[A-Za-z]{3}$")
@@ -50,13 +31,6 @@ class PriceList(NamedTuple):
     free_cancel_s: _Seconds = 0
     waiting_per_minute_cents: Cents = 0
     free_waiting_s: _Seconds = 0
-
-    @property
-    def tariff(self) -> Tariff:
-        return Tariff(*self[:5])
-
-    def extras(self, surcharge_cents: int) -> Extras:
-        return Extras(*self[5:], surcharge_cents)
 
 
 Leg = tuple[int, int]

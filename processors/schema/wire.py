@@ -5,14 +5,13 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic, Literal, TypeVar
 
 import msgspec
-import orjson
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 from pydantic.alias_generators import to_camel
 
 from processors.schema.records import InvalidRecordError
 
-FORMAT_VERSION = 1
-"""The `v` of every value on an internal topic. A new field with a default needs no new version."""
+FORMAT_VERSION = 2
+"""The `v` of the dispatcher's records. A new field with a default needs no new version."""
 
 _REFUSAL = "not a record of this topic: "
 _Value = TypeVar("_Value")
@@ -22,6 +21,10 @@ class NewerFormatError(Exception):
     """A later release wrote the record. Skipping it could lose a ride, so the stage must stop."""
 
 
+class OlderFormatError(InvalidRecordError):
+    """An earlier release wrote the record. `processors.migration` reads those that still matter."""
+
+
 class Part(msgspec.Struct, rename="camel", gc=False):
     """Base of the values that the stages exchange, and of their parts."""
 
@@ -29,7 +32,7 @@ class Part(msgspec.Struct, rename="camel", gc=False):
 class Record(Part, kw_only=True):
     """A whole value of an internal topic."""
 
-    v: Literal[1] = 1
+    v: Literal[2] = 2
 
 
 class RecordCodec(Generic[_Value]):
@@ -48,7 +51,9 @@ class RecordCodec(Generic[_Value]):
                 cause = cause or str(error)
             else:
                 return value
-        refuse_newer(data or b"")
+        refuse_newer(data or b"", FORMAT_VERSION)
+        if format_of(data or b"") == 1:
+            raise OlderFormatError(f"{_REFUSAL}it is of format 1")
         raise InvalidRecordError(f"{_REFUSAL}{cause}")
 
 
@@ -61,6 +66,8 @@ class CamelCase:
 
 @dataclass(slots=True)
 class Versioned(CamelCase):
+    """Base of the values that are still of format 1, such as the policy and the shard map."""
+
     v: Literal[1] = field(default=1, kw_only=True)
 
 
@@ -80,7 +87,7 @@ class Codec(Generic[_Value]):
         try:
             value: _Value = self._validate(data or b"")
         except ValidationError as error:
-            refuse_newer(data or b"")
+            refuse_newer(data or b"", 1)
             problem = error.errors()[0]
             where = ".".join(map(str, problem["loc"])) or "value"
             cause = problem["msg"].removeprefix("Value error, ")
@@ -88,12 +95,22 @@ class Codec(Generic[_Value]):
         return value
 
 
-def refuse_newer(data: bytes) -> None:
+class _Marked(msgspec.Struct):
+    v: int
+
+
+_decode_mark = msgspec.json.Decoder(_Marked).decode
+
+
+def format_of(data: bytes) -> int | None:
     try:
-        version = orjson.loads(data)["v"]
-    except (ValueError, LookupError, TypeError):
-        return
-    if isinstance(version, int) and version > FORMAT_VERSION:
+        return _decode_mark(data).v
+    except (msgspec.DecodeError, ValueError, RecursionError):
+        return None
+
+
+def refuse_newer(data: bytes, newest: int) -> None:
+    if (version := format_of(data) or 0) > newest:
         raise NewerFormatError(
-            f"found a record of format {version}, and this release reads format {FORMAT_VERSION}: upgrade it"
+            f"found a record of format {version}, and this release reads format {newest}: upgrade it"
         ) from None

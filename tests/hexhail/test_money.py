@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from hexhail.readmodels.rides import RideReadModel
-from processors.pricing.tariffs import PriceList
+from processors.pricing.tariffs import Tariff
 from processors.schema.events import RIDE_EVENT
 from processors.schema.fields import LAST_MS
 from processors.schema.topics import RIDE_EVENTS
@@ -15,8 +15,8 @@ from tests.processors.dispatcher.bench import Bench
 
 DRIVERS = ["d1", "d2", "d3"]
 TARIFFS = {
-    "default": PriceList("EUR", 289, 150, 35, cancellation_fee_cents=450, waiting_per_minute_cents=40),
-    "xl": PriceList("CZK", 4000, 2873, 600, cancellation_fee_cents=9900),
+    "default": Tariff("EUR", 289, 150, 35, cancellation_fee_cents=450, waiting_per_minute_cents=40),
+    "xl": Tariff("CZK", 4000, 2873, 600, cancellation_fee_cents=9900),
 }
 AMOUNTS = ("fareCents", "tipCents", "tollsCents")
 

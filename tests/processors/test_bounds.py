@@ -13,15 +13,15 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_typ
 import pytest
 from msgspec import Raw, json
 from msgspec.structs import fields, replace
+from processors.dispatcher.chaining import MAX_EARLY_ACTIONS
+from processors.dispatcher.pending import MAX_KEPT_CANCELS
+from processors.dispatcher.zones.state import MAX_BYTES, VISITOR_BYTES, Visitor, ZoneState
 
 from harness.territory import box
-from processors.dispatcher.chaining import MAX_EARLY_ACTIONS
 from processors.dispatcher.driver import MAX_QUEUES
-from processors.dispatcher.pending import MAX_KEPT_CANCELS
 from processors.dispatcher.ride import MAX_DRIVERS_TRIED, MAX_REMEMBERED_ACTIONS, PendingActions, Ride
 from processors.dispatcher.rider import Rider
 from processors.dispatcher.stage import DispatcherStage
-from processors.dispatcher.zones.state import MAX_BYTES, VISITOR_BYTES, Visitor, ZoneState
 from processors.gate.zones import BYTES_PER_COMMAND, SIGHTINGS_PER_COMMAND
 from processors.matcher.shortlist import MAX_PROPOSED
 from processors.policy.local_rules import RideRules

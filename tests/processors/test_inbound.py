@@ -11,8 +11,8 @@ from processors.gate.requests import route_request
 from processors.gate.stage import GateStage
 from processors.published import Published
 from processors.rules import Rules
-from processors.schema.commands import REQUEST
 from processors.schema.records import Incoming, InvalidRecordError
+from processors.schema.requests import REQUEST
 from processors.schema.topics import DEAD_LETTERS, DRIVER_EVENTS, ENRICHED_REQUESTS
 from processors.stage import one_by_one
 from tests.processors.batches import batch_of

@@ -6,7 +6,7 @@ from itertools import product
 
 import pytest
 
-from processors.schema.commands import TripEnd
+from processors.schema.drivers import TripEnd
 from processors.shards import NO_MAP, next_switch, switch_record
 from tests.partitioners import globe
 from tests.processors.matcher.matching import Matching

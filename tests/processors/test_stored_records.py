@@ -4,10 +4,10 @@ from pathlib import Path
 
 import orjson
 import pytest
+from processors.dispatcher.zones.state import ZONE
 
 from processors.dispatcher.ride import RIDE
 from processors.dispatcher.rider import RIDER
-from processors.dispatcher.zones.state import ZONE
 from processors.pricing.quote_ids import Subject, redeem
 from processors.published import POLICY_KEY, Published
 from processors.rules import Rules

@@ -4,7 +4,8 @@ import pytest
 
 from partitioners.cells import point_at
 from processors.dispatcher.driver import step_driver
-from processors.schema.commands import Hold, SetSuspension, Suspension
+from processors.schema.commands import Hold, SetSuspension
+from processors.schema.drivers import Suspension
 from tests.processors.company import HERE, Company
 from tests.processors.test_zones import airport, both_modes, served, told
 

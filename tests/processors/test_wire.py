@@ -8,7 +8,6 @@ from processors.pricing.tariffs import Tariff
 from processors.schema.commands import (
     COMMAND,
     HOLD,
-    REQUEST,
     SEARCH,
     Action,
     Candidate,
@@ -22,14 +21,14 @@ from processors.schema.commands import (
     Receipt,
     Refusal,
     Release,
-    Request,
-    Search,
     Timeout,
     command_record,
 )
 from processors.schema.events import SearchCounts
 from processors.schema.inquiries import INQUIRY, REPLY, Inquiry, Reply
 from processors.schema.records import InvalidRecordError
+from processors.schema.requests import REQUEST, Request
+from processors.schema.searches import Search
 from processors.schema.wire import NewerFormatError
 
 REQUEST_JSON = (

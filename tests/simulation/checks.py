@@ -4,9 +4,9 @@ import math
 from collections import Counter, defaultdict
 
 import orjson
+from processors.dispatcher.pending import MAX_KEPT_CANCELS
 
 from hexhail.tools.audit.judge import Judge, Limits
-from processors.dispatcher.pending import MAX_KEPT_CANCELS
 from processors.dispatcher.ride import RIDE, Ride, implied_state
 from processors.rules import to_ms
 from processors.schema.commands import RIDER_KEY, ZONE_KEY

@@ -1,7 +1,7 @@
 """Takes topics from the in-memory cluster, and repairs it."""
 
 from hexhail.tools.inputs import commands_of
-from processors.dispatcher.repairing import plan_repair
+from processors.dispatcher.repair.plan import plan_repair
 from processors.schema.topics import DISPATCH_COMMANDS
 
 

@@ -7,8 +7,8 @@ from collections import Counter
 from functools import cache
 
 import pytest
-
 from processors.dispatcher.transitions import TRIGGERS
+
 from tests.processors.dispatcher.transitions import watching_transitions
 from tests.simulation.run import simulate
 

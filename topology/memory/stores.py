@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
 from processors.dispatcher.batch import Change
+from processors.schema.commands import ZONE_KEY
 from processors.schema.topics import RIDE_STATE
 
 
@@ -27,11 +28,17 @@ class MemoryCellStore:
 class MemoryRideStore:
     def __init__(self) -> None:
         self.values: dict[tuple[str, int, bytes], bytes] = {}
+        self._parts: defaultdict[int, set[bytes]] = defaultdict(set)
+        """The keys of zones' records, which are the only ones that are scanned."""
         self._due_at: dict[bytes, int | None] = {}
         self._timers: defaultdict[int, list[tuple[int, bytes]]] = defaultdict(list)
 
     def lookup(self, topic: str, partition: int, key: bytes) -> bytes | None:
         return self.values.get((topic, partition, key))
+
+    def scan(self, partition: int, prefix: bytes) -> dict[bytes, bytes]:
+        keys = sorted(key for key in self._parts[partition] if key.startswith(prefix))
+        return {key: self.values[RIDE_STATE, partition, key] for key in keys}
 
     def write(self, changes: Iterable[Change]) -> None:
         for topic, partition, key, value, due_at in changes:
@@ -39,6 +46,8 @@ class MemoryRideStore:
                 self.values.pop((topic, partition, key), None)
             else:
                 self.values[topic, partition, key] = value
+            if key.startswith(ZONE_KEY):
+                (self._parts[partition].discard if value is None else self._parts[partition].add)(key)
             # As in RocksDB, a timer that has fired is set again only by a new time.
             if topic == RIDE_STATE and due_at != self._due_at.get(key):
                 self._due_at[key] = due_at

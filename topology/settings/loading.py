@@ -2,6 +2,7 @@
 
 import os
 import tomllib
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -9,7 +10,7 @@ from pydantic import ValidationError
 from pydantic_settings import SettingsError
 
 from processors.policy.territories import City, Zone
-from processors.pricing.tariffs import PriceList
+from processors.pricing.tariffs import Tariff
 from topology.errors import HexhailError
 from topology.settings import Settings
 from topology.settings.environment import Environment, nearest_name, unknown_variables
@@ -59,7 +60,11 @@ def _load(kind: type[_Kind], file: Path | None, flags: dict[str, Any]) -> _Kind:
 
 def _unknown(path: tuple[int | str, ...]) -> str:
     name, key = ".".join(map(str, path)), str(path[-1])
-    tables = {"cities": City.model_fields, "zones": Zone.model_fields, "tariffs": PriceList._fields}
+    tables: dict[str, Collection[str]] = {
+        "cities": City.model_fields,
+        "zones": Zone.model_fields,
+        "tariffs": Tariff.__dataclass_fields__,
+    }
     known = tables[str(path[-3])] if len(path) > 2 else WarehouseSettings.model_fields
     if known is City.model_fields and key in WarehouseSettings.model_fields:
         return (

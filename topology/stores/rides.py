@@ -45,6 +45,8 @@ class Checkpoint(CamelCase):
     """When the partition was last known to miss nothing."""
     repaired_at: int | None = None
     """That of the register which the copy follows. None if it was made before there was a register."""
+    is_migrated: bool = False
+    """No record of an older format is left in the copy."""
 
 
 _CHECKPOINT = Codec[Checkpoint](Checkpoint)
@@ -88,12 +90,27 @@ class RocksRideStore:
         stored = self._get(_key(partition, b"r", key))
         return stored and stored[_DUE_BYTES:]
 
-    def holds(self, partition: int) -> Iterator[bytes]:
-        prefix, stored = _key(partition, b"d"), self._db.iter()
-        stored.seek(prefix)
-        while stored.valid() and stored.key().startswith(prefix):
-            yield stored.value()
+    def scan(self, partition: int, prefix: bytes) -> dict[bytes, bytes]:
+        return {key: value[_DUE_BYTES:] for key, value in self._under(partition, b"r", prefix)}
+
+    def records(self, topic: str, partition: int) -> Iterator[Change]:
+        """All of one changelog's, as they were when the first is taken."""
+        letter, skipped = (b"r", _DUE_BYTES) if topic == RIDE_STATE else (b"d", 0)
+        return (
+            Change(topic, partition, key, value[skipped:]) for key, value in self._under(partition, letter)
+        )
+
+    def _under(self, partition: int, letter: bytes, prefix: bytes = b"") -> Iterator[tuple[bytes, bytes]]:
+        start, bounded = _key(partition, letter, prefix), ReadOptions()
+        # Without a bound, it would cross all deleted keys that follow.
+        bounded.set_iterate_upper_bound(start[:-1] + bytes([start[-1] + 1]))
+        stored = self._db.iter(bounded)
+        stored.seek(start)
+        while stored.valid():
+            yield stored.key()[3:], stored.value()
             stored.next()
+        # Raises if a failed read ended the loop.
+        stored.status()
 
     def checkpoint(self, partition: int) -> Checkpoint | None:
         stored = self._get(_key(partition, b"c"))

@@ -27,12 +27,12 @@ from processors.schema.commands import (
     Hold,
     Open,
     Proposal,
-    Request,
-    Watch,
     command_record,
 )
+from processors.schema.drivers import Watch
 from processors.schema.events import SearchCounts
 from processors.schema.records import BY_KEY, Incoming
+from processors.schema.requests import Request
 from processors.schema.topics import (
     DISPATCH_COMMANDS,
     DRIVER_HOLDS,

@@ -2,8 +2,8 @@
 
 import pytest
 from msgspec.structs import replace
-
 from processors.dispatcher.pending import MAX_KEPT_CANCELS
+
 from processors.dispatcher.ride import MAX_REMEMBERED_ACTIONS
 from processors.schema.commands import Action, Claim, Grant, Hold
 from processors.schema.topics import DEAD_LETTERS, MATCHED_RIDES

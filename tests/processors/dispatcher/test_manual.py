@@ -11,7 +11,8 @@ import pytest
 
 import processors.dispatcher
 from processors.rules import Rules
-from processors.schema.commands import DriverHeard, Grant, SetSuspension, Suspension
+from processors.schema.commands import DriverHeard, Grant, SetSuspension
+from processors.schema.drivers import Suspension
 from processors.schema.events import Role
 from processors.schema.fields import Verb
 from processors.schema.topics import DRIVER_INBOX, RIDE_EVENTS

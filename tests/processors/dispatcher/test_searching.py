@@ -2,7 +2,8 @@ from itertools import pairwise
 
 import pytest
 
-from processors.schema.commands import Claim, Grant, Hold, Refusal, Search, Timeout
+from processors.schema.commands import Claim, Grant, Hold, Refusal, Timeout
+from processors.schema.searches import Search
 from processors.schema.topics import RIDE_SEARCHES
 from tests.processors.dispatcher.bench import FOLLOWED, START_MS, Bench
 

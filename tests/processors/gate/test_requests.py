@@ -7,8 +7,9 @@ from partitioners.murmur2 import key_to_partition
 from processors.gate.requests import route_request
 from processors.published import Published
 from processors.rules import Rules
-from processors.schema.commands import COMMAND, REQUEST, Open
+from processors.schema.commands import COMMAND, Open
 from processors.schema.records import BY_KEY, Incoming
+from processors.schema.requests import REQUEST
 from tests.partitioners.globe import cell_of, region_of
 
 NOW = 1_798_217_541_000

@@ -10,9 +10,11 @@ from processors.matcher.inquiries import InquiryHandler
 from processors.matcher.shortlist import MAX_PROPOSED
 from processors.matcher.sweeping import Sweeper
 from processors.rules import Rules, to_ms
-from processors.schema.commands import COMMAND, HOLD, REQUEST, Hold, Search, addressee
+from processors.schema.commands import COMMAND, HOLD, Hold, addressee
 from processors.schema.inquiries import INQUIRY, REPLY, Inquiry
 from processors.schema.records import Incoming, Outgoing
+from processors.schema.requests import REQUEST
+from processors.schema.searches import Search
 from processors.schema.topics import (
     DEAD_LETTERS,
     DISPATCH_COMMANDS,

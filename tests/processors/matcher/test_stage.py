@@ -10,8 +10,9 @@ from msgspec.structs import replace
 from processors.matcher.admission import LIMITS
 from processors.matcher.stage import MatcherStage
 from processors.matcher.waitlist import LEASE_MS
-from processors.schema.commands import REQUEST, SEARCH
+from processors.schema.commands import SEARCH
 from processors.schema.records import SHED_HEADER
+from processors.schema.requests import REQUEST
 from processors.schema.topics import (
     DEAD_LETTERS,
     DISPATCH_COMMANDS,

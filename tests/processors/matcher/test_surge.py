@@ -7,7 +7,7 @@ import pytest
 from partitioners.cells import cell_to_point, distance_m, point_at, point_to_cell
 from processors.pricing.demand import read_asked, read_searched
 from processors.pricing.surge import REVIEW_MS
-from processors.schema.commands import REQUEST
+from processors.schema.requests import REQUEST
 from tests.processors.matcher.matching import Matching
 
 

@@ -4,8 +4,11 @@ from collections.abc import Collection, Mapping
 
 from confluent_kafka import KafkaError, KafkaException
 
+from processors.migration import read_state
+from processors.policy.policy import Policy
 from processors.rules import to_ms
-from processors.schema.commands import HOLD, SetSuspension, command_record
+from processors.schema.commands import SetSuspension, command_record
+from processors.schema.drivers import DRIVER
 from processors.schema.topics import DISPATCH_COMMANDS, DRIVER_HOLDS, RIDE_EVENTS, RIDE_STATE
 from topology.clock import now_ms
 from topology.kafka.admin import Admin
@@ -22,10 +25,11 @@ CHANGELOGS = (RIDE_STATE, DRIVER_HOLDS)
 
 
 class LocalCopies:
-    def __init__(self, settings: Settings, admin: Admin, store: RocksRideStore) -> None:
+    def __init__(self, settings: Settings, admin: Admin, store: RocksRideStore, policy: Policy) -> None:
         self._settings = settings
         self._admin = admin
         self._store = store
+        self._policy = policy
 
     def checkpoints(
         self, partitions: Collection[int], ends: Mapping[TopicAndPartition, int], committed: Committed
@@ -57,7 +61,8 @@ class LocalCopies:
         ids = identities(self._admin, [*map(self._settings.topic, CHANGELOGS)])
         repaired_at = committed.repaired_at if committed.registers else None
         return {
-            each: usable.get(each) or Checkpoint(ids, dict.fromkeys(CHANGELOGS, 0), now_ms(), repaired_at)
+            each: usable.get(each)
+            or Checkpoint(ids, dict.fromkeys(CHANGELOGS, 0), now_ms(), repaired_at, True)
             for each in partitions
         }
 
@@ -96,10 +101,13 @@ class LocalCopies:
         """
         if now_ms() - copy.current_at > to_ms(self._settings.stream_retention_s):
             return
-        holds = map(HOLD.decode, self._store.holds(partition))
+        stored = self._store.records(DRIVER_HOLDS, partition)
+        current = (
+            read_state(DRIVER_HOLDS, each.key, each.value or b"", self._policy)[each.key] for each in stored
+        )
         words = [
             command_record(SetSuspension(each.driver_id, each.suspension))
-            for each in holds
+            for each in map(DRIVER.decode, current)
             if each.suspension
         ]
         if words:

@@ -6,8 +6,10 @@ from typing import NamedTuple
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
 from processors.dispatcher.batch import Change
+from processors.policy.policy import Policy
 from processors.rules import to_ms
 from processors.schema.topics import DISPATCH_COMMANDS
+from processors.schema.wire import OlderFormatError
 from topology.clock import now_ms
 from topology.kafka.admin import Admin
 from topology.kafka.messages import incoming
@@ -41,14 +43,20 @@ class Restored(NamedTuple):
 
 class Restorer:
     def __init__(
-        self, settings: Settings, status: StageStatus, admin: Admin, store: RocksRideStore, watch: TopicWatch
+        self,
+        settings: Settings,
+        status: StageStatus,
+        admin: Admin,
+        store: RocksRideStore,
+        watch: TopicWatch,
+        policy: Policy,
     ) -> None:
         self._settings = settings
         self._status = status
         self._admin = admin
         self._store = store
         self._watch = watch
-        self._copies = LocalCopies(settings, admin, store)
+        self._copies = LocalCopies(settings, admin, store, policy)
         self._names = {settings.topic(name): name for name in CHANGELOGS}
 
     def restore(self, group: Consumer, partitions: Collection[int]) -> Restored:
@@ -82,7 +90,8 @@ class Restorer:
         self._store.rearm()
         return Restored(next_offsets, checkpoints, committed.repaired_at)
 
-    def _carry_on(self) -> None:
+    def carry_on(self) -> None:
+        """Call often during long work. Raises `StoppedError`."""
         self._status.beat()
         if self._status.stopping:
             raise StoppedError
@@ -91,7 +100,7 @@ class Restorer:
         commands = [TopicPartition(self._settings.topic(DISPATCH_COMMANDS), each) for each in partitions]
         overdue_at = now_ms() + _OVERDUE_MS + to_ms(self._settings.transaction_timeout_s)
         while True:
-            self._carry_on()
+            self.carry_on()
             if now_ms() > overdue_at:
                 self._status.log.warning(
                     "still waiting for an earlier transaction to end: "
@@ -109,10 +118,22 @@ class Restorer:
 
     def _replay(self, span: Span, checkpoints: dict[int, Checkpoint]) -> None:
         for messages in scan(self._settings, "dispatcher-restore", span):
-            self._carry_on()
+            self.carry_on()
             latest = {}
             for topic, partition, offset, _, key, value, _ in map(incoming, messages):
                 latest[self._names[topic], partition, key or b""] = value
                 checkpoints[partition].offsets[self._names[topic]] = offset + 1
-            self._store.write([Change.read(*where, value) for where, value in latest.items()], checkpoints)
+            self._store.write(
+                [_to_change(*where, value, checkpoints) for where, value in latest.items()], checkpoints
+            )
             self._status.counts["restored_records"] += len(messages)
+
+
+def _to_change(
+    topic: str, partition: int, key: bytes, value: bytes | None, checkpoints: dict[int, Checkpoint]
+) -> Change:
+    try:
+        return Change.read(topic, partition, key, value)
+    except OlderFormatError:
+        checkpoints[partition].is_migrated = False
+        return Change(topic, partition, key, value)

@@ -9,7 +9,7 @@ from contextlib import closing
 
 from confluent_kafka import KafkaError, KafkaException
 
-from processors.schema.commands import HOLD, Hold
+from processors.schema.drivers import DRIVER, Driver
 from processors.schema.records import Outgoing
 from processors.schema.topics import DRIVER_HOLDS
 from topology.errors import HexhailError
@@ -53,7 +53,7 @@ def run_dispatcher(settings: Settings, status: StageStatus, watch: TopicWatch) -
         ensure_zone_topic(admin, settings, follower.policy())
         _ensure_quote_key(settings, follower)
         status.store_statistics = store.statistics
-        restorer = Restorer(settings, status, admin, store, watch)
+        restorer = Restorer(settings, status, admin, store, watch, follower.policy())
         budget = Budget(settings.transaction_timeout_s)
         while not status.stopping:
             status.beat()
@@ -101,9 +101,9 @@ def _is_fenced(error: KafkaError) -> bool:
 def _ensure_quote_key(settings: Settings, follower: PublishedFollower) -> None:
     if follower.why_no_quote_key is None:
         return
-    # The value is the hold of no driver, which every reader of the topic can take.
+    # The value is the record of no driver, which every reader of the topic can take.
     (sender := Sender(settings)).send(
-        [Outgoing(DRIVER_HOLDS, new_secret_key(), HOLD.encode(Hold("")), SECRET_PARTITION)]
+        [Outgoing(DRIVER_HOLDS, new_secret_key(), DRIVER.encode(Driver("")), SECRET_PARTITION)]
     )
     sender.flush(REQUEST_TIMEOUT_S)
     # A transaction that a dead dispatcher left open hides the record until it times out.

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
+from itertools import chain
 from typing import Any
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
@@ -14,6 +15,7 @@ from processors.dispatcher.stage import DispatcherStage
 from processors.rules import to_ms
 from processors.schema.records import Incoming, Outgoing
 from processors.schema.topics import DISPATCH_COMMANDS
+from processors.schema.wire import FORMAT_VERSION
 from topology.clock import Every, Pace, now_ms, record_time_ms, witness
 from topology.kafka.admin import Admin
 from topology.kafka.broker_clock import BrokerClock
@@ -155,10 +157,31 @@ class Session:
         self._next_offsets, self._owned, repaired_at = restored
         self._register = Register(self._watch.identities, repaired_at)
         self._record_register()
+        for partition, checkpoint in self._owned.items():
+            if not checkpoint.is_migrated:
+                self._migrate(partition, checkpoint)
         consumer.assign(
             [TopicPartition(self._commands, *position) for position in self._next_offsets.items()]
         )
         self._status.serve(f"partitions {sorted(self._owned)}")
+
+    def _migrate(self, partition: int, checkpoint: Checkpoint) -> None:
+        """Rewrites the records of an older format. Each says its own format, so this can be cut short."""
+        stored = chain.from_iterable(self._store.records(name, partition) for name in CHANGELOGS)
+        migrated = 0
+        while (transaction := self._stage.migrate(stored, self._budget.bytes)).changes:
+            if not migrated:
+                self._status.log.info("migrating partition %d to format %d", partition, FORMAT_VERSION)
+            self._restorer.carry_on()
+            with self._budget.spending(transaction.weight_bytes):
+                self._commit(
+                    transaction.records, transaction.changes, {partition: self._next_offsets[partition]}
+                )
+            self._store.write(transaction.changes, {partition: checkpoint})
+            self._status.counts.update(transaction.counts)
+            migrated += len(transaction.changes)
+        checkpoint.is_migrated = True
+        self._store.write([], {partition: checkpoint})
 
     def _on_revoke(self, *_: object) -> None:
         self._records.clear()

@@ -1,0 +1,149 @@
+"""Takes a driver's commands: it changes the plan, and tells the rides and the queues."""
+
+from typing import get_args
+
+from processors.dispatcher.driver import pings, queues
+from processors.dispatcher.machine import Machine, Scope
+from processors.rules import is_ahead
+from processors.schema.commands import (
+    AskIfInHand,
+    BookingLost,
+    Claim,
+    Discharge,
+    DriverCommand,
+    Enlist,
+    Grant,
+    LateStatuses,
+    LiveStatus,
+    NowInHand,
+    Progress,
+    Refusal,
+    Release,
+    SetSuspension,
+)
+from processors.schema.drivers import (
+    DRIVER,
+    Booking,
+    BookingState,
+    CompletedTrip,
+    Driver,
+    Handover,
+    Suspension,
+)
+from processors.schema.topics import DRIVER_HOLDS
+
+_STATES_IN_ORDER = get_args(BookingState)
+
+
+class DriverMachine(Machine[Driver, DriverCommand]):
+    """A driver's record is never deleted, so tokens never repeat."""
+
+    changelog = DRIVER_HOLDS
+    codec = DRIVER
+
+    def step(self, state: Driver | None, command: DriverCommand, scope: Scope) -> Driver | None:
+        driver = state or Driver(command.driver_id)
+        if driver.last_trip and is_ahead(driver.last_trip.completed_at, scope.now_ms):
+            # A fast clock dated it, and the driver's later pings would look older.
+            driver.last_trip.completed_at = scope.now_ms
+        match command:
+            case Claim():
+                _claim(driver, command, scope)
+            case Progress() if booking := driver.booking_with(command.token):
+                _advance(driver, booking, command)
+            case Release() if booking := driver.booking_with(command.token):
+                _release(driver, booking, command, scope)
+            case AskIfInHand() if driver.in_hand and driver.in_hand.token == command.token:
+                _hand_over(driver, scope)
+            case LiveStatus():
+                pings.pass_on_live(driver, command, scope)
+            case LateStatuses():
+                pings.pass_on_late(driver, command, scope)
+            case Enlist():
+                queues.enlist(driver, command.zone, scope)
+                queues.tell(driver, [command.zone], scope)
+            case Discharge():
+                driver.queues = [each for each in driver.queues if each != command.zone]
+            case SetSuspension():
+                _suspend_or_reinstate(driver, command.suspension, scope)
+        return driver if state or driver.revision or driver.queues else None
+
+
+def _claim(driver: Driver, claim: Claim, scope: Scope) -> None:
+    """A queue hears before the ride does, so that it does not call the same driver again."""
+    wanted, calling = claim.wanted, [claim.called.zone] if claim.called else []
+    for zone in calling:
+        queues.enlist(driver, zone, scope)
+    before = driver.bookings[-1].ride_id if driver.bookings else None
+    if before == wanted.ride_id or not driver.can_take(claim.seen_revision):
+        queues.tell(driver, calling, scope)
+        scope.commands.append(
+            Refusal(wanted.ride_id, driver.driver_id, wanted.claim_number, driver.is_suspended)
+        )
+        return
+    driver.revision += 1
+    driver.last_token += 1
+    driver.bookings.append(
+        Booking(wanted.ride_id, driver.last_token, wanted.state, wanted.watch, claim.found_at)
+    )
+    driver.stops += wanted.stops
+    queues.tell(driver, driver.queues, scope)
+    scope.commands.append(
+        Grant(wanted.ride_id, driver.driver_id, wanted.claim_number, driver.last_token, claim.called, before)
+    )
+
+
+def _advance(driver: Driver, booking: Booking, progress: Progress) -> None:
+    if _STATES_IN_ORDER.index(progress.state) < _STATES_IN_ORDER.index(booking.state):
+        # In a rebalance a later one can overtake it.
+        return
+    order = [each.ride_id for each in driver.bookings]
+    others = [each for each in driver.stops if each.ride_id != booking.ride_id]
+    stops = sorted([*others, *progress.stops], key=lambda stop: order.index(stop.ride_id))
+    if (progress.state, stops) != (booking.state, driver.stops):
+        driver.revision += 1
+    booking.state, booking.trip_end, driver.stops = progress.state, progress.trip_end, stops
+    booking.has_pinged_on_trip |= progress.has_pinged_on_trip
+
+
+def _release(driver: Driver, booking: Booking, release: Release, scope: Scope) -> None:
+    """The next booking is in hand in the same step, so no claim can come between."""
+    was_in_hand = booking is driver.in_hand
+    driver.revision += 1
+    driver.bookings.remove(booking)
+    driver.stops = [each for each in driver.stops if each.ride_id != booking.ride_id]
+    if not was_in_hand:
+        return
+    if release.completed_at > (driver.last_trip.completed_at if driver.last_trip else 0):
+        driver.last_trip = CompletedTrip(booking.ride_id, booking.token, release.completed_at)
+    queues.tell(driver, driver.queues, scope, release)
+    if following := driver.in_hand:
+        following.handover = Handover(
+            release.meter_stopped_at, not release.completed_at, release.completed_by_ping
+        )
+        if release.completed_by_ping:
+            following.handover.available_at = release.completed_at
+        _hand_over(driver, scope)
+
+
+def _hand_over(driver: Driver, scope: Scope) -> None:
+    """Tells the first ride in the plan that the trip before it has ended."""
+    booking = driver.bookings[0]
+    names, handover = (booking.ride_id, driver.driver_id, booking.token), booking.handover or Handover(0)
+    if driver.is_suspended:
+        scope.commands.append(BookingLost(*names))
+    else:
+        scope.commands.append(NowInHand(*names, handover.ended_at, handover.was_cancelled))
+
+
+def _suspend_or_reinstate(driver: Driver, suspension: Suspension, scope: Scope) -> None:
+    """A gate that reads its input again repeats older words, which must not free the driver for a moment."""
+    if last := driver.suspension:
+        is_older = suspension.at < last.at and not is_ahead(last.at, max(scope.now_ms, suspension.at))
+        if is_older or suspension.action_id == last.action_id:
+            return
+    driver.revision += 1
+    driver.suspension = suspension
+    queues.tell(driver, driver.queues, scope)
+    for waiting in driver.bookings[1:] if suspension.is_on else ():
+        scope.commands.append(BookingLost(waiting.ride_id, driver.driver_id, waiting.token))

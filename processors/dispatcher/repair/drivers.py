@@ -1,0 +1,94 @@
+"""Makes each driver's plan agree with the rides. The rides then tell the stops again themselves."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from processors.dispatcher.ride.context import watch_of
+from processors.dispatcher.ride.state import Held, Ride
+from processors.policy.policy import Policy
+from processors.schema.commands import Command, DriverChanged, Grant, Release
+from processors.schema.drivers import Booking, Driver, Handover
+
+
+class _Wanted(NamedTuple):
+    token: int
+    ride_id: str
+    after_ride_id: str | None
+
+
+class Drivers:
+    def __init__(self, policy: Policy, now_ms: int) -> None:
+        self._policy, self._now_ms = policy, now_ms
+        self.stored: dict[str, Driver] = {}
+        self.grants: list[Grant] = []
+        """Those that no dispatcher has read yet."""
+        self._released: Counter[str] = Counter()
+        """By driver, the highest token in such a release. It would end a new booking with that token."""
+        self._known_to_zones: Counter[str] = Counter()
+
+    def see_unread(self, command: Command) -> None:
+        if isinstance(command, Grant):
+            self.grants.append(command)
+        elif isinstance(command, Release):
+            self._released[command.driver_id] = max(self._released[command.driver_id], command.token)
+        elif isinstance(command, DriverChanged):
+            self.see_revision_in_zone(command.driver_id, command.revision)
+
+    def see_revision_in_zone(self, driver_id: str, revision: int) -> None:
+        """A zone ignores news of any lower one, and would take the driver for busy."""
+        self._known_to_zones[driver_id] = max(self._known_to_zones[driver_id], revision)
+
+    def mend(self, rides: Mapping[str, Ride], last_tokens: Counter[str]) -> Iterator[Driver]:
+        """Gives those that change."""
+        wanted, tokens = defaultdict[str, list[_Wanted]](list), last_tokens | self._released
+        for ride_id, ride in rides.items():
+            if isinstance(ride.stage, Held):
+                own = ride.stage.assignment
+                wanted[own.driver.driver_id].append(
+                    _Wanted(own.token, ride_id, own.chain.after_ride_id if own.chain else None)
+                )
+        for grant in sorted(self.grants, key=lambda each: each.token):
+            stored = self.stored.get(grant.driver_id, Driver(grant.driver_id))
+            oldest_token = stored.in_hand.token if stored.in_hand else stored.last_token
+            if grant.token > tokens[grant.driver_id] and grant.token >= oldest_token:
+                # The ride will take the driver or release them, so until then no other may have them.
+                wanted[grant.driver_id].append(_Wanted(grant.token, grant.ride_id, grant.after_ride_id))
+                tokens[grant.driver_id] = grant.token
+        for driver_id in sorted({*wanted, *tokens, *self.stored, *self._known_to_zones}):
+            stored = self.stored.get(driver_id, Driver(driver_id))
+            bookings = self._bookings(stored, sorted(wanted[driver_id], key=lambda each: each.token), rides)
+            kept = {each.ride_id for each in bookings if stored.booking_with(each.token)}
+            mended = replace(
+                stored, bookings=bookings, stops=[each for each in stored.stops if each.ride_id in kept]
+            )
+            mended.last_token = max(
+                [stored.last_token, tokens[driver_id], *(each.token for each in bookings)]
+            )
+            if mended != stored or stored.revision < self._known_to_zones[driver_id]:
+                # A time, so that it is higher than any revision that was lost.
+                yield replace(
+                    mended, revision=max(stored.revision, self._known_to_zones[driver_id], self._now_ms) + 1
+                )
+
+    def _bookings(self, stored: Driver, wanted: list[_Wanted], rides: Mapping[str, Ride]) -> list[Booking]:
+        """The newest stands, behind the ride that it follows if that lives."""
+        if not wanted:
+            return []
+        plan, bookings = (
+            [*(each for each in wanted if each.ride_id == wanted[-1].after_ride_id), wanted[-1]][-2:],
+            [],
+        )
+        for token, ride_id, _ in plan:
+            rules = self._policy.under(rides[ride_id].terms) if ride_id in rides else self._policy.rules
+            known = stored.booking_with(token)
+            bookings.append(
+                known
+                if known and known.ride_id == ride_id
+                else Booking(ride_id, token, "offered", watch_of(rules))
+            )
+        if plan[0].after_ride_id and bookings[0].handover is None and bookings[0].state != "aboard":
+            bookings[0] = replace(bookings[0], handover=Handover(0))
+        return bookings

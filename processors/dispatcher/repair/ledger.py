@@ -1,0 +1,191 @@
+"""Makes a ride again from what `ride-events` says of it."""
+
+from collections import Counter
+from typing import Literal, NamedTuple, cast
+
+from msgspec.structs import fields, replace
+
+from processors.dispatcher.ride import pricing
+from processors.dispatcher.ride.bookings import LEFT_FOR_A_SOONER_DRIVER
+from processors.dispatcher.ride.pickups import is_watched_at_once
+from processors.dispatcher.ride.state import (
+    MAX_DRIVERS_TRIED,
+    MAX_REMEMBERED_ACTIONS,
+    AnyStage,
+    Arrived,
+    Assignment,
+    Chain,
+    Closed,
+    Enroute,
+    Matched,
+    Meter,
+    Next,
+    Offered,
+    Price,
+    Ride,
+    Scheduled,
+    Searching,
+    Settled,
+    Started,
+    Timer,
+    Unsettled,
+)
+from processors.policy.policy import Policy
+from processors.pricing.meter import StatusMark
+from processors.pricing.tariffs import straight_trip
+from processors.rules import Rules, to_ms
+from processors.schema.commands import Candidate, Receipt
+from processors.schema.events import FINAL, OFFER_ENDED, RideEvent
+from processors.schema.requests import Request
+
+
+class Told(NamedTuple):
+    """What the ledger says of one ride."""
+
+    last: RideEvent
+    """Not a rejection."""
+    entered_at: int
+    """Its present status."""
+    sequence: int
+    action_ids: list[str]
+    """All that the ledger answers. A ride itself keeps only the latest."""
+    excluded: list[str]
+
+
+class Ledger:
+    def __init__(self, policy: Policy, now_ms: int) -> None:
+        self._policy, self._now_ms = policy, now_ms
+        self.rides: dict[str, Told] = {}
+        """Those that should not have been purged yet."""
+        self.last_tokens: Counter[str] = Counter()
+        """By driver."""
+
+    def see(self, event: RideEvent) -> None:
+        if event.driver_id is not None:
+            self.last_tokens[event.driver_id] = max(
+                self.last_tokens[event.driver_id], event.driver_version or 0
+            )
+        known = self.rides.pop(event.ride_id, None) if event.sequence > 1 else None
+        last, entered_at, _, action_ids, excluded = known or Told(event, event.at, 0, [], [])
+        if event.type != "rejected":
+            if (
+                last.driver_id
+                and last.driver_id != event.driver_id
+                and event.reason not in LEFT_FOR_A_SOONER_DRIVER
+            ):
+                excluded.append(last.driver_id)
+            last, entered_at = event, event.at if event.type == event.status else entered_at
+        action_ids += filter(None, [event.action_id])
+        if last.status not in FINAL or self._now_ms - entered_at < to_ms(self._policy.rules.dedupe_window_s):
+            self.rides[event.ride_id] = Told(last, entered_at, event.sequence, action_ids, excluded)
+
+    def to_ride(self, told: Told, has_pinged_on_trip: bool) -> Ride:
+        """Its rules and tariff are today's, since the ledger has only the quote."""
+        event = told.last
+        request = Request(**{each.name: getattr(event, each.name) for each in fields(Request)})
+        rules = (locality := self._policy.at(request.pickup)).rules
+        price = pricing.opening_price(locality, event.product)
+        if event.currency is not None:
+            trip = straight_trip(request.pickup, request.dropoff, rules.pickup_speed_kmh)
+            price = Price(
+                replace(price.quote, surge=event.surge, trip=trip),
+                event.currency,
+                True,
+                event.quoted_fare_cents,
+            )
+            price.is_for_later = (
+                event.status == "scheduled" and event.quote_id is not None and event.surge == 1
+            )
+        partition = rules.partitioner().cell_to_partition(event.h3_cell, event.rider_id)
+        stage, timers = _stage_of(told, _meter_of(event, has_pinged_on_trip), rules, self._now_ms)
+        ride = Ride(request, partition, locality.terms, price, stage, timers, sequence=told.sequence)
+        ride.action_ids, ride.search_at = told.action_ids[-MAX_REMEMBERED_ACTIONS:], event.search_at
+        ride.is_counted = bool(rules.max_active_rides_per_rider) and event.status != "scheduled"
+        ride.searches, ride.last_search, ride.matches = event.searches, event.last_search, event.match_number
+        just_lost = [event.driver_id] if event.driver_id and event.type in OFFER_ENDED else []
+        ride.excluded = [*told.excluded, *just_lost][-MAX_DRIVERS_TRIED:]
+        return ride
+
+
+def _stage_of(told: Told, meter: Meter, rules: Rules, now_ms: int) -> tuple[AnyStage, dict[Timer, int]]:
+    event, assignment = told.last, _assignment_of(told.last)
+    from_at = max(told.entered_at, event.pickup_at or 0)
+    search_ends_at = from_at + to_ms(rules.search_timeout_s)
+    if event.status == "scheduled":
+        return Scheduled(), {Timer.LEAD_BEGINS: event.search_at or 0, Timer.REMINDER: now_ms}
+    if event.status in FINAL:
+        return _end_of(event, assignment, meter), {Timer.PURGE: from_at + to_ms(rules.dedupe_window_s)}
+    if assignment is None:
+        return Searching(), {Timer.SEARCH_TIMEOUT: search_ends_at, Timer.ASK_AGAIN: now_ms}
+    if event.offer_expires_at:
+        return Offered(assignment, event.offer_expires_at, search_ends_at), {
+            Timer.OFFER_TIMEOUT: event.offer_expires_at
+        }
+    if event.status == "started":
+        return Started(assignment, meter), {Timer.TRIP_TIMEOUT: told.entered_at + to_ms(rules.trip_timeout_s)}
+    timers = {Timer.PICKUP_TIMEOUT: from_at + to_ms(rules.pickup_timeout_s)}
+    if assignment.chain and not assignment.is_in_hand:
+        return Next(assignment), timers | {
+            Timer.OVERRUN: max(assignment.chain.expected_free_at, now_ms + 1000)
+        }
+    if event.status == "arrived":
+        return Arrived(assignment, meter), timers
+    if is_watched_at_once(assignment, rules):
+        timers[Timer.ROLL_CALL] = now_ms + to_ms(rules.silence_limit_s)
+    if event.status == "matched":
+        return Matched(assignment, meter, now_ms), timers
+    on_the_way_until = (
+        timers[Timer.PICKUP_TIMEOUT] if event.eta_s is None else told.entered_at + to_ms(event.eta_s)
+    )
+    return Enroute(assignment, meter, now_ms, on_the_way_until), timers
+
+
+def _assignment_of(event: RideEvent) -> Assignment | None:
+    if event.driver_id is None or event.driver_version is None or event.type in OFFER_ENDED:
+        return None
+    place = event.driver_latitude, event.driver_longitude, event.distance_m, event.eta_s
+    driver = Candidate(
+        event.driver_id, event.matched_at or event.at, *place, event.eta_source or "straight_line"
+    )
+    assignment = Assignment(driver, event.driver_version, matched_at=event.matched_at)
+    if event.after_ride_id is not None:
+        # No event says when a chained ride is in hand, so the driver's machine will be asked.
+        ended_at = None if event.may_be_next else 0
+        assignment.chain = Chain(event.after_ride_id, event.at + to_ms(event.eta_s or 0), ended_at)
+    return assignment
+
+
+def _meter_of(event: RideEvent, has_pinged_on_trip: bool) -> Meter:
+    waiting_since = event.arrived_at and max(event.arrived_at, event.pickup_at or 0)
+    meter = Meter([], event.arrived_at, waiting_since, event.started_at, event.started_at)
+    meter.trip_ms = event.trip_duration_s and event.trip_duration_s * 1000
+    was_started_by_ping = event.type == "started" and event.action is None
+    if event.status == "started" and event.started_at and (was_started_by_ping or has_pinged_on_trip):
+        meter.marks = [StatusMark(event.started_at, 0, "ON_TRIP")]
+    return meter
+
+
+def _end_of(event: RideEvent, assignment: Assignment | None, meter: Meter) -> Unsettled | Settled | Closed:
+    outcome = cast(Literal["completed", "cancelled", "unmatched"], event.status)
+    is_timeout = (
+        outcome == "cancelled"
+        and not event.fee_cents
+        and event.reason in (None, "pickup_timeout", "trip_timeout")
+    )
+    kind: type[Unsettled | Settled | Closed] = Closed
+    if outcome == "completed" or is_timeout:
+        kind = Settled if event.action == "complete" else Unsettled
+    receipt = Receipt(**{each.name: getattr(event, each.name) for each in fields(Receipt)})
+    if event.fare_source not in ("driver", "operator"):
+        receipt.fare_cents = None
+    given_by: Literal["driver", "operator"] = "operator" if event.fare_source == "operator" else "driver"
+    return kind(
+        outcome,
+        event.ended_at or event.at,
+        assignment,
+        meter,
+        receipt,
+        given_by,
+        event.fee_cents,
+        event.cancel_reason,
+    )

@@ -1,0 +1,100 @@
+"""What a ride asks of matchers and of its zone's queue, and when it asks again."""
+
+from processors.dispatcher.ride import bookings
+from processors.dispatcher.ride.context import Context
+from processors.dispatcher.ride.state import Assignment, Held, Looking, Purpose, Searching, Stage, Timer
+from processors.rules import to_ms
+from processors.schema.commands import CallQueue, LeaveLine
+from processors.schema.searches import LONGEST_RENEWAL_MS, Search, SoonerSearch, Withdrawal
+
+ANSWER_WAIT_MS = 2000
+"""How long a search may go unanswered before the ride asks again."""
+_LONGEST_ANSWER_WAIT_MS = 15_000
+_FIRST_BACKOFF_MS = 100
+_LONGEST_BACKOFF_MS = 2000
+_SHORTEST_BATCH_BACKOFF_MS = 250
+_SHORTEST_RENEWAL_MS = 5000
+_LAST_RENEWAL_MS = 2 * ANSWER_WAIT_MS
+"""Before the search's end: time enough to ask twice, and so to tell that no matcher answers."""
+
+
+def ask_matcher(context: Context, stage: Looking) -> None:
+    ride = context.ride
+    # Silence may mean overload, which asking at a fixed rate would keep up.
+    await_answer(context, min(ANSWER_WAIT_MS * (1 + stage.unanswered), _LONGEST_ANSWER_WAIT_MS))
+    stage.asks += 1
+    stage.unanswered += 1
+    context.ask(Search(ride.request, ride.partition, ride.excluded, ride.price.is_locked, ride.terms))
+
+
+def ask_for_sooner_driver(context: Context, assignment: Assignment) -> None:
+    ride, driver_id = context.ride, assignment.driver.driver_id
+    context.ask(
+        SoonerSearch(
+            ride.request, ride.partition, ride.excluded, True, ride.terms, current_driver_id=driver_id
+        )
+    )
+
+
+def await_answer(context: Context, wait_ms: int) -> None:
+    context.ride.timers[Timer.ASK_AGAIN] = context.now_ms + context.rules.batch_window_ms + wait_ms
+
+
+def await_driver(context: Context, stage: Looking) -> None:
+    """Leaves a standing search alone until its renewal. The last is timed to confirm the reason."""
+    timers, now_ms, stage.asks = context.ride.timers, context.now_ms, 0
+    waited_ms = now_ms - context.ride.request.received_at
+    wait_ms = min(max(waited_ms, _SHORTEST_RENEWAL_MS), LONGEST_RENEWAL_MS)
+    ends_at = timers[Timer.SEARCH_TIMEOUT]
+    last_at = ends_at - min(_LAST_RENEWAL_MS, to_ms(context.rules.search_timeout_s / 2))
+    timers[Timer.ASK_AGAIN] = min(now_ms + wait_ms, last_at) if now_ms < last_at else ends_at
+
+
+def back_off(context: Context, stage: Looking) -> None:
+    """After a proposal whose drivers have all gone to other rides."""
+    backoff_ms = min(_FIRST_BACKOFF_MS << min(stage.asks, 8), _LONGEST_BACKOFF_MS)
+    if window_ms := context.rules.batch_window_ms:
+        # In time for the next batch, or those who have waited longest would take part least.
+        backoff_ms = min(backoff_ms, max(window_ms // 2, _SHORTEST_BATCH_BACKOFF_MS))
+    context.ride.timers[Timer.ASK_AGAIN] = context.now_ms + backoff_ms
+
+
+def call_queue(context: Context, zone: str) -> None:
+    """A ride has one claim while it is in the line, so a driver called for it earlier still counts."""
+    ride, request = context.ride, context.ride.request
+    (ride.claims.get(Purpose.QUEUE) or bookings.add_claim(ride, Purpose.QUEUE)).is_standing = False
+    ride.timers.pop(Timer.ASK_AGAIN, None)
+    needs = request.product, request.requires or [], request.min_seats or 0
+    excluded = [*ride.excluded, *(request.excluded_driver_ids or ())]
+    times = to_ms(context.rules.driver_ttl_s), ride.timers[Timer.SEARCH_TIMEOUT]
+    context.tell(CallQueue(zone, bookings.wanted(context, Purpose.QUEUE), *needs, excluded, *times))
+
+
+def leave_line(context: Context) -> None:
+    request = context.ride.request
+    if context.ride.claims.pop(Purpose.QUEUE, None) and request.zone:
+        context.tell(LeaveLine(request.zone, request.ride_id))
+
+
+def stop_looking(context: Context, stage: Stage, is_no_demand: bool = False) -> None:
+    """A search that a matcher still has would take a car from another ride."""
+    is_with_matcher = isinstance(stage, Looking) and (
+        stage.is_standing or stage.has_reservation or stage.unanswered or not context.ride.searches
+    )
+    if is_no_demand or is_with_matcher:
+        context.ask(Withdrawal(context.ride.request, is_no_demand))
+    leave_line(context)
+
+
+def reopen_search(context: Context, reason: str) -> Searching:
+    """After a driver is lost the search gets its whole time again."""
+    context.ride.last_search = None
+    context.set_timer(Timer.SEARCH_TIMEOUT, max(context.until_pickup_s, context.rules.search_timeout_s))
+    context.emit(searching := Searching(), "requested", reason)
+    return searching
+
+
+def search_anew(context: Context, stage: Held, reason: str) -> Searching:
+    bookings.part_with_driver(context, stage, reason)
+    ask_matcher(context, searching := reopen_search(context, reason))
+    return searching

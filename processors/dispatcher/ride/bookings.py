@@ -1,0 +1,102 @@
+"""What a ride tells its driver's machine: the booking that it wants, its progress, and its release."""
+
+from typing import get_args
+
+from partitioners.cells import distance_m
+from processors.dispatcher.ride.context import Context, watch_of
+from processors.dispatcher.ride.state import (
+    MAX_DRIVERS_TRIED,
+    Assignment,
+    Delay,
+    Held,
+    Offered,
+    PendingClaim,
+    Purpose,
+    Ride,
+    Started,
+    remember,
+)
+from processors.pricing.meter import read_meter
+from processors.rules import Rules
+from processors.schema.commands import Action, Candidate, Claim, Forfeit, Progress, Release, Wanted
+from processors.schema.drivers import BookingState, Stop, TripEnd
+from processors.schema.requests import Request
+
+LEFT_FOR_A_SOONER_DRIVER = get_args(Delay)
+"""A driver who loses a ride for one of these may be asked again, and be the best if the other declines."""
+_BLAMELESS = {"rider_cancelled", "operator_cancelled", "reassigned", "redispatched", "no_show"}
+_PACES_S_PER_M = 0.03, 0.6
+"""120 and 6 km/h. A trip that ends near its start says little of its pace."""
+_ROUND_TRIP_M = 50
+"""A drop-off this near the pickup does not say when the car will be back."""
+
+
+def stops_ahead(request: Request, is_aboard: bool = False) -> list[Stop]:
+    stops = [] if is_aboard else [Stop(request.ride_id, "pickup", *request.pickup)]
+    return [*stops, Stop(request.ride_id, "dropoff", *request.dropoff)] if request.dropoff else stops
+
+
+def first_state(rules: Rules, purpose: Purpose) -> BookingState:
+    """An operator's `assign` makes no offer."""
+    return "offered" if rules.mode == "offer" and purpose is not Purpose.OPERATOR else "committed"
+
+
+def wanted(context: Context, purpose: Purpose) -> Wanted:
+    ride, rules = context.ride, context.rules
+    number, stops = ride.claims[purpose].number, stops_ahead(ride.request)
+    return Wanted(ride.request.ride_id, number, first_state(rules, purpose), stops, watch_of(rules))
+
+
+def add_claim(ride: Ride, purpose: Purpose, candidate: Candidate | None = None) -> PendingClaim:
+    """It replaces any other with that purpose, whose grant is then a stray."""
+    ride.claims_made += 1
+    ride.claims[purpose] = claim = PendingClaim(ride.claims_made, candidate)
+    return claim
+
+
+def claim(context: Context, purpose: Purpose, candidate: Candidate, action: Action | None = None) -> None:
+    add_claim(context.ride, purpose, candidate).action = action
+    seen_revision = candidate.trip_ahead.revision if candidate.trip_ahead else None
+    context.tell(Claim(candidate.driver_id, wanted(context, purpose), candidate.ping_at, seen_revision))
+
+
+def progress_of(ride: Ride, stage: Held, rules: Rules) -> Progress:
+    names = stage.assignment.driver.driver_id, stage.assignment.token
+    if not isinstance(stage, Started):
+        return Progress(
+            *names, "offered" if isinstance(stage, Offered) else "committed", stops_ahead(ride.request)
+        )
+    has_pinged_on_trip = read_meter(stage.meter.marks).boarded is not None
+    stops, end = stops_ahead(ride.request, is_aboard=True), _trip_end(ride, stage.assignment, rules)
+    return Progress(*names, "aboard", stops, has_pinged_on_trip, end)
+
+
+def release_of(ride: Ride, assignment: Assignment, forfeit: Forfeit | None) -> Release:
+    return Release(assignment.driver.driver_id, assignment.token, forfeit, ride.request.zone)
+
+
+def forfeit_for(reason: str | None) -> Forfeit | None:
+    """Of a driver who loses a ride before its start. One who is not to blame keeps any place in a queue."""
+    return None if reason in _BLAMELESS or reason in LEFT_FOR_A_SOONER_DRIVER else "declined"
+
+
+def part_with_driver(context: Context, stage: Held, reason: str | None) -> None:
+    ride = context.ride
+    if reason not in LEFT_FOR_A_SOONER_DRIVER:
+        remember(ride.excluded, stage.assignment.driver.driver_id, MAX_DRIVERS_TRIED)
+    ride.claims.pop(Purpose.SOONER, None)
+    context.tell_driver(stage.assignment, "withdrawn" if isinstance(stage, Offered) else "cancelled", reason)
+    context.tell(release_of(ride, stage.assignment, forfeit_for(reason)))
+
+
+def _trip_end(ride: Ride, assignment: Assignment, rules: Rules) -> TripEnd | None:
+    """None unless the driver may be given a next ride."""
+    if not rules.chain_within_s or (dropoff := ride.request.dropoff) is None:
+        return None
+    if (trip_m := distance_m(ride.request.pickup, dropoff)) < _ROUND_TRIP_M:
+        return None
+    pace = rules.seconds_per_m
+    if (trip := ride.price.quote.trip) and assignment.driver.eta_source == "road":
+        fastest, slowest = _PACES_S_PER_M
+        pace = min(max(trip[1] / trip_m, fastest), slowest)
+    return TripEnd(dropoff, rules.chain_within_s / pace, pace)

@@ -1,0 +1,85 @@
+"""The steps of a ride that stands behind another in its driver's plan."""
+
+from processors.dispatcher.ride import asking, bookings, pickups
+from processors.dispatcher.ride.context import Context
+from processors.dispatcher.ride.state import Held, Matched, Next, Purpose, Searching, Timer
+from processors.schema.commands import (
+    Action,
+    Alternative,
+    AskIfInHand,
+    BookingLost,
+    NowInHand,
+    Retell,
+    Timeout,
+)
+
+_EARLY_ACTION_WAIT_S = 2
+MAX_EARLY_ACTIONS = 5
+
+
+def take_in_hand(context: Context, stage: Held, news: NowInHand) -> Matched | None:
+    if (chain := stage.assignment.chain) is None or stage.assignment.is_in_hand:
+        return None
+    chain.previous_trip_ended_at = min(news.previous_trip_ended_at, context.now_ms)
+    chain.delay = "previous_trip_cancelled" if news.was_cancelled else None
+    context.ride.claims.pop(Purpose.SOONER, None)
+    if not isinstance(stage, Next):
+        return None
+    if chain.delay:
+        asking.ask_for_sooner_driver(context, stage.assignment)
+    return pickups.begin_pickup(context, stage.assignment)
+
+
+def lose_booking(context: Context, stage: Held, _: BookingLost) -> Searching | None:
+    return None if stage.assignment.is_in_hand else asking.search_anew(context, stage, "driver_suspended")
+
+
+def keep_early_action(context: Context, stage: Next, action: Action) -> None:
+    """It is judged once the ride is in hand. The end of the trip before travels by another partition."""
+    if len(stage.early_actions) == MAX_EARLY_ACTIONS:
+        context.reject("previous_trip_not_ended")
+        return
+    if not stage.early_actions:
+        context.set_timer(Timer.EARLY_ACTIONS, _EARLY_ACTION_WAIT_S)
+        _ask_if_in_hand(context, stage)
+    stage.early_actions.append(action)
+
+
+def reject_early_actions(context: Context, stage: Next, _: Timeout) -> None:
+    for context.cause in stage.early_actions:
+        context.reject("previous_trip_not_ended")
+    stage.early_actions = []
+
+
+def look_for_sooner_driver(context: Context, stage: Next, _: Timeout) -> None:
+    assert stage.assignment.chain is not None
+    stage.assignment.chain.delay = "previous_trip_overran"
+    context.ride.timers[Timer.OVERRUN] = context.now_ms + pickups.slack_ms(context.rules)
+    _ask_if_in_hand(context, stage)
+    asking.ask_for_sooner_driver(context, stage.assignment)
+
+
+def weigh_alternative(context: Context, stage: Held, alternative: Alternative) -> Searching | None:
+    ride, chain, other = context.ride, stage.assignment.chain, alternative.candidate
+    if not (chain and chain.delay) or Purpose.OPERATOR in ride.claims:
+        return None
+    # A trip that is late, wherever its car stands, is likely to take as long again.
+    late_s = 0 if stage.assignment.is_in_hand else max(0, context.now_ms - chain.expected_free_at) / 1000
+    is_sooner = alternative.current_eta_s is None or (other.eta_s or 0) < alternative.current_eta_s + late_s
+    if not is_sooner or alternative.current_driver_id != ride.driver_id or other.driver_id in ride.excluded:
+        return None
+    if context.scope.policy.at(ride.request.pickup).zone_policy == "fifo":
+        # The nearest may not be the one whose turn it is.
+        return asking.search_anew(context, stage, chain.delay)
+    bookings.claim(context, Purpose.SOONER, other)
+    return None
+
+
+def retell(context: Context, stage: Held, _: Retell) -> None:
+    context.tell(bookings.progress_of(context.ride, stage, context.rules))
+    if not stage.assignment.is_in_hand:
+        _ask_if_in_hand(context, stage)
+
+
+def _ask_if_in_hand(context: Context, stage: Held) -> None:
+    context.tell(AskIfInHand(stage.assignment.driver.driver_id, stage.assignment.token))

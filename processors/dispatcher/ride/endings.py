@@ -1,0 +1,156 @@
+"""The steps that end a ride, and those that correct it afterwards."""
+
+from typing import Literal, TypeVar
+
+from msgspec.structs import asdict, replace
+
+from processors.dispatcher.ride import asking, bookings, pricing
+from processors.dispatcher.ride.context import Context
+from processors.dispatcher.ride.state import (
+    Assignment,
+    Closed,
+    Ended,
+    Held,
+    Meter,
+    Offered,
+    PickingUp,
+    Purged,
+    Purpose,
+    Settled,
+    Stage,
+    Timer,
+    Unsettled,
+    assignment_of,
+    meter_of,
+)
+from processors.pricing.meter import read_meter
+from processors.rules import to_ms
+from processors.schema.commands import Action, RemoveRide, Timeout
+
+_Ended = TypeVar("_Ended", bound=Ended)
+_REFUSALS = "no_pickup_zone", "invalid_quote", "rider_busy"
+"""A request that ends for one of these was never going to take a car."""
+
+
+def ending(
+    context: Context,
+    stage: Stage,
+    kind: type[_Ended],
+    outcome: Literal["completed", "cancelled", "unmatched"],
+) -> _Ended:
+    """The stage that `end` takes. A driver who had only an offer is no part of it."""
+    assignment = None if isinstance(stage, Offered) else assignment_of(stage)
+    return kind(outcome, context.now_ms, assignment, meter_of(stage) or Meter())
+
+
+def end(context: Context, stage: Stage, ended: _Ended, reason: str | None, completed_at: int = 0) -> _Ended:
+    """Frees the driver, and tells everyone."""
+    ride, request = context.ride, context.ride.request
+    if reason != "overloaded":
+        asking.stop_looking(context, stage, is_no_demand=ended.outcome == "cancelled" or reason in _REFUSALS)
+    if isinstance(stage, Offered):
+        bookings.part_with_driver(context, stage, reason)
+    elif isinstance(stage, Held):
+        _free_driver(context, stage.assignment, ended, reason, completed_at)
+    if ride.is_counted:
+        context.tell(RemoveRide(request.rider_id, request.ride_id))
+    context.scope.counts[f"outcome/{request.city or ''}/{ended.outcome}/{reason or ''}"] += 1
+    # By a clock that is behind Kafka's, the request must still be too old once its ride is purged.
+    ride.timers[Timer.PURGE] = max(context.now_ms, request.received_at) + to_ms(context.rules.dedupe_window_s)
+    context.emit(ended, ended.outcome, reason)
+    return ended
+
+
+def end_unmatched(context: Context, stage: Stage, reason: str) -> Closed:
+    return end(context, stage, ending(context, stage, Closed, "unmatched"), reason)
+
+
+def cancel(context: Context, stage: Stage, action: Action) -> Closed:
+    closed, price = ending(context, stage, Closed, "cancelled"), context.ride.price
+    closed.cancel_reason = action.cancel_reason
+    if action.role == "rider" and isinstance(stage, PickingUp) and (tariff := price.quote.tariff):
+        is_late = action.received_at - stage.assignment.in_hand_since >= to_ms(tariff.free_cancel_s)
+        closed.fee_cents = pricing.cancellation_fee_cents(price) if is_late else None
+    return end(context, stage, closed, f"{action.role}_cancelled")
+
+
+def complete(context: Context, stage: Stage, action: Action) -> Settled:
+    # An operator can complete a ride that no matcher has priced.
+    pricing.lock(context.ride, context.rules)
+    settled = ending(context, stage, Settled, "completed")
+    _record_receipt(settled, action)
+    _stop_meter(settled, action)
+    reason = "operator_completed" if action.role == "operator" else None
+    return end(context, stage, settled, reason, action.received_at)
+
+
+def time_out_pickup(context: Context, stage: Held, _: Timeout) -> Unsettled:
+    return end(context, stage, ending(context, stage, Unsettled, "cancelled"), "pickup_timeout")
+
+
+def time_out_trip(context: Context, stage: Held, _: Timeout) -> Unsettled:
+    return end(context, stage, ending(context, stage, Unsettled, "cancelled"), "trip_timeout")
+
+
+def adjust(context: Context, stage: Ended, action: Action) -> Settled:
+    settled = Settled(**asdict(stage))
+    _record_receipt(settled, action)
+    if settled.meter.trip_ms is None or action.occurred_at:
+        _stop_meter(settled, action)
+    context.emit(settled, "adjusted")
+    return settled
+
+
+def adjust_fee(context: Context, stage: Closed, action: Action) -> None:
+    if stage.fee_cents is None:
+        context.reject_out_of_turn()
+    else:
+        _record_receipt(stage, action)
+        context.emit(stage, "adjusted")
+
+
+def purge(context: Context, stage: Ended, _: Timeout) -> Purged:
+    if unanswered := context.ride.claims.get(Purpose.OPERATOR):
+        context.cause = unanswered.action
+        context.reject_out_of_turn()
+    return Purged(stage.late_actions)
+
+
+def occurred_at(assignment: Assignment | None, action: Action) -> int:
+    """By the phone, but no earlier than the driver could serve the ride, and no later than the record."""
+    if action.occurred_at is None:
+        return action.received_at
+    return min(max(action.occurred_at, assignment.in_hand_since if assignment else 0), action.received_at)
+
+
+def _free_driver(
+    context: Context, assignment: Assignment, ended: Ended, reason: str | None, completed_at: int
+) -> None:
+    if reason is not None:
+        # Only an end that the driver did not bring about has a reason, and so is news to them.
+        context.tell_driver(assignment, "cancelled", reason)
+    meter = ended.meter
+    has_driven = ended.outcome == "completed" or meter.started_at is not None
+    release = bookings.release_of(
+        context.ride, assignment, "trip" if has_driven else bookings.forfeit_for(reason)
+    )
+    release.completed_at = completed_at
+    release.completed_by_ping = bool(completed_at and read_meter(meter.marks).freed)
+    if meter.boarded_at is not None:
+        release.meter_stopped_at = (
+            context.now_ms if meter.trip_ms is None else meter.boarded_at + meter.trip_ms
+        )
+    context.tell(release)
+
+
+def _stop_meter(ended: Ended, action: Action) -> None:
+    matched_at = ended.assignment.matched_at if ended.assignment else None
+    at = occurred_at(ended.assignment, action)
+    pricing.stop_meter(ended.meter, matched_at, at, is_stated=action.occurred_at is not None)
+
+
+def _record_receipt(ended: Ended, action: Action) -> None:
+    given = {name: value for name, value in asdict(action.receipt).items() if value is not None}
+    ended.receipt = replace(ended.receipt, **given)
+    if "fare_cents" in given:
+        ended.fare_given_by = action.role

@@ -1,0 +1,205 @@
+"""Tells which cause a command is, and takes the step that `transitions.py` names for it."""
+
+from typing import cast
+
+from processors.dispatcher.machine import Machine, Scope
+from processors.dispatcher.ride import claims, opening, trips, unknown
+from processors.dispatcher.ride.context import Context
+from processors.dispatcher.ride.state import (
+    MAX_REMEMBERED_ACTIONS,
+    RIDE,
+    AnyStage,
+    Ended,
+    Next,
+    Offered,
+    Purged,
+    Ride,
+    Timer,
+    UnknownRide,
+    remember,
+)
+from processors.dispatcher.ride.transitions import BY_CAUSE_AND_STAGE, CLAIM_LASTS_IN, Act, Cause, Trigger
+from processors.schema.commands import (
+    Action,
+    Alternative,
+    BookingLost,
+    DriverHeard,
+    Grant,
+    NowInHand,
+    OfBooking,
+    Open,
+    Proposal,
+    QueueEmpty,
+    Refusal,
+    Retell,
+    RideCommand,
+    RiderAnswer,
+    StatusReport,
+    Timeout,
+)
+from processors.schema.records import InvalidRecordError, TooOldError
+
+_TRIGGERS: dict[type, Trigger] = {
+    Proposal: Trigger.PROPOSAL,
+    RiderAnswer: Trigger.RIDERS_ANSWER,
+    QueueEmpty: Trigger.QUEUE_EMPTY,
+    Grant: Trigger.GRANT,
+    Refusal: Trigger.REFUSAL,
+    NowInHand: Trigger.NOW_IN_HAND,
+    BookingLost: Trigger.BOOKING_LOST,
+    Alternative: Trigger.ALTERNATIVE,
+    DriverHeard: Trigger.DRIVER_HEARD,
+    StatusReport: Trigger.STATUS,
+    Retell: Trigger.RETELL,
+}
+_ACTS = {each.value: each for each in Act}
+
+
+class RideMachine(Machine[Ride | UnknownRide, RideCommand]):
+    codec = RIDE
+
+    def step(
+        self, state: Ride | UnknownRide | None, command: RideCommand, scope: Scope
+    ) -> Ride | UnknownRide | None:
+        """Raises `InvalidRecordError`, before it has changed anything."""
+        _check(command, scope)
+        if _is_too_old(state, command, scope):
+            return state
+        if isinstance(state, Ride):
+            context = Context(state, scope.now_ms, scope.policy.under(state.terms), scope)
+        elif isinstance(command, (Open, Proposal)):
+            context = _open(command, state, scope)
+        else:
+            return unknown.step(state, command, scope)
+        _take(context, command)
+        ride = context.ride
+        return unknown.left_of(ride, ride.stage, scope) if isinstance(ride.stage, Purged) else ride
+
+    def due_at(self, state: Ride | UnknownRide) -> int:
+        return min(state.timers.values())
+
+
+def fire(context: Context, cause: Cause, command: RideCommand) -> bool:
+    """The one place where a ride's stage changes. Gives whether the cause applies in the present stage."""
+    ride, former = context.ride, context.ride.stage
+    if (row := BY_CAUSE_AND_STAGE.get((cause, type(former)))) is None:
+        return False
+    stage = row.step(context, former, command)
+    context.cause = None
+    if stage is None or stage is former:
+        return True
+    if (kind := type(stage)) not in row.targets:
+        raise AssertionError(f"{cause} cannot take a ride from {type(former).__name__} to {kind.__name__}")
+    ride.stage = cast(AnyStage, stage)
+    ride.timers = {timer: at for timer, at in ride.timers.items() if (timer, kind) in BY_CAUSE_AND_STAGE}
+    ride.claims = {purpose: each for purpose, each in ride.claims.items() if kind in CLAIM_LASTS_IN[purpose]}
+    for action in former.early_actions if isinstance(former, Next) else ():
+        _give_verdict(context, action)
+    return True
+
+
+def _open(first: Open | Proposal, early: UnknownRide | None, scope: Scope) -> Context:
+    ride = opening.new_ride(first, scope)
+    context = Context(ride, scope.now_ms, scope.policy.under(ride.terms), scope)
+    fire(context, Trigger.REQUEST, first)
+    if early:
+        ride.action_ids = early.action_ids
+        for cancel in early.cancels:
+            _judge(context, cancel)
+    return context
+
+
+def _take(context: Context, command: RideCommand) -> None:
+    ride = context.ride
+    match command:
+        case Open():
+            pass
+        case Action():
+            _judge(context, command)
+        case Timeout():
+            _wake(context, command)
+        case Grant() | Refusal() if claims.purpose_of(ride, command) is None:
+            if isinstance(command, Grant):
+                fire(context, Trigger.STRAY_GRANT, command)
+        case OfBooking() if not ride.holds(command.driver_id, command.token):
+            pass
+        case StatusReport() if ride.assignment and not trips.is_news(context, ride.assignment, command):
+            pass
+        case _:
+            fire(context, _TRIGGERS[type(command)], command)
+
+
+def _wake(context: Context, timeout: Timeout) -> None:
+    """Fires every timer that is due. A timeout for another time is for a timer that has since been moved."""
+    ride = context.ride
+    if timeout.due_at == min(ride.timers.values()):
+        # A timer fires once, so it counts even if the clock has stepped back since.
+        context.now_ms = max(context.now_ms, timeout.due_at)
+        while due := next(
+            (each for each in Timer if each in ride.timers and ride.timers[each] <= context.now_ms), None
+        ):
+            del ride.timers[due]
+            fire(context, due, timeout)
+
+
+def _judge(context: Context, action: Action) -> None:
+    """Every action but a repeat gets a verdict: its step's event, or a rejection."""
+    ride, stage = context.ride, context.ride.stage
+    if action.identity in ride.action_ids:
+        return
+    remember(ride.action_ids, action.identity, MAX_REMEMBERED_ACTIONS)
+    if isinstance(stage, Ended):
+        stage.late_actions += 1
+    elif isinstance(stage, Offered) and action.received_at > stage.expires_at:
+        # It was sent too late, and the timer has yet to say so.
+        fire(context, Timer.OFFER_TIMEOUT, action)
+    _give_verdict(context, action)
+
+
+def _give_verdict(context: Context, action: Action) -> None:
+    ride, act, context.cause = context.ride, _ACTS.get(f"{action.role}_{action.verb}"), action
+    if act is None:
+        context.reject("not_allowed")
+    elif action.role == "rider" and action.actor_id != ride.request.rider_id:
+        context.reject("wrong_rider")
+    elif action.role == "driver" and action.actor_id != ride.driver_id:
+        context.reject("offer_expired" if action.actor_id in ride.lapsed else "wrong_driver")
+    elif not fire(context, act, action):
+        context.reject_out_of_turn()
+    context.cause = None
+
+
+def _check(command: RideCommand, scope: Scope) -> None:
+    """No gate or matcher writes these. In a ride's state, one would stop its partition or leak a driver."""
+    if isinstance(command, (Open, Proposal)):
+        if command.request.ride_id != command.ride_id:
+            raise InvalidRecordError("rideId is not that of its request")
+        if not 0 <= command.partition < scope.partitioner.partitions:
+            raise InvalidRecordError(f"partition {command.partition} does not exist")
+        command.request.check()
+    elif isinstance(command, Action):
+        if command.verb == "assign" and not command.driver_id:
+            raise InvalidRecordError("assign names no driver")
+        if command.verb == "reschedule" and not command.pickup_at:
+            raise InvalidRecordError("reschedule names no time")
+
+
+def _is_too_old(state: Ride | UnknownRide | None, command: RideCommand, scope: Scope) -> bool:
+    """Whether an earlier ride with this id may have answered it. Raises if that makes it a dead letter."""
+    if isinstance(command, Action):
+        if isinstance(state, Ride) and command.received_at >= state.request.received_at:
+            return False
+        received_at = command.received_at
+    elif isinstance(command, (Open, Proposal)) and not isinstance(state, Ride):
+        received_at = command.request.received_at
+    else:
+        return False
+    try:
+        scope.policy.rules.check_age(received_at, scope.now_ms)
+    except TooOldError:
+        scope.counts["too_old_commands"] += 1
+        # A proposal only repeats the request of its `Open`.
+        if not isinstance(command, Proposal):
+            raise
+        return True
+    return False

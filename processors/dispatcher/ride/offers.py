@@ -1,0 +1,58 @@
+"""The steps of an offer: a held driver's time to say yes."""
+
+from processors.dispatcher.ride import asking, bookings, pickups
+from processors.dispatcher.ride.context import Context
+from processors.dispatcher.ride.endings import end_unmatched
+from processors.dispatcher.ride.state import (
+    MAX_DRIVERS_TRIED,
+    Assignment,
+    Held,
+    Offered,
+    Searching,
+    Stage,
+    Timer,
+    remember,
+)
+from processors.schema.commands import Action
+from processors.schema.events import EventType
+
+
+def offer(context: Context, assignment: Assignment) -> Offered:
+    """An offer runs its whole time, even past the search's."""
+    context.set_timer(Timer.OFFER_TIMEOUT, context.rules.offer_timeout_s)
+    timers = context.ride.timers
+    offered = Offered(assignment, timers[Timer.OFFER_TIMEOUT], timers[Timer.SEARCH_TIMEOUT])
+    context.tell_driver(assignment, "offer", expires_at=offered.expires_at)
+    context.emit(offered, "offered")
+    return offered
+
+
+def accept(context: Context, stage: Offered, *_: object) -> Held:
+    matched, chain = pickups.match(context, stage.assignment), stage.assignment.chain
+    context.tell(bookings.progress_of(context.ride, matched, context.rules))
+    if chain and chain.delay:
+        asking.ask_for_sooner_driver(context, stage.assignment)
+    return matched
+
+
+def decline(context: Context, stage: Offered, _: Action) -> Stage:
+    return _move_on(context, stage, "declined")
+
+
+def lapse(context: Context, stage: Offered, _: object) -> Stage:
+    remember(context.ride.lapsed, stage.assignment.driver.driver_id, MAX_DRIVERS_TRIED)
+    return _move_on(context, stage, "offer_expired")
+
+
+def _move_on(context: Context, stage: Offered, kind: EventType) -> Stage:
+    context.emit(stage, kind)
+    bookings.part_with_driver(context, stage, kind)
+    context.ride.timers[Timer.SEARCH_TIMEOUT] = stage.search_ends_at
+    searching = Searching(was_turned_down=True)
+    if context.is_search_over:
+        # The decline has had its verdict.
+        context.cause = None
+        return end_unmatched(context, searching, "not_accepted")
+    # The other candidates have moved since, so the next best takes a new search.
+    asking.ask_matcher(context, searching)
+    return searching

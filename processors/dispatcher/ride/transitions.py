@@ -1,0 +1,171 @@
+"""Everything that can happen to a ride: the trigger, the stages it applies in, the step, and where it leads.
+
+A step gives the next stage, or None to stay. An action with no row for the stage is rejected, and any other
+trigger is ignored. A timer lasts only while the ride is in a stage that has a row for it.
+"""
+
+from collections.abc import Callable, Sequence
+from enum import StrEnum, auto
+from typing import Any, NamedTuple
+
+from processors.dispatcher.ride import chaining, claims, endings, offers, opening, pickups, searching, trips
+from processors.dispatcher.ride.context import Context
+from processors.dispatcher.ride.state import (
+    Admitting,
+    Arrived,
+    Closed,
+    Enroute,
+    Matched,
+    New,
+    Next,
+    Offered,
+    Purged,
+    Purpose,
+    Scheduled,
+    Searching,
+    Settled,
+    Stage,
+    Started,
+    Timer,
+    Unsettled,
+)
+
+
+class Trigger(StrEnum):
+    """What other stages and machines tell a ride."""
+
+    REQUEST = auto()
+    PROPOSAL = auto()
+    RIDERS_ANSWER = auto()
+    QUEUE_EMPTY = auto()
+    GRANT = auto()
+    STRAY_GRANT = auto()
+    REFUSAL = auto()
+    NOW_IN_HAND = auto()
+    BOOKING_LOST = auto()
+    ALTERNATIVE = auto()
+    DRIVER_HEARD = auto()
+    STATUS = auto()
+    RETELL = auto()
+
+
+class Act(StrEnum):
+    """What users may ask of a ride: who, and which action. Any other pair is `not_allowed`."""
+
+    DRIVER_ACCEPT = auto()
+    DRIVER_DECLINE = auto()
+    DRIVER_CANCEL = auto()
+    DRIVER_ENROUTE = auto()
+    DRIVER_ARRIVE = auto()
+    DRIVER_NO_SHOW = auto()
+    DRIVER_START = auto()
+    DRIVER_COMPLETE = auto()
+    RIDER_CANCEL = auto()
+    RIDER_RESCHEDULE = auto()
+    OPERATOR_CANCEL = auto()
+    OPERATOR_RESCHEDULE = auto()
+    OPERATOR_COMPLETE = auto()
+    OPERATOR_ASSIGN = auto()
+    OPERATOR_REDISPATCH = auto()
+    OPERATOR_NO_SHOW = auto()
+
+
+Cause = Trigger | Act | Timer
+Stages = Sequence[type[Stage]]
+
+
+class Transition(NamedTuple):
+    causes: Sequence[Cause]
+    sources: Stages
+    step: Callable[[Context, Any, Any], Stage | None]
+    """It takes the stage and the command too."""
+    targets: Stages = ()
+
+
+_LOOKING: Stages = [Admitting, Searching]
+_PICKING_UP: Stages = [Matched, Enroute, Arrived]
+_HELD: Stages = [Offered, Next, *_PICKING_UP, Started]
+_BEFORE_START: Stages = [*_LOOKING, Offered, Next, *_PICKING_UP]
+_LIVE: Stages = [*_BEFORE_START, Started]
+_ENDED: Stages = [Unsettled, Settled, Closed]
+_MAY_CHANGE_DRIVER: Stages = [Next, Matched, Enroute]
+_STEPS_OF_A_PICKUP = [
+    Act.DRIVER_ENROUTE,
+    Act.DRIVER_ARRIVE,
+    Act.DRIVER_NO_SHOW,
+    Act.DRIVER_START,
+    Act.DRIVER_COMPLETE,
+]
+_RESCHEDULE = [Act.RIDER_RESCHEDULE, Act.OPERATOR_RESCHEDULE]
+
+TRANSITIONS = [
+    # From the request to the search.
+    Transition([Trigger.REQUEST], [New], opening.begin, [Scheduled, *_LOOKING, Closed]),
+    Transition(_RESCHEDULE, [Scheduled], opening.reschedule),
+    Transition(_RESCHEDULE, _LIVE, opening.reject_reschedule),
+    Transition([Timer.REMINDER], [Scheduled], opening.remind),
+    Transition([Timer.LEAD_BEGINS], [Scheduled], opening.begin_booked_search, [*_LOOKING, Closed]),
+    Transition([Trigger.RIDERS_ANSWER], [Admitting], opening.take_riders_answer, [Searching, Closed]),
+    Transition([Trigger.RIDERS_ANSWER], _ENDED, opening.take_late_answer),
+    # The search.
+    Transition([Trigger.PROPOSAL], _LOOKING, searching.take_proposal, [Closed]),
+    Transition([Trigger.PROPOSAL], [Scheduled, *_HELD, *_ENDED], searching.withdraw_standing_search),
+    Transition([Trigger.QUEUE_EMPTY], [Searching], searching.fall_back_on_nearest),
+    Transition([Timer.ASK_AGAIN], _LOOKING, searching.ask_again),
+    Transition([Timer.SEARCH_TIMEOUT], _LOOKING, searching.give_up, [Closed]),
+    # Claims on drivers, and their answers.
+    Transition([Act.OPERATOR_ASSIGN], _BEFORE_START, claims.assign, [Next, Matched]),
+    Transition([Trigger.GRANT], _BEFORE_START, claims.take_grant, [Offered, Next, Matched, Closed]),
+    Transition([Trigger.REFUSAL], _BEFORE_START, claims.take_refusal, [Next, Matched]),
+    Transition([Trigger.GRANT, Trigger.REFUSAL], [Started, *_ENDED], claims.reject_late_answer),
+    Transition([Trigger.STRAY_GRANT], [Scheduled, *_LIVE, *_ENDED], claims.release_stray),
+    Transition([Trigger.RETELL], _HELD, chaining.retell),
+    # An offer.
+    Transition([Act.DRIVER_ACCEPT], [Offered], offers.accept, [Next, Matched]),
+    Transition([Act.DRIVER_DECLINE, Act.DRIVER_CANCEL], [Offered], offers.decline, [Searching, Closed]),
+    Transition([Timer.OFFER_TIMEOUT], [Offered], offers.lapse, [Searching, Closed]),
+    # The ride stands behind another in its driver's plan.
+    Transition([Trigger.NOW_IN_HAND], [Offered, Next], chaining.take_in_hand, [Matched]),
+    Transition([Trigger.BOOKING_LOST], [Offered, Next], chaining.lose_booking, [Searching]),
+    Transition(_STEPS_OF_A_PICKUP, [Next], chaining.keep_early_action),
+    Transition([Timer.EARLY_ACTIONS], [Next], chaining.reject_early_actions),
+    Transition([Timer.OVERRUN], [Next], chaining.look_for_sooner_driver),
+    Transition([Trigger.ALTERNATIVE], _MAY_CHANGE_DRIVER, chaining.weigh_alternative, [Searching]),
+    # The pickup.
+    Transition([Act.DRIVER_ENROUTE], [Matched], pickups.set_off, [Enroute]),
+    Transition([Act.DRIVER_ARRIVE], [Matched, Enroute], pickups.arrive, [Arrived]),
+    Transition([Act.DRIVER_NO_SHOW, Act.OPERATOR_NO_SHOW], _PICKING_UP, pickups.report_no_show, [Closed]),
+    Transition([Act.DRIVER_CANCEL], [Next, *_PICKING_UP], pickups.leave, [Searching]),
+    Transition([Act.OPERATOR_REDISPATCH], [Offered, Next, *_PICKING_UP], pickups.redispatch, [Searching]),
+    Transition([Timer.ROLL_CALL], [Matched, Enroute], pickups.call_roll),
+    Transition([Trigger.DRIVER_HEARD], [Matched, Enroute], pickups.hear_driver, [Searching]),
+    # The trip.
+    Transition([Act.DRIVER_START], _PICKING_UP, trips.start, [Started]),
+    Transition(
+        [Trigger.STATUS], _PICKING_UP, trips.take_status_before_start, [Started, Searching, Unsettled]
+    ),
+    Transition([Trigger.STATUS], [Started], trips.follow, [Unsettled]),
+    Transition([Trigger.STATUS], [Unsettled], trips.correct),
+    # The end, and what may follow it.
+    Transition([Act.DRIVER_COMPLETE], [*_PICKING_UP, Started], endings.complete, [Settled]),
+    Transition([Act.OPERATOR_COMPLETE], _LIVE, endings.complete, [Settled]),
+    Transition([Act.RIDER_CANCEL], [Scheduled, *_BEFORE_START], endings.cancel, [Closed]),
+    Transition([Act.OPERATOR_CANCEL], [Scheduled, *_LIVE], endings.cancel, [Closed]),
+    Transition([Timer.PICKUP_TIMEOUT], [Next, *_PICKING_UP], endings.time_out_pickup, [Unsettled]),
+    Transition([Timer.TRIP_TIMEOUT], [Started], endings.time_out_trip, [Unsettled]),
+    Transition([Act.DRIVER_COMPLETE], [Unsettled], endings.adjust, [Settled]),
+    Transition([Act.OPERATOR_COMPLETE], [Unsettled, Settled], endings.adjust, [Settled]),
+    Transition([Act.OPERATOR_COMPLETE], [Closed], endings.adjust_fee),
+    Transition([Timer.PURGE], _ENDED, endings.purge, [Purged]),
+]
+BY_CAUSE_AND_STAGE = {
+    (cause, stage): row for row in TRANSITIONS for cause in row.causes for stage in row.sources
+}
+
+CLAIM_LASTS_IN: dict[Purpose, Stages] = {
+    Purpose.SEARCH: [Searching],
+    Purpose.QUEUE: [Searching],
+    Purpose.SOONER: _MAY_CHANGE_DRIVER,
+    Purpose.OPERATOR: [*_LIVE, *_ENDED],
+}
+"""In any other stage the ride drops the claim, and releases the driver if it is granted."""

@@ -1,0 +1,121 @@
+"""A driver's plan: the value of `driver-holds`. The dispatcher writes it; matchers and the API read it."""
+
+from typing import Literal
+
+from msgspec import field
+
+from partitioners.cells import Point
+from processors.schema.wire import Part, Record, RecordCodec
+
+BookingState = Literal["offered", "committed", "aboard"]
+StopKind = Literal["pickup", "via", "dropoff"]
+
+
+class Stop(Part):
+    ride_id: str
+    kind: StopKind
+    latitude: float
+    longitude: float
+
+
+class Watch(Part, omit_defaults=True):
+    """What a ride wants to hear of its driver's pings."""
+
+    statuses: bool = False
+    silence_ms: int | None = None
+    """The ride wants to know that pings still come, since it leaves a driver who is silent for so long."""
+
+
+class TripEnd(Part):
+    """Where a trip ends, and how near to there its driver may be given a next ride."""
+
+    dropoff: Point
+    within_m: float
+    seconds_per_m: float
+    """The pace of the trip's estimate, by straight line."""
+
+
+class Handover(Part):
+    """How the trip before a chained ride ended. Until an `AVAILABLE` comes, `ON_TRIP` may mean that trip."""
+
+    ended_at: int
+    was_cancelled: bool = False
+    ended_by_ping: bool = False
+    available_at: int | None = None
+    """The time of that ping. Pings up to then belong to the trip before."""
+
+
+class Booking(Part, omit_defaults=True):
+    """One ride's hold on the driver."""
+
+    ride_id: str
+    token: int
+    """Rises with each booking of this driver. Only a command with this token can change the booking."""
+    state: BookingState
+    watch: Watch
+    found_at: int = 0
+    """The time of the ping by which the driver was found."""
+    has_pinged_on_trip: bool = False
+    trip_end: TripEnd | None = None
+    handover: Handover | None = None
+
+
+class CompletedTrip(Part):
+    """A phone's buffer may yet correct this trip's time."""
+
+    ride_id: str
+    token: int
+    completed_at: int
+    """Pings up to then belong to this trip or an earlier one."""
+
+
+class Suspension(Part):
+    """An operator's last word on whether a driver may get rides."""
+
+    is_on: bool
+    operator_id: str
+    action_id: str
+    at: int
+
+
+class Driver(Record):
+    driver_id: str
+    revision: int = 0
+    """Rises with each change of the bookings, the stops or the suspension."""
+    bookings: list[Booking] = field(default_factory=list)
+    """In the order in which the driver serves them."""
+    stops: list[Stop] = field(default_factory=list)
+    """Those that lie ahead, in order."""
+    suspension: Suspension | None = None
+    last_token: int = 0
+    last_trip: CompletedTrip | None = None
+    queues: list[str] = field(default_factory=list)
+    """The zones whose queues remember the driver. They hear of each change."""
+
+    @property
+    def in_hand(self) -> Booking | None:
+        return self.bookings[0] if self.bookings else None
+
+    @property
+    def is_suspended(self) -> bool:
+        return self.suspension is not None and self.suspension.is_on
+
+    @property
+    def open_end(self) -> TripEnd | None:
+        """The end of the driver's trip, if a next ride may follow it."""
+        return self.bookings[0].trip_end if len(self.bookings) == 1 and not self.is_suspended else None
+
+    def can_take(self, seen_revision: int | None) -> bool:
+        """Whether one more ride fits the plan. Matchers and the driver's machine both go by this.
+
+        A ride can follow another only if its matcher saw this very plan. None asks for an empty plan.
+        """
+        if not self.bookings:
+            return not self.is_suspended
+        return seen_revision == self.revision and self.open_end is not None
+
+    def booking_with(self, token: int) -> Booking | None:
+        return next((each for each in self.bookings if each.token == token), None)
+
+
+DRIVER = RecordCodec[Driver](Driver)

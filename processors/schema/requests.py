@@ -1,0 +1,72 @@
+"""A valid request, as the gate passes it on."""
+
+from typing import Any
+
+from partitioners.cells import CELL_RESOLUTION, Point, cell_to_resolution, is_cell
+from processors.schema.fields import check_passable
+from processors.schema.records import InvalidRecordError
+from processors.schema.wire import Part, RecordCodec
+
+_LATEST_MS = 1 << 62
+
+
+class Request(Part, omit_defaults=True):
+    """A value of `enriched-rider-requests`. `RideEvent` has each of its fields too."""
+
+    ride_id: str
+    rider_id: str
+    request_id: str | None
+    product: str
+    latitude: float
+    longitude: float
+    h3_cell: int
+    h3_key: str
+    dropoff_latitude: float | None
+    dropoff_longitude: float | None
+    requested_at: int
+    received_at: int
+    metadata: dict[str, Any] | None
+    city: str | None = None
+    zone: str | None = None
+    pickup_at: int | None = None
+    requires: list[str] | None = None
+    min_seats: int | None = None
+    excluded_driver_ids: list[str] | None = None
+    quote_id: str | None = None
+    booked_by: str | None = None
+
+    @property
+    def pickup(self) -> Point:
+        return self.latitude, self.longitude
+
+    @property
+    def needs(self) -> tuple[list[str], int] | None:
+        return (self.requires or [], self.min_seats or 0) if self.requires or self.min_seats else None
+
+    @property
+    def dropoff(self) -> Point | None:
+        if self.dropoff_latitude is None or self.dropoff_longitude is None:
+            return None
+        return self.dropoff_latitude, self.dropoff_longitude
+
+    def check(self) -> None:
+        """Raises `InvalidRecordError` for one that no gate wrote, and that would stop a stage at each try."""
+        dropoff = self.dropoff or (0, 0)
+        if not (
+            abs(self.latitude) <= 90 >= abs(dropoff[0]) and abs(self.longitude) <= 180 >= abs(dropoff[1])
+        ):
+            raise InvalidRecordError("the pickup or the drop-off is not a position")
+        if not (0 <= self.received_at < _LATEST_MS and abs(self.requested_at) < _LATEST_MS):
+            raise InvalidRecordError("receivedAt or requestedAt is not a time")
+        if not (0 <= (self.pickup_at or 0) < _LATEST_MS and 0 <= (self.min_seats or 0) < _LATEST_MS):
+            raise InvalidRecordError("pickupAt or minSeats is out of range")
+        if not (is_cell(self.h3_cell) and cell_to_resolution(self.h3_cell) == CELL_RESOLUTION):
+            raise InvalidRecordError(f"h3Cell {self.h3_cell} is not a pickup's cell")
+        if self.metadata:
+            try:
+                check_passable(self.metadata, 1)
+            except ValueError as error:
+                raise InvalidRecordError(f"metadata {error}") from None
+
+
+REQUEST = RecordCodec[Request](Request)
