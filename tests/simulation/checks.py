@@ -4,10 +4,9 @@ import math
 from collections import Counter, defaultdict
 
 import orjson
-from processors.dispatcher.pending import MAX_KEPT_CANCELS
 
 from hexhail.tools.audit.judge import Judge, Limits
-from processors.dispatcher.ride import RIDE, Ride, implied_state
+from processors.dispatcher.ride.unknown import MAX_KEPT_CANCELS
 from processors.rules import to_ms
 from processors.schema.commands import RIDER_KEY, ZONE_KEY
 from processors.schema.records import TOO_OLD, is_halo_copy
@@ -44,11 +43,6 @@ class History:
         self.search_ms = to_ms(self.rules.search_timeout_s)
         self.state = {key: value for each in cluster.dispatchers for key, value in each.store.values.items()}
         self.everything = [each for each in cluster.broker.history if not is_halo_copy(each.headers)]
-        self.stored_rides = [
-            RIDE.decode(each.value)
-            for each in cluster.broker.history
-            if each.topic == RIDE_STATE and each.value and not each.key.startswith((RIDER_KEY, ZONE_KEY))
-        ]
         self.records = [
             (record, orjson.loads(record.value), record.headers)
             for record in cluster.broker.history
@@ -126,8 +120,8 @@ def nothing_is_left(history):
     for (topic, _, key), value in history.state.items():
         if topic == RIDE_STATE:
             yield f"{key} is never purged"
-        elif topic == DRIVER_HOLDS and (ride_id := orjson.loads(value)["rideId"]):
-            yield f"driver {key.decode()} is left held by ride {ride_id}"
+        elif topic == DRIVER_HOLDS and (bookings := orjson.loads(value)["bookings"]):
+            yield f"driver {key.decode()} is left held by ride {bookings[0]['rideId']}"
 
 
 def no_request_is_answered_twice(history):
@@ -157,11 +151,25 @@ def no_request_is_answered_twice(history):
     )
 
 
-def stored_states_agree_with_their_fields(history):
-    """An older release reads only the fields."""
-    for ride in history.stored_rides:
-        if isinstance(ride, Ride) and ride.state != implied_state(ride):
-            yield f"ride {ride.request.ride_id} is {ride.state}, and its fields say {implied_state(ride)}"
+def plans_follow_their_bookings(history):
+    """Each ride's stops stand together and in order, and a second ride only behind a trip under way."""
+    last = {}
+    for plan in history.values(DRIVER_HOLDS):
+        driver_id, bookings = plan["driverId"], plan["bookings"]
+        wanted = [
+            (each["rideId"], kind)
+            for each in bookings
+            for kind in ("pickup", "dropoff")[each["state"] == "aboard" :]
+            if kind == "pickup" or each["rideId"] != "probe"
+        ]
+        if (stops := [(each["rideId"], each["kind"]) for each in plan["stops"]]) != wanted:
+            yield f"driver {driver_id} has the stops {stops}, and should have {wanted}"
+        states = [each["state"] for each in bookings]
+        if len(states) > 1 and (len(states) > 2 or states[0] != "aboard" or states[1] == "aboard"):
+            yield f"driver {driver_id} has bookings that are {states}"
+        before, last[driver_id] = last.get(driver_id), (plan["revision"], stops, states)
+        if before and before[1:] != (stops, states) and plan["revision"] <= before[0]:
+            yield f"the plan of {driver_id} changed, and its revision did not rise"
 
 
 def records_are_keyed_as_the_graph_says(history):
@@ -172,7 +180,7 @@ def records_are_keyed_as_the_graph_says(history):
             value = orjson.loads(record.value)
             if (
                 record.key.decode() not in [_follow(value, path) for path in paths.split(" or ")]
-                and value.get("status") != "unopened"
+                and value.get("type") != "unknown"
             ):
                 yield f"a record of {record.topic} has the key {record.key}, which is not its {paths}"
 
@@ -290,8 +298,7 @@ def pings_bear_out_what_they_are_said_to_show(history):
     for record in history.everything:
         if record.topic == DISPATCH_COMMANDS and record.value.startswith(b'{"type":"latestatuses"'):
             late = orjson.loads(record.value)
-            names = ("timestamp", "sequence", "status", "clockOffsetMs")
-            pings[late["driverId"]] += [dict(zip(names, mark, strict=True)) for mark in late["marks"]]
+            pings[late["driverId"]] += [mark | {"timestamp": mark["pingAt"]} for mark in late["marks"]]
     for record, value, _ in history.records:
         if record.topic == DRIVER_LOCATIONS:
             pings[value["driverId"]].append(value)
@@ -327,7 +334,7 @@ CHECKS = [
     nothing_is_left,
     records_are_keyed_as_the_graph_says,
     no_request_is_answered_twice,
-    stored_states_agree_with_their_fields,
+    plans_follow_their_bookings,
     each_action_has_one_verdict,
     early_cancel_waits_for_its_ride,
     inbox_is_coherent,

@@ -79,7 +79,7 @@ def booking_waits_for_its_time(history):
                 story.places[0] < at < next_at
                 and asked["request"]["rideId"] == waits[0]["rideId"]
                 and asked["request"]["receivedAt"] == waits[0]["receivedAt"]
-                and not asked["withdrawn"]
+                and asked["type"] != "withdrawal"
             ):
                 yield f"{story} searched while it was scheduled"
         if any(each["at"] < waits[-1]["pickupAt"] - lead_ms for each in story.of("requested")[:1]):
@@ -171,7 +171,7 @@ def drivers_enter_and_leave_by_turns(history):
 
 
 def _rides_of(hold):
-    return {hold["rideId"], (hold["nextRide"] or {}).get("rideId")}
+    return {each["rideId"] for each in hold["bookings"]}
 
 
 def suspended_driver_gets_no_new_ride(history):
@@ -180,7 +180,7 @@ def suspended_driver_gets_no_new_ride(history):
     for hold in history.values(DRIVER_HOLDS):
         before, holds[hold["driverId"]] = holds.get(hold["driverId"]), hold
         stood = before and hold["suspension"] and before["suspension"] == hold["suspension"]
-        if stood and hold["suspension"]["isOn"] and (new := _rides_of(hold) - _rides_of(before) - {None}):
+        if stood and hold["suspension"]["isOn"] and (new := _rides_of(hold) - _rides_of(before)):
             yield f"{hold['driverId']} got {new} while suspended"
     last_words = {
         each["driverId"]: each["action"] for each in history.values(RIDE_ACTIONS) if "rideId" not in each

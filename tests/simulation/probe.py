@@ -51,9 +51,7 @@ def probe(world, cluster):
 
     world.proposal_arrivals_ms = arrivals_ms
     start = len(history)
-    claims = max(
-        (max(hold["version"], hold["granted"]) for hold in _values(history, DRIVER_HOLDS, b"d0")), default=0
-    )
+    claims = max((hold["lastToken"] for hold in _values(history, DRIVER_HOLDS, b"d0")), default=0)
     request = {"rideId": "probe", "riderId": "probe", **_PLACE}
     # The third search comes after the shortest TTL.
     for ping_ms in {"empty until the car comes": [1000], "first two lost": [0, 3000]}.get(fault, [0]):

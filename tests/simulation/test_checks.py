@@ -21,9 +21,12 @@ def without(kinds):
     return spoil
 
 
-def with_ended_rides_open(history):
-    for ride in history.stored_rides:
-        ride.status = "requested"
+def with_plans(**fields):
+    def spoil(history):
+        for plan in history.values("driver-holds"):
+            plan.update(fields)
+
+    return spoil
 
 
 def changed(kind, **fields):
@@ -80,7 +83,8 @@ CASES = [
         (checks.no_request_is_answered_twice, repeated(kind))
         for kind in ("requested", "matched", "completed")
     ),
-    (checks.stored_states_agree_with_their_fields, with_ended_rides_open),
+    (checks.plans_follow_their_bookings, with_plans(stops=[])),
+    (checks.plans_follow_their_bookings, with_plans(revision=1)),
     (checks.each_action_has_one_verdict, without(["rejected"])),
     (checks.early_cancel_waits_for_its_ride, with_cancels_refused_at_once),
     (checks.inbox_is_coherent, without_records("driver-inbox")),

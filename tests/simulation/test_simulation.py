@@ -7,9 +7,8 @@ from collections import Counter
 from functools import cache
 
 import pytest
-from processors.dispatcher.transitions import TRIGGERS
 
-from tests.processors.dispatcher.transitions import watching_transitions
+from tests.processors.dispatcher.transitions import ROWS, watching_transitions
 from tests.simulation.run import simulate
 
 SEEDS_PER_TEST = 300
@@ -98,7 +97,7 @@ def test_every_fault_and_every_outcome_occurs(pytestconfig):
     if pytestconfig.getoption("seed") is not None:
         pytest.skip("one seed is being replayed")
     seen = run_all(range(SEEDS_PER_TEST))[1]
-    assert [name for name in [*FAULTS, *MISCHIEF, *OUTPUTS, *REASONS, *TRIGGERS] if not seen[name]] == []
+    assert [name for name in [*FAULTS, *MISCHIEF, *OUTPUTS, *REASONS, *ROWS] if not seen[name]] == []
 
 
 def test_seed_writes_the_same_records_in_another_process(pytestconfig):

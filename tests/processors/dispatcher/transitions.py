@@ -1,25 +1,32 @@
-"""Holds the ride's machine to its table."""
+"""Tells which rows of the ride's table of transitions are ever taken."""
 
 from collections import Counter
 from contextlib import contextmanager
 from unittest.mock import patch
 
-from processors.dispatcher.transitions import BY_TRIGGER_AND_STATE
+from processors.dispatcher.ride.transitions import BY_CAUSE_AND_STAGE, TRANSITIONS
+
+
+def _name(cause, row):
+    return f"{cause}: {row.step.__name__}"
+
+
+ROWS = [_name(cause, row) for row in TRANSITIONS for cause in row.causes]
+"""Each cause of each row. A cause that has several rows must take them all."""
 
 
 @contextmanager
 def watching_transitions():
-    """A step that leads where its row does not say fails. Gives how often each trigger was taken."""
+    """Gives how often each of the `ROWS` was taken."""
     taken = Counter()
 
-    def watched(transition):
-        def step(context, command):
-            before = context.ride.state
-            transition.step(context, command)
-            assert context.ride.state in [before, *transition.targets], (transition, context.ride.state)
-            taken[transition.trigger] += 1
+    def watched(cause, row):
+        def step(context, stage, command):
+            taken[_name(cause, row)] += 1
+            return row.step(context, stage, command)
 
-        return transition._replace(step=step)
+        return row._replace(step=step)
 
-    with patch.dict(BY_TRIGGER_AND_STATE, {key: watched(each) for key, each in BY_TRIGGER_AND_STATE.items()}):
+    rows = {(cause, stage): watched(cause, row) for (cause, stage), row in BY_CAUSE_AND_STAGE.items()}
+    with patch.dict(BY_CAUSE_AND_STAGE, rows):
         yield taken
