@@ -233,12 +233,6 @@ class Release(ToDriver):
     meter_stopped_at: int = 0
 
 
-class AskIfInHand(ToDriver):
-    """Has the driver's machine say `NowInHand` again, since a rebalance or a repair can lose its order."""
-
-    token: int
-
-
 class LiveStatus(ToDriver):
     """A matcher has read a ping whose status is news to the booking with this token."""
 
@@ -360,9 +354,7 @@ RideCommand = (
     | Timeout
     | Action
 )
-DriverCommand = (
-    Claim | Progress | Release | AskIfInHand | LiveStatus | LateStatuses | Enlist | Discharge | SetSuspension
-)
+DriverCommand = Claim | Progress | Release | LiveStatus | LateStatuses | Enlist | Discharge | SetSuspension
 ZoneCommand = Sightings | CallQueue | LeaveLine | DriverChanged | Dismiss | ZoneTimeout
 RiderCommand = AddRide | RemoveRide
 Command = RideCommand | DriverCommand | ZoneCommand | RiderCommand

@@ -6,7 +6,6 @@ from processors.dispatcher.driver import pings, queues
 from processors.dispatcher.machine import Machine, Scope
 from processors.rules import is_ahead
 from processors.schema.commands import (
-    AskIfInHand,
     BookingLost,
     Claim,
     Discharge,
@@ -51,10 +50,10 @@ class DriverMachine(Machine[Driver, DriverCommand]):
                 _claim(driver, command, scope)
             case Progress() if booking := driver.booking_with(command.token):
                 _advance(driver, booking, command)
+                if booking.handover and booking.state != "aboard":
+                    _hand_over(driver, booking, booking.handover, scope)
             case Release() if booking := driver.booking_with(command.token):
                 _release(driver, booking, command, scope)
-            case AskIfInHand() if driver.in_hand and driver.in_hand.token == command.token:
-                _hand_over(driver, scope)
             case LiveStatus():
                 pings.pass_on_live(driver, command, scope)
             case LateStatuses():
@@ -123,13 +122,12 @@ def _release(driver: Driver, booking: Booking, release: Release, scope: Scope) -
         )
         if release.completed_by_ping:
             following.handover.available_at = release.completed_at
-        _hand_over(driver, scope)
+        _hand_over(driver, following, following.handover, scope)
 
 
-def _hand_over(driver: Driver, scope: Scope) -> None:
+def _hand_over(driver: Driver, booking: Booking, handover: Handover, scope: Scope) -> None:
     """Tells the first ride in the plan that the trip before it has ended."""
-    booking = driver.bookings[0]
-    names, handover = (booking.ride_id, driver.driver_id, booking.token), booking.handover or Handover(0)
+    names = booking.ride_id, driver.driver_id, booking.token
     if driver.is_suspended:
         scope.commands.append(BookingLost(*names))
     else:

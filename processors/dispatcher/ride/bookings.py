@@ -60,15 +60,17 @@ def claim(context: Context, purpose: Purpose, candidate: Candidate, action: Acti
     context.tell(Claim(candidate.driver_id, wanted(context, purpose), candidate.ping_at, seen_revision))
 
 
-def progress_of(ride: Ride, stage: Held, rules: Rules) -> Progress:
-    names = stage.assignment.driver.driver_id, stage.assignment.token
-    if not isinstance(stage, Started):
-        return Progress(
-            *names, "offered" if isinstance(stage, Offered) else "committed", stops_ahead(ride.request)
-        )
-    has_pinged_on_trip = read_meter(stage.meter.marks).boarded is not None
-    stops, end = stops_ahead(ride.request, is_aboard=True), _trip_end(ride, stage.assignment, rules)
-    return Progress(*names, "aboard", stops, has_pinged_on_trip, end)
+def tell_progress(context: Context, stage: Held, *_: object) -> None:
+    """The driver's machine answers a chained ride with `NowInHand` if it is so, in case that was missed."""
+    request, is_aboard = context.ride.request, isinstance(stage, Started)
+    state: BookingState = "aboard" if is_aboard else "offered" if isinstance(stage, Offered) else "committed"
+    progress = Progress(
+        stage.assignment.driver.driver_id, stage.assignment.token, state, stops_ahead(request, is_aboard)
+    )
+    if isinstance(stage, Started):
+        progress.has_pinged_on_trip = read_meter(stage.meter.marks).boarded is not None
+        progress.trip_end = _trip_end(context.ride, stage.assignment, context.rules)
+    context.tell(progress)
 
 
 def release_of(ride: Ride, assignment: Assignment, forfeit: Forfeit | None) -> Release:

@@ -6,10 +6,8 @@ from processors.dispatcher.ride.state import Held, Matched, Next, Purpose, Searc
 from processors.schema.commands import (
     Action,
     Alternative,
-    AskIfInHand,
     BookingLost,
     NowInHand,
-    Retell,
     Timeout,
 )
 
@@ -41,7 +39,7 @@ def keep_early_action(context: Context, stage: Next, action: Action) -> None:
         return
     if not stage.early_actions:
         context.set_timer(Timer.EARLY_ACTIONS, _EARLY_ACTION_WAIT_S)
-        _ask_if_in_hand(context, stage)
+        bookings.tell_progress(context, stage)
     stage.early_actions.append(action)
 
 
@@ -55,7 +53,7 @@ def look_for_sooner_driver(context: Context, stage: Next, _: Timeout) -> None:
     assert stage.assignment.chain is not None
     stage.assignment.chain.delay = "previous_trip_overran"
     context.ride.timers[Timer.OVERRUN] = context.now_ms + pickups.slack_ms(context.rules)
-    _ask_if_in_hand(context, stage)
+    bookings.tell_progress(context, stage)
     asking.ask_for_sooner_driver(context, stage.assignment)
 
 
@@ -73,13 +71,3 @@ def weigh_alternative(context: Context, stage: Held, alternative: Alternative) -
         return asking.search_anew(context, stage, chain.delay)
     bookings.claim(context, Purpose.SOONER, other)
     return None
-
-
-def retell(context: Context, stage: Held, _: Retell) -> None:
-    context.tell(bookings.progress_of(context.ride, stage, context.rules))
-    if not stage.assignment.is_in_hand:
-        _ask_if_in_hand(context, stage)
-
-
-def _ask_if_in_hand(context: Context, stage: Held) -> None:
-    context.tell(AskIfInHand(stage.assignment.driver.driver_id, stage.assignment.token))

@@ -21,37 +21,17 @@ from processors.dispatcher.ride.state import (
 from processors.dispatcher.ride.transitions import BY_CAUSE_AND_STAGE, CLAIM_LASTS_IN, Act, Cause, Trigger
 from processors.schema.commands import (
     Action,
-    Alternative,
-    BookingLost,
-    DriverHeard,
     Grant,
-    NowInHand,
     OfBooking,
     Open,
     Proposal,
-    QueueEmpty,
     Refusal,
-    Retell,
     RideCommand,
-    RiderAnswer,
     StatusReport,
     Timeout,
 )
 from processors.schema.records import InvalidRecordError, TooOldError
 
-_TRIGGERS: dict[type, Trigger] = {
-    Proposal: Trigger.PROPOSAL,
-    RiderAnswer: Trigger.RIDERS_ANSWER,
-    QueueEmpty: Trigger.QUEUE_EMPTY,
-    Grant: Trigger.GRANT,
-    Refusal: Trigger.REFUSAL,
-    NowInHand: Trigger.NOW_IN_HAND,
-    BookingLost: Trigger.BOOKING_LOST,
-    Alternative: Trigger.ALTERNATIVE,
-    DriverHeard: Trigger.DRIVER_HEARD,
-    StatusReport: Trigger.STATUS,
-    Retell: Trigger.RETELL,
-}
 _ACTS = {each.value: each for each in Act}
 
 
@@ -126,7 +106,7 @@ def _take(context: Context, command: RideCommand) -> None:
         case StatusReport() if ride.assignment and not trips.is_news(context, ride.assignment, command):
             pass
         case _:
-            fire(context, _TRIGGERS[type(command)], command)
+            fire(context, Trigger(type(command).__name__), command)
 
 
 def _wake(context: Context, timeout: Timeout) -> None:

@@ -29,7 +29,7 @@ def offer(context: Context, assignment: Assignment) -> Offered:
 
 def accept(context: Context, stage: Offered, *_: object) -> Held:
     matched, chain = pickups.match(context, stage.assignment), stage.assignment.chain
-    context.tell(bookings.progress_of(context.ride, matched, context.rules))
+    bookings.tell_progress(context, matched)
     if chain and chain.delay:
         asking.ask_for_sooner_driver(context, stage.assignment)
     return matched

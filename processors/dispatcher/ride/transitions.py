@@ -8,7 +8,17 @@ from collections.abc import Callable, Sequence
 from enum import StrEnum, auto
 from typing import Any, NamedTuple
 
-from processors.dispatcher.ride import chaining, claims, endings, offers, opening, pickups, searching, trips
+from processors.dispatcher.ride import (
+    bookings,
+    chaining,
+    claims,
+    endings,
+    offers,
+    opening,
+    pickups,
+    searching,
+    trips,
+)
 from processors.dispatcher.ride.context import Context
 from processors.dispatcher.ride.state import (
     Admitting,
@@ -32,21 +42,21 @@ from processors.dispatcher.ride.state import (
 
 
 class Trigger(StrEnum):
-    """What other stages and machines tell a ride."""
+    """What other stages and machines tell a ride. Most are the name of a command."""
 
-    REQUEST = auto()
-    PROPOSAL = auto()
-    RIDERS_ANSWER = auto()
-    QUEUE_EMPTY = auto()
-    GRANT = auto()
-    STRAY_GRANT = auto()
-    REFUSAL = auto()
-    NOW_IN_HAND = auto()
-    BOOKING_LOST = auto()
-    ALTERNATIVE = auto()
-    DRIVER_HEARD = auto()
-    STATUS = auto()
-    RETELL = auto()
+    REQUEST = "the Open or Proposal that comes first"
+    PROPOSAL = "Proposal"
+    RIDERS_ANSWER = "RiderAnswer"
+    QUEUE_EMPTY = "QueueEmpty"
+    GRANT = "Grant"
+    STRAY_GRANT = "a Grant for no pending claim"
+    REFUSAL = "Refusal"
+    NOW_IN_HAND = "NowInHand"
+    BOOKING_LOST = "BookingLost"
+    ALTERNATIVE = "Alternative"
+    DRIVER_HEARD = "DriverHeard"
+    STATUS = "StatusReport"
+    RETELL = "Retell"
 
 
 class Act(StrEnum):
@@ -119,7 +129,7 @@ TRANSITIONS = [
     Transition([Trigger.REFUSAL], _BEFORE_START, claims.take_refusal, [Next, Matched]),
     Transition([Trigger.GRANT, Trigger.REFUSAL], [Started, *_ENDED], claims.reject_late_answer),
     Transition([Trigger.STRAY_GRANT], [Scheduled, *_LIVE, *_ENDED], claims.release_stray),
-    Transition([Trigger.RETELL], _HELD, chaining.retell),
+    Transition([Trigger.RETELL], _HELD, bookings.tell_progress),
     # An offer.
     Transition([Act.DRIVER_ACCEPT], [Offered], offers.accept, [Next, Matched]),
     Transition([Act.DRIVER_DECLINE, Act.DRIVER_CANCEL], [Offered], offers.decline, [Searching, Closed]),

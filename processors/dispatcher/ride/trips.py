@@ -40,7 +40,7 @@ def follow(context: Context, stage: Started, report: StatusReport) -> Unsettled 
     had_boarded = read_meter(stage.meter.marks).boarded
     reading = _read_with(context, stage.assignment, stage.meter, report)
     if reading.boarded and not had_boarded:
-        context.tell(bookings.progress_of(context.ride, stage, context.rules))
+        bookings.tell_progress(context, stage)
     return _complete_if_freed(context, stage, reading)
 
 
@@ -63,7 +63,7 @@ def _start(context: Context, stage: PickingUp, boarded_at: int) -> Started:
     started = Started(stage.assignment, stage.meter)
     started.meter.started_at, started.meter.boarded_at = context.now_ms, boarded_at
     context.set_timer(Timer.TRIP_TIMEOUT, context.rules.trip_timeout_s)
-    context.tell(bookings.progress_of(context.ride, started, context.rules))
+    bookings.tell_progress(context, started)
     context.emit(started, "started")
     return started
 
