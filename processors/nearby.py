@@ -2,8 +2,8 @@
 
 from partitioners.cells import Point
 from processors.kernel import DriverIndex, Found
-from processors.matcher.sweeping import Sweeper
 from processors.rules import Rules, to_ms
+from processors.sweeping import Sweeper
 
 
 class NearbyDrivers:

@@ -3,10 +3,10 @@
 from pydantic import Field
 
 from partitioners.regions import Partitioner, Pieces
-from processors.policy.local_rules import YEAR_S, LocalRules
-from processors.policy.territories import Cities, Zones
 from processors.schema.fields import Product
+from processors.schema.local_rules import YEAR_S, LocalRules
 from processors.schema.records import TOO_OLD, TooOldError
+from processors.schema.territories import Cities, Zones
 
 STALE_SEARCH_MS = 10_000
 """A matcher drops a search this old: its ride has asked again, or has ended."""

@@ -10,7 +10,7 @@ import click
 from hexhail.cli.options import Positive, column_option, date_order_option, with_settings
 from hexhail.simulator.habits import RELIABLE
 from hexhail.tools.roads.policies import BASELINE, FEATURES, POLICIES, UNTUNED
-from processors.policy.territories import known_time_zone
+from processors.schema.territories import known_time_zone
 from topology.errors import HexhailError
 from topology.settings import Settings
 

@@ -2,8 +2,8 @@
 
 import sqlite3
 
-from processors.policy.territories import ELSEWHERE
 from processors.schema.events import RIDE_EVENT, RideEvent
+from processors.schema.territories import ELSEWHERE
 
 FORMAT = 2
 _PICKUP_WITHOUT_ETA_S = 600

@@ -11,10 +11,10 @@ from msgspec import convert
 
 from hexhail.readmodels.erasing import Eraser
 from hexhail.readmodels.ride_tables import FORMAT, create_tables, due_at, format_of, migrate
-from processors.policy.territories import ELSEWHERE
 from processors.pricing.earnings import Earning, earning_of
 from processors.rules import to_ms
 from processors.schema.events import FINAL, InboxMessage, RideEvent, UnknownRideEvent
+from processors.schema.territories import ELSEWHERE
 from topology.settings import Settings
 
 Record = dict[str, Any]

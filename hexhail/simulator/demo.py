@@ -6,8 +6,8 @@ import orjson
 
 from hexhail.simulator.habits import Habits
 from hexhail.simulator.scenarios import MIDTOWN, Scenario, made_up_city
-from processors.policy.territories import City, Zone
 from processors.schema.inputs import DEFAULT_PRODUCT
+from processors.schema.territories import City, Zone
 from topology.settings import Settings
 
 CARS = 300

@@ -3,33 +3,8 @@
 from processors.kernel import received_ms
 from processors.schema.commands import Action, Receipt, SetSuspension, command_record
 from processors.schema.drivers import Suspension
-from processors.schema.events import Role
-from processors.schema.inputs import RawAction, check_pickup_at, is_suspension, read_action, read_suspension
+from processors.schema.inputs import actor_of, is_suspension, new_pickup_time, read_action, read_suspension
 from processors.schema.records import Incoming, InvalidRecordError, Outgoing
-
-
-def actor_of(raw: RawAction) -> tuple[Role, str]:
-    rider_id, driver_id = raw.get("riderId"), raw.get("driverId")
-    if raw["action"] == "assign" and not driver_id:
-        raise InvalidRecordError("driverId is missing: assign needs the driver to claim")
-    if operator_id := raw.get("operatorId"):
-        return "operator", operator_id
-    if rider_id and driver_id and raw["action"] == "cancel":
-        raise InvalidRecordError("cancel has both riderId and driverId: give only that of who cancels")
-    if driver_id:
-        return "driver", driver_id
-    if rider_id:
-        return "rider", rider_id
-    raise InvalidRecordError("driverId, riderId or operatorId is missing")
-
-
-def new_pickup_time(raw: RawAction, received_at: int) -> int | None:
-    if raw["action"] != "reschedule":
-        return None
-    if (pickup_at := raw.get("pickupAt")) is None:
-        raise InvalidRecordError("pickupAt is missing: reschedule needs the new time")
-    check_pickup_at(pickup_at, received_at)
-    return pickup_at
 
 
 def route_action(record: Incoming, now_ms: int) -> list[Outgoing]:

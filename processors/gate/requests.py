@@ -1,35 +1,16 @@
 """Gives each request its ride id and cell, and sends it to both the matcher and the dispatcher."""
 
-import uuid
 
-import orjson
 
 from partitioners.cells import point_to_cell
 from processors.kernel import received_ms
 from processors.published import Published
 from processors.schema.commands import Open, command_record
-from processors.schema.inputs import DEFAULT_PRODUCT, RawRequest, check_pickup_at, read_request
+from processors.schema.inputs import DEFAULT_PRODUCT, check_pickup_at, read_request
 from processors.schema.records import SHED_HEADER, Incoming, Outgoing
 from processors.schema.requests import REQUEST, Request
+from processors.schema.ride_ids import derived_id, stated_ride_id
 from processors.schema.topics import ENRICHED_REQUESTS
-
-# Part of the stored format: with another namespace, a repeat across an upgrade would be a second ride.
-_RIDE_NAMESPACE = uuid.UUID("6c0f1a52-93d4-4b7e-8a55-2f6e0d7c41b9")
-
-
-def _derived_id(*identity: object) -> str:
-    return str(uuid.uuid5(_RIDE_NAMESPACE, orjson.dumps(identity).decode()))
-
-
-def stated_ride_id(raw: RawRequest) -> str | None:
-    """None if nothing in the request tells it from the rider's others."""
-    if given := raw.get("rideId"):
-        return given
-    if request_id := raw.get("requestId"):
-        return _derived_id("request", raw["riderId"], request_id)
-    if requested_at := raw.get("requestedAt"):
-        return _derived_id("time", raw["riderId"], requested_at)
-    return None
 
 
 def route_request(
@@ -42,7 +23,7 @@ def route_request(
     pickup = raw["latitude"], raw["longitude"]
     cell, locality = point_to_cell(*pickup), published.policy.at(pickup)
     request = Request(
-        ride_id=stated_ride_id(raw) or _derived_id("record", *record[:4]),
+        ride_id=stated_ride_id(raw) or derived_id("record", *record[:4]),
         rider_id=raw["riderId"],
         request_id=raw.get("requestId"),
         product=raw.get("product") or DEFAULT_PRODUCT,

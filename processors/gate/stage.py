@@ -8,11 +8,12 @@ from processors.gate.requests import route_request
 from processors.gate.shed import ShedQueue
 from processors.gate.zones import ZoneReporter
 from processors.kernel import PingRouter, received_ms
-from processors.pricing.meter import StatusMark, condensed
+from processors.pricing.meter import condensed
 from processors.published import Published
 from processors.rules import Rules, to_ms
 from processors.schema.commands import OPEN_DELAY_MS, LateStatuses, command_record
 from processors.schema.inputs import DEFAULT_PRODUCT
+from processors.schema.marks import StatusMark
 from processors.schema.records import (
     HALO_HEADERS,
     MAX_DEAD_LETTER_BYTES,

@@ -5,8 +5,8 @@ from concurrent.futures import Future
 from typing import NamedTuple, Protocol
 
 from partitioners.cells import Point
-from processors.pricing.tariffs import Leg
 from processors.rules import Rules
+from processors.schema.tariffs import Leg
 
 Origin = tuple[float, float, float]
 """Latitude, longitude, and the heading or else -1."""

@@ -8,8 +8,8 @@ from processors.matcher.cell_store import CellStore
 from processors.matcher.holds import Holds
 from processors.matcher.reservations import Reservations
 from processors.matcher.shortlist import Shortlist
+from processors.matcher.surge import Surge
 from processors.matcher.waitlist import Waitlist
-from processors.pricing.surge import Surge
 from processors.published import Published
 from processors.rules import Rules, to_ms
 from processors.schema.commands import command_record

@@ -4,11 +4,11 @@ from dataclasses import dataclass, field
 
 from processors.kernel import Found
 from processors.matcher.roads import RoadQuery
-from processors.pricing.tariffs import Leg
 from processors.schema.commands import Alternative, Candidate, Proposal, TripAhead
 from processors.schema.drivers import Driver
 from processors.schema.events import SearchCounts
 from processors.schema.searches import Search, SoonerSearch
+from processors.schema.tariffs import Leg
 
 MAX_PROPOSED = 3
 """A proposal names so many of the drivers found. The first is nearly always free, and a ride can ask anew."""

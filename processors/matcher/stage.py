@@ -6,21 +6,20 @@ from typing import Literal
 
 from processors.matcher.admission import LIMITS, Admission, Limits
 from processors.matcher.cell_store import CellStore
+from processors.matcher.demand import read_asked, read_searched
 from processors.matcher.inquiries import InquiryHandler
+from processors.matcher.repositioning.adviser import Adviser
+from processors.matcher.repositioning.needs import WINDOW_MS
 from processors.matcher.roads import Routers
 from processors.matcher.schedulers import Schedulers
 from processors.matcher.searcher import Searcher
-from processors.matcher.sweeping import Sweeper
 from processors.policy.policy import Policy
-from processors.pricing.demand import read_asked, read_searched
-from processors.pricing.meter import StatusMark
 from processors.published import Published
-from processors.repositioning.adviser import Adviser
-from processors.repositioning.needs import WINDOW_MS
 from processors.rules import STALE_SEARCH_MS, Rules, to_ms
 from processors.schema.commands import Proposal, command_record
 from processors.schema.drivers import DRIVER
 from processors.schema.events import SearchCounts
+from processors.schema.marks import StatusMark
 from processors.schema.records import (
     SHED_HEADER,
     Incoming,
@@ -41,6 +40,7 @@ from processors.schema.topics import (
 )
 from processors.schema.wire import OlderFormatError
 from processors.stage import Outputs, Records
+from processors.sweeping import Sweeper
 
 ALL_REQUESTS, ALL_SEARCHES = "all requests", "all searches"
 DEMAND_TOPICS = {ENRICHED_REQUESTS: ALL_REQUESTS, RIDE_SEARCHES: ALL_SEARCHES}

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 from partitioners.cells import Point, distance_m
 from processors.kernel import Boundaries
-from processors.policy.local_rules import LocalRules, RideRules, Terms
-from processors.policy.territories import Cities, Zones
 from processors.rules import Rules
+from processors.schema.local_rules import LocalRules, RideRules, Terms
+from processors.schema.territories import Cities, Zones
 
 Ring = list[tuple[float, float]]
 """Closed. As in GeoJSON, a corner is a longitude and then a latitude."""

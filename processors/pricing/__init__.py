@@ -1,1 +1,1 @@
-"""Quotes, fares, earnings and surge. Nothing else computes money."""
+"""Quotes, fares and earnings. Nothing else computes money."""

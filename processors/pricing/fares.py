@@ -4,7 +4,8 @@ from msgspec.structs import replace
 
 from partitioners.cells import Point
 from processors.policy.policy import Locality
-from processors.pricing.tariffs import Leg, Tariff, fare_cents, straight_trip
+from processors.pricing.tariffs import fare_cents, straight_trip
+from processors.schema.tariffs import Leg, Tariff
 from processors.schema.wire import Part
 
 

@@ -4,34 +4,14 @@ from collections.abc import Iterable
 from itertools import groupby
 from typing import NamedTuple
 
-from msgspec import Struct
 from msgspec.structs import replace
 
-from processors.schema.fields import Status
+from processors.schema.marks import StatusMark as StatusMark
 
 MAX_MARKS = 24
 _ONE_UPLOAD_MS = 1000
 _LATEST_RESEND_MS = 30_000
 """From a clock that is still fast, an earlier time within this is taken for a buffer."""
-
-
-class StatusMark(Struct, rename="camel", gc=False, frozen=True, order=True, omit_defaults=True):
-    """The status in one ping."""
-
-    ping_at: int
-    sequence: int
-    status: Status
-    clock_offset_ms: int = 0
-    """How far the phone's clock is ahead, in which case `ping_at` is clamped; or, if negative, behind."""
-
-    @property
-    def sent_at(self) -> int:
-        """By the stages' clocks, as nearly as is known."""
-        return self.ping_at - min(self.clock_offset_ms, 0)
-
-    @property
-    def by_phone(self) -> int:
-        return self.ping_at + max(self.clock_offset_ms, 0)
 
 
 class Reading(NamedTuple):

@@ -1,40 +1,13 @@
-"""Tariffs, and the fare that one gives. Money is whole cents."""
+"""The fare that a tariff gives for a trip. Money is whole cents."""
 
-from dataclasses import dataclass
 from decimal import ROUND_HALF_UP, Decimal
-from typing import Annotated
-
-from pydantic import ConfigDict, Field, StringConstraints
 
 from partitioners.cells import Point, distance_m
+from processors.schema.tariffs import Leg as Leg
+from processors.schema.tariffs import Tariff
 
 _DETOUR = 1.3
-"""A trip by road over its straight line."""
-Cents = Annotated[int, Field(ge=0, le=10**8)]
-_Seconds = Annotated[float, Field(ge=0, le=86_400)]
-
-
-@dataclass(frozen=True, slots=True)
-class Tariff:
-    """One of the setting `tariffs`. No surge applies to its fees."""
-
-    __pydantic_config__ = ConfigDict(extra="forbid")
-
-    currency: Annotated[
-        str, StringConstraints(strip_whitespace=True, to_upper=True, pattern=r"^[A-Za-z]{3}$")
-    ]
-    base_cents: Cents = 0
-    per_km_cents: Cents = 0
-    per_minute_cents: Cents = 0
-    minimum_cents: Cents = 0
-    cancellation_fee_cents: Cents = 0
-    free_cancel_s: _Seconds = 0
-    waiting_per_minute_cents: Cents = 0
-    free_waiting_s: _Seconds = 0
-
-
-Leg = tuple[int, int]
-"""Metres and seconds."""
+"""A trip by road is taken to be this many times as long as its straight line."""
 
 
 def straight_trip(pickup: Point, dropoff: Point | None, speed_kmh: float) -> Leg | None:

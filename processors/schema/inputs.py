@@ -8,6 +8,7 @@ from pydantic.alias_generators import to_snake
 from typing_extensions import TypedDict
 
 from processors import kernel
+from processors.schema.events import Role
 from processors.schema.fields import (
     Amount,
     AnyCaseVerb,
@@ -162,6 +163,32 @@ def check_pickup_at(pickup_at: int | None, received_at: int) -> None:
         raise InvalidRecordError("pickupAt is over 90 days ahead")
     if pickup_at is not None and received_at - pickup_at > _LONGEST_PAST_MS:
         raise InvalidRecordError("pickupAt is over an hour ago")
+
+
+def actor_of(raw: RawAction) -> tuple[Role, str]:
+    """The role and id of whoever sent the action. Raises `InvalidRecordError`."""
+    rider_id, driver_id = raw.get("riderId"), raw.get("driverId")
+    if raw["action"] == "assign" and not driver_id:
+        raise InvalidRecordError("driverId is missing: assign needs the driver to claim")
+    if operator_id := raw.get("operatorId"):
+        return "operator", operator_id
+    if rider_id and driver_id and raw["action"] == "cancel":
+        raise InvalidRecordError("cancel has both riderId and driverId: give only that of who cancels")
+    if driver_id:
+        return "driver", driver_id
+    if rider_id:
+        return "rider", rider_id
+    raise InvalidRecordError("driverId, riderId or operatorId is missing")
+
+
+def new_pickup_time(raw: RawAction, received_at: int) -> int | None:
+    """The time that a `reschedule` asks for, or None for any other action. Raises `InvalidRecordError`."""
+    if raw["action"] != "reschedule":
+        return None
+    if (pickup_at := raw.get("pickupAt")) is None:
+        raise InvalidRecordError("pickupAt is missing: reschedule needs the new time")
+    check_pickup_at(pickup_at, received_at)
+    return pickup_at
 
 
 def read_request(value: bytes | None) -> RawRequest:

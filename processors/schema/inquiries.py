@@ -5,9 +5,9 @@ from typing import Annotated
 
 from pydantic import Field
 
-from processors.pricing.tariffs import Leg
 from processors.schema.events import EtaSource
 from processors.schema.fields import Latitude, Longitude
+from processors.schema.tariffs import Leg
 from processors.schema.wire import Codec, Versioned
 
 MAX_RADIUS_M = 10_000

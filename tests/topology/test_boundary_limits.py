@@ -15,10 +15,10 @@ from harness.territory import write_shape
 from hexhail.tools.policy import in_force, publish
 from processors.parts import PART_BYTES, PART_PREFIX, Parts, in_parts
 from processors.policy.policy import Policy
-from processors.policy.territories import MAX_CITIES, MAX_ZONES
 from processors.published import MAX_POLICY_BYTES
 from processors.rules import Rules
 from processors.schema.records import InvalidRecordError, Outgoing
+from processors.schema.territories import MAX_CITIES, MAX_ZONES
 from tests.system import System
 from topology.settings.boundaries import read_plan
 from topology.settings.outlines import MAX_CORNERS

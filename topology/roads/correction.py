@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 from pydantic import Field
 
 from partitioners.cells import Point, point_to_area
-from processors.policy.territories import TimeZoneName
+from processors.schema.territories import TimeZoneName
 from processors.schema.wire import CamelCase
 
 WEEK_H = 7 * 24

@@ -5,7 +5,7 @@ from typing import Any
 
 from partitioners.cells import Point
 from processors.matcher.roads import Origin, RoadQuery, RoadTimes
-from processors.pricing.tariffs import Leg
+from processors.schema.tariffs import Leg
 from topology.roads.engines import Engine
 
 ON_MAP_M = 150

@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 from pydantic import ValidationError
 from pydantic_settings import SettingsError
 
-from processors.policy.territories import City, Zone
-from processors.pricing.tariffs import Tariff
+from processors.schema.tariffs import Tariff
+from processors.schema.territories import City, Zone
 from topology.errors import HexhailError
 from topology.settings import Settings
 from topology.settings.environment import Environment, nearest_name, unknown_variables

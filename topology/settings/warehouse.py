@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field, SecretStr, field_validator
 from pydantic_settings import SettingsConfigDict
 
-from processors.policy.territories import City
+from processors.schema.territories import City
 from processors.schema.topics import TOPIC_NAME
 from topology.settings import Settings
 

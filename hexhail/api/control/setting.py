@@ -5,7 +5,7 @@ from hexhail.api.tokens import Caller
 from hexhail.readmodels.rides import Record
 from partitioners.cells import Point
 from processors.policy.policy import Plan
-from processors.policy.territories import City
+from processors.schema.territories import City
 from topology.settings.api import ApiSettings
 
 _OPENSTREETMAP = "https://tile.openstreetmap.org/{z}/{x}/{y}.png"

@@ -19,10 +19,10 @@ from hexhail.api.rides import find_ride, shown_to, unopened_ride, what_was_asked
 from hexhail.api.routes.prices import quote_key_of
 from hexhail.readmodels.rides import Record, RideReadModel
 from hexhail.readmodels.views import FINGERPRINT_HEADER
-from processors.gate.requests import stated_ride_id
 from processors.pricing import quote_ids
 from processors.schema.inputs import RawRequest, check_pickup_at, read_request
 from processors.schema.records import InvalidRecordError, Outgoing
+from processors.schema.ride_ids import stated_ride_id
 from processors.schema.topics import RIDE_ACTIONS, RIDER_REQUESTS
 from topology.clock import now_ms
 

@@ -15,10 +15,9 @@ from hexhail.api.responses import json_response
 from hexhail.api.rides import event_to_ride, find_ride, may_read, shown_to
 from hexhail.api.streams import Stream, ride_stream
 from hexhail.readmodels.rides import Record
-from processors.gate.actions import actor_of, new_pickup_time
 from processors.schema.events import FINAL
 from processors.schema.fields import Verb
-from processors.schema.inputs import RawAction, read_action
+from processors.schema.inputs import RawAction, actor_of, new_pickup_time, read_action
 from processors.schema.records import InvalidRecordError, Outgoing
 from processors.schema.topics import RIDE_ACTIONS
 from topology.clock import now_ms

@@ -13,7 +13,7 @@ from hexhail.warehouse.report.selection import Scope, fencing, select
 from hexhail.warehouse.report.units import PER_MILE, unit_of
 from hexhail.warehouse.schema import FEES, TRIPS_IN_ONE_HOUR
 from partitioners.cells import cell_to_point
-from processors.policy.territories import City
+from processors.schema.territories import City
 from topology.errors import HexhailError
 
 _MOST_AREAS = 3000

@@ -4,7 +4,7 @@ from functools import cache
 from importlib.resources import files
 
 from hexhail.trips.columns import DISTANCES
-from processors.policy.territories import City
+from processors.schema.territories import City
 
 PER_MILE = {"mile": 1, "km": DISTANCES["distance_km"]}
 _WITH_MILES = ("US", "GB", "PR", "GU", "VI", "LR", "MM")

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 from hexhail.tables.header import to_letters
 from partitioners.cells import AREA_RESOLUTION, Point, cell_to_ancestor, cell_to_point, point_to_cell
 from processors.policy.policy import Policy
-from processors.policy.territories import ELSEWHERE
+from processors.schema.territories import ELSEWHERE
 from topology.settings import Settings
 from topology.settings.boundaries import read_plan
 from topology.settings.warehouse import cities_or_new_york

@@ -15,10 +15,10 @@ from partitioners.cells import (
     point_to_cell,
 )
 from processors.kernel import Found
+from processors.matcher.demand import Asked
+from processors.matcher.repositioning.needs import RecentRiders, spare_and_short
 from processors.matcher.searcher import Searcher
-from processors.pricing.demand import Asked
 from processors.published import Published
-from processors.repositioning.needs import RecentRiders, spare_and_short
 from processors.rules import is_ahead, to_ms
 from processors.schema.events import INBOX_MESSAGE, Reposition
 from processors.schema.records import Outgoing
@@ -80,7 +80,7 @@ class Adviser:
         self, product: str, pickups: dict[int, list[int]], now_ms: int, owns: Callable[[int], bool]
     ) -> Iterator[Outgoing]:
         # SciPy takes time and memory that a matcher without repositioning need not spend.
-        from processors.repositioning.transport import plan_moves
+        from processors.matcher.repositioning.transport import plan_moves
 
         fresh_since_ms = now_ms - to_ms(self._published.policy.rules.driver_ttl_s)
         bound_for = {driver_id: advice.area for driver_id, advice in self._advised.items()}

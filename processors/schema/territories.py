@@ -12,9 +12,9 @@ from pydantic import (
     model_validator,
 )
 
-from processors.policy.local_rules import LocalRules
-from processors.pricing.tariffs import Cents
 from processors.schema.fields import ANY_CASE
+from processors.schema.local_rules import LocalRules
+from processors.schema.tariffs import Cents
 from processors.schema.topics import TOPIC_NAME
 
 ELSEWHERE = "other"

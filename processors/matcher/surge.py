@@ -18,8 +18,8 @@ from partitioners.cells import (
     point_to_cell,
 )
 from processors.kernel import DriverIndex
-from processors.pricing.demand import Asked, Demand, Searched
-from processors.pricing.supply import Supply
+from processors.matcher.demand import Asked, Demand, Searched
+from processors.matcher.supply import Supply
 from processors.published import Published
 from processors.rules import to_ms
 from processors.schema.events import SURGE_PRICE, SurgePrice

@@ -1,0 +1,92 @@
+"""The settings that a city may have its own of."""
+
+from dataclasses import asdict
+from itertools import pairwise
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, Field, field_serializer, field_validator
+
+from processors.schema.fields import ANY_CASE, Product
+from processors.schema.tariffs import Tariff
+
+YEAR_S = 366 * 86_400
+_USUAL_SILENCE_S = 120
+_Multiplier = Annotated[float, Field(ge=1, le=100)]
+_SurgeSteps = tuple[tuple[Annotated[float, Field(gt=0)], _Multiplier], ...]
+Terms = dict[str, str | bool | int | float | None]
+"""The `RideRules` of a ride that differ from the defaults."""
+
+
+class RideRules(BaseModel):
+    """A ride keeps these as it opened with them. It stores those that differ, so no default may change."""
+
+    mode: Annotated[Literal["assign", "offer"], ANY_CASE] = "assign"
+    max_pickup_m: float = Field(default=2000, gt=0, le=20_000)
+    driver_ttl_s: float = Field(default=15, gt=0, le=3600)
+    max_candidates: int = Field(default=20, ge=1, le=200)
+    pickup_speed_kmh: float = Field(default=25, gt=0, le=300)
+    trips_follow_pings: bool = True
+    offer_timeout_s: float = Field(default=15, gt=0, le=3600)
+    search_timeout_s: float = Field(default=120, gt=0, le=YEAR_S)
+    pickup_timeout_s: float = Field(default=1800, gt=0, le=YEAR_S)
+    trip_timeout_s: float = Field(default=21_600, gt=0, le=YEAR_S)
+    schedule_lead_s: float = Field(default=600, ge=0, le=86_400)
+    no_show_wait_s: float = Field(default=300, ge=0, le=86_400)
+    driver_silence_s: float | None = Field(default=None, ge=0, le=86_400)
+    max_active_rides_per_rider: int | None = Field(default=None, ge=1, le=1000)
+    fare_policy: Annotated[Literal["metered", "upfront"], ANY_CASE] = "metered"
+    batch_window_ms: int = Field(default=0, ge=0, le=30_000)
+    chain_within_s: float = Field(default=0, ge=0, le=1800)
+
+    @property
+    def pings_carry_trips(self) -> bool:
+        return self.mode == "assign" and self.trips_follow_pings
+
+    @property
+    def silence_limit_s(self) -> float:
+        """How long a matched driver may be silent. 0 is no limit."""
+        if self.driver_silence_s is None:
+            return max(_USUAL_SILENCE_S, self.driver_ttl_s)
+        return self.driver_silence_s
+
+    @property
+    def seconds_per_m(self) -> float:
+        """Of a drive to a pickup, by straight line."""
+        return 3.6 / self.pickup_speed_kmh
+
+
+class LocalRules(RideRules):
+    roads: str | None = None
+    roads_timeout_ms: int = Field(default=1000, ge=10, le=1500)
+    max_batch: int = Field(default=200, ge=2, le=1000)
+    batch_priority: float = Field(default=1, ge=0, le=100)
+    reposition: bool = False
+    surge_steps: _SurgeSteps = Field(default=((1, 1.0), (2, 1.5), (4, 2.0)), min_length=1, max_length=100)
+    surge_cap: _Multiplier = 3.0
+    surge_min_demand: int = Field(default=5, ge=0, le=100_000)
+    surge_window_s: float = Field(default=120, gt=0, le=3600)
+    quote_ttl_s: float = Field(default=120, gt=0, le=86_400)
+    tariffs: dict[Product, Tariff] = {"default": Tariff("USD", 250, 150, 35, 700)}
+
+    @field_validator("surge_steps")
+    @classmethod
+    def _rising(cls, steps: _SurgeSteps) -> _SurgeSteps:
+        if steps[0][1] != 1 or any(a[0] >= b[0] or a[1] > b[1] for a, b in pairwise(steps)):
+            raise ValueError("must be rising pairs of a ratio and a multiplier, the first multiplier 1.0")
+        return steps
+
+    @field_serializer("tariffs")
+    def _without_zeros(self, tariffs: dict[str, Tariff]) -> dict[str, dict[str, str | int | float]]:
+        return {
+            product: {name: value for name, value in asdict(prices).items() if value}
+            for product, prices in tariffs.items()
+        }
+
+    def tariff_of(self, product: str) -> Tariff | None:
+        return self.tariffs.get(product) or self.tariffs.get("default")
+
+    @property
+    def only_currency(self) -> str | None:
+        """That of all tariffs, if they agree."""
+        currencies = {prices.currency for prices in self.tariffs.values()}
+        return currencies.pop() if len(currencies) == 1 else None

@@ -1,0 +1,25 @@
+"""A ride's id follows from its request, so the gate and the API give a repeated request the same one."""
+
+import uuid
+
+import orjson
+
+from processors.schema.inputs import RawRequest
+
+# Part of the stored format: with another namespace, a repeat across an upgrade would be a second ride.
+_RIDE_NAMESPACE = uuid.UUID("6c0f1a52-93d4-4b7e-8a55-2f6e0d7c41b9")
+
+
+def derived_id(*identity: object) -> str:
+    return str(uuid.uuid5(_RIDE_NAMESPACE, orjson.dumps(identity).decode()))
+
+
+def stated_ride_id(raw: RawRequest) -> str | None:
+    """None if the request has no field that sets it apart from the rider's other requests."""
+    if given := raw.get("rideId"):
+        return given
+    if request_id := raw.get("requestId"):
+        return derived_id("request", raw["riderId"], request_id)
+    if requested_at := raw.get("requestedAt"):
+        return derived_id("time", raw["riderId"], requested_at)
+    return None
