@@ -2,12 +2,13 @@
 
 import re
 from collections import defaultdict
+from typing import get_args
 
 import pytest
 from msgspec.structs import fields
-from processors.dispatcher.transitions import TRANSITIONS
 
-from processors.dispatcher.ride import State
+from processors.dispatcher.ride.state import AnyStage, Arrived, Enroute, Matched, Next, Offered
+from processors.dispatcher.ride.transitions import TRANSITIONS, Trigger
 from processors.schema.events import InboxMessage, Match, RideEvent, SurgePrice, ZoneEvent
 from tests.system import ROOT
 from topology.graph import INPUTS, NODES, STAGES, TOPICS
@@ -66,26 +67,31 @@ def test_the_table_of_topics_is_the_graphs():
     assert roles == {name: topic.role for name, topic in TOPICS.items()}
 
 
+def is_drawn(cause, source):
+    """The page says that it leaves out operators' actions, and a ride's change from one driver to another."""
+    has_driver = source in (Offered, Next, Matched, Enroute, Arrived)
+    changes_driver = has_driver and cause in (Trigger.GRANT, Trigger.REFUSAL)
+    return not (changes_driver or cause.name.startswith("OPERATOR_"))
+
+
 def test_the_state_diagram_has_the_tables_moves():
-    drawn = set(re.findall(r"^  (\w+) --> (\w+):", page("architecture"), re.M))
+    drawn = set(re.findall(r"^  (\w+) --> (\w+)", page("architecture"), re.M))
     moves = {
-        (source.value, target.value)
-        for each in TRANSITIONS
-        for source in each.sources
-        for target in each.targets
-        if source != target and not each.trigger.startswith(("operator", "assign", "rival"))
+        (source.__name__.lower(), target.__name__.lower())
+        for row in TRANSITIONS
+        for source in row.sources
+        for target in row.targets
+        if source is not target and any(is_drawn(cause, source) for cause in row.causes)
     }
 
-    def exits(state):
-        return {target for source, target in moves if source == state}
-
-    # The page says that it leaves out these.
-    assert exits("enroute") == exits("matched") - {"enroute"}
-    assert exits("arrived") == exits("enroute") - {"arrived"}
-    left_out = {("enroute", target) for target in exits("enroute") - {"arrived"}}
-    left_out |= {("arrived", target) for target in exits("arrived") - {"started"}}
+    # It also leaves out the exits that these two share with `matched`.
+    left_out = {
+        (later, target) for source, target in moves if source == "matched" for later in ("enroute", "arrived")
+    }
     assert drawn == moves - left_out
-    assert {state for move in drawn for state in move} == set(State) - {State.UNSTATED}
+    assert {stage for move in drawn for stage in move} == {
+        each.__name__.lower() for each in get_args(AnyStage)
+    }
 
 
 @pytest.mark.parametrize(

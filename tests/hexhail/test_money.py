@@ -38,7 +38,7 @@ def any_history(chance):
                 ["accept", "accept", "start", "complete", "complete", "cancel", "ping", "operator", "rider"]
             )
             if step == "ping":
-                if bench.hold(driver).ride_id:
+                if bench.ride_of(driver):
                     bench.report(driver, chance.choice(["ON_TRIP", "ON_TRIP", "AVAILABLE", "OFFLINE"]))
             elif step == "rider" and chance.random() < 0.5:
                 bench.cancel_as_rider(ride)

@@ -3,7 +3,7 @@
 import pytest
 
 from partitioners.cells import point_at
-from processors.dispatcher.ride import MAX_DRIVERS_TRIED
+from processors.dispatcher.ride.state import MAX_DRIVERS_TRIED
 from processors.policy.local_rules import RideRules
 from processors.pricing import fares, quote_ids
 from processors.rules import Rules

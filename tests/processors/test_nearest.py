@@ -188,7 +188,7 @@ def test_nearest_counts_a_driver_near_the_end_of_a_trip_by_the_way_over_its_drop
         dropoff = globe.within(rng, car, 700) if rng.random() < 0.8 else None
         cluster.ping(driver_id, car, status="ON_TRIP" if dropoff else "AVAILABLE")
         if dropoff:
-            cluster.hold(driver_id, f"trip {driver_id}", phase="trip", trip_end=TripEnd(dropoff, 500, 0.1))
+            cluster.hold(driver_id, f"trip {driver_id}", on_trip=True, trip_end=TripEnd(dropoff, 500, 0.1))
         if (left_m := globe.haversine_m(car, dropoff or car)) <= 500:
             ways[driver_id] = left_m, dropoff or car
 

@@ -7,7 +7,7 @@ import pytest
 
 from harness.territory import box
 from partitioners.cells import point_at
-from processors.dispatcher.driver import MAX_QUEUES
+from processors.dispatcher.driver.queues import MAX_QUEUES
 from tests.processors.company import HERE, Company
 from tests.processors.test_zones import AIRPORT, LOT, OUTSIDE, SHAPES, TOWN, airport, served, told
 
@@ -175,7 +175,7 @@ def test_a_driver_is_remembered_by_a_bounded_number_of_queues():
     for place in places:
         company.park("d", place)
 
-    assert company.values("driver-holds")[-1]["zones"] == [*shapes][-MAX_QUEUES:]
+    assert company.values("driver-holds")[-1]["queues"] == [*shapes][-MAX_QUEUES:]
     company.park("d", places[0])
     assert company.request("r", places[0])["queueTurn"]["since"] is not None
 

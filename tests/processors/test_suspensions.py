@@ -3,10 +3,10 @@
 import pytest
 
 from partitioners.cells import point_at
-from processors.dispatcher.driver import step_driver
-from processors.schema.commands import Hold, SetSuspension
+from processors.schema.commands import SetSuspension
 from processors.schema.drivers import Suspension
 from tests.processors.company import HERE, Company
+from tests.processors.dispatcher.bench import Bench
 from tests.processors.test_zones import airport, both_modes, served, told
 
 
@@ -71,13 +71,17 @@ def test_one_suspended_during_a_ride_from_the_queue_does_not_get_the_place_back(
 
 
 def test_an_older_word_that_is_read_again_changes_nothing():
-    def say(hold, is_on, at):
-        return step_driver(hold, SetSuspension("d", Suspension(is_on, "ops", f"a{at}", at)))[0]
+    bench = Bench()
 
-    suspended = say(say(Hold("d"), False, 1), True, 2)
+    def say(is_on, at):
+        bench.send(SetSuspension("d", Suspension(is_on, "ops", f"a{at}", at)))
+        return bench.driver("d")
+
+    say(False, 1)
+    suspended = say(True, 2)
 
     assert suspended.is_suspended
-    assert say(suspended, False, 1) == say(suspended, True, 2) == suspended
+    assert say(False, 1) == say(True, 2) == suspended
 
 
 @pytest.mark.parametrize("missing", ["operatorId", "driverId"])

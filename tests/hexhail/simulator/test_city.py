@@ -51,7 +51,7 @@ def play(seed):
                     dropoff_longitude=value["dropoffLongitude"],
                 )
                 bench.propose(value["rideId"], *(f"sim-d{n}" for n in range(30)))
-            elif bench.hold(value["driverId"]).ride_id:
+            elif bench.ride_of(value["driverId"]):
                 bench.report(value["driverId"], value["status"])
         for topic in FOLLOWED_TOPICS:
             for record in bench.topics[topic][heard[topic] :]:
@@ -65,7 +65,7 @@ def test_every_ride_is_completed_and_no_driver_is_left_held():
     city, bench, sent = play(seed=1)
 
     assert city.tally.completed == city.tally.requests == len(requests(sent)) > 10
-    assert [bench.hold(f"sim-d{n}").ride_id for n in range(30)] == [None] * 30
+    assert [bench.ride_of(f"sim-d{n}") for n in range(30)] == [None] * 30
 
 
 def test_same_seed_sends_the_same_records():

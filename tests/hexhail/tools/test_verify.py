@@ -44,9 +44,10 @@ def test_verify_names_the_stage_that_is_missing(new_system):
 
 NEVER_FREES = """
 from hexhail.cli import main
-from processors.dispatcher.context import RideContext
+from processors.dispatcher.driver import machine
 
-RideContext.release = lambda *_: None
+assert machine._release
+machine._release = lambda *_: None
 main()
 """
 

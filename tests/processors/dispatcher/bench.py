@@ -6,6 +6,7 @@ The test plays the matcher, and the gate but for actions.
 
 from collections import Counter, defaultdict
 from itertools import count
+from unittest.mock import ANY
 
 import orjson
 
@@ -13,26 +14,27 @@ from harness.territory import box
 from partitioners.cells import point_to_cell
 from partitioners.murmur2 import key_to_partition
 from processors.dispatcher.batch import Batch, Change, timeout_record
-from processors.dispatcher.ride import RIDE
+from processors.dispatcher.ride.state import RIDE, status_of
 from processors.gate.actions import route_action
 from processors.policy.policy import Plan
+from processors.pricing.meter import StatusMark
 from processors.published import Published
 from processors.rules import Rules
 from processors.schema.commands import (
     COMMAND,
-    HOLD,
-    SEARCH,
     Candidate,
-    DriverStatusChanged,
-    Hold,
+    Claim,
+    LiveStatus,
     Open,
     Proposal,
+    Wanted,
     command_record,
 )
-from processors.schema.drivers import Watch
+from processors.schema.drivers import DRIVER, Booking, Driver, Stop, Watch
 from processors.schema.events import SearchCounts
 from processors.schema.records import BY_KEY, Incoming
 from processors.schema.requests import Request
+from processors.schema.searches import QUESTION
 from processors.schema.topics import (
     DISPATCH_COMMANDS,
     DRIVER_HOLDS,
@@ -50,9 +52,29 @@ PING_AGE_MS = 1000
 """How old a proposed driver's ping is, unless the test says otherwise."""
 _MOST_TURNS = 10_000
 FOLLOWED, UNFOLLOWED = Watch(True, 120_000), Watch(False, 120_000)
-STARTED = Watch(statuses=True)
-"""Silence no longer counts."""
-"""Of a held driver's pings."""
+"""What a ride wants to hear of its driver's pings, with and without `trips_follow_pings`."""
+
+
+def claim(driver_id, ride_id, number=1, watch=FOLLOWED, state="committed"):
+    """As a ride with the usual pickup and no drop-off sends it."""
+    return Claim(driver_id, Wanted(ride_id, number, state, [Stop(ride_id, "pickup", *PICKUP)], watch))
+
+
+def freed(driver_id, last_trip=None):
+    """The record of a driver whose only booking has ended."""
+    return Driver(driver_id, ANY, last_token=1, last_trip=last_trip)
+
+
+def fetching(driver_id, ride_id, token=1, watch=FOLLOWED, last_trip=None):
+    """The record of a driver who is on the way to the usual pickup."""
+    booking, stop = Booking(ride_id, token, "committed", watch, ANY), Stop(ride_id, "pickup", *PICKUP)
+    return Driver(driver_id, ANY, [booking], [stop], last_token=token, last_trip=last_trip)
+
+
+def carrying(driver_id, ride_id):
+    """The record of a driver who has pinged `ON_TRIP`, in a ride with no drop-off."""
+    booking = Booking(ride_id, 1, "aboard", FOLLOWED, ANY, has_pinged_on_trip=True)
+    return Driver(driver_id, ANY, [booking], last_token=1)
 
 
 def _told(values):
@@ -111,7 +133,7 @@ class Bench:
         return request
 
     def candidate(self, driver_id, ping_age_ms=PING_AGE_MS):
-        return Candidate(driver_id, 40.758, -73.9855, 118.9, 17, self.now_ms - ping_age_ms)
+        return Candidate(driver_id, self.now_ms - ping_age_ms, 40.758, -73.9855, 118.9, 17)
 
     def open(self, ride_id, **fields):
         request = self.request(ride_id, **fields)
@@ -129,12 +151,8 @@ class Bench:
 
     def report(self, driver_id, status, at=None):
         """A held driver's ping, timed now unless `at` is given."""
-        hold = self.hold(driver_id)
-        self.send(
-            DriverStatusChanged(
-                hold.ride_id, driver_id, hold.version, status, self.now_ms if at is None else at
-            )
-        )
+        mark = StatusMark(self.now_ms if at is None else at, 0, status)
+        self.send(LiveStatus(driver_id, self.driver(driver_id).in_hand.token, mark))
 
     def act(self, ride_id, verb, at=None, **fields):
         """A record of `ride-actions`, written now unless `at` is given. Returns it, for `route`."""
@@ -187,17 +205,29 @@ class Bench:
 
     def turn(self, *records):
         """Runs records of `dispatch-commands` as one transaction. Delivers none of what they cause."""
-        batch = Batch(self.published, self.now_ms, lambda *place: self.state.get(place))
+        batch = Batch(self.published, self.now_ms, self)
         for offset, record in enumerate(records):
             _, key, value, partition, _ = self._placed(record)
-            batch.handle(Incoming(DISPATCH_COMMANDS, partition, offset, self.now_ms, key, value), self.now_ms)
-        changes = batch.changes()
+            batch.handle(Incoming(DISPATCH_COMMANDS, partition, offset, self.now_ms, key, value))
+        changes = [*batch.changes()]
         for change in changes:
             self._store(change)
-        for record in batch.effects.records + batch.effects.searches:
+        for record in batch.scope.records + batch.scope.searches:
             self._write(record)
-        self.counts += batch.effects.counts
+        self.counts += batch.scope.counts
         return changes
+
+    # The batch's store.
+
+    def lookup(self, topic, partition, key):
+        return self.state.get((topic, partition, key))
+
+    def scan(self, partition, prefix):
+        return {
+            key: value
+            for (*place, key), value in sorted(self.state.items())
+            if place == [RIDE_STATE, partition] and key.startswith(prefix)
+        }
 
     # What came of it.
 
@@ -221,7 +251,8 @@ class Bench:
         return [(match["rideId"], match["driverId"]) for match in self.values(MATCHED_RIDES)]
 
     def searches(self):
-        return [SEARCH.decode(record.value) for record in self.topics[RIDE_SEARCHES]]
+        """All that rides have asked of matchers, of whatever kind."""
+        return [QUESTION.decode(record.value) for record in self.topics[RIDE_SEARCHES]]
 
     def commands(self, kind):
         """All of this class that were sent, delivered or not."""
@@ -232,9 +263,17 @@ class Bench:
         stored = self._stored(RIDE_STATE, ride_id)
         return stored and RIDE.decode(stored)
 
-    def hold(self, driver_id):
+    def status(self, ride_id):
+        return status_of(self.ride(ride_id).stage)
+
+    def driver(self, driver_id):
         stored = self._stored(DRIVER_HOLDS, driver_id)
-        return HOLD.decode(stored) if stored else Hold(driver_id)
+        return DRIVER.decode(stored) if stored else Driver(driver_id)
+
+    def ride_of(self, driver_id):
+        """The id of the ride that the driver has in hand, if any."""
+        booking = self.driver(driver_id).in_hand
+        return booking and booking.ride_id
 
     def _stored(self, topic, name):
         return self.state.get((topic, key_to_partition(name.encode(), self.rules.partitions), name.encode()))

@@ -2,12 +2,13 @@
 
 import pytest
 from msgspec.structs import replace
-from processors.dispatcher.pending import MAX_KEPT_CANCELS
 
-from processors.dispatcher.ride import MAX_REMEMBERED_ACTIONS
-from processors.schema.commands import Action, Claim, Grant, Hold
+from processors.dispatcher.ride.state import MAX_REMEMBERED_ACTIONS
+from processors.dispatcher.ride.unknown import MAX_KEPT_CANCELS
+from processors.schema.commands import Action, Claim, Grant
+from processors.schema.drivers import CompletedTrip
 from processors.schema.topics import DEAD_LETTERS, MATCHED_RIDES
-from tests.processors.dispatcher.bench import START_MS, Bench
+from tests.processors.dispatcher.bench import START_MS, Bench, freed
 
 RECEIPT = {
     "fareCents": 1250,
@@ -48,7 +49,7 @@ def test_driver_carries_the_trip_and_is_freed(bench):
         "driver",
         "d1",
     ]
-    assert bench.hold("d1") == Hold("d1", None, 1, trip_ended_at=START_MS + 2000, last_trip=("a", 1))
+    assert bench.driver("d1") == freed("d1", CompletedTrip("a", 1, START_MS + 2000))
 
 
 def test_enroute_does_not_extend_the_pickups_time(bench):
@@ -81,7 +82,7 @@ def test_rejection_changes_nothing(bench, verb, who, reason):
 
     assert bench.story("a")[2:] == [f"rejected:{reason}"]
     assert bench.ride("a") == replace(before, sequence=3, action_ids=["x"])
-    assert (bench.hold("d1").ride_id, bench.inbox("d1")) == ("a", ["assigned"])
+    assert (bench.ride_of("d1"), bench.inbox("d1")) == ("a", ["assigned"])
 
 
 def test_drivers_cancel_leads_to_a_second_match_with_another(bench):
@@ -91,7 +92,7 @@ def test_drivers_cancel_leads_to_a_second_match_with_another(bench):
 
     assert bench.story("a")[2:] == ["requested:driver_cancelled", "matched", "rejected:wrong_driver"]
     assert [(m["driverId"], m["matchNumber"]) for m in bench.values(MATCHED_RIDES)] == [("d1", 1), ("d2", 2)]
-    assert bench.hold("d1") == Hold("d1", None, 1)
+    assert bench.driver("d1") == freed("d1")
 
 
 def test_riders_cancel_frees_a_driver_whose_grant_is_on_its_way():
@@ -102,7 +103,7 @@ def test_riders_cancel_frees_a_driver_whose_grant_is_on_its_way():
     bench.cancel_as_rider("a")
     bench.let_through()
 
-    assert (bench.hold("d1"), bench.matches(), bench.inbox("d1")) == (Hold("d1", None, 1), [], [])
+    assert (bench.driver("d1"), bench.matches(), bench.inbox("d1")) == (freed("d1"), [], [])
 
 
 def test_only_the_latest_action_ids_are_remembered(bench):
@@ -148,7 +149,7 @@ class TestAdjusted:
 
         last = bench.events("a")[-1]
         assert (last["type"], last["status"], receipt_of(last)) == ("adjusted", "cancelled", RECEIPT)
-        assert bench.hold("d1").ride_id == "b"
+        assert bench.ride_of("d1") == "b"
 
     def test_driver_gives_figures_once_and_an_operator_corrects_some(self, bench):
         bench.act("a", "complete", driverId="d1", **RECEIPT)

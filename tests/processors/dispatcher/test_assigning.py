@@ -2,15 +2,15 @@
 
 import pytest
 
-from processors.schema.commands import Claim, Grant, Hold, Refusal
+from processors.schema.commands import Claim, Grant, Refusal
 from processors.schema.topics import MATCHED_RIDES
-from tests.processors.dispatcher.bench import Bench
+from tests.processors.dispatcher.bench import Bench, freed
 
 both_modes = pytest.mark.parametrize("mode", ["assign", "offer"])
 
 
 def held_by(bench, *driver_ids):
-    return [bench.hold(driver_id).ride_id for driver_id in driver_ids]
+    return [bench.ride_of(driver_id) for driver_id in driver_ids]
 
 
 @both_modes
@@ -61,7 +61,7 @@ def test_rides_own_driver_is_named(mode, verdict):
     bench.assign("a", "d1")
 
     assert bench.story("a")[2:] == [verdict]
-    assert (bench.matches(), bench.hold("d1").version) == ([("a", "d1")], 1)
+    assert (bench.matches(), bench.driver("d1").last_token) == ([("a", "d1")], 1)
 
 
 def test_busy_driver_is_refused_and_both_rides_keep_theirs():
@@ -82,7 +82,7 @@ def test_driver_who_declined_may_be_named():
 
     bench.assign("a", "d1")
 
-    assert (bench.matches(), bench.hold("d1").version) == ([("a", "d1")], 2)
+    assert (bench.matches(), bench.driver("d1").last_token) == ([("a", "d1")], 2)
 
 
 def test_second_assign_is_rejected_while_the_first_is_pending():
@@ -123,7 +123,7 @@ def test_search_claims_another_driver_first(mode):
 
     bench.let_through()
 
-    assert (bench.ride("a").status, held_by(bench, "d1", "d2")) == ("matched", [None, "a"])
+    assert (bench.status("a"), held_by(bench, "d1", "d2")) == ("matched", [None, "a"])
 
 
 @both_modes
@@ -192,7 +192,7 @@ def test_ride_gives_up_before_the_grant(late_ms):
     bench.let_through()
 
     assert bench.story("a")[1:] == ["unmatched:not_searched", "rejected:already_unmatched"]
-    assert bench.hold("d1") == Hold("d1", None, 1)
+    assert bench.driver("d1") == freed("d1")
 
 
 def test_grant_read_twice_does_not_free_the_driver():

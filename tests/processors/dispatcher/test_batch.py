@@ -5,16 +5,16 @@ from msgspec.structs import replace
 
 from partitioners.murmur2 import key_to_partition
 from processors.dispatcher.batch import Batch, timeout_record
+from processors.pricing.meter import StatusMark
 from processors.schema.commands import (
-    Claim,
-    DriverStatusChanged,
     Grant,
-    Hold,
-    MarkOnTrip,
+    LiveStatus,
     Open,
+    Progress,
     Proposal,
     Refusal,
     Release,
+    StatusReport,
     Timeout,
     command_record,
 )
@@ -22,7 +22,7 @@ from processors.schema.events import SearchCounts
 from processors.schema.records import Incoming, Outgoing
 from processors.schema.topics import DEAD_LETTERS, DISPATCH_COMMANDS, RIDE_STATE
 from processors.schema.wire import NewerFormatError
-from tests.processors.dispatcher.bench import START_MS, Bench
+from tests.processors.dispatcher.bench import START_MS, Bench, claim, fetching, freed
 
 
 def raw(value):
@@ -41,9 +41,10 @@ def opening(bench, ride_id):
         (b"\xff\x00", "JSON is malformed"),
         (b"[1]", "object"),
         (b'{"v":1,"type":"teleport"}', "teleport"),
-        (b'{"v":1,"type":"claim","driverId":"d1","claimNumber":1}', "rideId"),
-        (b'{"v":1,"type":"release","driverId":"d1","version":"many"}', "version"),
-        (b'{"v":0,"type":"release","driverId":"d1","version":1}', "$.v"),
+        (b'{"v":2,"type":"teleport"}', "teleport"),
+        (b'{"v":2,"type":"claim","driverId":"d1","wanted":{"claimNumber":1}}', "rideId"),
+        (b'{"v":2,"type":"release","driverId":"d1","token":"many"}', "token"),
+        (b'{"v":0,"type":"release","driverId":"d1","token":1}', "$.v"),
     ],
 )
 def test_garbage_is_a_dead_letter_and_its_neighbours_go_through(value, cause):
@@ -87,15 +88,15 @@ def test_open_that_no_ride_could_be_made_of_is_a_dead_letter(change, partition, 
 
 
 def test_command_of_a_newer_format_stops_the_stage():
-    with pytest.raises(NewerFormatError, match="format 2"):
-        Bench().turn(raw(b'{"v":2,"type":"release","driverId":"d1","version":1}'))
+    with pytest.raises(NewerFormatError, match="format 3"):
+        Bench().turn(raw(b'{"v":3,"type":"release","driverId":"d1","token":1}'))
 
 
 @pytest.mark.parametrize("command", [Timeout("a", 0), Release("d1", 1)])
 def test_state_of_a_newer_format_stops_the_stage(command):
     bench = Bench()
     bench.propose("a", "d1")
-    bench.state = {place: value.replace(b'"v":1', b'"v":2') for place, value in bench.state.items()}
+    bench.state = {place: value.replace(b'"v":2', b'"v":3') for place, value in bench.state.items()}
 
     with pytest.raises(NewerFormatError):
         bench.send(command)
@@ -103,12 +104,12 @@ def test_state_of_a_newer_format_stops_the_stage(command):
 
 def test_commands_in_one_batch_see_each_other_and_make_one_change():
     bench = Bench()
-    commands = [Claim("d1", "a", 1), Claim("d1", "b", 1), Release("d1", 1), Claim("d1", "c", 1)]
+    commands = [claim("d1", "a"), claim("d1", "b"), Release("d1", 1), claim("d1", "c")]
 
     changes = bench.turn(*map(command_record, commands))
 
     assert len(changes) == 1
-    assert bench.hold("d1") == Hold("d1", "c", 2, "pickup")
+    assert bench.driver("d1") == fetching("d1", "c", 2)
     assert bench.commands(Grant | Refusal) == [
         Grant("a", "d1", 1, 1),
         Refusal("b", "d1", 1),
@@ -128,10 +129,11 @@ def test_commands_that_change_nothing_write_nothing():
     idle = [
         Timeout("unknown", START_MS),
         Refusal("unknown", "d1", 1),
-        DriverStatusChanged("unknown", "d1", 1, "OFFLINE", START_MS),
+        StatusReport("unknown", "d1", 1, StatusMark(START_MS, 0, "OFFLINE")),
+        LiveStatus("unknown", 1, StatusMark(START_MS, 0, "OFFLINE")),
         Release("unknown", 0),
-        MarkOnTrip("unknown", 1),
-        Claim("d1", "b", 1),
+        Progress("unknown", 1, "aboard", []),
+        claim("d1", "b"),
     ]
 
     assert bench.turn(opening(bench, "a"), *map(command_record, idle)) == []
@@ -140,7 +142,7 @@ def test_commands_that_change_nothing_write_nothing():
 def test_ride_and_driver_with_one_id_are_kept_apart():
     bench = Bench()
     bench.propose("42", "42")
-    assert (bench.ride("42").status, bench.hold("42").ride_id) == ("matched", "42")
+    assert (bench.status("42"), bench.ride_of("42")) == ("matched", "42")
 
 
 def test_timeout_is_written_to_its_own_partition():
@@ -169,7 +171,7 @@ def test_timeout_sent_twice_does_not_purge_the_ride_that_it_ended():
 
     bench.send(*bench.commands(Timeout))
 
-    assert bench.ride("a").status == "cancelled"
+    assert bench.status("a") == "cancelled"
 
 
 def test_timeout_counts_although_the_clock_has_stepped_back():
@@ -193,7 +195,7 @@ def test_purge_is_a_tombstone_and_the_drivers_version_outlives_it():
     [change] = bench.turn(command_record(Timeout("a", START_MS + 360_000)))
 
     assert (change.topic, change.key, change.value, change.due_at) == (RIDE_STATE, b"a", None, None)
-    assert bench.hold("d1") == Hold("d1", None, 1)
+    assert bench.driver("d1") == freed("d1")
 
 
 def test_ride_id_used_again_after_the_purge_is_a_new_ride():
@@ -213,9 +215,9 @@ def test_commands_between_owned_partitions_are_run_in_the_same_batch():
     ride_partition, driver_partition = (key_to_partition(key, 12) for key in (b"a", b"d1"))
 
     def topics_written(owned):
-        batch = Batch(bench.published, bench.now_ms, lambda *_: None, owned)
-        batch.handle(Incoming(proposal.topic, ride_partition, 0, START_MS, b"a", proposal.value), START_MS)
-        return {each.topic for each in [*batch.effects.records, *batch.changes()]}
+        batch = Batch(bench.published, bench.now_ms, bench, owned)
+        batch.handle(Incoming(proposal.topic, ride_partition, 0, START_MS, b"a", proposal.value))
+        return {each.topic for each in [*batch.scope.records, *batch.changes()]}
 
     assert ride_partition != driver_partition
     assert topics_written({ride_partition}) == {"ride-events", "ride-state", "dispatch-commands"}

@@ -202,17 +202,17 @@ def test_dispatcher_names_no_reason_that_the_stories_miss():
         "emit",
         "end",
         "end_unmatched",
-        "enter",
         "part_with_driver",
         "reject",
+        "reopen_search",
         "search_anew",
         "tell_driver",
     }
     literals = {
         part.value
-        for path in Path(processors.dispatcher.__file__).parent.glob("*.py")
+        for path in Path(processors.dispatcher.__file__).parent.rglob("*.py")
         for call in ast.walk(ast.parse(path.read_text()))
-        if isinstance(call, ast.Call) and getattr(call.func, "attr", None) in givers
+        if isinstance(call, ast.Call) and ast.unparse(call.func).rpartition(".")[2] in givers
         for argument in [*call.args, *(keyword.value for keyword in call.keywords)]
         for part in ([argument.body, argument.orelse] if isinstance(argument, ast.IfExp) else [argument])
         if isinstance(part, ast.Constant)

@@ -1,8 +1,8 @@
 import pytest
 
-from processors.schema.commands import Hold, Timeout
+from processors.schema.commands import Timeout
 from processors.schema.topics import MATCHED_RIDES
-from tests.processors.dispatcher.bench import START_MS, Bench
+from tests.processors.dispatcher.bench import START_MS, Bench, freed
 
 
 @pytest.fixture
@@ -17,7 +17,7 @@ def test_offer_holds_the_driver_and_is_no_match(bench):
     offered = bench.events("a")[-1]
     assert (offered["type"], offered["status"], offered["driverId"]) == ("offered", "requested", "d1")
     assert offered["offerExpiresAt"] == START_MS + 15_000
-    assert (bench.hold("d1").ride_id, bench.hold("d2").ride_id, bench.matches()) == ("a", None, [])
+    assert (bench.ride_of("d1"), bench.ride_of("d2"), bench.matches()) == ("a", None, [])
 
 
 def test_driver_with_an_offer_gets_no_other(bench):
@@ -52,7 +52,7 @@ def test_accept_after_the_offer_lapsed_is_rejected_and_the_next_driver_keeps_the
     bench.act("a", "accept", driverId="d2")
 
     assert bench.story("a")[2:] == ["offer_expired", "offered", "rejected:offer_expired", "matched"]
-    assert (bench.matches(), bench.hold("d1")) == ([("a", "d2")], Hold("d1", None, 1))
+    assert (bench.matches(), bench.driver("d1")) == ([("a", "d2")], freed("d1"))
 
 
 def test_late_accept_is_rejected_although_the_timer_has_not_fired(bench):
@@ -79,7 +79,7 @@ def test_decline_frees_the_driver_and_searches_again_at_once(bench, verb):
 
     declined = bench.events("a")[-1]
     assert (declined["type"], declined["driverId"]) == ("declined", "d1")
-    assert bench.hold("d1") == Hold("d1", None, 1)
+    assert bench.driver("d1") == freed("d1")
     assert [search.excluded for search in bench.searches()] == [["d1"]]
 
 
@@ -95,7 +95,7 @@ def test_riders_cancel_frees_the_driver_whose_accept_then_fails(bench):
     bench.act("a", "accept", driverId="d1")
 
     assert bench.story("a")[2:] == ["cancelled:rider_cancelled", "rejected:wrong_driver"]
-    assert (bench.hold("d1"), bench.matches()) == (Hold("d1", None, 1), [])
+    assert (bench.driver("d1"), bench.matches()) == (freed("d1"), [])
 
 
 def test_pings_move_nothing(bench):
@@ -121,7 +121,7 @@ def test_not_accepted_when_the_offer_lapses_after_the_search_time():
     bench.wait(15_000)
 
     assert bench.story("a")[2:] == ["offer_expired", "unmatched:not_accepted"]
-    assert bench.hold("d1") == Hold("d1", None, 1)
+    assert bench.driver("d1") == freed("d1")
 
 
 def test_not_accepted_when_no_search_is_answered_after_the_decline(bench):

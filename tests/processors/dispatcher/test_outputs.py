@@ -72,7 +72,7 @@ def whole_trip():
     )
     bench.wait(30)
     bench.propose(
-        "a", Candidate("d1", 40.714, -74.005, 157.8, 23, START_MS), busy=2, stale=3, other_product=4
+        "a", Candidate("d1", START_MS, 40.714, -74.005, 157.8, 23), busy=2, stale=3, other_product=4
     )
     bench.wait(59_970)
     bench.report("d1", "ON_TRIP")

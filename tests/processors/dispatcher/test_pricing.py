@@ -47,7 +47,7 @@ def test_the_first_search_locks_surge_quote_and_tariff(bench):
     bench.rules = Rules(tariffs={"standard": Tariff("USD", 1)})
     propose(bench, "d1", surge=3.0, trip=(9000, 900))
 
-    assert [search.priced for search in bench.searches()] == [True]
+    assert [search.is_priced for search in bench.searches()] == [True]
     assert price(bench) == (2.0, 3600, None, None, "EUR")
     bench.act("a", "complete", driverId="d1")
     assert price(bench) == (2.0, 3600, 3600, "tariff", "EUR")

@@ -2,8 +2,24 @@
 
 import pytest
 
-from processors.schema.commands import Claim, Grant, Hold, Refusal, Release
-from tests.processors.dispatcher.bench import FOLLOWED, PING_AGE_MS, START_MS, STARTED, UNFOLLOWED, Bench
+from processors.schema.commands import (
+    Claim,
+    Grant,
+    Refusal,
+    Release,
+)
+from tests.processors.dispatcher.bench import (
+    PING_AGE_MS,
+    START_MS,
+    Bench,
+    carrying,
+    claim,
+    freed,
+)
+
+
+def claimed(bench):
+    return [(each.driver_id, each.wanted.ride_id) for each in bench.commands(Claim)]
 
 
 class TestGrantThatNobodyWaitsForIsReleased:
@@ -14,12 +30,12 @@ class TestGrantThatNobodyWaitsForIsReleased:
         bench.hold_back(Grant)
         bench.propose("a", "d1")
         bench.wait(120_000)
-        assert bench.ride("a").status == "unmatched"
-        assert bench.hold("d1").ride_id == "a"
+        assert bench.status("a") == "unmatched"
+        assert bench.ride_of("d1") == "a"
 
         bench.let_through()
 
-        assert bench.hold("d1") == Hold("d1", None, 1)
+        assert bench.driver("d1") == freed("d1")
         assert bench.matches() == []
 
     def test_ride_was_purged_meanwhile(self):
@@ -31,7 +47,7 @@ class TestGrantThatNobodyWaitsForIsReleased:
 
         bench.let_through()
 
-        assert bench.hold("d1") == Hold("d1", None, 1)
+        assert bench.driver("d1") == freed("d1")
         assert bench.ride("a") is None
 
     def test_ride_was_cancelled_after_an_operators_claim(self):
@@ -43,16 +59,16 @@ class TestGrantThatNobodyWaitsForIsReleased:
 
         bench.let_through()
 
-        assert bench.hold("d1") == Hold("d1", None, 1)
+        assert bench.driver("d1") == freed("d1")
 
     def test_ride_has_another_driver(self):
         bench = Bench()
         bench.propose("a", "d1")
 
-        bench.send(Claim("d2", "a", 1))
+        bench.send(claim("d2", "a"))
 
-        assert bench.hold("d2") == Hold("d2", None, 1)
-        assert bench.hold("d1").ride_id == "a"
+        assert bench.driver("d2") == freed("d2")
+        assert bench.ride_of("d1") == "a"
         assert bench.matches() == [("a", "d1")]
 
     @pytest.mark.parametrize(("driver_id", "claim_number"), [("d1", 7), ("d2", 1)])
@@ -61,7 +77,7 @@ class TestGrantThatNobodyWaitsForIsReleased:
         bench.hold_back(Claim)
         bench.propose("a", "d1")
 
-        bench.send(Grant("a", driver_id, claim_number, version=9))
+        bench.send(Grant("a", driver_id, claim_number, token=9))
 
         assert bench.commands(Release) == [Release(driver_id, 9)]
         assert bench.matches() == []
@@ -78,7 +94,7 @@ class TestProposalIsIgnoredWhileAClaimIsOutstanding:
 
         bench.let_through()
 
-        assert bench.commands(Claim) == [Claim("d1", "a", 1, FOLLOWED)]
+        assert claimed(bench) == [("d1", "a")]
         assert bench.matches() == [("a", "d1")]
 
     def test_empty_proposal_because_of_its_own_hold(self):
@@ -101,7 +117,7 @@ class TestProposalIsIgnoredWhileAnOfferIsOutstanding:
 
         bench.propose("a", "d2")
 
-        assert bench.commands(Claim) == [Claim("d1", "a", 1, UNFOLLOWED)]
+        assert claimed(bench) == [("d1", "a")]
         assert bench.story("a") == ["requested", "offered"]
 
 
@@ -116,7 +132,7 @@ class TestProposalIsIgnoredWhileAnOperatorsClaimIsOutstanding:
 
         bench.propose("a", "d2")
 
-        assert bench.commands(Claim) == [Claim("d1", "a", 0, FOLLOWED)]
+        assert claimed(bench) == [("d1", "a")]
 
 
 class TestSearchingRideAlwaysHasARetryDeadline:
@@ -203,9 +219,9 @@ class TestDriverWhoCancelled:
         bench.report("d1", "OFFLINE")
 
         bench.wait(119_999)
-        assert bench.ride("a").status == "requested"
+        assert bench.status("a") == "requested"
         bench.wait(1)
-        assert bench.ride("a").status == "unmatched"
+        assert bench.status("a") == "unmatched"
 
 
 class TestDriverWhoDidNotAccept:
@@ -242,7 +258,7 @@ class TestReportsAreOrderedByPingTime:
         bench.report("d1", status, at=START_MS - PING_AGE_MS - older_ms)
 
         assert bench.story("a") == ["requested", "matched"]
-        assert bench.hold("d1").ride_id == "a"
+        assert bench.ride_of("d1") == "a"
 
     def test_available_before_any_on_trip_does_not_complete(self):
         bench = Bench()
@@ -263,7 +279,7 @@ class TestReportsAreOrderedByPingTime:
 
         bench.report("d1", "AVAILABLE", at=START_MS + 5000 - earlier_ms)
 
-        assert bench.hold("d1") == Hold("d1", "a", 1, "trip", watch=STARTED)
+        assert bench.driver("d1") == carrying("d1", "a")
 
 
 class TestOnlyFinalRidesArePurged:
@@ -274,16 +290,16 @@ class TestOnlyFinalRidesArePurged:
         bench.propose("a", "d1")
 
         bench.wait(1_799_999)
-        assert bench.ride("a").status == "matched"
+        assert bench.status("a") == "matched"
         bench.wait(1)
-        assert bench.hold("d1").ride_id is None
+        assert bench.ride_of("d1") is None
 
     def test_window_is_counted_from_the_end(self):
         bench = Bench(dedupe_window_s=300)
         bench.open("a")
 
         bench.wait(120_000 + 299_999)
-        assert bench.ride("a").status == "unmatched"
+        assert bench.status("a") == "unmatched"
         bench.wait(1)
         assert bench.ride("a") is None
 

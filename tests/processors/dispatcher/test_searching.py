@@ -2,10 +2,16 @@ from itertools import pairwise
 
 import pytest
 
-from processors.schema.commands import Claim, Grant, Hold, Refusal, Timeout
+from processors.schema.commands import (
+    Claim,
+    Grant,
+    Refusal,
+    Timeout,
+)
+from processors.schema.drivers import Driver
 from processors.schema.searches import Search
 from processors.schema.topics import RIDE_SEARCHES
-from tests.processors.dispatcher.bench import FOLLOWED, START_MS, Bench
+from tests.processors.dispatcher.bench import START_MS, Bench, fetching, freed
 
 NOBODY = {"candidates": 0, "busy": 0, "stale": 0, "otherProduct": 0, "excluded": 0}
 
@@ -17,7 +23,7 @@ def test_best_candidate_is_matched_and_no_other_is_claimed():
     bench.wait(60_000)
 
     assert bench.matches() == [("a", "d1")]
-    assert (bench.hold("d1"), bench.hold("d2")) == (Hold("d1", "a", 1, "pickup", watch=FOLLOWED), Hold("d2"))
+    assert (bench.driver("d1"), bench.driver("d2")) == (fetching("d1", "a"), Driver("d2"))
     assert bench.searches() == []
 
 
@@ -55,7 +61,7 @@ def test_request_twice_is_one_ride_with_one_match():
 
     assert bench.story("a") == ["requested", "matched"]
     assert bench.matches() == [("a", "d1")]
-    assert bench.hold("d2") == Hold("d2")
+    assert bench.driver("d2") == Driver("d2")
 
 
 def test_open_after_the_proposal_changes_nothing():
@@ -109,7 +115,7 @@ def test_grant_read_twice_does_not_free_the_rides_own_driver():
 
     bench.send(*bench.commands(Grant))
 
-    assert bench.hold("d1") == Hold("d1", "a", 1, "pickup", watch=FOLLOWED)
+    assert bench.driver("d1") == fetching("d1", "a")
     assert bench.matches() == [("a", "d1")]
 
 
@@ -140,7 +146,7 @@ def test_search_carries_the_request_to_the_pickups_partition():
 
     request = bench.request("a")
     home = bench.partitioner.cell_to_partition(request.h3_cell)
-    assert bench.searches() == [Search(request, home, [], priced=True, terms={})]
+    assert bench.searches() == [Search(request, home, [], is_priced=True, terms={})]
     assert [(r.key, r.partition) for r in bench.topics[RIDE_SEARCHES]] == [(request.h3_key.encode(), home)]
 
 
@@ -240,7 +246,7 @@ def test_expired_when_the_grant_comes_too_late(pass_time):
     bench.let_through()
 
     assert bench.story("a") == ["requested", "unmatched:expired"]
-    assert bench.hold("d1") == Hold("d1", None, 1)
+    assert bench.driver("d1") == freed("d1")
 
 
 def test_search_time_is_counted_from_the_record_not_from_the_riders_clock():
@@ -250,4 +256,4 @@ def test_search_time_is_counted_from_the_record_not_from_the_riders_clock():
     bench.wait(99_999)
     assert bench.story("a") == ["requested"]
     bench.wait(1)
-    assert bench.ride("a").status == "unmatched"
+    assert bench.status("a") == "unmatched"

@@ -3,11 +3,12 @@
 import pytest
 
 from processors.schema.commands import Open
+from processors.schema.searches import Search, Withdrawal
 from tests.processors.dispatcher.bench import START_MS, Bench
 
 
 def withdrawals(bench):
-    return [search.request.ride_id for search in bench.searches() if search.withdrawn]
+    return [search.request.ride_id for search in bench.searches() if isinstance(search, Withdrawal)]
 
 
 def test_two_minutes_of_waiting_take_ten_renewals_and_the_last_confirms_the_reason():
@@ -55,7 +56,9 @@ def test_a_cancelled_ride_is_no_demand_and_one_that_found_nobody_is(end, is_no_d
     bench.propose("a", standing=True)
     end(bench, "a")
 
-    assert [search.is_no_demand for search in bench.searches() if search.withdrawn] == [is_no_demand]
+    assert [search.is_no_demand for search in bench.searches() if isinstance(search, Withdrawal)] == [
+        is_no_demand
+    ]
 
 
 def test_search_that_is_handed_back_is_asked_for_at_once_and_does_not_count():
@@ -63,7 +66,7 @@ def test_search_that_is_handed_back_is_asked_for_at_once_and_does_not_count():
     bench.propose("a", standing=True, busy=2)
     bench.propose("a", unsearched="handed_back")
 
-    assert [search.withdrawn for search in bench.searches()] == [False]
+    assert [type(search) for search in bench.searches()] == [Search]
     assert (bench.ride("a").searches, bench.ride("a").last_search.busy) == (1, 2)
 
 

@@ -1,8 +1,21 @@
 import pytest
 
-from processors.schema.commands import DriverStatusChanged, Hold, MarkOnTrip
+from processors.pricing.meter import StatusMark
+from processors.schema.commands import (
+    LiveStatus,
+    Progress,
+    StatusReport,
+)
+from processors.schema.drivers import CompletedTrip
 from processors.schema.topics import MATCHED_RIDES
-from tests.processors.dispatcher.bench import FOLLOWED, START_MS, STARTED, UNFOLLOWED, Bench
+from tests.processors.dispatcher.bench import (
+    START_MS,
+    UNFOLLOWED,
+    Bench,
+    carrying,
+    fetching,
+    freed,
+)
 
 
 def matched(**rules):
@@ -13,27 +26,33 @@ def matched(**rules):
     return bench
 
 
+def report(bench, driver_id, token, status, at):
+    """Both as a matcher sends it, and as if the driver's machine had already passed it on to ride `a`."""
+    mark = StatusMark(at, 0, status)
+    bench.send(LiveStatus(driver_id, token, mark), StatusReport("a", driver_id, token, mark))
+
+
 def test_on_trip_starts_the_ride_and_available_completes_it():
     bench = matched()
     bench.report("d1", "ON_TRIP")
-    assert bench.hold("d1") == Hold("d1", "a", 1, "trip", watch=STARTED)
+    assert bench.driver("d1") == carrying("d1", "a")
 
     bench.wait(600_000)
     bench.report("d1", "AVAILABLE")
 
     assert bench.story("a") == ["requested", "matched", "started", "completed"]
-    assert bench.hold("d1") == Hold("d1", None, 1, trip_ended_at=START_MS + 605_000, last_trip=("a", 1))
+    assert bench.driver("d1") == freed("d1", CompletedTrip("a", 1, START_MS + 605_000))
 
 
 def test_reports_repeated_until_the_hold_changes_start_the_ride_once():
     bench = matched()
-    bench.hold_back(MarkOnTrip)
+    bench.hold_back(Progress)
     for _ in range(3):
         bench.report("d1", "ON_TRIP")
         bench.wait(4000)
 
     assert bench.story("a") == ["requested", "matched", "started"]
-    assert bench.commands(MarkOnTrip) == [MarkOnTrip("d1", 1)]
+    assert bench.commands(Progress) == [Progress("d1", 1, "aboard", [], has_pinged_on_trip=True)]
 
 
 def test_driver_serves_the_next_ride_under_a_higher_version():
@@ -43,12 +62,10 @@ def test_driver_serves_the_next_ride_under_a_higher_version():
     bench.report("d1", "AVAILABLE")
     bench.propose("b", "d1")
 
-    bench.send(DriverStatusChanged("a", "d1", 1, "AVAILABLE", bench.now_ms + 1))
+    report(bench, "d1", 1, "AVAILABLE", bench.now_ms + 1)
 
     assert [match["driverVersion"] for match in bench.values(MATCHED_RIDES)] == [1, 2]
-    assert bench.hold("d1") == Hold(
-        "d1", "b", 2, "pickup", watch=FOLLOWED, trip_ended_at=START_MS + 5001, last_trip=("a", 1)
-    )
+    assert bench.driver("d1") == fetching("d1", "b", 2, last_trip=CompletedTrip("a", 1, START_MS + 5001))
     assert bench.story("a") == ["requested", "matched", "started", "completed"]
 
 
@@ -64,7 +81,7 @@ def test_drivers_cancel_frees_the_driver_and_searches_again_at_once(status, at, 
     assert bench.story("a") == ["requested", "matched", f"requested:{reason}"]
     event = bench.events("a")[-1]
     assert (event["driverId"], event["driverVersion"], event["matchedAt"]) == (None, None, None)
-    assert bench.hold("d1") == Hold("d1", None, 1)
+    assert bench.driver("d1") == freed("d1")
     assert [search.excluded for search in bench.searches()] == [["d1"]]
 
 
@@ -102,13 +119,13 @@ def test_driver_cannot_cancel_with_the_rider_aboard(status, at):
     bench.report("d1", status, at)
 
     assert bench.story("a")[-1] == "started"
-    assert bench.hold("d1") == Hold("d1", "a", 1, "trip", watch=STARTED)
+    assert bench.driver("d1") == carrying("d1", "a")
 
 
-@pytest.mark.parametrize(("driver_id", "version"), [("d2", 1), ("d1", 2)])
-def test_report_about_another_hold_is_ignored(driver_id, version):
+@pytest.mark.parametrize(("driver_id", "token"), [("d2", 1), ("d1", 2)])
+def test_report_about_another_hold_is_ignored(driver_id, token):
     bench = matched()
-    bench.send(DriverStatusChanged("a", driver_id, version, "OFFLINE", bench.now_ms))
+    report(bench, driver_id, token, "OFFLINE", bench.now_ms)
     assert bench.story("a") == ["requested", "matched"]
 
 
@@ -119,31 +136,31 @@ def test_pings_move_nothing_when_trips_do_not_follow_them(status):
     bench.report("d1", status)
 
     assert bench.story("a") == ["requested", "matched"]
-    assert bench.hold("d1") == Hold("d1", "a", 1, "pickup", watch=UNFOLLOWED)
+    assert bench.driver("d1") == fetching("d1", "a", watch=UNFOLLOWED)
 
 
 def test_pickup_timeout_cancels_the_ride_and_frees_the_driver():
     bench = matched(pickup_timeout_s=60)
     bench.wait(54_999)
-    assert bench.hold("d1").ride_id == "a"
+    assert bench.ride_of("d1") == "a"
 
     bench.wait(1)
 
     assert bench.story("a") == ["requested", "matched", "cancelled:pickup_timeout"]
     assert bench.events("a")[-1]["driverId"] == "d1"
-    assert bench.hold("d1") == Hold("d1", None, 1)
+    assert bench.driver("d1") == freed("d1")
 
 
 def test_trip_timeout_is_counted_from_the_start_and_frees_the_driver():
     bench = matched(pickup_timeout_s=60, trip_timeout_s=600)
     bench.report("d1", "ON_TRIP")
     bench.wait(599_999)
-    assert bench.hold("d1").ride_id == "a"
+    assert bench.ride_of("d1") == "a"
 
     bench.wait(1)
 
     assert bench.story("a") == ["requested", "matched", "started", "cancelled:trip_timeout"]
-    assert bench.hold("d1") == Hold("d1", None, 1)
+    assert bench.driver("d1") == freed("d1")
 
 
 @pytest.mark.parametrize("status", ["ON_TRIP", "OFFLINE"])
@@ -151,6 +168,6 @@ def test_report_after_the_end_changes_nothing(status):
     bench = matched(pickup_timeout_s=60)
     bench.wait(60_000)
 
-    bench.send(DriverStatusChanged("a", "d1", 1, status, bench.now_ms))
+    report(bench, "d1", 1, status, bench.now_ms)
 
     assert bench.story("a") == ["requested", "matched", "cancelled:pickup_timeout"]

@@ -5,12 +5,14 @@ from itertools import count
 import orjson
 
 from partitioners.cells import point_to_cell
+from processors.dispatcher.ride.context import watch_of
 from processors.gate.requests import route_request
 from processors.matcher.inquiries import InquiryHandler
 from processors.matcher.shortlist import MAX_PROPOSED
 from processors.matcher.sweeping import Sweeper
 from processors.rules import Rules, to_ms
-from processors.schema.commands import COMMAND, HOLD, Hold, addressee
+from processors.schema.commands import COMMAND, addressee
+from processors.schema.drivers import DRIVER, Booking, Driver
 from processors.schema.inquiries import INQUIRY, REPLY, Inquiry
 from processors.schema.records import Incoming, Outgoing
 from processors.schema.requests import REQUEST
@@ -98,10 +100,15 @@ class Matching:
         ping = {"driverId": driver_id, "latitude": point[0], "longitude": point[1], "status": status}
         return self.pings([ping | fields])
 
-    def hold(self, driver_id, ride_id, version=1, phase="pickup", trip_ended_at=0, **fields):
-        """Returns the reports that it causes."""
-        hold = Hold(driver_id, ride_id, version, phase if ride_id else None, trip_ended_at, **fields)
-        return self._deliver([Outgoing(DRIVER_HOLDS, driver_id.encode(), HOLD.encode(hold))])
+    def hold(self, driver_id, ride_id, token=1, on_trip=False, last_trip=None, trip_end=None):
+        """Gives the driver this one booking, or none. Returns the reports that it causes."""
+        driver = Driver(driver_id, last_token=token, last_trip=last_trip)
+        if ride_id:
+            state, watch = "aboard" if on_trip else "committed", watch_of(self.rules)
+            driver.bookings = [
+                Booking(ride_id, token, state, watch, has_pinged_on_trip=on_trip, trip_end=trip_end)
+            ]
+        return self._deliver([Outgoing(DRIVER_HOLDS, driver_id.encode(), DRIVER.encode(driver))])
 
     def search(self, point, ride_id="ride", excluded=(), **fields):
         """Returns the proposal, with all the drivers found. One ride's searches reserve none against it."""

@@ -1,9 +1,15 @@
 import pytest
 
-from processors.schema.commands import DriverStatusChanged
+from processors.pricing.meter import StatusMark
+from processors.schema.commands import LiveStatus
+from processors.schema.drivers import CompletedTrip
 from tests.partitioners.globe import MIDTOWN, cell_of, moved
 from tests.processors.batches import START_MS
 from tests.processors.matcher.matching import Matching
+
+
+def report(driver_id, token, status, at):
+    return LiveStatus(driver_id, token, StatusMark(at, 0, status))
 
 
 def test_held_driver_is_busy_whatever_its_pings_say_until_released():
@@ -41,9 +47,9 @@ def test_hold_outlasts_the_drivers_silence():
 def test_only_a_status_that_disagrees_with_the_phase_is_reported(phase, status, reported):
     cluster = Matching()
     cluster.ping("d1", MIDTOWN, status, timestamp=START_MS - 9)
-    cluster.hold("d1", "a", 7, phase)
+    cluster.hold("d1", "a", 7, on_trip=phase == "trip")
     reports = cluster.ping("d1", MIDTOWN, status, timestamp=START_MS - 5)
-    assert reports == [DriverStatusChanged("a", "d1", 7, status, START_MS - 5)] * reported
+    assert reports == [report("d1", 7, status, START_MS - 5)] * reported
 
 
 def test_report_repeats_on_every_ping_until_the_hold_changes():
@@ -51,10 +57,8 @@ def test_report_repeats_on_every_ping_until_the_hold_changes():
     cluster.hold("d1", "a")
     for _ in range(3):
         cluster.pass_time(1000)
-        assert cluster.ping("d1", MIDTOWN, "ON_TRIP") == [
-            DriverStatusChanged("a", "d1", 1, "ON_TRIP", cluster.now_ms)
-        ]
-    assert cluster.hold("d1", "a", phase="trip") == []
+        assert cluster.ping("d1", MIDTOWN, "ON_TRIP") == [report("d1", 1, "ON_TRIP", cluster.now_ms)]
+    assert cluster.hold("d1", "a", on_trip=True) == []
     cluster.pass_time(1000)
     assert cluster.ping("d1", MIDTOWN, "ON_TRIP") == []
 
@@ -64,7 +68,7 @@ def test_halo_copies_add_no_reports(workers):
     cluster = Matching(workers=workers, region_resolution=9)
     assert len(cluster.partitioner.cell_to_route(cell_of(MIDTOWN))) == 12
     cluster.hold("d1", "a")
-    assert cluster.ping("d1", MIDTOWN, "ON_TRIP") == [DriverStatusChanged("a", "d1", 1, "ON_TRIP", START_MS)]
+    assert cluster.ping("d1", MIDTOWN, "ON_TRIP") == [report("d1", 1, "ON_TRIP", START_MS)]
 
 
 @pytest.mark.parametrize("memo_lost", [False, True])
@@ -74,29 +78,27 @@ def test_offline_without_a_position_is_reported_once(memo_lost):
     cluster.hold("d1", "a")
     if memo_lost:
         cluster.restart_gate()
-    assert cluster.ping("d1", status="OFFLINE") == [DriverStatusChanged("a", "d1", 1, "OFFLINE", START_MS)]
+    assert cluster.ping("d1", status="OFFLINE") == [report("d1", 1, "OFFLINE", START_MS)]
 
 
 def test_trip_that_ends_in_another_region_is_reported_there():
     cluster = Matching()
     cluster.ping("d1", MIDTOWN, "ON_TRIP", timestamp=START_MS - 1000)
-    cluster.hold("d1", "a", phase="trip")
-    assert cluster.ping("d1", moved(MIDTOWN, 0, 300_000)) == [
-        DriverStatusChanged("a", "d1", 1, "AVAILABLE", START_MS)
-    ]
+    cluster.hold("d1", "a", on_trip=True)
+    assert cluster.ping("d1", moved(MIDTOWN, 0, 300_000)) == [report("d1", 1, "AVAILABLE", START_MS)]
 
 
 def test_last_ping_that_came_before_the_hold_is_reported_with_the_hold():
     cluster = Matching(workers=1)
     assert cluster.ping("d1", status="OFFLINE") == []
-    assert cluster.hold("d1", "a", 3) == [DriverStatusChanged("a", "d1", 3, "OFFLINE", START_MS)]
+    assert cluster.hold("d1", "a", 3) == [report("d1", 3, "OFFLINE", START_MS)]
 
 
-def test_report_goes_to_the_ride_of_the_newest_hold():
+def test_report_has_the_token_of_the_newest_booking():
     cluster = Matching()
     cluster.hold("d1", "a", 1)
     cluster.hold("d1", "b", 2)
-    assert cluster.ping("d1", MIDTOWN, "ON_TRIP") == [DriverStatusChanged("b", "d1", 2, "ON_TRIP", START_MS)]
+    assert cluster.ping("d1", MIDTOWN, "ON_TRIP") == [report("d1", 2, "ON_TRIP", START_MS)]
 
 
 def test_released_driver_is_not_reported():
@@ -119,11 +121,11 @@ def test_start_is_reported_although_a_later_ping_was_read_first():
     cluster.ping("d1", MIDTOWN, "AVAILABLE")
     cluster.restart_gate()
     reports = cluster.ping("d1", MIDTOWN, "ON_TRIP", timestamp=START_MS - 500)
-    assert reports == [DriverStatusChanged("a", "d1", 1, "ON_TRIP", START_MS - 500)]
+    assert reports == [report("d1", 1, "ON_TRIP", START_MS - 500)]
 
 
 def test_replayed_ping_of_the_previous_trip_is_not_reported():
     cluster = Matching()
-    cluster.hold("d1", "b", 2, trip_ended_at=START_MS - 100)
+    cluster.hold("d1", "b", 2, last_trip=CompletedTrip("a", 1, START_MS - 100))
     assert cluster.ping("d1", MIDTOWN, "ON_TRIP", timestamp=START_MS - 500) == []
-    assert cluster.ping("d1", MIDTOWN, "ON_TRIP") == [DriverStatusChanged("b", "d1", 2, "ON_TRIP", START_MS)]
+    assert cluster.ping("d1", MIDTOWN, "ON_TRIP") == [report("d1", 2, "ON_TRIP", START_MS)]

@@ -78,7 +78,7 @@ def test_repeated_request_of_a_ride_with_a_car_reserves_nobody(cluster):
 
 def test_ride_whose_driver_cancelled_reserves_again(cluster):
     cluster.hold("near", "a")
-    cluster.hold("near", "a", phase="trip")
+    cluster.hold("near", "a", on_trip=True)
     cluster.hold("near", None)
     cluster.search(MIDTOWN, "a", excluded=["near"])
     assert cluster.drivers_for(MIDTOWN, "b") == ["near", "far", "middle"]

@@ -86,7 +86,7 @@ class TestRoads:
         office.now_ms += 1
         office.ping("near", east(100), heading=270)
         office.ask("a", dropoffLatitude=40.7, dropoffLongitude=-74.0)
-        office.ask("b", dropoffLatitude=40.7, dropoffLongitude=-74.0).priced = True
+        office.ask("b", dropoffLatitude=40.7, dropoffLongitude=-74.0).is_priced = True
         office.proposals()
         roads.tell(1, 2, 3, trip=(7000, 900))
 

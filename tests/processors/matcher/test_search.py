@@ -16,7 +16,7 @@ def test_driver_five_rings_away_but_within_a_kilometre_is_proposed():
     assert h3.grid_distance(cell_of(rider), cell_of(driver)) == 5
     cluster = Matching(max_pickup_m=1000)
     cluster.ping("d1", driver, timestamp=START_MS - 40)
-    assert cluster.search(rider).candidates == [Candidate("d1", *driver, 989.1, 142, START_MS - 40)]
+    assert cluster.search(rider).candidates == [Candidate("d1", START_MS - 40, *driver, 989.1, 142)]
 
 
 def test_nearer_driver_over_a_region_edge_beats_one_in_the_riders_cell():

@@ -10,9 +10,9 @@ from msgspec.structs import replace
 from processors.matcher.admission import LIMITS
 from processors.matcher.stage import MatcherStage
 from processors.matcher.waitlist import LEASE_MS
-from processors.schema.commands import SEARCH
 from processors.schema.records import SHED_HEADER
 from processors.schema.requests import REQUEST
+from processors.schema.searches import QUESTION, Withdrawal
 from processors.schema.topics import (
     DEAD_LETTERS,
     DISPATCH_COMMANDS,
@@ -45,9 +45,10 @@ class Stand(Matching):
 
     def repeat(self, ride_id, excluded=(), withdrawn=False):
         search = self.new_search(MIDTOWN, ride_id, excluded)
-        search.priced, search.withdrawn = True, withdrawn
+        question = Withdrawal(search.request) if withdrawn else replace(search, is_priced=True)
         assert (
-            self.stage.take(batch_of(RIDE_SEARCHES, [SEARCH.encode(search)], self.now_ms), self.now_ms) == []
+            self.stage.take(batch_of(RIDE_SEARCHES, [QUESTION.encode(question)], self.now_ms), self.now_ms)
+            == []
         )
 
     def proposals(self, after_ms=0):
@@ -268,7 +269,7 @@ def test_a_queue_that_does_not_move_sheds_and_one_that_has_emptied_takes_a_burst
 def test_an_overtaken_offline_is_followed_by_a_report_that_the_trip_goes_on():
     stand, elsewhere = Stand(), Matching(workers=1)
     stand.ping("d", MIDTOWN, "ON_TRIP")
-    stand.hold("d", "ride", phase="trip")
+    stand.hold("d", "ride", on_trip=True)
     elsewhere.now_ms = stand.now_ms = stand.now_ms + 4000
     ping = orjson.dumps({"driverId": "d", "status": "OFFLINE", "timestamp": stand.now_ms - 1})
     [offline, *_] = one_by_one(
@@ -278,4 +279,4 @@ def test_an_overtaken_offline_is_followed_by_a_report_that_the_trip_goes_on():
 
     reports = stand.stage.take(batch_of(DRIVER_LOCATIONS, [offline.value], stand.now_ms), stand.now_ms)
 
-    assert [to_command(each).status for each in reports] == ["OFFLINE", "ON_TRIP"]
+    assert [to_command(each).mark.status for each in reports] == ["OFFLINE", "ON_TRIP"]
