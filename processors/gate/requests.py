@@ -1,7 +1,5 @@
 """Gives each request its ride id and cell, and sends it to both the matcher and the dispatcher."""
 
-
-
 from partitioners.cells import point_to_cell
 from processors.kernel import received_ms
 from processors.published import Published

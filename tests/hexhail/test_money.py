@@ -6,9 +6,9 @@ from collections import Counter
 import pytest
 
 from hexhail.readmodels.rides import RideReadModel
-from processors.pricing.tariffs import Tariff
 from processors.schema.events import RIDE_EVENT
 from processors.schema.fields import LAST_MS
+from processors.schema.tariffs import Tariff
 from processors.schema.topics import RIDE_EVENTS
 from tests.hexhail.warehouse.house import MIDTOWN, OSLO, House
 from tests.processors.dispatcher.bench import Bench

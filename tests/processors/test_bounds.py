@@ -24,7 +24,6 @@ from processors.dispatcher.rider import Rider
 from processors.dispatcher.stage import DispatcherStage
 from processors.gate.zones import BYTES_PER_COMMAND, SIGHTINGS_PER_COMMAND
 from processors.matcher.shortlist import MAX_PROPOSED
-from processors.policy.local_rules import RideRules
 from processors.pricing.meter import MAX_MARKS
 from processors.published import Published
 from processors.rules import Rules
@@ -33,6 +32,7 @@ from processors.schema.commands import COMMAND, Action, Open
 from processors.schema.fields import MAX_ATTRIBUTES, MAX_EXCLUDED, MAX_ID_CHARACTERS
 from processors.schema.inputs import MAX_VALUE_BYTES
 from processors.schema.inquiries import MAX_LIMIT, Reply
+from processors.schema.local_rules import RideRules
 from processors.schema.records import Incoming
 from tests.heaviest import heaviest_ping, heaviest_request, long_id
 from tests.processors.company import HERE, Company

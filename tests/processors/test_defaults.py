@@ -4,9 +4,9 @@ import pytest
 
 from partitioners.cells import point_at
 from processors.dispatcher.ride.state import MAX_DRIVERS_TRIED
-from processors.policy.local_rules import RideRules
 from processors.pricing import fares, quote_ids
 from processors.rules import Rules
+from processors.schema.local_rules import RideRules
 from tests.processors.company import HERE, Company
 
 DROPOFF = point_at(HERE, 0, 5000)

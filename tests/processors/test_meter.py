@@ -2,7 +2,8 @@ from itertools import permutations
 
 import pytest
 
-from processors.pricing.meter import StatusMark, read_meter, with_mark
+from processors.pricing.meter import read_meter, with_mark
+from processors.schema.marks import StatusMark
 
 BEFORE_THE_CLOCK_WAS_PUT_BACK = StatusMark(49_400, 0, "AVAILABLE", 60_000)
 BOARDED = StatusMark(51_000, 0, "ON_TRIP")

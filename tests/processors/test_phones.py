@@ -3,9 +3,9 @@
 import orjson
 import pytest
 
-from processors.pricing.tariffs import Tariff
 from processors.rules import Rules
 from processors.schema.records import Outgoing
+from processors.schema.tariffs import Tariff
 from tests.partitioners.globe import MIDTOWN
 from tests.processors.batches import START_MS
 from topology.memory.agenda import Agenda

@@ -4,7 +4,7 @@ import pytest
 
 from harness.territory import box
 from partitioners.cells import distance_m, point_at, point_to_area
-from processors.repositioning.transport import plan_moves
+from processors.matcher.repositioning.transport import plan_moves
 from processors.schema.topics import DRIVER_HOLDS, DRIVER_INBOX
 from tests.processors.company import HERE, Company
 

@@ -4,7 +4,6 @@ import orjson
 import pytest
 
 from processors.dispatcher.ride import RIDE, PendingActions, Ride
-from processors.pricing.tariffs import Tariff
 from processors.schema.commands import (
     COMMAND,
     HOLD,
@@ -29,6 +28,7 @@ from processors.schema.inquiries import INQUIRY, REPLY, Inquiry, Reply
 from processors.schema.records import InvalidRecordError
 from processors.schema.requests import REQUEST, Request
 from processors.schema.searches import Search
+from processors.schema.tariffs import Tariff
 from processors.schema.wire import NewerFormatError
 
 REQUEST_JSON = (

@@ -17,7 +17,6 @@ from processors.dispatcher.batch import Batch, Change, timeout_record
 from processors.dispatcher.ride.state import RIDE, status_of
 from processors.gate.actions import route_action
 from processors.policy.policy import Plan
-from processors.pricing.meter import StatusMark
 from processors.published import Published
 from processors.rules import Rules
 from processors.schema.commands import (
@@ -32,6 +31,7 @@ from processors.schema.commands import (
 )
 from processors.schema.drivers import DRIVER, Booking, Driver, Stop, Watch
 from processors.schema.events import SearchCounts
+from processors.schema.marks import StatusMark
 from processors.schema.records import BY_KEY, Incoming
 from processors.schema.requests import Request
 from processors.schema.searches import QUESTION

@@ -5,7 +5,6 @@ from msgspec.structs import replace
 
 from partitioners.murmur2 import key_to_partition
 from processors.dispatcher.batch import Batch, timeout_record
-from processors.pricing.meter import StatusMark
 from processors.schema.commands import (
     Grant,
     LiveStatus,
@@ -19,6 +18,7 @@ from processors.schema.commands import (
     command_record,
 )
 from processors.schema.events import SearchCounts
+from processors.schema.marks import StatusMark
 from processors.schema.records import Incoming, Outgoing
 from processors.schema.topics import DEAD_LETTERS, DISPATCH_COMMANDS, RIDE_STATE
 from processors.schema.wire import NewerFormatError

@@ -1,9 +1,10 @@
 import pytest
 
-from processors.pricing.tariffs import Tariff, fare_cents
+from processors.pricing.tariffs import fare_cents
 from processors.rules import Rules
 from processors.schema.commands import Proposal
 from processors.schema.events import SearchCounts
+from processors.schema.tariffs import Tariff
 from tests.processors.dispatcher.bench import Bench
 
 TARIFF = Tariff("EUR", base_cents=300, per_km_cents=200, per_minute_cents=50, minimum_cents=600)

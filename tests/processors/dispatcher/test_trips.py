@@ -1,12 +1,12 @@
 import pytest
 
-from processors.pricing.meter import StatusMark
 from processors.schema.commands import (
     LiveStatus,
     Progress,
     StatusReport,
 )
 from processors.schema.drivers import CompletedTrip
+from processors.schema.marks import StatusMark
 from processors.schema.topics import MATCHED_RIDES
 from tests.processors.dispatcher.bench import (
     START_MS,

@@ -9,7 +9,6 @@ from processors.dispatcher.ride.context import watch_of
 from processors.gate.requests import route_request
 from processors.matcher.inquiries import InquiryHandler
 from processors.matcher.shortlist import MAX_PROPOSED
-from processors.matcher.sweeping import Sweeper
 from processors.rules import Rules, to_ms
 from processors.schema.commands import COMMAND, addressee
 from processors.schema.drivers import DRIVER, Booking, Driver
@@ -26,6 +25,7 @@ from processors.schema.topics import (
     INQUIRIES,
     RIDER_REQUESTS,
 )
+from processors.sweeping import Sweeper
 from tests.processors.batches import START_MS
 from topology.memory.agenda import Agenda
 from topology.memory.cluster import Cluster

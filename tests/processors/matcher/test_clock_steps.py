@@ -3,8 +3,8 @@
 from contextlib import contextmanager
 
 from partitioners.cells import point_to_cell
+from processors.matcher.repositioning.needs import RecentRiders
 from processors.matcher.waitlist import LEASE_MS
-from processors.repositioning.needs import RecentRiders
 from processors.shards import Switch, switch_record
 from tests.partitioners.globe import MIDTOWN
 from tests.processors.matcher.test_scheduler import Office, Roads

@@ -1,8 +1,8 @@
 import pytest
 
-from processors.pricing.meter import StatusMark
 from processors.schema.commands import LiveStatus
 from processors.schema.drivers import CompletedTrip
+from processors.schema.marks import StatusMark
 from tests.partitioners.globe import MIDTOWN, cell_of, moved
 from tests.processors.batches import START_MS
 from tests.processors.matcher.matching import Matching

@@ -5,8 +5,8 @@ import orjson
 import pytest
 
 from partitioners.cells import cell_to_point, distance_m, point_at, point_to_cell
-from processors.pricing.demand import read_asked, read_searched
-from processors.pricing.surge import REVIEW_MS
+from processors.matcher.demand import read_asked, read_searched
+from processors.matcher.surge import REVIEW_MS
 from processors.schema.requests import REQUEST
 from tests.processors.matcher.matching import Matching
 
