@@ -8,20 +8,20 @@ import re
 from collections import deque
 from enum import Enum
 from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, ClassVar, Literal, Union, get_args, get_origin, get_type_hints
 
 import pytest
 from msgspec import Raw, json
 from msgspec.structs import fields, replace
-from processors.dispatcher.chaining import MAX_EARLY_ACTIONS
-from processors.dispatcher.pending import MAX_KEPT_CANCELS
-from processors.dispatcher.zones.state import MAX_BYTES, VISITOR_BYTES, Visitor, ZoneState
 
 from harness.territory import box
-from processors.dispatcher.driver import MAX_QUEUES
-from processors.dispatcher.ride import MAX_DRIVERS_TRIED, MAX_REMEMBERED_ACTIONS, PendingActions, Ride
+from processors.dispatcher.driver.queues import MAX_QUEUES
+from processors.dispatcher.ride.chaining import MAX_EARLY_ACTIONS
+from processors.dispatcher.ride.state import MAX_DRIVERS_TRIED, MAX_REMEMBERED_ACTIONS, Ride, UnknownRide
+from processors.dispatcher.ride.unknown import MAX_KEPT_CANCELS
 from processors.dispatcher.rider import Rider
 from processors.dispatcher.stage import DispatcherStage
+from processors.dispatcher.zone.state import MAX_BYTES, MAX_VISITORS, Head, Visitor, Waiting
 from processors.gate.zones import BYTES_PER_COMMAND, SIGHTINGS_PER_COMMAND
 from processors.matcher.shortlist import MAX_PROPOSED
 from processors.pricing.meter import MAX_MARKS
@@ -29,11 +29,14 @@ from processors.published import Published
 from processors.rules import Rules
 from processors.schema import commands, events
 from processors.schema.commands import COMMAND, Action, Open
-from processors.schema.fields import MAX_ATTRIBUTES, MAX_EXCLUDED, MAX_ID_CHARACTERS
+from processors.schema.drivers import Driver
+from processors.schema.fields import MAX_ATTRIBUTES, MAX_EXCLUDED, MAX_ID_CHARACTERS, MAX_PRODUCTS
 from processors.schema.inputs import MAX_VALUE_BYTES
 from processors.schema.inquiries import MAX_LIMIT, Reply
 from processors.schema.local_rules import RideRules
 from processors.schema.records import Incoming
+from processors.schema.requests import Request
+from processors.schema.searches import Question
 from tests.heaviest import heaviest_ping, heaviest_request, long_id
 from tests.processors.company import HERE, Company
 from tests.processors.dispatcher.bench import Bench
@@ -45,31 +48,37 @@ ID = "\1" * MAX_ID_CHARACTERS
 """JSON takes six bytes for each of these characters."""
 NAME = "\U00020000" * 64 + "#3"
 WHOLE_INPUT = "x" * MAX_VALUE_BYTES
+RIDES_IN_A_PLAN, STOPS_OF_A_RIDE = 2, 2
 
 TEXTS = {
-    **dict.fromkeys(["city", "zone", "zones"], NAME),
+    **dict.fromkeys(["city", "zone", "queues", "name"], NAME),
     **dict.fromkeys(["quote_id", "cancel_reason"], WHOLE_INPUT),
-    **dict.fromkeys(["currency", "untariffed_currency"], "USD"),
-    **dict.fromkeys(["reason", "h3_key"], "x" * 32),
+    "currency": "USD",
+    **dict.fromkeys(["reason", "h3_key", "timers"], "x" * 32),
     **dict.fromkeys(["action_id", "action_ids"], f"{ID}@{-(2**63)}"),
-    **dict.fromkeys(["product", "requires", "payment_type", "booked_by", "has_driver", "roll_call"], ID),
-    **dict.fromkeys(["excluded", "lapsed", "passed_over", "prior_trips", "last_trip", "drivers"], ID),
+    **dict.fromkeys(["product", "products", "requires", "attributes", "payment_type", "booked_by"], ID),
+    **dict.fromkeys(["excluded", "lapsed", "passed_over", "drivers"], ID),
     "counts": "otherProduct",
 }
 COUNTS = {
+    "products": MAX_PRODUCTS,
+    "attributes": MAX_ATTRIBUTES,
     "requires": MAX_ATTRIBUTES,
     "excluded_driver_ids": MAX_EXCLUDED,
     "excluded": MAX_DRIVERS_TRIED,
     (commands.CallQueue, "excluded"): MAX_DRIVERS_TRIED + MAX_EXCLUDED,
     "lapsed": MAX_DRIVERS_TRIED,
     "candidates": MAX_PROPOSED,
-    "prior_trips": MAX_PROPOSED,
     "passed_over": events.MAX_PASSED_OVER,
     "action_ids": MAX_REMEMBERED_ACTIONS,
     "early_actions": MAX_EARLY_ACTIONS,
     "cancels": MAX_KEPT_CANCELS,
     "marks": MAX_MARKS,
-    "zones": MAX_QUEUES,
+    "queues": MAX_QUEUES,
+    "bookings": RIDES_IN_A_PLAN,
+    "stops": STOPS_OF_A_RIDE,
+    (Driver, "stops"): RIDES_IN_A_PLAN * STOPS_OF_A_RIDE,
+    (Head, "timers"): 1,
     "seen": SIGHTINGS_PER_COMMAND,
     "ride_ids": 1000,
     "drivers": MAX_LIMIT,
@@ -92,6 +101,8 @@ def longest(kind, owner=None, name=""):
         return max((longest(each, owner, name) for each in parts), key=lambda each: len(json.encode(each)))
     if origin is Literal:
         return max(parts, key=lambda each: len(str(each)))
+    if origin is dict and issubclass(parts[0], Enum):
+        return dict.fromkeys(parts[0], longest(parts[1], owner, name))
     if origin in (list, dict) or Ellipsis in parts:
         count = COUNTS.get((owner, name)) or COUNTS[name]
         if origin is dict:
@@ -109,13 +120,18 @@ def longest(kind, owner=None, name=""):
     plain: dict[Any, Any] = {int: -(2**63), float: -1.2345678901234567e-100, bool: False, NoneType: None}
     if kind in plain:
         return plain[kind]
-    hints = {field: hint for field, hint in get_type_hints(kind).items() if not field.startswith("_")}
+    hints = {
+        field: hint
+        for field, hint in get_type_hints(kind).items()
+        if not field.startswith("_") and get_origin(hint) is not ClassVar
+    }
     return {"type": kind.__name__} | {field: longest(hint, kind, field) for field, hint in hints.items()}
 
 
 RECORDS = [
     *get_args(commands.Command),
-    *(commands.Request, commands.Search, commands.Hold, Ride, PendingActions, Rider, Reply),
+    *get_args(Question),
+    *(Request, Driver, Ride, UnknownRide, Head, Visitor, Waiting, Rider, Reply),
     *(events.Match, events.InboxMessage, events.Reposition, events.RideEvent, events.UnknownRideEvent),
     *(events.SurgePrice, events.ZoneEvent),
 ]
@@ -135,15 +151,18 @@ def test_the_longest_of_each_record_is_within_its_documented_bound(kind):
     assert len(json.encode(longest(kind))) <= documented_bytes()[kind.__name__] < KAFKAS_LIMIT
 
 
-def test_a_zone_counts_each_driver_at_the_longest():
-    at, degrees = 9_999_999_999_999, -1.2345678901234567e-100
-    visitor = Visitor(
-        at, True, at, (at, 65_535), at, True, "AVAILABLE", (degrees, degrees), ("",), ("",), 100
-    )
-    visitor.version, visitor.held_at, visitor.is_suspended, visitor.is_called = 2**63, at, True, True
+def test_every_documented_record_exists():
+    assert documented_bytes().keys() == {"Ping", *(kind.__name__ for kind in RECORDS)}
 
-    assert len(json.encode(visitor)) <= VISITOR_BYTES
-    assert MAX_BYTES + len(json.encode(ZoneState(NAME, at, at, at, at))) < documented_bytes()["ZoneState"]
+
+def test_a_full_zone_stays_within_its_documented_bound_as_its_drivers_records_grow():
+    at, degrees = 9_999_999_999_999, -1.2345678901234567e-100
+    visitor = Visitor(at, at, at, (at, 65_535), at, False, "AVAILABLE", (degrees, degrees), seats=100)
+    visitor.revision, visitor.held_at = 2**63, at
+    growth = len(json.encode(visitor)) - len(json.encode(Visitor()))
+    [megabytes] = re.findall(r"never has more than ([\d.]+) MB", (ROOT / "docs/limits.md").read_text())
+
+    assert MAX_BYTES + MAX_VISITORS * growth + documented_bytes()["Head"] <= float(megabytes) * 1_000_000
 
 
 def test_a_transaction_is_bounded_by_what_it_writes_too():
@@ -178,4 +197,10 @@ def test_the_heaviest_inputs_together_stay_within_the_bounds():
     assert 10_000 < largest["driver-locations"] <= documented_bytes()["Ping"]
     assert 45_000 < largest["enriched-rider-requests"] <= documented_bytes()["Request"]
     assert 150_000 < largest["dispatch-commands"] <= documented_bytes()["Sightings"]
-    assert 500_000 < largest["ride-state"] <= documented_bytes()["ZoneState"]
+    assert 45_000 < largest["ride-state"] <= documented_bytes()["Ride"]
+    of_zone = [
+        each
+        for each in company.cluster.broker.history
+        if each.topic == "ride-state" and each.key.startswith(commands.ZONE_KEY)
+    ]
+    assert 10_000 < max(len(each.value or b"") for each in of_zone) <= documented_bytes()["Visitor"]

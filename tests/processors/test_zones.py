@@ -4,6 +4,7 @@ import pytest
 
 from harness.territory import box
 from partitioners.cells import point_at, point_to_cell
+from processors.schema.commands import ZONE_KEY
 from processors.schema.topics import ZONE_EVENTS
 from tests.processors.company import HERE, Company
 
@@ -243,15 +244,20 @@ def test_a_driver_reinstated_at_another_queue_can_join_the_first():
     assert served(company, 2) == ["b", "a"]
 
 
-def test_a_zone_never_outgrows_one_record_of_kafka():
+def test_a_zone_admits_no_more_once_its_records_fill_two_megabytes():
     company, names = airport(), [f"{number:0120}" for number in range(100)]
-    for number in range(70):
+    for number in range(90):
         company.request(f"r{number}", excludedDriverIds=names, product="none has it")
-    for number in range(400):
+    for number in range(600):
         company.send_ping(f"d{number}", LOT, attributes=[name[60:] for name in names[:32]])
     company.wait(2)
 
-    sizes = [len(each.value or b"") for each in company.cluster.broker.history if each.topic == "ride-state"]
-    assert 800_000 < max(sizes) <= 980_000
+    stored = {
+        each.key: len(each.value or b"")
+        for each in company.cluster.broker.history
+        if each.topic == "ride-state" and each.key.startswith(ZONE_KEY)
+    }
+    assert max(stored.values()) < 13_000
+    assert sum(stored.values()) == pytest.approx(2_000_000, rel=0.01)
     assert company.cluster.counts["crowded_out_drivers"] > 0
     assert served(company, 1)[0] is not None

@@ -73,7 +73,7 @@ def test_late_accept_is_rejected_and_the_next_driver_keeps_the_ride(system):
 def test_a_cancel_that_overtakes_its_request_gets_no_car(system):
     system.ping("idle", (35.68, 139.69))
     system.act("tokyo", "cancel", riderId="rider-tokyo")
-    system.await_value("ride-state", status="unopened")
+    system.await_value("ride-state", type="unknown")
 
     system.request("tokyo", (35.68, 139.69))
 

@@ -86,7 +86,7 @@ def test_a_topic_made_anew_under_running_stages_is_refused_until_repair(new_syst
     # Once something has written to it, the topic no longer looks lost.
     for name in names:
         system.send(
-            name, None if name == "ride-state" else {"v": 1, "driverId": "other"}, "other", partition=0
+            name, None if name == "ride-state" else {"v": 2, "driverId": "other"}, "other", partition=0
         )
     system.flush()
 
@@ -179,7 +179,7 @@ def test_a_running_dispatcher_refuses_commands_removed_unread_and_old_bookings_a
         for partition in range(4):
             system.send(
                 "dispatch-commands",
-                {"v": 1, "type": "timeout", "rideId": "", "dueAt": 0},
+                {"v": 2, "type": "timeout", "rideId": "", "dueAt": 0},
                 partition=partition,
             )
         system.flush()
@@ -276,7 +276,7 @@ def test_the_releases_local_copy_shows_a_loss_from_before_there_was_a_register(n
     on_a_second_trip(system)
     system.stop()
     make_anew(system, "driver-holds")
-    system.send("driver-holds", {"v": 1, "driverId": "other"}, "other")
+    system.send("driver-holds", {"v": 2, "driverId": "other"}, "other")
     system.flush()
 
     for _ in range(2):

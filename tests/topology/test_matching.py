@@ -84,7 +84,7 @@ def test_a_request_waits_for_the_first_driver(system):
 
     def searched_for_ten_seconds():
         states = [r.value for r in system.records("ride-state") if r.key == b"perth"]
-        return states and states[-1]["retryAt"] > opened_at + 10_000
+        return states and states[-1]["timers"]["ask_again"] > opened_at + 10_000
 
     wait_for(searched_for_ten_seconds)
     system.ping("perth-car", perth)

@@ -100,7 +100,7 @@ def test_a_topic_made_anew_is_refused_though_it_has_grown_past_the_old_one(new_s
     make_anew(system, name)
     for number in range(200):
         system.send(
-            name, None if name == "ride-state" else {"v": 1, "driverId": "x"}, "x", partition=number % 4
+            name, None if name == "ride-state" else {"v": 2, "driverId": "x"}, "x", partition=number % 4
         )
     system.flush()
 

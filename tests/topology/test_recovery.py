@@ -73,7 +73,7 @@ def test_state_that_outlived_its_topics_is_not_used(new_system):
     # The new changelogs grow past the old offsets, so only the topics' ids tell them apart.
     for topic in ("ride-state", "driver-holds"):
         for number in range(80):
-            value = {"v": 1, "driverId": "other", "version": 1} if topic == "driver-holds" else None
+            value = {"v": 2, "driverId": "other", "lastToken": 1} if topic == "driver-holds" else None
             wiped.send(topic, value, b"other", partition=number % 4)
     wiped.flush()
 

@@ -115,7 +115,10 @@ def test_surge_is_locked_published_and_returns_to_one_after_a_restart(new_system
     system.stop("matcher")
     system.start("matcher")
     system.request("c")
-    system.await_value("ride-state", priced=True, surge=2.0)
+    wait_for(
+        lambda: any(r.value["price"]["quote"].get("surge") == 2.0 for r in system.records("ride-state")),
+        "c's price",
+    )
     for n in range(5):
         system.ping(f"d{n}")
     assert [system.match(ride)["surge"] for ride in "abc"] == [1.0, 1.5, 2.0]
