@@ -2,8 +2,8 @@
 
 import logging
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import click
@@ -29,17 +29,37 @@ _data_dir = click.option(
 )
 
 
+def _is_local(settings: Settings, port: int | None) -> bool:
+    return port is not None or settings.bootstrap.rpartition(":")[0] in (LOOPBACK, "localhost")
+
+
 def _local_broker(
     settings: Settings, port: int | None, data_dir: Path | None
 ) -> tuple[LocalBroker, Settings]:
-    host, _, its_port = settings.bootstrap.rpartition(":")
-    if port is None and host not in (LOOPBACK, "localhost"):
+    if not _is_local(settings, port):
         raise HexhailError(
             f"the local Kafka listens on loopback, not at {settings.bootstrap}: "
             "use `hexhail run` with your own Kafka, or give --port"
         )
-    broker = LocalBroker(port or int(its_port), data_dir or settings.state_dir / "kafka", long_lived=True)
+    port = port or int(settings.bootstrap.rpartition(":")[2])
+    broker = LocalBroker(port, data_dir or settings.state_dir / "kafka", long_lived=True)
     return broker, broker.client_settings(settings)
+
+
+@contextmanager
+def _reachable_kafka(settings: Settings, port: int | None, data_dir: Path | None) -> Iterator[Settings]:
+    """Gives the settings to connect with. If `up` has ended and left its Kafka stopped, this runs it."""
+    if _is_local(settings, port):
+        kafka, local = _local_broker(settings, port, data_dir)
+        if kafka.has_data and not kafka.is_listening():
+            log.info("starting the local Kafka in %s, until this command ends", kafka.folder)
+            with kafka:
+                connect(local, 60)
+                yield local
+            return
+        if port is not None:
+            settings = local
+    yield settings
 
 
 def _watch(*checks: Callable[[], None]) -> None:
@@ -105,12 +125,18 @@ def run(settings: Settings, stage: str | None) -> None:
 
 
 @click.command()
+@_port
+@_data_dir
 @with_settings
-def repair(settings: Settings) -> None:
-    """Rebuild rides and holds after a topic was lost, and free drivers whom no ride has."""
+def repair(settings: Settings, port: int | None, data_dir: Path | None) -> None:
+    """Rebuild rides and holds after a topic was lost, and free drivers whom no ride has.
+
+    If the local Kafka of `hexhail up` is stopped, this starts it for the repair.
+    """
     from hexhail.tools.repair import repair as run_repair
 
-    done = run_repair(settings)
+    with _reachable_kafka(settings, port, data_dir) as reachable:
+        done = run_repair(reachable)
     click.echo("\n".join(f"{count:>9,} {what}" for what, count in done.items()) or "Nothing needed repair.")
 
 

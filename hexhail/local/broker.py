@@ -63,10 +63,10 @@ class LocalBroker:
         self._compiler = () if long_lived else (_QUICK_COMPILER,)
         self.port = port
         self.bootstrap = f"{LOOPBACK}:{port}"
-        self._folder = folder.absolute()
+        self.folder = folder.absolute()
         self._overrides = overrides or {}
         self._cluster_id = cluster_id or new_cluster_id()
-        self._log = self._folder / "kafka.log"
+        self._log = self.folder / "kafka.log"
         self.process: Child | None = None
 
     def __enter__(self) -> Self:
@@ -80,6 +80,18 @@ class LocalBroker:
 
     def __exit__(self, *_: object) -> None:
         self.stop()
+
+    @property
+    def has_data(self) -> bool:
+        return (self.folder / "data" / "meta.properties").exists()
+
+    def is_listening(self) -> bool:
+        """Whether any server has the port. Another process may have started it."""
+        try:
+            socket.create_connection((LOOPBACK, self.port), timeout=1).close()
+        except OSError:
+            return False
+        return True
 
     def client_settings(self, settings: Settings) -> Settings:
         """The same settings, aimed at this broker: one node, with no TLS or SASL."""
@@ -98,15 +110,15 @@ class LocalBroker:
         jars = [f"org.apache.kafka:kafka_2.13:{KAFKA_VERSION}", "org.slf4j:slf4j-simple:1.7.36"]
         command = [java, *_JVM_OPTIONS, "-cp", class_path(f"kafka-{KAFKA_VERSION}", jars)]
         try:
-            self._folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+            self.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
             lines = (f"{name}={value}\n" for name, value in self._properties().items())
-            (self._folder / "server.properties").write_text("".join(lines))
+            (self.folder / "server.properties").write_text("".join(lines))
             output = self._log.open("wb")
         except OSError as error:
-            raise HexhailError(f"cannot use {self._folder} for Kafka's data: {error.strerror}") from None
+            raise HexhailError(f"cannot use {self.folder} for Kafka's data: {error.strerror}") from None
         with output:
-            options = {"cwd": self._folder, "stdout": output, "stderr": subprocess.STDOUT}
-            if not (self._folder / "data" / "meta.properties").exists():
+            options = {"cwd": self.folder, "stdout": output, "stderr": subprocess.STDOUT}
+            if not self.has_data:
                 tool = [
                     "kafka.tools.StorageTool",
                     "format",
@@ -124,12 +136,9 @@ class LocalBroker:
         deadline = time.monotonic() + _START_TIMEOUT_S
         while time.monotonic() < deadline:
             self.check()
-            try:
-                socket.create_connection((LOOPBACK, self.port), timeout=1).close()
-            except OSError:
-                time.sleep(0.05)
-            else:
+            if self.is_listening():
                 return
+            time.sleep(0.05)
         raise HexhailError(f"Kafka did not start in {_START_TIMEOUT_S} s: see {self._log}")
 
     def check(self) -> None:

@@ -230,7 +230,7 @@ def test_other_programs_variables_are_ignored_and_outputs_are_not_compressed(new
 
     for name in ("driver-locations", "matched-rides", "ride-events"):
         logs = [
-            file.read_bytes() for file in kafka._folder.glob(f"data/{system.settings.topic(name)}-*/*.log")
+            file.read_bytes() for file in kafka.folder.glob(f"data/{system.settings.topic(name)}-*/*.log")
         ]
         # The low bits of a batch's attributes name its codec.
         assert {log[22] & 7 for log in logs if log} == {0}
