@@ -1,14 +1,12 @@
 """The dispatcher: commands go in, and a transaction comes out for its runner to commit."""
 
 from collections import Counter, deque
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from typing import NamedTuple, Protocol
 
-from processors import migration
 from processors.dispatcher.batch import Batch, Change, timeout_record
 from processors.dispatcher.machine import Store
 from processors.published import Published
-from processors.schema.commands import command_record
 from processors.schema.records import Incoming, Outgoing
 
 _TIMERS_PER_TICK = 1000
@@ -51,19 +49,6 @@ class DispatcherStage:
         return Transaction(
             scope.records, changes, next_offsets, scope.searches, scope.counts, _weight_of(batch)
         )
-
-    def migrate(self, stored: Iterator[Change], most_bytes: float) -> Transaction:
-        """Takes records off `stored` until it has rewritten so many bytes. At the end it gives no changes."""
-        transaction, weight_bytes = Transaction([], [], {}, [], Counter(), 0), 0
-        for topic, partition, key, value, _ in stored:
-            if value and migration.is_old(value):
-                records, commands = migration.migrate(topic, key, value, self._published.policy)
-                transaction.changes.extend(Change.read(topic, partition, *each) for each in records.items())
-                transaction.records.extend(map(command_record, commands))
-                transaction.counts["migrated_records"] += 1
-                if (weight_bytes := weight_bytes + len(value)) >= most_bytes:
-                    break
-        return transaction._replace(weight_bytes=weight_bytes)
 
     def tick(self, owned: Collection[int], now_ms: int) -> list[Outgoing]:
         """A `Timeout` for rides and zones that are due."""

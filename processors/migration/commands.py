@@ -1,70 +1,70 @@
 """The values of `dispatch-commands` that no dispatcher of format 1 read."""
 
 from processors.migration import parts
-from processors.migration.parts import Json, picked
+from processors.migration.parts import QUEUE_CLAIM, Json, picked
 from processors.rules import Rules
 
-_UNCHANGED = {"open", "refusal", "rideranswer", "timeout", "setsuspension", "leaveline", "dismiss"}
-_UNCHANGED |= {"zonetimeout", "addride", "removeride"}
-_OUTDATED = {"markstarted", "board", "markavailable", "callqueue", "queueempty", "alternative"}
-"""A migrated ride tells its driver its progress again, and asks its queue and its matcher again."""
-_RENAMED = {"driverheard": "driverheard", "turnlost": "bookinglost", "askturn": "askifinhand"}
+_UNCHANGED = {"open", "refusal", "rideranswer", "timeout", "setsuspension", "leaveline", "zonetimeout"}
+_UNCHANGED |= {"addride", "removeride", "driverheard"}
+_OUTDATED = {"markstarted", "board", "markavailable", "askturn", "queueempty"}
+"""A migrated ride tells its driver's machine its progress again, and calls its queue again."""
 _SIGHTING = "driverId", "firstSentAt", "firstReceivedAt", "sentAt", "receivedAt", "isInside", "ping"
 
 
 def upgraded_commands(old: Json, written_at: int, rules: Rules) -> list[Json]:
-    kind, new = old["type"], old | picked(old, token="version")
-    if kind in _UNCHANGED:
-        return [old]
-    if kind in _OUTDATED:
+    if old["type"] in _OUTDATED:
         return []
-    if kind in _RENAMED:
-        return [new | {"type": _RENAMED[kind]}]
-    # A booking that was asked for in format 1 has no stops, until its ride tells them.
-    retell = {"type": "retell", "rideId": old.get("rideId")}
-    match kind:
+    commands = [old | picked(old, token="version") | _changes(old, written_at, rules)]
+    if old["type"] == "grant":
+        # Its booking has no stops.
+        commands.append({"type": "retell", "rideId": old["rideId"]})
+    return commands
+
+
+def _changes(old: Json, written_at: int, rules: Rules) -> Json:
+    match old["type"]:
+        case kind if kind in _UNCHANGED:
+            return {}
         case "action":
-            return [parts.action(old)]
+            return parts.action(old)
         case "proposal":
-            return [
-                old
-                | {"candidates": [parts.candidate(each, old.get("priorTrips")) for each in old["candidates"]]}
-            ]
+            return {
+                "candidates": [parts.candidate(each, old.get("priorTrips")) for each in old["candidates"]]
+            }
+        case "alternative":
+            own = {"currentDriverId": old["driverId"], "currentEtaS": old["etaS"]}
+            return own | {"candidate": parts.candidate(old["candidate"])}
         case "claim":
-            wanted = picked(old, "rideId", "claimNumber") | {"state": "offered", "stops": []}
-            return [old | {"wanted": wanted | {"watch": parts.watch(old.get("watch"), rules)}}, retell]
+            seen = None if (version := old.get("afterVersion")) is None else parts.revision(version, True)
+            return {"wanted": parts.wanted(old, _claim_number(old), rules), "seenRevision": seen}
         case "grant":
-            return [new, retell]
+            return {"claimNumber": _claim_number(old)}
         case "release":
-            return [
-                new
-                | picked(old, completedAt="tripEndedAt", completedByPing="byPing", meterStoppedAt="endedAt")
-            ]
+            return picked(old, completedAt="tripEndedAt", completedByPing="byPing", meterStoppedAt="endedAt")
         case "turncame":
-            return [new | {"type": "nowinhand", "previousTripEndedAt": old["endedAt"]}]
+            return {"type": "nowinhand", "previousTripEndedAt": old["endedAt"]}
+        case "turnlost":
+            return {"type": "bookinglost"}
         case "report":
+            # It goes to the driver's machine, which now tells a ride's pings from those of the trip before.
             mark = {"sequence": 0} | picked(old, "pingAt", "sequence", "status", "clockOffsetMs")
-            return [
-                new
-                | (
-                    {"type": "latestatuses", "marks": [mark]}
-                    if old.get("isLate")
-                    else {"type": "livestatus", "mark": mark}
-                )
-            ]
+            is_late = old.get("isLate")
+            return (
+                {"type": "latestatuses", "marks": [mark]} if is_late else {"type": "livestatus", "mark": mark}
+            )
         case "latestatuses":
-            return [
-                old | picked(old, afterToken="afterVersion") | {"marks": [*map(parts.mark, old["marks"])]}
-            ]
+            return picked(old, afterToken="afterVersion") | {"marks": [*map(parts.mark, old["marks"])]}
         case "enlist":
-            return [old | {"type": "discharge" if old["isOver"] else "enlist"}]
+            return {"type": "discharge" if old["isOver"] else "enlist"}
+        case "callqueue":
+            return parts.call_queue(old, rules)
         case "holdchanged":
-            # A migrated zone knows each driver at revision 0, and a migrated driver is past it.
-            return [old | {"type": "driverchanged", "revision": 0}]
+            return {"type": "driverchanged", "revision": parts.revision(old["version"], old["isHeld"])}
         case "sightings":
-            seen = [dict(zip(_SIGHTING, each, strict=True)) for each in old["seen"]]
-            return [
-                old
-                | {"seen": seen, "gapUntil": (old.get("gapUntil") or written_at) if old["afterGap"] else 0}
-            ]
-    raise ValueError(f"there is no command {kind}")
+            seen_pings = [dict(zip(_SIGHTING, each, strict=True)) for each in old["seen"]]
+            return {"seen": seen_pings, "gapUntil": written_at if old["afterGap"] else 0}
+    raise ValueError(f"there is no command {old['type']}")
+
+
+def _claim_number(old: Json) -> int:
+    return QUEUE_CLAIM if old.get("called") else int(old["claimNumber"])

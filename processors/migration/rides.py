@@ -3,27 +3,27 @@
 from dataclasses import asdict
 
 from processors.migration import parts
-from processors.migration.parts import Json, picked
+from processors.migration.parts import QUEUE_CLAIM, Json, picked
 from processors.policy.policy import Policy
 
-_RETRY_TIMERS = {"scheduled": "reminder", "admitting": "ask_again", "searching": "ask_again"}
-_RETRY_TIMERS |= {"next": "overrun", "matched": "roll_call", "enroute": "roll_call"}
-_DEADLINES = {"scheduled": "lead_begins", "admitting": "search_timeout", "searching": "search_timeout"}
-_DEADLINES |= dict.fromkeys(["next", "matched", "enroute", "arrived"], "pickup_timeout")
-_DEADLINES |= {"started": "trip_timeout"} | dict.fromkeys(["unsettled", "settled", "closed"], "purge")
+_LOOKING = "admitting", "searching"
+_PICKING_UP = "matched", "enroute", "arrived"
+_ENDED = "unsettled", "settled", "closed"
+_DEADLINES = {"scheduled": "lead_begins", "started": "trip_timeout"} | dict.fromkeys(_ENDED, "purge")
+_DEADLINES |= dict.fromkeys(_LOOKING, "search_timeout") | dict.fromkeys(
+    ["next", *_PICKING_UP], "pickup_timeout"
+)
+_RETRY_TIMERS = {"scheduled": "reminder", "next": "overrun", "matched": "roll_call", "enroute": "roll_call"}
+_RETRY_TIMERS |= dict.fromkeys(_LOOKING, "ask_again")
 
 
 def upgraded_ride(old: Json, policy: Policy) -> Json:
     stage = _stage_name(old)
-    # A ride of cb8aa11 has no terms, and went by the top-level settings.
-    terms = policy.localities[None].terms if old.get("terms") is None else old["terms"]
-    if old["driver"]:
-        # No matcher was asked to watch this driver for silence, unless the ride's terms said so.
-        terms = {"driver_silence_s": 0} | terms
     new = picked(old, "request", "partition", "sequence", "actionIds", "searchAt", "isCounted", "searches")
     new |= picked(old, "lastSearch", "excluded", "lapsed", claimsMade="claimNumber", matches="matchNumber")
-    new |= {"type": "ride", "terms": terms, "price": _price(old, policy), "claims": _claims(old, stage)}
-    return new | {"stage": {"type": stage} | _stage_fields(old, stage), "timers": _timers(old, stage)}
+    new |= {"type": "ride", "terms": _terms(old, policy), "price": _price(old, policy)}
+    new |= {"stage": {"type": stage} | _stage_fields(old, stage)}
+    return new | {"timers": _timers(old, stage), "claims": _claims(old, stage)}
 
 
 def upgraded_unknown_ride(old: Json) -> Json:
@@ -32,22 +32,37 @@ def upgraded_unknown_ride(old: Json) -> Json:
     return {"type": "unknown", "timers": timers, "cancels": cancels, "actionIds": old["actionIds"]}
 
 
+def news_for_driver(old: Json) -> list[Json]:
+    """What only the ride knew in format 1: its stops, its progress, and the ping that ended a handover."""
+    if not old["driver"] or (stage := _stage_name(old)) in _ENDED:
+        return []
+    news: list[Json] = [{"type": "retell", "rideId": old["request"]["rideId"]}]
+    if stage != "started" and (available_at := (old.get("chain") or {}).get("availableAt")):
+        booking = {"driverId": old["driver"][0], "token": old["driverVersion"]}
+        news.append(booking | {"type": "livestatus", "mark": parts.mark([available_at, 0, "AVAILABLE"])})
+    return news
+
+
 def _stage_name(old: Json) -> str:
     """From the fields that cb8aa11 has too."""
     status: str = old["status"]
+    if status == "requested" and old["offerExpiresAt"]:
+        return "offered"
     if status == "requested":
-        return (
-            "offered"
-            if old["offerExpiresAt"]
-            else "admitting"
-            if old.get("awaits") == "rider"
-            else "searching"
-        )
+        return "admitting" if old.get("awaits") == "rider" else "searching"
     if status == "matched" and (old.get("chain") or {}).get("awaitsTurn"):
         return "next"
     if status == "completed" or old["reason"] in ("pickup_timeout", "trip_timeout"):
         return "unsettled" if old["receipt"] is None else "settled"
     return "closed" if status in ("cancelled", "unmatched") else status
+
+
+def _terms(old: Json, policy: Policy) -> Json:
+    """A ride keeps its rules, and in format 1 silence had no limit by default."""
+    if old.get("terms") is None:
+        # cb8aa11 went by the top-level settings.
+        return policy.localities[None].terms | {"driver_silence_s": 0}
+    return {"driver_silence_s": 0, **old["terms"]}
 
 
 def _timers(old: Json, stage: str) -> Json:
@@ -56,8 +71,8 @@ def _timers(old: Json, stage: str) -> Json:
     timers = {_DEADLINES[stage]: old["deadlineAt"]}
     if old.get("earlyActions"):
         timers |= {"early_actions": old["retryAt"], "overrun": max(old["retryAt"], old["chain"]["freeAt"])}
-    elif old.get("isInLine") and not old["claiming"]:
-        # A time that has passed, so that it asks its queue again at once.
+    elif old.get("awaits") == "queue":
+        # A time that has passed, so that it searches and calls its queue again at once.
         timers["ask_again"] = old["request"]["receivedAt"]
     elif old["retryAt"] and stage in _RETRY_TIMERS:
         timers[_RETRY_TIMERS[stage]] = old["retryAt"]
@@ -65,12 +80,12 @@ def _timers(old: Json, stage: str) -> Json:
 
 
 def _claims(old: Json, stage: str) -> Json:
-    claims = {}
+    claims: Json = {}
     if old["claiming"]:
-        claims["search"] = {
-            "number": old["claimNumber"],
-            "candidate": parts.candidate(old["claiming"], old.get("priorTrips")),
-        }
+        claimed = parts.candidate(old["claiming"], old.get("priorTrips"))
+        claims["search"] = {"number": old["claimNumber"], "candidate": claimed}
+    if old.get("isInLine"):
+        claims["queue"] = {"number": QUEUE_CLAIM, "isStanding": True}
     if (rival := (old.get("chain") or {}).get("rival")) and stage in ("next", "matched", "enroute"):
         claims["sooner"] = {"number": old["claimNumber"], "candidate": parts.candidate(rival)}
     if assign := old["assigning"]:
@@ -86,44 +101,32 @@ def _price(old: Json, policy: Policy) -> Json:
         tariff = policy.rules.tariff_of(old["request"]["product"])
         quote["tariff"] = tariff and asdict(tariff)
     currency = quote["tariff"]["currency"] if quote["tariff"] else policy.rules.only_currency
-    locked = picked(old, "quotedFareCents", isLocked="priced", isForLater="isQuotedForLater")
-    return {"quote": quote, "currency": currency} | locked
+    return {"quote": quote, "currency": currency} | picked(old, "quotedFareCents", isLocked="priced")
 
 
 def _stage_fields(old: Json, stage: str) -> Json:
-    """Each stage takes those of these that it has."""
-    if stage in ("admitting", "searching"):
-        candidates = [parts.candidate(each, old.get("priorTrips")) for each in old["candidates"]]
-        looking = picked(
-            old, "queueTurn", "unanswered", asks="retries", isStanding="standing", wasTurnedDown="notAccepted"
-        )
-        return looking | {"candidates": candidates}
     if stage == "scheduled":
         return {}
-    fields = {"assignment": _assignment(old) if old["driver"] else None}
+    if stage in _LOOKING:
+        candidates = [parts.candidate(each, old.get("priorTrips")) for each in old["candidates"]]
+        fields = {"candidates": candidates, "hasReservation": bool(old.get("awaits") and candidates)}
+        fields |= picked(old, "queueTurn", "unanswered", asks="retries", isStanding="standing")
+        return fields | picked(old, wasTurnedDown="notAccepted")
+    held: Json = {"assignment": _assignment(old) if old["driver"] else None}
     if stage == "offered":
-        return fields | picked(old, expiresAt="offerExpiresAt", searchEndsAt="deadlineAt")
+        return held | picked(old, expiresAt="offerExpiresAt", searchEndsAt="deadlineAt")
     if stage == "next":
-        return fields | {"earlyActions": [*map(parts.action, old["earlyActions"])]}
-    fields |= {"meter": _meter(old)}
-    if stage in ("unsettled", "settled", "closed"):
-        return fields | picked(
-            old,
-            "endedAt",
-            "receipt",
-            "fareGivenBy",
-            "feeCents",
-            "cancelReason",
-            "lateActions",
-            outcome="status",
-        )
-    return fields if stage == "started" else fields | picked(old, "heardAt", "excusedUntil")
+        return held | {"earlyActions": [*map(parts.action, old["earlyActions"])]}
+    held["meter"] = _meter(old)
+    if stage in _ENDED:
+        bill = picked(old, "receipt", "fareGivenBy", "feeCents")
+        return held | bill | picked(old, "endedAt", "cancelReason", "lateActions", outcome="status")
+    return held if stage == "started" else held | picked(old, "heardAt")
 
 
 def _assignment(old: Json) -> Json:
-    assignment = {"driver": parts.candidate(old["driver"])} | picked(
-        old, "queueTurn", "matchedAt", token="driverVersion"
-    )
+    assignment = picked(old, "queueTurn", "matchedAt", token="driverVersion")
+    assignment["driver"] = parts.candidate(old["driver"])
     if chain := old.get("chain"):
         assignment["chain"] = picked(chain, "afterRideId", expectedFreeAt="freeAt", delay="doubt")
         if not chain["awaitsTurn"]:
@@ -136,6 +139,5 @@ def _meter(old: Json) -> Json:
     if not marks and old["onTripPingAt"] is not None and old["status"] == "started":
         # cb8aa11 kept only the time of the first `ON_TRIP`.
         marks = [parts.mark([old["onTripPingAt"], 0, "ON_TRIP"])]
-    return {"marks": marks} | picked(
-        old, "arrivedAt", "waitingSince", "startedAt", "boardedAt", "boardedByPing", "tripMs"
-    )
+    times = picked(old, "arrivedAt", "waitingSince", "startedAt", "boardedAt", "boardedByPing", "tripMs")
+    return times | {"marks": marks}

@@ -93,12 +93,10 @@ class RocksRideStore:
     def scan(self, partition: int, prefix: bytes) -> dict[bytes, bytes]:
         return {key: value[_DUE_BYTES:] for key, value in self._under(partition, b"r", prefix)}
 
-    def records(self, topic: str, partition: int) -> Iterator[Change]:
-        """All of one changelog's, as they were when the first is taken."""
+    def records(self, topic: str, partition: int) -> Iterator[tuple[bytes, bytes]]:
+        """The keys and values of one changelog, as they were when the first is taken."""
         letter, skipped = (b"r", _DUE_BYTES) if topic == RIDE_STATE else (b"d", 0)
-        return (
-            Change(topic, partition, key, value[skipped:]) for key, value in self._under(partition, letter)
-        )
+        return ((key, value[skipped:]) for key, value in self._under(partition, letter))
 
     def _under(self, partition: int, letter: bytes, prefix: bytes = b"") -> Iterator[tuple[bytes, bytes]]:
         start, bounded = _key(partition, letter, prefix), ReadOptions()

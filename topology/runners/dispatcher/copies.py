@@ -4,11 +4,9 @@ from collections.abc import Collection, Mapping
 
 from confluent_kafka import KafkaError, KafkaException
 
-from processors.migration import read_state
-from processors.policy.policy import Policy
+from processors.migration.drivers import read_driver
 from processors.rules import to_ms
 from processors.schema.commands import SetSuspension, command_record
-from processors.schema.drivers import DRIVER
 from processors.schema.topics import DISPATCH_COMMANDS, DRIVER_HOLDS, RIDE_EVENTS, RIDE_STATE
 from topology.clock import now_ms
 from topology.kafka.admin import Admin
@@ -25,11 +23,10 @@ CHANGELOGS = (RIDE_STATE, DRIVER_HOLDS)
 
 
 class LocalCopies:
-    def __init__(self, settings: Settings, admin: Admin, store: RocksRideStore, policy: Policy) -> None:
+    def __init__(self, settings: Settings, admin: Admin, store: RocksRideStore) -> None:
         self._settings = settings
         self._admin = admin
         self._store = store
-        self._policy = policy
 
     def checkpoints(
         self, partitions: Collection[int], ends: Mapping[TopicAndPartition, int], committed: Committed
@@ -102,12 +99,10 @@ class LocalCopies:
         if now_ms() - copy.current_at > to_ms(self._settings.stream_retention_s):
             return
         stored = self._store.records(DRIVER_HOLDS, partition)
-        current = (
-            read_state(DRIVER_HOLDS, each.key, each.value or b"", self._policy)[each.key] for each in stored
-        )
+        drivers = (read_driver(value, self._settings) for _, value in stored)
         words = [
             command_record(SetSuspension(each.driver_id, each.suspension))
-            for each in map(DRIVER.decode, current)
+            for each in drivers
             if each.suspension
         ]
         if words:

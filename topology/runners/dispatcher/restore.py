@@ -6,7 +6,6 @@ from typing import NamedTuple
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
 from processors.dispatcher.batch import Change
-from processors.policy.policy import Policy
 from processors.rules import to_ms
 from processors.schema.topics import DISPATCH_COMMANDS
 from processors.schema.wire import OlderFormatError
@@ -43,20 +42,14 @@ class Restored(NamedTuple):
 
 class Restorer:
     def __init__(
-        self,
-        settings: Settings,
-        status: StageStatus,
-        admin: Admin,
-        store: RocksRideStore,
-        watch: TopicWatch,
-        policy: Policy,
+        self, settings: Settings, status: StageStatus, admin: Admin, store: RocksRideStore, watch: TopicWatch
     ) -> None:
         self._settings = settings
         self._status = status
         self._admin = admin
         self._store = store
         self._watch = watch
-        self._copies = LocalCopies(settings, admin, store, policy)
+        self._copies = LocalCopies(settings, admin, store)
         self._names = {settings.topic(name): name for name in CHANGELOGS}
 
     def restore(self, group: Consumer, partitions: Collection[int]) -> Restored:

@@ -10,7 +10,7 @@ from contextlib import closing
 from confluent_kafka import KafkaError, KafkaException
 
 from processors.schema.drivers import DRIVER, Driver
-from processors.schema.records import Outgoing
+from processors.schema.records import InvalidRecordError, Outgoing
 from processors.schema.topics import DRIVER_HOLDS
 from topology.errors import HexhailError
 from topology.kafka.admin import connect
@@ -53,7 +53,7 @@ def run_dispatcher(settings: Settings, status: StageStatus, watch: TopicWatch) -
         ensure_zone_topic(admin, settings, follower.policy())
         _ensure_quote_key(settings, follower)
         status.store_statistics = store.statistics
-        restorer = Restorer(settings, status, admin, store, watch, follower.policy())
+        restorer = Restorer(settings, status, admin, store, watch)
         budget = Budget(settings.transaction_timeout_s)
         while not status.stopping:
             status.beat()
@@ -78,6 +78,8 @@ def run_dispatcher(settings: Settings, status: StageStatus, watch: TopicWatch) -
             except LostTopicError:
                 session.close(leave=True)
                 raise
+            except InvalidRecordError as error:
+                raise HexhailError(str(error)) from None
             except KafkaException as error:
                 if error.args[0].code() in _PERMANENT:
                     raise

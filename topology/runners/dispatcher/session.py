@@ -5,13 +5,13 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
-from itertools import chain
 from typing import Any
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
 from processors.dispatcher.batch import Change
 from processors.dispatcher.stage import DispatcherStage
+from processors.migration.records import rewrite
 from processors.rules import to_ms
 from processors.schema.records import Incoming, Outgoing
 from processors.schema.topics import DISPATCH_COMMANDS
@@ -167,19 +167,17 @@ class Session:
 
     def _migrate(self, partition: int, checkpoint: Checkpoint) -> None:
         """Rewrites the records of an older format. Each says its own format, so this can be cut short."""
-        stored = chain.from_iterable(self._store.records(name, partition) for name in CHANGELOGS)
-        migrated = 0
-        while (transaction := self._stage.migrate(stored, self._budget.bytes)).changes:
-            if not migrated:
-                self._status.log.info("migrating partition %d to format %d", partition, FORMAT_VERSION)
-            self._restorer.carry_on()
-            with self._budget.spending(transaction.weight_bytes):
-                self._commit(
-                    transaction.records, transaction.changes, {partition: self._next_offsets[partition]}
-                )
-            self._store.write(transaction.changes, {partition: checkpoint})
-            self._status.counts.update(transaction.counts)
-            migrated += len(transaction.changes)
+        self._status.log.info("migrating partition %d to format %d", partition, FORMAT_VERSION)
+        policy, offsets = self._follower.policy(), {partition: self._next_offsets[partition]}
+        for topic in CHANGELOGS:
+            stored = self._store.records(topic, partition)
+            while (rewritten := rewrite(topic, stored, policy, self._budget.bytes)).changes:
+                self._restorer.carry_on()
+                changes = [Change.read(topic, partition, *each) for each in rewritten.changes.items()]
+                with self._budget.spending(rewritten.old_bytes):
+                    self._commit(rewritten.commands, changes, offsets)
+                self._store.write(changes, {partition: checkpoint})
+                self._status.counts["migrated_records"] += rewritten.old_records
         checkpoint.is_migrated = True
         self._store.write([], {partition: checkpoint})
 
