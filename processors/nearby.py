@@ -12,18 +12,18 @@ class NearbyDrivers:
         self._index = DriverIndex(None, rules.test_products)
         self._sweeper = Sweeper(self._index, self._ttl_ms)
         self._driver_of: dict[str, str] = {}
-        # Several, since a driver's next ride may be read before the end of the last.
+        # A driver can have several: a chained ride, or a new one whose event was read before the last one's end.
         self._rides_of: dict[str, list[str]] = {}
         self._suspended: set[str] = set()
 
     def take_pings(self, values: list[bytes | None], now_ms: int) -> None:
-        """Values of `driver-locations`. One that is no ping is left to the matcher, which refuses it."""
+        """Takes values of `driver-locations`. It ignores an invalid one, since the matcher reports those."""
         self._index.set_time(now_ms)
         self._index.update(values)
         self._sweeper.step(now_ms)
 
     def set_driver(self, ride_id: str, driver_id: str | None, is_next: bool = False) -> None:
-        """The driver whom the ride now holds, by an offer or a match."""
+        """Notes which driver the ride now holds, by an offer or a match. None means that it holds nobody."""
         if (former := self._driver_of.pop(ride_id, None)) is not None:
             self._rides_of[former].remove(ride_id)
             if not self._rides_of[former]:
@@ -42,8 +42,12 @@ class NearbyDrivers:
     def is_held(self, driver_id: str) -> bool:
         return driver_id in self._rides_of
 
+    def rides_of(self, driver_id: str) -> list[str]:
+        """Every ride that holds the driver."""
+        return self._rides_of.get(driver_id, [])
+
     def ride_of(self, driver_id: str) -> str | None:
-        """The one in hand."""
+        """The ride that the driver has in hand."""
         return self._rides_of.get(driver_id, [None])[-1]
 
     def is_suspended(self, driver_id: str) -> bool:

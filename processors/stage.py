@@ -1,4 +1,9 @@
-"""What a stage is to whoever runs it: records and the time go in, and records come out."""
+"""What a runner gives to the gate or a matcher, and what it gets back.
+
+`take` gets a batch and the time, and returns what follows at once. `tick` does a bounded piece of the work
+that is left or due, so a runner calls it after each batch, and often. While `is_idle`, no `tick` returns
+anything but a change of surge. The dispatcher returns transactions instead: see `DispatcherStage`.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -14,7 +19,7 @@ class Records(Protocol):
 
     @property
     def topic(self) -> str:
-        """As in the docs. A record's own is the name on the broker."""
+        """The topic's name as in the docs. A record's own `topic` is the name on the broker."""
 
     def values(self) -> list[bytes | None]: ...
 
@@ -25,23 +30,9 @@ class Records(Protocol):
     def __len__(self) -> int: ...
 
     def __getitem__(self, position: int) -> Incoming:
-        """As it came, for a dead letter. The other methods give an Avro or Protobuf value as JSON."""
+        """The record as it came, for a dead letter. The other methods give an Avro or Protobuf value as JSON."""
 
     def __iter__(self) -> Iterator[Incoming]: ...
-
-
-class Stage(Protocol):
-    """The gate and the matcher. The dispatcher gives transactions instead: see `DispatcherStage`."""
-
-    @property
-    def is_idle(self) -> bool:
-        """Whether no `tick` would give anything until more records come, but for a change of surge."""
-
-    def take(self, records: Records, now_ms: int) -> Outputs:
-        """What follows from the records at once. The rest comes from a later `tick`."""
-
-    def tick(self, now_ms: int) -> Outputs:
-        """Does a bounded piece of the work that waits or is due. Call it after each batch, and often."""
 
 
 @dataclass(frozen=True)

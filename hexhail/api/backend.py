@@ -1,4 +1,4 @@
-"""All that one API process holds, and whether it can be believed just now."""
+"""The views and Kafka clients of one API process, and whether they are current enough to serve from."""
 
 import asyncio
 import time
@@ -20,7 +20,7 @@ from hexhail.readmodels.queues import Queues
 from hexhail.readmodels.ride_lists import RideLists
 from hexhail.readmodels.rides import RideReadModel
 from hexhail.readmodels.signals import Signals
-from hexhail.readmodels.suspensions import Suspensions
+from hexhail.readmodels.drivers import DriverRecords
 from hexhail.readmodels.updater import View, ViewUpdater
 from hexhail.readmodels.views import PlaceView, RideView, SurgeView
 from processors.schema.records import Outgoing
@@ -51,7 +51,7 @@ class Backend:
     def __init__(self, settings: Settings, resources: ExitStack) -> None:
         self.settings = settings
         self._admin = admin = connect(settings)
-        # With a new one it would serve people who are erased.
+        # Erasures are kept on this topic. With an empty replacement, the API would show erased people again.
         refuse_lost(admin, settings, [SHARD_MAP])
         ensure_topics(admin, settings)
         self._identities = identities(admin, [*map(settings.topic, (RIDE_EVENTS, DRIVER_HOLDS, SHARD_MAP))])
@@ -72,8 +72,8 @@ class Backend:
         self.ride_updater = follow(view, RIDE_EVENTS, DRIVER_INBOX, RIDER_REQUESTS)
         view.recall_holds()
         self.ride_lists = keep(closing(RideLists(folder / "rides.sqlite")))
-        nearby, saved = self.free_drivers.nearby, folder / "suspensions.json"
-        self.suspensions = keep(closing(Suspensions(settings, admin, saved, nearby, self.signals)))
+        nearby, saved = self.free_drivers.nearby, folder / "drivers.json"
+        self.drivers = keep(closing(DriverRecords(settings, admin, saved, nearby, self.signals)))
         self.place_updater = follow(PlaceView(self.places), PLACES, deletes=True)
         self._updaters = self.ride_updater, self.place_updater, follow(self.surge, SURGE_PRICES)
         self.follower = keep(closing(PublishedFollower(settings, keeps_erasures=True, uses_quotes=True)))
@@ -86,11 +86,11 @@ class Backend:
         self.verifier = Verifier(settings)
         self.stopping = False
         self.failure: Exception | None = None
-        """Set by a call, to end the process."""
+        """A call sets this to end the process."""
         self._heard_at = time.monotonic()
 
     def tasks(self) -> list[Coroutine[Any, Any, None]]:
-        """They run until the process ends."""
+        """These tasks run until the process ends."""
         return [
             self._check_kafka(),
             self._keep_erasing(),
@@ -103,7 +103,7 @@ class Backend:
                     self.positions,
                     self.free_drivers,
                     self.queues,
-                    self.suspensions,
+                    self.drivers,
                     self.stage_watch,
                     *self._updaters,
                 )
@@ -111,14 +111,14 @@ class Backend:
         ]
 
     async def store_and_show(self, record: Outgoing, updater: ViewUpdater) -> None:
-        """Returns when Kafka has the record, and so has this replica's view of its topic."""
+        """Returns when both Kafka and this replica's view of the topic have the record."""
         if not await updater.reaches(await self.writer.store([record]), self.settings.api_timeout_s):
             raise unavailable("the write is stored, but this replica is behind: repeat it")
 
     def trouble(self) -> str | None:
         if self._kafka_is_silent:
             return "Kafka does not answer"
-        if behind := sum(each.records_behind for each in self._updaters) + self.suspensions.records_behind:
+        if behind := sum(each.records_behind for each in self._updaters) + self.drivers.records_behind:
             return f"catching up: {behind:,} records to go"
         return None if self._has_erased else "catching up with erasures"
 

@@ -9,7 +9,7 @@ from processors.schema.pings import Ping
 async def describe_driver(backend: Backend, driver_id: str) -> Record:
     await backend.positions.catch_up()
     ping = await backend.positions.last_of(driver_id) or Ping(driver_id=driver_id)
-    last_word, has_car = backend.suspensions.of(driver_id), ping.latitude is not None
+    last_word, has_car = backend.drivers.of(driver_id).suspension, ping.latitude is not None
     suspension = last_word if last_word and last_word.is_on else None
     return {
         "driverId": driver_id,
@@ -23,14 +23,14 @@ async def describe_driver(backend: Backend, driver_id: str) -> Record:
         "seats": ping.seats if has_car else None,
         "attributes": ping.attributes if has_car else None,
         "rideId": backend.free_drivers.nearby.ride_of(driver_id),
-        "suspended": suspension is not None if backend.suspensions.is_readable else None,
+        "suspended": suspension is not None if backend.drivers.is_readable else None,
         "suspendedBy": suspension and suspension.operator_id,
         "suspendedAt": suspension and suspension.at,
     }
 
 
 async def find_driver(backend: Backend, driver_id: str) -> Record | None:
-    """None for one of whom the replica has no ping, no ride and no suspension."""
+    """None if this replica has no ping, no ride and no suspension of the driver."""
     driver = await describe_driver(backend, driver_id)
-    is_known = driver["timestamp"] or driver["rideId"] or backend.suspensions.of(driver_id)
+    is_known = driver["timestamp"] or driver["rideId"] or backend.drivers.of(driver_id).suspension
     return driver if is_known or backend.rides.rides_of("driver", driver_id, (LAST_MS, ""), 1) else None

@@ -1,9 +1,10 @@
-"""Asks a matcher for a quote, or what a search would find."""
+"""Sends inquiries to the matchers, and waits for their replies."""
 
 import asyncio
 import random
 import secrets
 from itertools import count
+from typing import TypeVar
 
 from hexhail.api.refusals import unavailable
 from hexhail.api.writer import Writer
@@ -19,7 +20,9 @@ from topology.kafka.reading import Follower
 from topology.settings import Settings
 
 MAX_WAITING = 256
-"""More at once would only wait in the matchers' queue until they were too late."""
+"""Any more inquiries would only wait in the matchers' queue until their replies were too late."""
+
+_Reply = TypeVar("_Reply", bound=Reply)
 
 
 class Inquirer:
@@ -44,7 +47,7 @@ class Inquirer:
                     except InvalidRecordError as error:
                         skip(message, error)
 
-    async def ask(self, inquiry: Inquiry) -> Reply:
+    async def ask(self, inquiry: Inquiry, answer: type[_Reply]) -> _Reply:
         if len(self._waiting) >= MAX_WAITING:
             raise unavailable(f"{MAX_WAITING} quotes already wait for the matchers")
         name = next(self._names)
@@ -52,11 +55,13 @@ class Inquirer:
         reply = self._waiting[name] = asyncio.Future()
         try:
             self._writer.send(Outgoing(INQUIRIES, name.encode(), INQUIRY.encode(inquiry), partition))
-            return await asyncio.wait_for(reply, PATIENCE_MS / 1000)
+            replied = await asyncio.wait_for(reply, PATIENCE_MS / 1000)
         except TimeoutError:
             raise unavailable("the matcher did not answer") from None
         finally:
             del self._waiting[name]
+        assert isinstance(replied, answer)
+        return replied
 
     def close(self) -> None:
         self._follower.close()

@@ -11,8 +11,9 @@ from partitioners.cells import Point
 from processors.schema.events import RideStatus
 from processors.schema.fields import MAX_ID_CHARACTERS, to_identifier, to_product, to_time_ms
 from processors.schema.inputs import position_problem
-from processors.schema.inquiries import MAX_LIMIT, MAX_RADIUS_M
 
+MAX_RADIUS_M = 10_000
+MAX_LIMIT = 1000
 _AS_ID = {"minLength": 1, "maxLength": MAX_ID_CHARACTERS}
 
 

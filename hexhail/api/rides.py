@@ -1,13 +1,18 @@
 """A ride as a caller may see it."""
 
+from typing import assert_never
+
 from hexhail.api.tokens import Caller
 from hexhail.readmodels.rides import Record, RideReadModel
-from processors.schema.events import OFFER_ENDED
+from processors.schema.audiences import Audience, fields_marked
+from processors.schema.events import OFFER_ENDED, RideEvent
 from processors.schema.inputs import DEFAULT_PRODUCT
 
 OF_THE_EVENT = ("type", "at", "actionId", "action", "actorRole", "actorId")
-_WHO_DRIVES = ("driverId", "driverVersion", "driverLatitude", "driverLongitude")
-_OF_THE_OFFER = (*_WHO_DRIVES, "distanceM", "etaS", "etaSource", "offerExpiresAt")
+_OF_THE_OFFER = (
+    *("driverId", "driverVersion", "driverLatitude", "driverLongitude"),
+    *("distanceM", "etaS", "etaSource", "offerExpiresAt"),
+)
 _ASKED = (
     "rideId",
     "riderId",
@@ -19,7 +24,6 @@ _ASKED = (
     "metadata",
 )
 _NEEDS = ("requires", "minSeats", "excludedDriverIds", "quoteId")
-_THE_RIDERS_OWN = ("excludedDriverIds", "quoteId")
 _NOT_YET_KNOWN = (
     *_OF_THE_OFFER,
     "city",
@@ -34,7 +38,7 @@ _NOT_YET_KNOWN = (
 
 
 def what_was_asked(request: Record) -> Record:
-    """What a repeat must have in common with the first. Its time may differ."""
+    """The fields in which a repeated request must equal the first. `requestedAt` may differ."""
     asked = {name: request.get(name) for name in _ASKED} | {
         name: request.get(name) or None for name in _NEEDS
     }
@@ -42,7 +46,7 @@ def what_was_asked(request: Record) -> Record:
 
 
 def find_ride(rides: RideReadModel, ride_id: str) -> Record | None:
-    """As it now stands. One that is stored, and that no dispatcher has opened yet, has the sequence 0."""
+    """The ride as it now stands. A stored request that no dispatcher has opened yet has the sequence 0."""
     if event := rides.ride(ride_id):
         return event_to_ride(event)
     if (request := rides.request_of(ride_id)) is None:
@@ -82,25 +86,30 @@ def may_read(caller: Caller, ride: Record) -> bool:
 
 
 def shown_to(caller: Caller, record: Record) -> Record:
-    """A ride or an event, with null for all that is another person's."""
+    """A ride or an event, with null in each field whose audience leaves the caller out."""
     if caller.role == "operator":
         return record
-    # These name other drivers, and an operator.
-    hidden = ["queueTurn", "bookedBy"]
-    hidden += _hidden_from_rider(record) if caller.role == "rider" else _THE_RIDERS_OWN
-    if record.get("actorId") and (record["actorRole"], record["actorId"]) != caller[:2]:
-        hidden += "actorId", "actionId"
-        if record["type"] == "rejected":
-            # The words of someone who may have nothing to do with the ride any more.
-            hidden.append("cancelReason")
-    return record | dict.fromkeys(hidden)
+    closed = (audience for audience in Audience if not _is_among(caller, audience, record))
+    hidden = [name for audience in closed for name in fields_marked(RideEvent, audience)]
+    # A ride lacks the fields that are about the event itself, and must not gain them here.
+    return record | {name: None for name in hidden if name in record or name not in OF_THE_EVENT}
 
 
-def _hidden_from_rider(record: Record) -> list[str]:
-    """A rider learns who a driver is only from a match, and never whose trip comes before theirs."""
-    hidden = ["afterRideId"]
-    if not record["matchedAt"]:
-        hidden += _WHO_DRIVES
-    if record.get("bookedBy"):
-        hidden.append("excludedDriverIds")
-    return hidden
+def _is_among(caller: Caller, audience: Audience, record: Record) -> bool:
+    """For a caller who is the ride's rider or driver."""
+    match audience:
+        case Audience.OPERATORS:
+            return False
+        case Audience.DRIVER:
+            return caller.role == "driver"
+        case Audience.RIDER:
+            return caller.role == "rider"
+        case Audience.DRIVER_AND_MATCHED_RIDER:
+            return caller.role == "driver" or record["matchedAt"] is not None
+        case Audience.RIDER_WHO_BOOKED:
+            return caller.role == "rider" and not record.get("bookedBy")
+        case Audience.ACTOR:
+            return (record.get("actorRole"), record.get("actorId")) == (caller.role, caller.id)
+        case Audience.ACTOR_IF_REJECTED:
+            return record.get("type") != "rejected" or _is_among(caller, Audience.ACTOR, record)
+    assert_never(audience)

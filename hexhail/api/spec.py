@@ -9,6 +9,8 @@ from pydantic import BaseModel, ConfigDict, TypeAdapter, create_model
 from pydantic.alias_generators import to_camel
 
 from hexhail.api.rides import OF_THE_EVENT
+from processors.schema.audiences import About, fields_marked
+from processors.schema.drivers import StopKind
 from processors.schema.events import EtaSource, FareSource, RideEvent, SurgePrice
 from processors.schema.fields import Status
 
@@ -21,7 +23,7 @@ _REFUSALS = {
     413: "The body is too large.",
     422: "Not valid: see `detail`.",
     429: "Too many calls or streams.",
-    503: "Kafka or the matcher does not answer, or this replica is catching up.",
+    503: "Kafka or a stage does not answer, or this replica is catching up.",
     504: "Stored, but the dispatcher has given no verdict yet. Repeat it with the same `actionId`.",
 }
 
@@ -42,11 +44,12 @@ class _Located(_Shape):
 
 def _shape_of(record: type[Struct], always: str, leave_out: Container[str] = (), **types: Any) -> Any:
     """The fields of a public event. Those in `always` are in every answer, and `types` overrides a type."""
-    shape: dict[str, Any] = {
-        each.name: (types.get(each.name, each.type), ... if each.name in always.split() else None)
-        for each in fields(record)
-        if each.encode_name not in leave_out
-    }
+    erasable = {name for person in About for name in fields_marked(record, person)}
+    shape: dict[str, Any] = {}
+    for each in fields(record):
+        kind = types.get(each.name, each.type | None if each.encode_name in erasable else each.type)
+        if each.encode_name not in leave_out:
+            shape[each.name] = kind, ... if each.name in always.split() else None
     return create_model(record.__name__ + "Fields", __base__=_Shape, **shape)
 
 
@@ -59,17 +62,13 @@ class Ride(
         RideEvent,
         _ALWAYS_IN_A_RIDE,
         OF_THE_EVENT,
-        # Null once the rider is erased.
-        **dict.fromkeys(("rider_id", "h3_key"), str | None),
-        **dict.fromkeys(("latitude", "longitude"), float | None),
-        h3_cell=int | None,
         surge=float | None,
         searches=int | None,
         last_search=dict[str, int] | None,
         queue_turn=dict[str, Any] | None,
     )
 ):
-    """As its last event left it. One that no dispatcher has opened has only the required fields."""
+    """A ride as its last event left it. Until a dispatcher has opened it, only required fields are sure."""
 
 
 class Rides(_Shape):
@@ -78,7 +77,7 @@ class Rides(_Shape):
 
 
 class Driver(_Shape):
-    """What comes from a ping is null where the replica has none."""
+    """The fields that come from a ping are null if this replica has no ping of the driver."""
 
     driver_id: str
     latitude: float | None
@@ -94,6 +93,19 @@ class Driver(_Shape):
     suspended: bool | None
     suspended_by: str | None
     suspended_at: int | None
+
+
+class Stop(_Located):
+    ride_id: str
+    kind: StopKind
+    eta_s: int | None
+
+
+class Plan(_Shape):
+    """`etaS` counts from the driver's last position, by way of the stops before. It is null without one."""
+
+    revision: int
+    stops: list[Stop]
 
 
 class Earning(_Shape):

@@ -37,7 +37,7 @@ def _may_change(settings: Settings, plan: Plan, dry_run: bool, yes: bool) -> boo
 @_yes_option
 @with_settings
 def apply(settings: Settings, dry_run: bool, yes: bool) -> None:
-    """Check those of the settings, say what the change will lose, and publish them to all processes."""
+    """Check the settings' cities, zones and tariffs, say what would be lost, and publish them."""
     if _may_change(settings, plan := read_plan(settings), dry_run, yes):
         publish(settings, plan)
         click.echo(f"In force for new rides. Cities: {len(plan.cities):,}. Zones: {len(plan.zones):,}.")
@@ -46,8 +46,8 @@ def apply(settings: Settings, dry_run: bool, yes: bool) -> None:
 @policy.command()
 @with_settings
 def show(settings: Settings) -> None:
-    """Print those in force."""
-    click.echo("\n".join(describe(in_force(settings))))
+    """Print the cities, zones and tariffs in force."""
+    click.echo(describe(in_force(settings)), nl=False)
 
 
 @policy.command()

@@ -12,15 +12,10 @@ from typing import Any
 import orjson
 
 from processors.erasures import digest_of
+from processors.schema.audiences import About, fields_marked
+from processors.schema.events import RideEvent
 
 _EVENTS_AT_ONCE = 500
-_OF_A_DRIVER = ("driverId", "driverLatitude", "driverLongitude")
-_OF_A_RIDER = (
-    *("riderId", "requestId", "quoteId", "metadata", "cancelReason", "requires", "excludedDriverIds"),
-    *("latitude", "longitude", "h3Cell", "h3Key", "dropoffLatitude", "dropoffLongitude"),
-    # The car came to the pickup.
-    *("driverLatitude", "driverLongitude"),
-)
 _TABLES = """
     CREATE TABLE IF NOT EXISTS erasing (erasures INT, last_event INT);
     INSERT INTO erasing SELECT 0, 0 WHERE NOT EXISTS (SELECT 1 FROM erasing);
@@ -39,13 +34,13 @@ _digest_of = lru_cache(maxsize=20_000)(digest_of)
 
 class Eraser:
     def __init__(self, db: sqlite3.Connection, erased: Set[str]) -> None:
-        """`erased` has the digests, and only grows."""
+        """`erased` holds the digests of the erased people's ids. It only ever grows."""
         self._db, self._erased = db, erased
         self._log_has_old_values = False
         db.executescript(_TABLES)
 
     def sweep(self) -> bool:
-        """Goes a little further, and returns whether there is more to do."""
+        """Does a small piece of the sweep, and returns whether there is more to do."""
         if not self._erased:
             return False
         with self._db:
@@ -85,11 +80,11 @@ class Eraser:
         if any(self._is_erased("driver", each) for each in turn.get("passedOver", ())):
             changes["queueTurn"] = None
         if self._is_erased(event.get("actorRole"), event.get("actorId")):
-            changes |= dict.fromkeys(("actorId", "actionId"))
+            changes |= dict.fromkeys(fields_marked(RideEvent, About.ACTOR))
         if self._is_erased("driver", event.get("driverId")):
-            changes |= dict.fromkeys(_OF_A_DRIVER)
+            changes |= dict.fromkeys(fields_marked(RideEvent, About.DRIVER))
         if self._is_erased("rider", event.get("riderId")):
-            changes |= dict.fromkeys(_OF_A_RIDER)
+            changes |= dict.fromkeys(fields_marked(RideEvent, About.RIDER))
         return changes
 
     def _erase_in(self, ride: tuple[str, int | None]) -> None:
@@ -119,7 +114,7 @@ class Eraser:
         execute(f"DELETE FROM rides_to_erase WHERE {_THE_RIDE}", ride)
 
     def _empty_log(self) -> None:
-        """SQLite's write-ahead log. While an operator's list is being read, it is left for the next sweep."""
+        """Empties SQLite's write-ahead log. If an operator's list is being read, the next sweep tries again."""
         (patience_ms,) = self._db.execute("PRAGMA busy_timeout").fetchone()
         self._db.execute("PRAGMA busy_timeout = 0")
         with suppress(sqlite3.OperationalError):

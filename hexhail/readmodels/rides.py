@@ -10,7 +10,7 @@ import orjson
 from msgspec import convert
 
 from hexhail.readmodels.erasing import Eraser
-from hexhail.readmodels.ride_tables import FORMAT, create_tables, due_at, format_of, migrate
+from hexhail.readmodels.ride_tables import FORMAT, create_tables, due_at, format_of
 from processors.pricing.earnings import Earning, earning_of
 from processors.rules import to_ms
 from processors.schema.events import FINAL, InboxMessage, RideEvent, UnknownRideEvent
@@ -37,12 +37,11 @@ class RideReadModel:
     def __init__(self, file: Path) -> None:
         self._file = file
         self._db = self._open()
-        migrate(self._db)
 
     def _open(self) -> sqlite3.Connection:
         db = sqlite3.connect(self._file)
         db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA cache_size = -32000")
-        # Or what was erased could stay in the file's free space.
+        # Without this, erased values could stay in the file's free space.
         db.execute("PRAGMA secure_delete = ON")
         return db
 
@@ -62,7 +61,7 @@ class RideReadModel:
         self._db.close()
 
     def eraser(self, erased: Set[str]) -> Eraser:
-        """Call once the read model is known to be good."""
+        """Call this only after the updater has checked the file, since a rebuild replaces the connection."""
         return Eraser(self._db, erased)
 
     @contextmanager
@@ -72,7 +71,7 @@ class RideReadModel:
             self._db.execute("UPDATE checkpoint SET value = ?", [checkpoint])
 
     def add_event(self, event: RideEvent | UnknownRideEvent, value: bytes) -> None:
-        """Takes the event's JSON too, which the routes pass on as it is."""
+        """`value` is the event's JSON, which the routes pass on as it is."""
         if isinstance(event, UnknownRideEvent):
             self._insert(
                 "events", None, event.ride_id, None, None, event.at, event.type, None, event.action_id, value
@@ -89,7 +88,7 @@ class RideReadModel:
             self._insert("rides", *ride, *state, *shown, *earning, *listed, known="REPLACE")
 
     def add_request(self, fingerprint: bytes, value: bytes, at: int) -> str:
-        """Returns the ride's id. The first with a fingerprint stands: see `views.FINGERPRINT_HEADER`."""
+        """Returns the ride's id. Only the first request with each `views.FINGERPRINT_HEADER` is kept."""
         ride_id = str(orjson.loads(value)["rideId"])
         self._insert("requests", fingerprint, ride_id, at, value)
         return ride_id
@@ -105,7 +104,7 @@ class RideReadModel:
             raise TypeError(str(error)) from None
 
     def purge(self, settings: Settings, now_ms: int) -> bool:
-        """Whether more is due."""
+        """Deletes some of the rows that are past their retention, and returns whether more are left."""
         kept_s = {
             "rides": settings.ledger_retention_s,
             "events": settings.ledger_retention_s,
@@ -129,7 +128,7 @@ class RideReadModel:
         return next(iter(self._all(f"{query} LIMIT 1", *parameters)), None)
 
     def ride(self, ride_id: str) -> Record | None:
-        """Its last event that was not a rejection."""
+        """The ride's last event that was not a rejection."""
         return self._first(f"{_RIDES} WHERE rides.ride_id = ? ORDER BY rides.received_at DESC", ride_id)
 
     def events(self, ride: Record, after: int, most: int) -> list[Record]:

@@ -18,7 +18,7 @@ from topology.settings import Settings
 from topology.stores.places import RocksPlaceStore
 
 FINGERPRINT_HEADER = "hexhail-api"
-"""Marks a request that came through an API. Its value is what a repeat must have in common with it."""
+"""Marks a request that came through an API. A repeat of the request has the same value in this header."""
 
 _UNREADABLE = (ValueError, LookupError, TypeError, OverflowError)
 
@@ -50,7 +50,7 @@ class RideView:
                 self._purging = self._rides.purge(self._settings, now_ms())
 
     def recall_holds(self) -> None:
-        """Call once, when the read model is known to be good."""
+        """Marks the drivers of stored live rides as held. Call it once, after the updater has checked the file."""
         for event in self._rides.live_events():
             self._nearby.set_driver(event.ride_id, event.held_driver, event.may_be_next)
 
@@ -61,6 +61,7 @@ class RideView:
             self._signals.send(("ride", event.ride_id))
             if isinstance(event, RideEvent) and event.type != "rejected":
                 self._nearby.set_driver(event.ride_id, event.held_driver, event.may_be_next)
+                self._signals.send(("driver", event.driver_id))
         elif topic == self._inbox:
             self._take_into_inbox(value, message.offset() or 0)
         elif isinstance(fingerprint := dict(headers_of(message)).get(FINGERPRINT_HEADER), bytes):
@@ -92,7 +93,7 @@ class PlaceView:
 
 
 class SurgeView:
-    """In memory: the areas above 1.0."""
+    """The areas whose multiplier is above 1.0. It is kept in memory only."""
 
     def __init__(self) -> None:
         self.raised: dict[int, SurgePrice] = {}

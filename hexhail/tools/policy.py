@@ -6,7 +6,7 @@ from contextlib import closing
 from datetime import UTC, datetime
 from typing import Any
 
-import orjson
+import tomli_w
 
 from processors.parts import in_parts
 from processors.policy.policy import Plan
@@ -22,7 +22,7 @@ from topology.kafka.topics import ensure_topics, require_topics
 from topology.settings import Settings
 
 _HEARING_S = 1
-"""For every process to have read it."""
+"""How long `publish` waits, so that every process has read the policy when it returns."""
 
 
 def in_force(settings: Settings) -> Published:
@@ -32,7 +32,7 @@ def in_force(settings: Settings) -> Published:
 
 
 def publish(settings: Settings, plan: Plan | None) -> None:
-    """None leaves each process to its own settings."""
+    """A `plan` of None withdraws the policy, so each process goes by its own settings again."""
     record = policy_record(POLICY_KEY, plan, now_ms())
     if (size := len(record.value or b"")) > MAX_POLICY_BYTES:
         raise HexhailError(
@@ -53,21 +53,20 @@ def publish(settings: Settings, plan: Plan | None) -> None:
     time.sleep(_HEARING_S)
 
 
-def describe(published: Published) -> Iterator[str]:
-    """As the settings' file would give it."""
+def describe(published: Published) -> str:
+    """The cities, zones and tariffs, as TOML in the form of the settings' file."""
     if published.policy_at is None:
-        yield "# No policy is published, so each process goes by its own settings. These are this command's."
+        title = "# No policy is published, so each process goes by its own settings. These are this command's."
     else:
-        yield f"# Published {datetime.fromtimestamp(published.policy_at / 1000, UTC):%Y-%m-%d %H:%M:%S} UTC"
-    yield from _tables([], published.policy.plan.model_dump(include={"cities", "zones", "tariffs"}))
+        title = f"# Published {datetime.fromtimestamp(published.policy_at / 1000, UTC):%Y-%m-%d %H:%M:%S} UTC"
+    tables = published.policy.plan.model_dump(include={"cities", "zones", "tariffs"})
+    return f"{title}\n\n" + tomli_w.dumps(_without_unset(tables))
 
 
-def _tables(path: list[str], table: Mapping[str, Any]) -> Iterator[str]:
-    own = {name: value for name, value in table.items() if not isinstance(value, dict | None)}
-    if own:
-        yield f"\n[{'.'.join(path)}]"
-        yield from (f"{name} = {orjson.dumps(value).decode()}" for name, value in own.items())
-    for name, inner in table.items():
-        if isinstance(inner, dict):
-            is_bare = name.isascii() and name.replace("-", "_").isidentifier()
-            yield from _tables([*path, name if is_bare else orjson.dumps(name).decode()], inner)
+def _without_unset(table: dict[str, Any]) -> dict[str, Any]:
+    """TOML has no null."""
+    return {
+        name: _without_unset(value) if isinstance(value, dict) else value
+        for name, value in table.items()
+        if value not in (None, {})
+    }

@@ -11,7 +11,7 @@ from topology.settings.warehouse import Payment, Thresholds, WarehouseSettings
 
 VERSION = 1
 FEES = "hexhail fees"
-"""The `source` of a row of `ods_trips` that is revenue, but no trip."""
+"""The `source` of a row of `ods_trips` that is a fee: it counts as revenue, but not as a trip."""
 RECEIVED = ("ods_trips", "ods_rejects", "ods_rides", "ods_driver_presence", "ods_driver_tracks")
 DERIVED = (
     "dwd_trip_events",
@@ -23,7 +23,7 @@ DERIVED = (
 )
 """In the order of a refresh. Each file creates its table, and then brings it up to date."""
 _NEWEST_TABLE = "city_zones"
-"""The last that `later_columns.sql` makes. A file that has it has everything else in there too."""
+"""A file that lacks this table is from an earlier release, and needs `migration.sql`."""
 TIME_OF = {
     "ods_trips": "coalesce(pickup_time, ingest_time)",
     "ods_rejects": "ingest_time",
@@ -85,9 +85,9 @@ def create(db: DuckDBPyConnection, settings: WarehouseSettings) -> None:
 
 
 def bring_up_to_date(db: DuckDBPyConnection, settings: WarehouseSettings) -> None:
-    """Adds what an older release's file lacks, and the cities' time zones."""
+    """Migrates a file of an earlier release, and stores the cities' time zones."""
     if _NEWEST_TABLE not in {name for (name,) in db.execute("SHOW TABLES").fetchall()}:
-        db.execute(sql("later_columns"))
+        db.execute(sql("migration"))
         ask_for_rebuild(db)
     known = dict(db.execute("FROM city_zones").fetchall())
     for name, city in settings.warehouse_cities.items():

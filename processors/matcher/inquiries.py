@@ -1,23 +1,20 @@
-"""Answers the API's inquiries. A quote may wait for the router."""
+"""Answers the API's inquiries. A quote may have to wait for the road router."""
 
 from collections import Counter
 from concurrent.futures import Future
 from typing import NamedTuple
-
-from msgspec import to_builtins
 
 from processors.kernel import Found
 from processors.matcher.roads import RoadQuery, RoadTimes, Routers
 from processors.matcher.searcher import Searcher
 from processors.matcher.shortlist import pickup_cost_s, road_seconds
 from processors.published import Published
-from processors.schema.inputs import DEFAULT_PRODUCT
-from processors.schema.inquiries import INQUIRY, PATIENCE_MS, REPLY, DriverRow, Inquiry, Reply
+from processors.schema.inquiries import (INQUIRY, PATIENCE_MS, REPLY, CountInquiry, CountReply, Probe, ProbeReply, QuoteInquiry, QuoteReply, Reply)
 from processors.schema.records import Incoming, InvalidRecordError, Outgoing
 from processors.schema.topics import INQUIRY_REPLIES
 
 _MOST_QUOTES_AT_THE_ROUTER = 2
-"""Searches need the router more. Further quotes go by straight line."""
+"""Any further quote goes by straight line, so that quotes cannot keep the road router from searches."""
 
 
 class _Quote(NamedTuple):
@@ -52,13 +49,14 @@ class InquiryHandler:
         if asked.reply_to >= self._published.policy.rules.partitions:
             raise InvalidRecordError(f"partition {asked.reply_to} does not exist")
         self._counts["inquiries"] += 1
-        if asked.quote:
-            return self._quote(record.key, asked, now_ms)
-        if asked.search:
-            counts = self._searcher.count(asked.point, asked.product, asked.search, now_ms)
-            return [_reply_record(record.key, asked.reply_to, Reply([], counts=to_builtins(counts)))]
-        found = self._searcher.free_drivers(asked.point, asked.product, asked.radius_m, asked.limit, now_ms)
-        return [_reply_record(record.key, asked.reply_to, Reply([*map(_to_row, found)]))]
+        match asked:
+            case QuoteInquiry():
+                return self._quote(record.key, asked, now_ms)
+            case CountInquiry():
+                counts = self._searcher.count(asked, now_ms)
+                return [_reply_record(record.key, asked.reply_to, CountReply(counts))]
+            case Probe():
+                return [_reply_record(record.key, asked.reply_to, ProbeReply())]
 
     def turn(self, now_ms: int) -> list[Outgoing]:
         replies = []
@@ -69,8 +67,8 @@ class InquiryHandler:
                 future.cancel()
         return replies
 
-    def _quote(self, key: bytes | None, asked: Inquiry, now_ms: int) -> list[Outgoing]:
-        searcher, product = self._searcher, asked.product or DEFAULT_PRODUCT
+    def _quote(self, key: bytes | None, asked: QuoteInquiry, now_ms: int) -> list[Outgoing]:
+        searcher, product = self._searcher, asked.product
         roads = self._roads(rules := self._published.policy.city_at(asked.point).rules)
         found = searcher.free_drivers(asked.point, product, rules.max_pickup_m, rules.max_candidates, now_ms)
         surge = searcher.surge.of_quote(asked.point, product, asked.rider_id, now_ms)
@@ -82,18 +80,13 @@ class InquiryHandler:
         return [self._finish(quote, RoadTimes(None))]
 
     def _finish(self, quote: _Quote, routed: RoadTimes) -> Outgoing:
-        reply, per_m = Reply([], quote.surge, trip=routed.trip), quote.seconds_per_m
+        reply, per_m = QuoteReply(quote.surge, trip=routed.trip), quote.seconds_per_m
         road_s = {} if routed.pickup_s is None else road_seconds(quote.found, routed.pickup_s)
         if quote.found:
             best = min(quote.found, key=lambda found: pickup_cost_s(found, road_s, per_m))
             reply.eta_s = round(pickup_cost_s(best, road_s, per_m))
             reply.eta_source = "road" if road_s else "straight_line"
         return _reply_record(quote.key, quote.reply_to, reply)
-
-
-def _to_row(found: Found) -> DriverRow:
-    heading = None if found.heading is None else round(found.heading, 1)
-    return found.metres, found.driver_id, found.latitude, found.longitude, found.ping_at, heading
 
 
 def _reply_record(key: bytes | None, partition: int, reply: Reply) -> Outgoing:

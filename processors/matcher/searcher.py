@@ -15,7 +15,7 @@ from processors.rules import Rules, to_ms
 from processors.schema.commands import command_record
 from processors.schema.drivers import Driver
 from processors.schema.events import SearchCounts
-from processors.schema.inquiries import Wishes
+from processors.schema.inquiries import CountInquiry
 from processors.schema.records import Outgoing
 from processors.schema.searches import Search, SoonerSearch
 
@@ -101,12 +101,12 @@ class Searcher:
         ttl_ms = to_ms(self._published.policy.city_at(point).rules.driver_ttl_s)
         return self.index.nearest(point, product, radius_m, most, now_ms - ttl_ms)[0]
 
-    def count(self, point: Point, product: str | None, wishes: Wishes, now_ms: int) -> SearchCounts:
-        """What a search would find and pass over. Reserves none."""
-        rules = self._published.policy.city_at(point).rules
+    def count(self, asked: CountInquiry, now_ms: int) -> SearchCounts:
+        """How many drivers a search would find and pass over. It reserves none of them."""
+        rules = self._published.policy.city_at(asked.point).rules
         limits = rules.max_pickup_m, rules.max_candidates, now_ms - to_ms(rules.driver_ttl_s)
         found, passed_over = self.index.nearest(
-            point, product, *limits, wishes.excluded, None, (wishes.requires, wishes.seats)
+            asked.point, asked.product, *limits, asked.excluded, None, (asked.requires, asked.min_seats)
         )
         return SearchCounts(len(found), *passed_over)
 

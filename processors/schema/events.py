@@ -1,11 +1,13 @@
 """What Hexhail tells its users: the values of the output topics.
 
 The dispatcher and the matcher write these types. The API and the warehouse read them, and the API's OpenAPI
-document is derived from them. A field is never removed, and a new one needs a default.
+document is derived from them. A field is never removed, and a new one needs a default. A field that not
+everyone may read, or that is personal data, has a mark from `processors.schema.audiences`.
 """
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
+from processors.schema.audiences import About, Audience
 from processors.schema.fields import Verb
 from processors.schema.wire import Part, RecordCodec
 
@@ -46,34 +48,39 @@ class QueueTurn(Part):
     """How a zone's queue answered a ride."""
 
     revision: int
-    """That of the zone's last event before."""
+    """The revision of the zone's last event before this answer."""
     since: int | None
-    """How long the driver whom it called had waited. None if it had nobody."""
+    """Since when the driver whom the queue called had waited. None if the queue had nobody to call."""
     passed_over: dict[str, PassedOver]
-    """The first `MAX_PASSED_OVER` of those ahead, and why each was not called."""
+    """The first `MAX_PASSED_OVER` drivers ahead in the queue, and why each was not called."""
 
 
 MAX_PASSED_OVER = 50
+_CarDegrees = Annotated[float | None, Audience.DRIVER_AND_MATCHED_RIDER, About.DRIVER, About.RIDER]
+"""The car was near the pickup, so its position also tells where the rider was."""
 
 
 class Match(Part, kw_only=True):
-    """A value of `matched-rides`. The other outputs have these fields too, null until they are known."""
+    """A value of `matched-rides`. The other outputs have these fields too, null until they are known.
+
+    Drivers read these fields in their inbox, so a field that is not for drivers belongs in `RideEvent`.
+    """
 
     ride_id: str
-    rider_id: str
-    request_id: str | None = None
-    driver_id: str | None = None
-    driver_version: int | None = None
+    rider_id: Annotated[str, About.RIDER]
+    request_id: Annotated[str | None, About.RIDER] = None
+    driver_id: Annotated[str | None, Audience.DRIVER_AND_MATCHED_RIDER, About.DRIVER] = None
+    driver_version: Annotated[int | None, Audience.DRIVER_AND_MATCHED_RIDER] = None
     match_number: int
     product: str
-    latitude: float
-    longitude: float
-    h3_cell: int
-    h3_key: str
-    dropoff_latitude: float | None = None
-    dropoff_longitude: float | None = None
-    driver_latitude: float | None = None
-    driver_longitude: float | None = None
+    latitude: Annotated[float, About.RIDER]
+    longitude: Annotated[float, About.RIDER]
+    h3_cell: Annotated[int, About.RIDER]
+    h3_key: Annotated[str, About.RIDER]
+    dropoff_latitude: Annotated[float | None, About.RIDER] = None
+    dropoff_longitude: Annotated[float | None, About.RIDER] = None
+    driver_latitude: _CarDegrees = None
+    driver_longitude: _CarDegrees = None
     distance_m: float | None = None
     eta_s: int | None = None
     eta_source: EtaSource | None = None
@@ -83,13 +90,13 @@ class Match(Part, kw_only=True):
     requested_at: int
     received_at: int
     matched_at: int | None = None
-    metadata: dict[str, Any] | None = None
+    metadata: Annotated[dict[str, Any] | None, About.RIDER] = None
     city: str | None = None
     zone: str | None = None
     pickup_at: int | None = None
-    requires: list[str] | None = None
+    requires: Annotated[list[str] | None, About.RIDER] = None
     min_seats: int | None = None
-    after_ride_id: str | None = None
+    after_ride_id: Annotated[str | None, Audience.DRIVER] = None
 
 
 class InboxMessage(Match):
@@ -123,10 +130,10 @@ class RideEvent(Match):
     at: int
     status: RideStatus
     reason: str | None = None
-    action_id: str | None = None
+    action_id: Annotated[str | None, Audience.ACTOR, About.ACTOR] = None
     action: Verb | None = None
     actor_role: Role | None = None
-    actor_id: str | None = None
+    actor_id: Annotated[str | None, Audience.ACTOR, About.ACTOR] = None
     offer_expires_at: int | None = None
     started_at: int | None = None
     ended_at: int | None = None
@@ -143,20 +150,20 @@ class RideEvent(Match):
     search_at: int | None = None
     arrived_at: int | None = None
     fee_cents: int | None = None
-    cancel_reason: str | None = None
-    excluded_driver_ids: list[str] | None = None
-    quote_id: str | None = None
-    booked_by: str | None = None
-    queue_turn: QueueTurn | None = None
+    cancel_reason: Annotated[str | None, Audience.ACTOR_IF_REJECTED, About.RIDER] = None
+    excluded_driver_ids: Annotated[list[str] | None, Audience.RIDER_WHO_BOOKED, About.RIDER] = None
+    quote_id: Annotated[str | None, Audience.RIDER, About.RIDER] = None
+    booked_by: Annotated[str | None, Audience.OPERATORS] = None
+    queue_turn: Annotated[QueueTurn | None, Audience.OPERATORS] = None
 
     @property
     def may_be_next(self) -> bool:
-        """No event says when a chained ride's turn has come."""
+        """Whether the ride may still wait behind another trip. No event says when that trip has ended."""
         return self.after_ride_id is not None and self.status in ("requested", "matched")
 
     @property
     def held_driver(self) -> str | None:
-        """Whom the ride holds after this event, by an offer or a match."""
+        """The driver whom the ride holds after this event, by an offer or a match."""
         return None if self.status in FINAL or self.type in OFFER_ENDED else self.driver_id
 
 
@@ -193,7 +200,7 @@ class ZoneEvent(Part):
     at: int
     reason: Left | None = None
     since: int | None = None
-    """The driver's place in the queue. None in a zone that has none."""
+    """The time that gives the driver's place in the queue. None in a zone with no queue."""
     revision: int = 0
 
 

@@ -1,61 +1,72 @@
-"""What the API asks a matcher about its drivers, and the reply. Neither changes any state."""
+"""What the API asks a matcher on `inquiries`, and the answers on `inquiry-replies`. No state changes."""
 
-from dataclasses import dataclass
 from typing import Annotated
 
-from pydantic import Field
+from msgspec import Meta
 
-from processors.schema.events import EtaSource
-from processors.schema.fields import Latitude, Longitude
+from processors.schema.events import EtaSource, SearchCounts
 from processors.schema.tariffs import Leg
-from processors.schema.wire import Codec, Versioned
+from processors.schema.wire import Record, RecordCodec
 
-MAX_RADIUS_M = 10_000
-MAX_LIMIT = 1000
 PATIENCE_MS = 1000
 """How long the API waits for a reply. A matcher drops an inquiry of twice this age."""
 
-DriverRow = tuple[float, str, float, float, int, float | None]
-"""Distance, id, latitude, longitude, the ping's time and the heading."""
+_Point = tuple[Annotated[float, Meta(ge=-90, le=90)], Annotated[float, Meta(ge=-180, le=180)]]
 
 
-@dataclass(slots=True)
-class Wishes:
+class _Inquiry(Record, tag=str.lower):
+    """Its field `type` is its class's name in lower case. The reply has the same key."""
+
+    reply_to: Annotated[int, Meta(ge=0)]
+    """The partition of `inquiry-replies` that the API reads."""
+    point: _Point
+    """The matcher that owns this point answers."""
+
+
+class QuoteInquiry(_Inquiry):
+    """Asks what surge and ETA a request at the point would get. The answer is a `QuoteReply`."""
+
+    product: str
+    dropoff: _Point | None = None
+    rider_id: str | None = None
+    """Who the quote is for. A rider's own earlier request does not raise their price."""
+
+
+class CountInquiry(_Inquiry):
+    """Asks how many drivers a ride's search would find and pass over. The answer is a `CountReply`."""
+
+    product: str
     requires: list[str]
-    seats: Annotated[int, Field(ge=0, lt=1 << 62)]
+    min_seats: Annotated[int, Meta(ge=0, lt=1 << 62)]
     excluded: list[str]
 
 
-@dataclass(slots=True)
-class Inquiry(Versioned):
-    """A value of `inquiries`. Its reply has the same key, and goes to the partition `reply_to`."""
-
-    reply_to: Annotated[int, Field(ge=0)]
-    point: tuple[Latitude, Longitude]
-    product: str | None
-    radius_m: Annotated[float, Field(gt=0, le=MAX_RADIUS_M)] = MAX_RADIUS_M
-    limit: Annotated[int, Field(ge=1, le=MAX_LIMIT)] = 1
-    quote: bool = False
-    """Asks what a request would get. Otherwise it asks for nearby drivers, as an older API does."""
-    dropoff: tuple[Latitude, Longitude] | None = None
-    search: Wishes | None = None
-    """Asks instead what a ride's search would count."""
-    rider_id: str | None = None
-    """Whom the quote is for. A rider's own earlier request does not raise their price."""
+class Probe(_Inquiry):
+    """Asks only whether the matcher is at work. The answer is a `ProbeReply`."""
 
 
-@dataclass(slots=True)
-class Reply(Versioned):
-    """A value of `inquiry-replies`. All but the drivers and the counts are a quote's."""
+class _Reply(Record, tag=str.lower):
+    """Its field `type` is its class's name in lower case."""
 
-    drivers: list[DriverRow]
-    surge: float = 1.0
+
+class QuoteReply(_Reply):
+    surge: float
     eta_s: int | None = None
+    """None if no free driver is in range."""
     eta_source: EtaSource | None = None
     trip: Leg | None = None
-    counts: dict[str, int] | None = None
-    """As in an event's `lastSearch`."""
+    """From pickup to drop-off by road. None if no road router gave it."""
 
 
-INQUIRY = Codec[Inquiry](Inquiry)
-REPLY = Codec[Reply](Reply)
+class CountReply(_Reply):
+    counts: SearchCounts
+
+
+class ProbeReply(_Reply):
+    pass
+
+
+Inquiry = QuoteInquiry | CountInquiry | Probe
+Reply = QuoteReply | CountReply | ProbeReply
+INQUIRY = RecordCodec[Inquiry](Inquiry)
+REPLY = RecordCodec[Reply](Reply)

@@ -11,7 +11,7 @@ _Seconds = Annotated[float, Field(ge=0, le=86_400)]
 
 @dataclass(frozen=True, slots=True)
 class Tariff:
-    """One of the setting `tariffs`. No surge applies to its fees."""
+    """One entry of the setting `tariffs`. Surge does not apply to its cancellation and waiting fees."""
 
     __pydantic_config__ = ConfigDict(extra="forbid")
 
@@ -23,9 +23,9 @@ class Tariff:
     per_minute_cents: Cents = 0
     minimum_cents: Cents = 0
     cancellation_fee_cents: Cents = 0
-    free_cancel_s: _Seconds = 0
+    free_cancel_s: _Seconds = 0.0
     waiting_per_minute_cents: Cents = 0
-    free_waiting_s: _Seconds = 0
+    free_waiting_s: _Seconds = 0.0
 
 
 Leg = tuple[int, int]

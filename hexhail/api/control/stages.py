@@ -1,4 +1,4 @@
-"""Tells which stage is not at work, from what goes in and what comes out. It looks only while asked."""
+"""Finds stalled stages by comparing their input with their output. It looks only while the map asks."""
 
 import asyncio
 import time
@@ -10,7 +10,7 @@ from confluent_kafka import KafkaException
 from hexhail.api.inquiries import Inquirer
 from hexhail.api.refusals import RefusalError
 from processors.rules import to_ms
-from processors.schema.inquiries import Inquiry
+from processors.schema.inquiries import Probe, ProbeReply
 from processors.schema.topics import (
     DEAD_LETTERS,
     DRIVER_EVENTS,
@@ -39,7 +39,7 @@ class StageWatch:
         self._stalled: list[str] | None = None
 
     def stalled(self) -> list[str] | None:
-        """None until it has looked."""
+        """The names of the stalled stages, or None before the first look."""
         self._wanted_at = time.monotonic()
         self._wanted.set()
         return self._stalled
@@ -59,7 +59,7 @@ class StageWatch:
 
     async def _matcher_answers(self) -> bool:
         with suppress(RefusalError):
-            await self._inquirer.ask(Inquiry(self._inquirer.reply_to, (0.0, 0.0), None, radius_m=1))
+            await self._inquirer.ask(Probe(self._inquirer.reply_to, (0.0, 0.0)), ProbeReply)
             return True
         return False
 

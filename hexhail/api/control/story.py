@@ -2,10 +2,12 @@
 
 from contextlib import suppress
 
+from msgspec import to_builtins
+
 from hexhail.api.backend import Backend
 from hexhail.api.refusals import RefusalError
 from hexhail.readmodels.rides import Record
-from processors.schema.inquiries import Inquiry, Wishes
+from processors.schema.inquiries import CountInquiry, CountReply
 
 _MOST_TOLD = 200
 
@@ -33,12 +35,12 @@ async def story_of(backend: Backend, ride: Record) -> Record:
 
 
 def former_drivers(backend: Backend, ride: Record) -> set[str]:
-    """Those who have declined or left the ride, and whom its searches pass over."""
+    """The drivers who have declined or left the ride. Its searches pass over them."""
     return _named_in(_events(backend, ride)) - {ride["driverId"]}
 
 
 def _events(backend: Backend, ride: Record) -> list[Record]:
-    """The last ones. A rejection may have come after the ride's last change."""
+    """The ride's last events. A rejection may have come after the ride's last change."""
     return backend.rides.events(ride, max(0, ride["sequence"] - _MOST_TOLD), 2 * _MOST_TOLD)
 
 
@@ -46,11 +48,12 @@ def _named_in(events: list[Record]) -> set[str]:
     return {event["driverId"] for event in events} - {None}
 
 
-async def _search_now(backend: Backend, ride: Record, events: list[Record]) -> dict[str, int] | None:
+async def _search_now(backend: Backend, ride: Record, events: list[Record]) -> Record | None:
     """A search that finds nobody makes no event, so a matcher is asked. None if it does not answer."""
     excluded = [*_named_in(events), *(ride.get("excludedDriverIds") or ())]
-    wishes = Wishes(ride.get("requires") or [], ride.get("minSeats") or 0, excluded)
+    needs = ride.get("requires") or [], ride.get("minSeats") or 0
     pickup, inquirer = (ride["latitude"], ride["longitude"]), backend.inquirer
+    asked = CountInquiry(inquirer.reply_to, pickup, ride["product"], *needs, excluded)
     with suppress(RefusalError):
-        return (await inquirer.ask(Inquiry(inquirer.reply_to, pickup, ride["product"], search=wishes))).counts
+        return dict(to_builtins((await inquirer.ask(asked, CountReply)).counts))
     return None

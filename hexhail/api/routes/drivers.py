@@ -7,6 +7,7 @@ from hexhail.api import spec
 from hexhail.api.bodies import must_agree, read_json, to_record
 from hexhail.api.calls import Call
 from hexhail.api.parameters import Id, LastEventId, to_point
+from hexhail.api.plans import plan_of
 from hexhail.api.refusals import RefusalError, invalid
 from hexhail.api.responses import json_response
 from hexhail.api.streams import Stream, inbox_stream
@@ -69,8 +70,15 @@ def _read_pings(given: object, driver_id: str, skips: bool) -> tuple[list[RawPin
     return pings, rejected
 
 
+@router.get("/drivers/{id}/plan", response_model=spec.Plan, responses=spec.refusals(404))
+async def get_plan(call: Call, id: Id) -> Response:
+    """The stops ahead of the driver, in order. A ride that is only offered has none yet."""
+    call.caller.must_be("driver", id)
+    return json_response(await plan_of(call.backend, id))
+
+
 @router.get("/drivers/{id}/inbox", response_class=Response, responses=spec.EVENT_STREAM | spec.refusals(404))
 async def follow_inbox(call: Call, id: Id, after: LastEventId = None) -> Response:
-    """The events `offer`, `withdrawn`, `assigned` and `cancelled`."""
+    """The events `offer`, `withdrawn`, `assigned`, `cancelled` and `reposition`."""
     call.caller.must_be("driver", id)
     return Stream(call, inbox_stream(call, id, after))

@@ -45,17 +45,17 @@ async def reinstate(call: Call, id: Id) -> Response:
 async def _set_suspension(call: AdmittedCall, driver_id: str, verb: str) -> Response:
     backend, caller, _ = call
     caller.must_be("operator")
-    if not backend.suspensions.is_readable:
+    if not backend.drivers.is_readable:
         raise unavailable(f"to suspend drivers, let the API read {DRIVER_HOLDS}, and start it again")
     action_id = str(uuid.uuid4())
     action = {"action": verb, "driverId": driver_id, "operatorId": caller.id, "actionId": action_id}
     report = await backend.writer.store([Outgoing(RIDE_ACTIONS, driver_id.encode(), orjson.dumps(action))])
 
     def is_judged() -> bool:
-        """Or overtaken by a later one."""
-        last = backend.suspensions.of(driver_id)
+        """Whether the dispatcher has stored this change, or a later one."""
+        last = backend.drivers.of(driver_id).suspension
         return last is not None and (last.action_id == action_id or last.at >= report.timestamp()[1])
 
-    if not await backend.signals.until(("suspension", driver_id), is_judged, backend.settings.api_timeout_s):
+    if not await backend.signals.until(("driver", driver_id), is_judged, backend.settings.api_timeout_s):
         raise RefusalError(504, "no_verdict", "it is stored, but the dispatcher has not answered: repeat it")
     return json_response(await describe_driver(backend, driver_id))

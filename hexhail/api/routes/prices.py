@@ -13,7 +13,7 @@ from partitioners.cells import AREA_RESOLUTION, Point, cell_to_ancestor, distanc
 from processors.pricing import fares, quote_ids
 from processors.rules import to_ms
 from processors.schema.inputs import DEFAULT_PRODUCT, check_pickup_at
-from processors.schema.inquiries import Inquiry
+from processors.schema.inquiries import QuoteInquiry, QuoteReply
 from processors.schema.records import InvalidRecordError
 from topology.clock import now_ms
 
@@ -30,7 +30,7 @@ async def quote(
     product: Kind = None,
     pickupAt: Time = None,
 ) -> Response:
-    """What a request would get now or for `pickupAt`, and with its `quoteId` does get. It is no demand."""
+    """The price and ETA for now, or for `pickupAt`. Its `quoteId` binds the price. It raises no surge."""
     (backend, caller, _), inquirer, product = call, call.backend.inquirer, product or DEFAULT_PRODUCT
     pickup, end = to_point(latitude, longitude), (dropoffLatitude, dropoffLongitude)
     dropoff = None if end == (None, None) else to_point(*end, of="dropoff")
@@ -39,8 +39,7 @@ async def quote(
     except InvalidRecordError as error:
         raise invalid(str(error)) from None
     rider_id = caller.id if caller.role == "rider" else None
-    asked = Inquiry(inquirer.reply_to, pickup, product, quote=True, dropoff=dropoff, rider_id=rider_id)
-    reply = await inquirer.ask(asked)
+    reply = await inquirer.ask(QuoteInquiry(inquirer.reply_to, pickup, product, dropoff, rider_id), QuoteReply)
     locality = backend.follower.policy().at(pickup)
     if pickupAt is not None and pickupAt - now_ms() > to_ms(locality.rules.schedule_lead_s):
         # The cars and riders of the present say nothing of that time.
@@ -77,7 +76,7 @@ def quote_key_of(backend: Backend) -> bytes:
 
 
 async def _head_of_queue(backend: Backend, zone: str, product: str) -> Point | None:
-    """Where the driver is whose turn it would be."""
+    """The position of the first free driver in the zone's queue who offers the product."""
     if queue := backend.queues.of(zone):
         await backend.positions.catch_up()
     for driver_id, _ in queue:

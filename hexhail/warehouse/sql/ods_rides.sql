@@ -9,5 +9,9 @@ CREATE TABLE ods_rides (
     matched BOOLEAN,
     match_wait_s DOUBLE,
     pickup_wait_s DOUBLE,
-    batch BIGINT
+    batch BIGINT,
+    zone VARCHAR,
+    booked_for TIMESTAMP,
+    is_demand BOOLEAN,                   -- False for a pre-booking whose search has not begun, or never did
+    repeated_hour BOOLEAN DEFAULT false  -- When the clocks go back, true in the second hour with the same local time
 );

@@ -7,7 +7,7 @@ CREATE TABLE ods_trips (
     rider_id VARCHAR,
     pickup_time TIMESTAMP,
     dropoff_time TIMESTAMP,
-    clock_shift_min INTEGER,      -- By how much the clocks went forward during the trip. Only older releases set it
+    clock_shift_min INTEGER,      -- By how much the clocks went forward during the trip. Only migrated rows have it
     pickup_latitude DOUBLE,
     pickup_longitude DOUBLE,
     dropoff_latitude DOUBLE,
@@ -23,5 +23,10 @@ CREATE TABLE ods_trips (
     total_amount DECIMAL(18, 2),
     currency VARCHAR,
     ingest_time TIMESTAMP,
-    batch BIGINT
+    batch BIGINT,
+    -- The city's offsets from UTC. They are kept only near a change of the clocks, and if the source gave an instant.
+    pickup_offset_min INTEGER,
+    dropoff_offset_min INTEGER,
+    -- Whose codes payment_type is in. It is null in a migrated row, whose codes are taken for New York's.
+    layout VARCHAR
 );

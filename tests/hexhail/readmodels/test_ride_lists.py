@@ -11,10 +11,6 @@ from tests.hexhail.readmodels.test_rides import END_OF_TIME, add, completed
 
 SEARCHING = {"type": "requested", "status": "requested", "matchedAt": None, "endedAt": None, "driverId": None}
 UNMATCHED = SEARCHING | {"type": "unmatched", "status": "unmatched"}
-_BACK_TO_FORMAT_1 = """
-    DROP INDEX rides_by_status; DROP INDEX rides_by_city; DROP INDEX rides_due;
-    ALTER TABLE rides DROP city; ALTER TABLE rides DROP due_at; PRAGMA user_version = 1
-"""
 
 
 @pytest.fixture
@@ -93,13 +89,12 @@ def test_a_count_stops_at_its_limit(file):
     assert due(file, Due(["requested"], 0, 10**6)) == (MOST_COUNTED, [(1, "r1"), (2, "r2")])
 
 
-def test_a_file_of_format_1_keeps_its_place_and_gets_the_lists(file):
-    store(file, completed("a", 1, city="west"), completed("b", 2, **SEARCHING))
-    with closing(sqlite3.connect(file)) as db:
-        db.executescript(_BACK_TO_FORMAT_1)
-
+def test_a_file_of_another_format_has_no_checkpoint_and_so_is_rebuilt(file):
+    store(file, completed("a", 1))
     with closing(RideReadModel(file)) as read_model:
         assert read_model.checkpoint() == b"here"
+    with closing(sqlite3.connect(file)) as db:
+        db.execute("PRAGMA user_version = 1")
 
-    assert (page(file, ["completed"], "west"), page(file, ["requested"], "other")) == (["a"], ["b"])
-    assert due(file, Due(["requested"], 0, 9)) == (1, [(2, "b")])
+    with closing(RideReadModel(file)) as read_model:
+        assert read_model.checkpoint() is None

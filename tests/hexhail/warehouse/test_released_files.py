@@ -22,6 +22,8 @@ OWN = """pickup_time,dropoff_time,pickup_zone,dropoff_zone,distance,total,paymen
 2026-07-01 09:00:00,2026-07-01 09:10:00,1,2,3,20,1,USD
 """
 TRIPS = "SELECT source, trip_duration_min, payment_type FROM dwd_trip_events ORDER BY 1"
+COLUMNS = """SELECT table_name, column_name, data_type, column_default FROM duckdb_columns()
+WHERE database_name = current_database() AND NOT internal ORDER BY table_name, column_index"""
 
 
 @pytest.mark.parametrize("commit", ["cb8aa11", "b0d700b"])
@@ -35,6 +37,7 @@ def test_a_file_opens_whole_and_is_corrected(tmp_path, house, commit):
 
     with warehouse.opened() as db:
         assert revenue(db) == [(5, Decimal("81.15"))]
+    new_columns = house.rows(COLUMNS)
     house.db.close()
     with warehouse.opened(write=True) as house.db:
         assert house.load(SPRING) == (0, 1, {})
@@ -49,6 +52,7 @@ def test_a_file_opens_whole_and_is_corrected(tmp_path, house, commit):
             ("spring.csv", 10, 3),
         ]
         assert house.rows("SELECT requests, available_drivers FROM dws_supply_demand") == [(1, 1)]
+        assert house.rows(COLUMNS) == new_columns
 
         assert house.load(OWN) == (0, 1, {})
         house.ingest(made(mysql(3, 300), "c", 2), made(mysql(3, 200), "t"))

@@ -12,7 +12,7 @@ from processors.matcher.shortlist import MAX_PROPOSED
 from processors.rules import Rules, to_ms
 from processors.schema.commands import COMMAND, addressee
 from processors.schema.drivers import DRIVER, Booking, Driver
-from processors.schema.inquiries import INQUIRY, REPLY, Inquiry
+from processors.schema.inquiries import INQUIRY, REPLY, QuoteInquiry
 from processors.schema.records import Incoming, Outgoing
 from processors.schema.requests import REQUEST
 from processors.schema.searches import Search
@@ -130,12 +130,14 @@ class Matching:
     def drivers_for(self, point, ride_id="ride", **fields):
         return [candidate.driver_id for candidate in self.search(point, ride_id, **fields).candidates]
 
-    def inquire(self, point, product=None, roads=None, **asked):
-        """Returns the replies of the point's matcher."""
-        record = Incoming(
-            INQUIRIES, 0, 0, self.now_ms, b"key", INQUIRY.encode(Inquiry(0, point, product, **asked))
-        )
-        searcher = self._searcher(self.partitioner.cell_to_partition(point_to_cell(*point)))
+    def quote(self, point, roads=None, **asked):
+        (reply,) = self.inquire(QuoteInquiry(0, point, "standard", **asked), roads)
+        return reply
+
+    def inquire(self, asked, roads=None):
+        """Returns the replies of the matcher of its point."""
+        record = Incoming(INQUIRIES, 0, 0, self.now_ms, b"key", INQUIRY.encode(asked))
+        searcher = self._searcher(self.partitioner.cell_to_partition(point_to_cell(*asked.point)))
         scheduler = InquiryHandler(self.published, searcher, lambda _: roads, self.counts)
         return [
             REPLY.decode(out.value)

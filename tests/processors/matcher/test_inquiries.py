@@ -6,7 +6,8 @@ import pytest
 from partitioners.cells import point_at
 from processors.matcher.inquiries import InquiryHandler
 from processors.matcher.roads import RoadTimes
-from processors.schema.inquiries import INQUIRY, Inquiry, Reply
+from processors.schema.events import SearchCounts
+from processors.schema.inquiries import INQUIRY, CountInquiry, CountReply, Probe, ProbeReply, QuoteInquiry
 from processors.schema.records import Incoming, InvalidRecordError
 from processors.schema.topics import INQUIRIES
 from tests.processors.matcher.matching import Matching
@@ -14,12 +15,24 @@ from tests.processors.matcher.matching import Matching
 HERE = 40.758, -73.9855
 
 
-def test_an_older_apis_inquiry_for_nearby_drivers_is_answered():
+def test_a_count_tells_of_the_drivers_that_a_search_would_find_and_pass_over():
     cluster = Matching()
-    cluster.ping("near", HERE, heading=12.34)
-    cluster.ping("far", point_at(HERE, 0, 600))
+    cluster.ping("free", point_at(HERE, 0, 300))
+    cluster.ping("declined", HERE)
 
-    assert cluster.inquire(HERE, radius_m=500, limit=5) == [Reply([(0, "near", *HERE, cluster.now_ms, 12.3)])]
+    replies = cluster.inquire(CountInquiry(0, HERE, "standard", [], 0, ["declined"]))
+
+    assert replies == [CountReply(SearchCounts(candidates=1, excluded=1))]
+
+
+def test_a_probe_is_answered():
+    assert Matching().inquire(Probe(0, (0.0, 0.0))) == [ProbeReply()]
+
+
+@pytest.mark.parametrize("asked", [Probe(-1, HERE), QuoteInquiry(0, (91, 0), "standard")])
+def test_an_inquiry_out_of_range_is_refused(asked):
+    with pytest.raises(InvalidRecordError, match="Expected"):
+        INQUIRY.decode(INQUIRY.encode(asked))
 
 
 def test_a_quote_reserves_no_driver_and_has_the_surge_that_the_ride_then_gets():
@@ -27,7 +40,7 @@ def test_a_quote_reserves_no_driver_and_has_the_surge_that_the_ride_then_gets():
     cluster.search(HERE, "earlier", riderId="another")
     cluster.ping("near", point_at(HERE, 0, 250))
 
-    (quote,) = cluster.inquire(HERE, quote=True)
+    quote = cluster.quote(HERE)
 
     assert not cluster.matchers[0].is_reserved("near", "ride")
     proposal = cluster.search(HERE)
@@ -57,7 +70,7 @@ def test_a_quote_goes_by_road_unless_the_router_cannot_say(outcome, expected):
     cluster.ping("near", point_at(HERE, 0, 250))
     cluster.ping("far", point_at(HERE, 0, 500))
 
-    (quote,) = cluster.inquire(HERE, roads=RoadRouter(), quote=True, dropoff=(40.7, -74.0))
+    quote = cluster.quote(HERE, roads=RoadRouter(), dropoff=(40.7, -74.0))
 
     assert (quote.eta_s, quote.eta_source, quote.trip) == expected
 
@@ -65,7 +78,7 @@ def test_a_quote_goes_by_road_unless_the_router_cannot_say(outcome, expected):
 def test_an_old_inquiry_is_dropped_and_one_with_no_way_back_is_refused():
     cluster, counts = Matching(), Counter()
     scheduler = InquiryHandler(cluster.published, cluster.matchers[0], lambda _: None, counts)
-    record = Incoming(INQUIRIES, 0, 0, 1000, b"key", INQUIRY.encode(Inquiry(12, HERE, None)))
+    record = Incoming(INQUIRIES, 0, 0, 1000, b"key", INQUIRY.encode(Probe(12, HERE)))
 
     assert (scheduler.take(record, 3001), counts) == ([], {"stale_inquiries": 1})
     with pytest.raises(InvalidRecordError, match="partition 12"):

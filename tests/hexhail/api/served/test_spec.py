@@ -28,4 +28,4 @@ def test_schemathesis_finds_no_fault(keyed, tmp_path):
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=200, check=False)
 
     assert result.returncode == 0, result.stdout + result.stderr
-    assert "Tested: 19" in result.stdout
+    assert "Tested: 20" in result.stdout

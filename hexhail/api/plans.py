@@ -1,0 +1,102 @@
+"""A driver's plan as their app reads it: the stops ahead, and how long it takes to reach each."""
+
+from collections.abc import Iterator
+from typing import get_args
+
+from hexhail.api.backend import Backend
+from hexhail.api.refusals import unavailable
+from hexhail.api.rides import find_ride
+from hexhail.readmodels.rides import Record
+from partitioners.cells import Point, distance_m
+from processors.pricing.tariffs import straight_trip
+from processors.rules import Rules
+from processors.schema.drivers import BookingState, Driver, Stop
+from processors.schema.events import FINAL
+from processors.schema.topics import DRIVER_HOLDS
+
+_STATES_IN_ORDER = get_args(BookingState)
+
+
+async def plan_of(backend: Backend, driver_id: str) -> Record:
+    if not backend.drivers.is_readable:
+        raise unavailable(f"to show plans, let the API read {DRIVER_HOLDS}, and start it again")
+    driver = await _current_record(backend, driver_id)
+    # An offer is not yet work.
+    accepted = {booking.ride_id for booking in driver.bookings if booking.state != "offered"}
+    stops = [stop for stop in driver.stops if stop.ride_id in accepted]
+    position = await _last_position(backend, driver_id) if stops else None
+    etas_s = [*_etas_s(backend, position, stops)] if position else [None] * len(stops)
+    return {
+        "revision": driver.revision,
+        "stops": [
+            {
+                "rideId": stop.ride_id,
+                "kind": stop.kind,
+                "latitude": stop.latitude,
+                "longitude": stop.longitude,
+                "etaS": eta_s,
+            }
+            for stop, eta_s in zip(stops, etas_s, strict=True)
+        ],
+    }
+
+
+async def _current_record(backend: Backend, driver_id: str) -> Driver:
+    """Waits until the driver's record shows every change that this replica has shown of their rides.
+
+    A ride changes first, and then tells its driver's machine. So the record can follow a verdict by a moment.
+    """
+
+    def look() -> Driver | None:
+        driver = backend.drivers.of(driver_id)
+        planned = [booking.ride_id for booking in driver.bookings]
+        ride_ids = {*planned, *backend.free_drivers.nearby.rides_of(driver_id)}
+        return None if any(_is_behind(backend, driver, ride_id) for ride_id in ride_ids) else driver
+
+    if driver := await backend.signals.until(("driver", driver_id), look, backend.settings.api_timeout_s):
+        return driver
+    raise unavailable("the dispatcher has not yet brought this driver's plan up to date")
+
+
+def _is_behind(backend: Backend, driver: Driver, ride_id: str) -> bool:
+    """Whether the ride's events tell of a change that the driver's record lacks."""
+    if (ride := find_ride(backend.rides, ride_id)) is None:
+        return False
+    if ride["status"] in FINAL or ride["driverId"] != driver.driver_id:
+        # The ride has let the driver go, unless no event has named the driver yet.
+        return backend.rides.has_involved(ride, driver.driver_id)
+    if (booking := driver.booking_with(ride["driverVersion"])) is None:
+        # Tokens only rise, so a booking with a token that the record has passed is over.
+        return bool(driver.last_token < ride["driverVersion"])
+    state = "aboard" if ride["status"] == "started" else "committed" if ride["matchedAt"] else "offered"
+    return _STATES_IN_ORDER.index(booking.state) < _STATES_IN_ORDER.index(state)
+
+
+async def _last_position(backend: Backend, driver_id: str) -> Point | None:
+    await backend.positions.catch_up()
+    ping = await backend.positions.last_of(driver_id)
+    if ping is None or ping.latitude is None or ping.longitude is None:
+        return None
+    return ping.latitude, ping.longitude
+
+
+def _etas_s(backend: Backend, position: Point, stops: list[Stop]) -> Iterator[int | None]:
+    """The way to a pickup is estimated as a match does it, and the way with a rider as a quote does it."""
+    total_s = 0.0
+    for stop in stops:
+        rules, point = _rules_of(backend, stop), (stop.latitude, stop.longitude)
+        if stop.kind == "pickup":
+            total_s += distance_m(position, point) * rules.seconds_per_m
+        elif trip := straight_trip(position, point, rules.pickup_speed_kmh):
+            total_s += trip[1]
+        position = point
+        yield round(total_s)
+
+
+def _rules_of(backend: Backend, stop: Stop) -> Rules:
+    """A ride follows the rules of its pickup's city, also where it ends outside that city."""
+    ride = backend.rides.ride(stop.ride_id)
+    # The ride's events may not have reached this replica, and an erased rider's ride has no pickup.
+    is_known = ride and ride["latitude"] is not None
+    pickup = (ride["latitude"], ride["longitude"]) if ride and is_known else (stop.latitude, stop.longitude)
+    return backend.follower.policy().city_at(pickup).rules
