@@ -15,7 +15,10 @@ CELL_RADIUS_M = 222.0
 Point = tuple[float, float]
 """Latitude, then longitude, in degrees."""
 Vector = tuple[float, float, float]
-"""Metres from the Earth's centre. The distance between two is a chord: just under that on the ground."""
+"""Metres from the Earth's centre.
+
+The distance between two vectors is a chord, which is slightly shorter than the distance on the ground.
+"""
 
 
 def point_to_cell(latitude: float, longitude: float) -> int:
@@ -25,7 +28,7 @@ def point_to_cell(latitude: float, longitude: float) -> int:
 
 
 def point_to_area(latitude: float, longitude: float) -> int:
-    """The area under the point, which near an edge may not be the ancestor of its cell."""
+    """The area under the point. Near an edge, this may differ from the ancestor of the point's cell."""
     area: int = h3.latlng_to_cell(latitude, longitude, AREA_RESOLUTION)
     return area
 
@@ -78,7 +81,7 @@ def distance_m(a: Point, b: Point) -> float:
 
 
 def point_at(start: Point, bearing_deg: float, metres: float) -> Point:
-    """Where a great circle from `start` arrives."""
+    """The point reached by going so far from `start` along a great circle."""
     latitude, bearing, arc = radians(start[0]), radians(bearing_deg), metres / EARTH_RADIUS_M
     up = sin(latitude) * cos(arc) + cos(latitude) * sin(arc) * cos(bearing)
     out = cos(latitude) * cos(arc) - sin(latitude) * sin(arc) * cos(bearing)

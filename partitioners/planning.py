@@ -11,11 +11,11 @@ Sample = Mapping[int, int]
 """Records per res-9 cell."""
 
 _PIECES_PER_PARTITION = 8
-"""A region is cut until each piece holds no more than this part of a partition's share."""
+"""A region is cut until each piece holds at most one eighth of a partition's even share."""
 
 
 def shares(partitioner: Partitioner, requests: Sample) -> list[float]:
-    """Of the requests, per partition."""
+    """Each partition's share of the requests."""
     loads = [0.0] * partitioner.partitions
     for cell, count in requests.items():
         owners = partitioner.cell_to_owners(cell)
@@ -37,7 +37,10 @@ def copies_per_ping(partitioner: Partitioner, pings: Sample) -> float:
 
 
 def plan(hashed: Partitioner, requests: Sample, most_skew: float) -> Pieces:
-    """Fills one partition after another with neighbouring pieces: each edge between two costs copies."""
+    """Fills one partition after another with neighbouring pieces.
+
+    Neighbours stay together because each edge between two partitions costs copies of pings.
+    """
     if skew(hashed, requests) <= most_skew:
         return {}
     total, partitions = sum(requests.values()), range(hashed.partitions)
@@ -91,7 +94,7 @@ def _cut(piece: int, cells: Counter[int], small: float) -> Iterator[tuple[int, i
     if cells.total() <= small or resolution == FINEST_PIECE:
         yield piece, cells.total()
         return
-    # Empty children too: left to the hash, they would add one more partition to the halo.
+    # Empty children become pieces too. Left to the hash, they would add one more partition to the halo.
     children: dict[int, Counter[int]] = {child: Counter() for child in cell_to_children(piece)}
     for cell, count in cells.items():
         children[cell_to_ancestor(cell, resolution + 1)][cell] = count

@@ -23,7 +23,7 @@ from partitioners.murmur2 import key_to_partition, murmur2
 Route = tuple[int, ...]
 """The home partition, then the halo's."""
 Pieces = Mapping[int, Route]
-"""A shard map: cells, each with the partitions that answer for it. The finest cell over a place counts."""
+"""A shard map: for each cell, the partitions that answer for it. The finest cell over a place counts."""
 _Node = tuple[int, Vector, Route]
 """A cell, its centre, and the partitions that answer for any part of it."""
 
@@ -34,7 +34,7 @@ _CACHED_GROUPS = 10_000
 
 @cache
 def descendants_reach_m(resolution: int) -> float:
-    """No point whose res-9 cell descends from a cell of this resolution is farther from its centre.
+    """How far a point in a res-9 cell can be from the centre of that cell's ancestor at this resolution.
 
     Children stick out of their parent, so this sums the steps from centre to centre, level by level.
     """
@@ -43,12 +43,15 @@ def descendants_reach_m(resolution: int) -> float:
 
 
 def mask_below(resolution: int) -> int:
-    """With these bits set, all descendants of a cell of this resolution are one number."""
+    """The bits that differ among a cell's descendants. Setting them maps all descendants to one number."""
     return (1 << 3 * (15 - resolution)) - 1
 
 
 def _patch_resolution(coarsest: int, radius_m: float) -> int:
-    """Halos are worked out per patch: the coarsest cell that has one home and is small beside the range."""
+    """The resolution of a patch, the unit for which a halo is worked out.
+
+    A patch is the coarsest cell that has one home and is small compared with the pickup radius.
+    """
     small = (each for each in range(coarsest, CELL_RESOLUTION) if descendants_reach_m(each) <= radius_m / 3)
     return next(small, CELL_RESOLUTION)
 
@@ -66,7 +69,10 @@ class Partitioner:
         pieces: Pieces | None = None,
         also: "Partitioner | None" = None,
     ) -> None:
-        """`pieces` override the hash. Pings follow `also` too, which has a map that is giving way."""
+        """`pieces` override the hash.
+
+        During a switch of shard maps, `also` has the other map, and pings follow its routes too.
+        """
         self.partitions = partitions
         self._region_resolution = region_resolution
         self._max_pickup_m = max_pickup_m
@@ -109,7 +115,7 @@ class Partitioner:
         return owners[murmur2(rider_id.encode()) % len(owners) if len(owners) > 1 else 0]
 
     def id_to_partition(self, name: str) -> int:
-        """For a record that has no place."""
+        """The partition for a record that has no position."""
         return key_to_partition(name.encode(), self.partitions)
 
     def cell_to_route(self, cell: int) -> Route:
@@ -118,7 +124,7 @@ class Partitioner:
         return route if self._also is None else joined(route, self._also.cell_to_route(cell))
 
     def route_within(self, cell: int, radius_m: float) -> Route:
-        """The cell's route under that radius."""
+        """The partitions that need the cell's pings, if pickups search this far."""
         fine = _patch_resolution(self._one_home_resolution, radius_m)
         # Far from a region's edge one coarse answer serves 49 patches, which keeps sparse traffic cheap.
         coarse = max(self._region_resolution, fine - 2)
@@ -128,7 +134,7 @@ class Partitioner:
         return route
 
     def owners_near(self, point: Point, metres: float) -> Route:
-        """Every partition that answers for a place so near. May include extra partitions."""
+        """Every partition that answers for a place within `metres` of the point. May include extra ones."""
         resolution = _patch_resolution(self._region_resolution, metres)
         return self._route_of(cell_to_ancestor(point_to_cell(*point), resolution), resolution, metres)
 
@@ -145,7 +151,7 @@ class Partitioner:
         found = set(home)
 
         def look_at(nodes: list[_Node], level: int) -> bool:
-            """Whether any of them may be in range."""
+            """Adds the partitions of the nodes that are in range. Returns whether any node may be."""
             limit_m = reach_m + descendants_reach_m(level)
             near = [(metres, node) for node in nodes if (metres := dist(origin, node[1])) <= limit_m]
             for metres, (cell, _, owners) in sorted(near):

@@ -1,9 +1,11 @@
 """How many requests the gate lets in, and which of them it sheds.
 
-Requests wait in their topic while the dispatchers have much to do, so that a burst is served whole and the
-commands of rides under way never wait long. If that goes on, the load is more than can be served. The gate
-then reads on, admits what the dispatchers have room for, and sheds the rest. So whoever is served is served
-soon, and nobody queues behind a flood that is over.
+While the dispatchers have a long backlog, the gate leaves new requests waiting in their topic. That way a
+burst is served in full, and the commands of rides under way never wait long.
+
+If the backlog lasts, the load is more than can be served. The gate then reads requests again, admits as many
+as the dispatchers have room for, and sheds the rest. So admitted riders are served quickly, and nobody queues
+behind a flood that is already over.
 """
 
 from collections import deque
@@ -13,27 +15,29 @@ from typing import NamedTuple
 
 LATE_MS = 10_000
 ADMIT_ONE_LATE_IN = 10
-"""Of requests that have waited `LATE_MS` in an overload, so that the gate catches up and matching goes on."""
+"""In an overload, only one in ten of the requests that have waited `LATE_MS` is admitted. The gate then
+catches up, while matching goes on."""
 _BREAK_MS = 1500
 _COMMANDS_PER_REQUEST = 3
 _MOST_SAVED_TURNS = 1000
 _FORGET_MS = 3000
-"""An observation counts for this long, and so does a sign that any dispatcher is at work."""
+"""The gate forgets an observation after this long, and also any sign that a dispatcher is working."""
 _STARVED_MS = 10_000
-"""A dispatcher at work may leave one of its partitions unread for this long."""
+"""A working dispatcher may leave one of its partitions unread for this long."""
 _STILL_UNSEEN = 0.6
 """The share of admitted requests whose commands an observation does not show yet."""
 
 
 class Progress(NamedTuple):
-    """Of the dispatchers, in one partition of `dispatch-commands`."""
+    """How far the dispatchers have read one partition of `dispatch-commands`."""
 
     committed: int
     end: int
 
 
 class Backlog(NamedTuple):
-    """The dispatchers': so many commands, or so much time at their pace, whichever is more."""
+    """A limit on the dispatchers' backlog: `commands`, or as many as they run in `seconds` if that is
+    more."""
 
     commands: int
     seconds: float
@@ -42,9 +46,10 @@ class Backlog(NamedTuple):
 class Limits(NamedTuple):
     for_a_burst: Backlog
     shed_after_ms: int
-    """Of holding requests back without a break."""
+    """Shedding begins once requests have been held back for this long without a break."""
     in_overload: Backlog
-    """Lower, since a reservation or a wait for an answer that runs out in the backlog doubles the work."""
+    """Lower than for a burst. If a reservation or a ride's wait for an answer expires while its command is in
+    the backlog, the work is done twice."""
     for_the_shed: Backlog
 
 
@@ -61,7 +66,10 @@ class Admission:
         self._late = self._shed_turns = 0
 
     def observe(self, progress: Mapping[int, Progress], now_ms: int) -> None:
-        """A partition that stands still does not count: its dispatcher is away, which is no overload."""
+        """Takes the dispatchers' offsets, and works out their backlog and pace.
+
+        A partition that stands still is left out. Its dispatcher is down, which is not an overload.
+        """
         while self._seen and abs(now_ms - self._seen[0][0]) > _FORGET_MS:
             self._seen.popleft()
         last = self._seen[-1][1] if self._seen else progress
@@ -104,7 +112,10 @@ class Admission:
         return True
 
     def has_room_for_the_shed(self, now_ms: int) -> bool:
-        """One may go to the dispatchers for each admitted request, and more if they would be idle."""
+        """Whether to tell the dispatchers of more shed requests.
+
+        The gate sends one for each request that it admits, and more if the dispatchers would be idle.
+        """
         return self._shed_turns > 0 or self._room(self._limits.for_the_shed, now_ms) > 0
 
     def count_shed_sent(self, requests: int) -> None:
@@ -112,7 +123,7 @@ class Admission:
         self._backlog += requests
 
     def _room(self, limit: Backlog, now_ms: int) -> float:
-        """In commands. With no recent observation there is no limit."""
+        """How many more commands fit under the limit. With no recent observation there is no limit."""
         if not self._seen or abs(now_ms - self._seen[-1][0]) > _FORGET_MS:
             return inf
         return max(limit.commands, self._per_s * limit.seconds) - self._backlog

@@ -10,7 +10,7 @@ from processors.schema.records import Incoming, Outgoing
 from processors.schema.topics import DISPATCH_COMMANDS
 
 MAX_BYTES = 48 << 20
-"""Room for about half a million, since they are kept compressed."""
+"""This holds about half a million `Open`s, since they are kept compressed."""
 GROUP = 200
 
 
@@ -40,7 +40,7 @@ class ShedQueue:
             self._pack()
 
     def pop(self) -> list[Outgoing]:
-        """The oldest, up to `GROUP` of them."""
+        """Takes the oldest `Open`s, up to `GROUP` of them."""
         if not self._groups:
             self._pack()
         packed = self._groups.popleft().packed
@@ -48,7 +48,10 @@ class ShedQueue:
         return [Outgoing(DISPATCH_COMMANDS, *pair) for pair in msgpack.decode(zlib.decompress(packed))]
 
     def first_offsets(self) -> dict[int, int]:
-        """By partition of `rider-requests`. A commit past these could lose a request in a crash."""
+        """The offset of the oldest waiting request in each partition of `rider-requests`.
+
+        If the gate committed past these offsets, a crash could lose a request.
+        """
         offsets = dict(self._newest_offsets)
         for group in reversed(self._groups):
             offsets |= group.first_offsets

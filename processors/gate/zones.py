@@ -13,16 +13,18 @@ from processors.schema.commands import Sighting, Sightings, command_record
 from processors.schema.records import Outgoing
 
 _MACHINES_WITHOUT_A_QUEUE = 4
-"""Such a zone needs no order among its drivers. Spread over several, each crossing rewrites less state."""
+"""A zone with no queue needs no order among its drivers, so it is spread over several machines. Each driver
+who enters or leaves then touches less state."""
 _REPORTS_PER_LIMIT = 3
 SIGHTINGS_PER_COMMAND = 200
 BYTES_PER_COMMAND = 200_000
-"""Of the pings in it. One ping may have 16 KiB."""
+"""The most bytes of pings in one command. One ping may have 16 KiB."""
 _GAP_TOLD_FOR_MS = 900_000
 _FLEET = 3
 """If this many drivers are all silent for a TTL, suspect the feed of pings."""
 _PAUSE_MS_PER_SIGHTING, _LONGEST_PAUSE_MS = 20, 1000
-"""A trickle goes at once. A stream goes in batches, since each costs the broker a transaction."""
+"""The pause between reports grows with the number of sightings. So a trickle goes at once, and a stream goes
+in batches. Each report costs the broker a transaction."""
 
 
 class ZoneReporter:
@@ -62,7 +64,7 @@ class ZoneReporter:
         self._heard_at, self._fleet = now_ms, fleet
 
     def report(self, now_ms: int) -> list[Outgoing]:
-        # A gate that has just started cannot know for how long no pings were taken.
+        # A gate that has just started cannot know how long pings went unread, so it reports a gap.
         self._gap_until = self._gap_until or now_ms
         if 0 <= now_ms - self._reported_at < self._pause_ms:
             return []
