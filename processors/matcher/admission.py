@@ -1,9 +1,12 @@
 """Which searches a matcher takes on, and in what order.
 
-A proposal is in flight from when it reserves a driver until the dispatcher's hold comes back. Searches wait
-while too many are, so the dispatcher's backlog stays short and its pace sets the matcher's. A burst only
-makes this queue long. When it gets too long the load is more than can be served, and new requests are shed
-until it is empty again, while enough are let in to keep the dispatcher busy.
+A proposal is in flight from when it reserves a driver until the dispatcher reports that driver as held. While
+too many proposals are in flight, searches wait here. That keeps the dispatcher's backlog short, and makes the
+matcher work at the dispatcher's pace.
+
+A burst only makes this queue longer. If the queue gets too long, the load is more than can be served. The
+matcher then sheds new requests until the queue is empty again. Meanwhile it lets in enough to keep the
+dispatcher busy.
 """
 
 from collections import OrderedDict
@@ -15,7 +18,7 @@ from processors.schema.searches import Search
 class Limits(NamedTuple):
     in_flight: int
     queued: int
-    """New requests. With so many waiting, or one for `wait_ms`, shedding begins."""
+    """Shedding begins when this many new requests are waiting, or when one has waited for `wait_ms`."""
     wait_ms: int
     queued_while_shedding: int
 
@@ -26,7 +29,7 @@ LIMITS = Limits(in_flight=4000, queued=10_000, wait_ms=5000, queued_while_sheddi
 class Queued(NamedTuple):
     search: Search
     partition: int
-    """The one that it came on."""
+    """The partition that the search came on."""
     since_ms: int
 
 
@@ -42,7 +45,7 @@ class Admission:
         return len(self._requests) + len(self._repeats)
 
     def admit(self, search: Search, partition: int, now_ms: int) -> bool:
-        """False if it is shed. A ride that has had an answer before, or is booked, is never shed."""
+        """Returns False if the search is shed. Pre-bookings and rides that were answered before are not."""
         ride_id = search.request.ride_id
         if search.is_priced or search.request.pickup_at is not None:
             self._repeats[ride_id] = Queued(search, partition, now_ms)

@@ -12,13 +12,13 @@ class Reservations:
     """At most one driver per ride and one ride per driver."""
 
     def __init__(self, on_drop: Callable[[str], None]) -> None:
-        """`on_drop` hears of each driver who is no longer reserved."""
+        """`on_drop` is called with each driver who is no longer reserved."""
         self._on_drop = on_drop
         self.ride_of: dict[str, str] = {}
         self._oldest_first: OrderedDict[str, tuple[int, str]] = OrderedDict()
 
     def reserve(self, ride_id: str, driver: str, now_ms: int) -> None:
-        """The ride must have none. An earlier ride keeps its driver."""
+        """The ride must have no reservation yet. A driver who is already reserved stays with that ride."""
         if driver not in self.ride_of:
             self.ride_of[driver] = ride_id
             self._oldest_first[ride_id] = now_ms + RESERVATION_MS, driver

@@ -18,7 +18,7 @@ class _Round:
 
     due_at: int
     searches: dict[str, Search] = field(default_factory=dict)
-    """By ride. A withdrawn one is taken out, even after the round has begun."""
+    """The searches by ride id. A withdrawn search is taken out, even after the round has begun."""
     shortlists: list[Shortlist] = field(default_factory=list)
     asked: list[tuple[Shortlist, Future[RoadTimes]]] = field(default_factory=list)
 
@@ -32,14 +32,15 @@ class SearchScheduler:
         self._roads = roads
         self._counts = counts
         self._open: _Round | None = None
-        """One for all partitions: a city's would else take turns at the same cars, and each choose worse."""
+        """The batch that is gathering. All partitions share it, because separate batches of one city would
+        compete for the same cars, and each would choose worse."""
         self._due: deque[_Round] = deque()
         self._begun: list[_Round] = []
         self._rounds_of: dict[str, set[_Round]] = {}
-        """By ride. One that has asked again may be in several."""
+        """The rounds that each ride is in. A ride that has asked again may be in several."""
         self.last_failure: BaseException | None = None
         if rules.batch_window_ms:
-            # SciPy takes time and memory that a matcher without batches need not spend.
+            # Imported late, so that a matcher without batches does not spend time and memory on SciPy.
             from processors.matcher.assignment import assign
 
             self._assign = assign
@@ -49,7 +50,7 @@ class SearchScheduler:
         return bool(self._open or self._due or self._begun)
 
     def take(self, search: Search, now_ms: int) -> list[Outgoing]:
-        """The proposal, if nothing makes it wait. If something does, it comes from a later `turn`."""
+        """Returns the proposal, unless it must wait for a batch or the router. Then `turn` returns it."""
         if window_ms := self._rules.batch_window_ms:
             batch = self._open = self._open or _Round(now_ms + window_ms)
             self._add(batch, search)
@@ -75,9 +76,11 @@ class SearchScheduler:
             self._open = None
         proposals = self._settle_finished(now_ms)
         while self._due:
-            # The router is not given what it could not finish, or under overload it would finish nothing.
+            # A round that is too late to finish in time skips the router. Otherwise an overloaded router
+            # would finish nothing in time.
             too_late = abs(now_ms - self._due[0].due_at) > self._rules.roads_timeout_ms / 2
-            # A search waits here unsearched, so that its drivers are picked from those still free.
+            # While the router is full, a search waits before it picks its drivers, so that it picks from
+            # those who are still free.
             in_hand = sum(len(each.asked) for each in self._begun)
             if self._roads and in_hand >= self._roads.capacity and not too_late:
                 break
@@ -152,7 +155,10 @@ class SearchScheduler:
         return searcher.propose(shortlist, now_ms)
 
     def _drop_taken(self, shortlist: Shortlist) -> None:
-        """In a batch a reserved driver is no last resort: a claim on one could undo the solution."""
+        """Drops held and reserved drivers.
+
+        Outside a batch, a reserved driver is a last resort. In a batch, claiming one could undo the solution.
+        """
         searcher, ride_id = self._searcher, shortlist.search.request.ride_id
         shortlist.keep(
             [
@@ -182,7 +188,8 @@ class SearchScheduler:
             )
             shortlist.keep(own + spare)
             if has_more and not (shortlist.found or isinstance(shortlist.search, SoonerSearch)):
-                # In a crowd all have the same nearest drivers. With those reserved, a search finds the next.
+                # In a crowd, all riders have the same nearest drivers. Now that those are reserved, another
+                # search finds the next nearest.
                 self._add(again, shortlist.search)
             else:
                 proposals.append(self._searcher.propose(shortlist, now_ms))

@@ -12,7 +12,7 @@ from processors.schema.searches import Search
 
 
 class Schedulers:
-    """One for each city, since each has its own batches and its own roads."""
+    """Keeps a scheduler for each city, since each city has its own batches and its own roads."""
 
     def __init__(
         self, published: Published, searcher: Searcher, roads: Routers, counts: Counter[str]
@@ -21,7 +21,7 @@ class Schedulers:
         self._policy = published.policy
         self._by_city: dict[str | None, SearchScheduler] = {}
         self._at_work: dict[SearchScheduler, None] = {}
-        """Those of an earlier policy too, until they have finished."""
+        """The schedulers that have searches. Those of an earlier policy stay here until they finish."""
         self.last_failure: BaseException | None = None
         for locality in self._policy.localities.values():
             self._of(locality)

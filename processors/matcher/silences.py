@@ -1,4 +1,4 @@
-"""Tells rides that their drivers still ping, where a silent driver loses the ride."""
+"""Tells rides that their drivers still ping. A ride that stops hearing this gives up its driver."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -11,8 +11,8 @@ from processors.schema.records import Outgoing
 
 _TIMES_PER_LIMIT = 3
 _FEW, _CROWD = 2, 20
-"""If this many drivers fall silent together, suspect the feed of pings: for a few after a TTL, and for a
-crowd after a third of one."""
+"""If this many drivers fall silent together, suspect the ping feed. A few must be silent for a whole TTL, and
+a crowd for only a third of one."""
 
 
 @dataclass(slots=True)
@@ -21,7 +21,8 @@ class _Watched:
     token: int
     silence_ms: int
     counts_from: int
-    """From when the ride counts the silence: the last ping that it was told of, or else about its match."""
+    """When the ride's count of the silence began: at the last ping that it was told of, or else at about the
+    time of its match."""
     told_of: int = 0
     heard_at: int = 0
     """Kept here, since the index forgets a ping after a TTL."""
@@ -33,7 +34,7 @@ class Silences:
         self._ttl_ms = to_ms(rules.driver_ttl_s)
         self._watched: dict[str, _Watched] = {}
         self._by_period: defaultdict[int, dict[str, _Watched]] = defaultdict(dict)
-        """The same, by how often their pings are looked at."""
+        """The watched drivers, grouped by how often their pings are checked."""
         self._looked_at: dict[int, int] = {}
         self._now_ms = self._newest_ping_at = self._drivers = self._doubted_at = 0
 
@@ -41,13 +42,16 @@ class Silences:
         if former := self._watched.pop(driver_id, None):
             del self._by_period[self._period_ms(former)][driver_id]
         if booking and booking.state != "aboard" and (silence_ms := booking.watch.silence_ms):
-            # The bookings that are read at a start get the time 0, so their rides hear at once.
+            # Bookings that are read at startup get the time 0, so their rides are told at once.
             new = _Watched(booking.ride_id, booking.token, silence_ms, self._now_ms)
             watched = former if former and former.token == booking.token else new
             self._watched[driver_id] = self._by_period[self._period_ms(watched)][driver_id] = watched
 
     def report(self, now_ms: int) -> list[Outgoing]:
-        """Call often. A ride hears three times in its limit, so most pickups cost a handful of commands."""
+        """Call often.
+
+        A ride is told three times within its limit of silence, so most pickups cost only a few commands.
+        """
         self._note_pings(now_ms)
         reports = []
         for period_ms, drivers in self._by_period.items():
@@ -63,7 +67,11 @@ class Silences:
         return reports
 
     def answer(self, ride_id: str, driver_id: str, token: int, now_ms: int) -> list[Outgoing]:
-        """A roll call. It goes unanswered while pings are held up, and until each driver could ping again."""
+        """Replies to a roll call with when the driver was last heard.
+
+        While pings are held up, and until every driver has had time to ping again, `is_answer` is false. The
+        ride then keeps its driver.
+        """
         self._note_pings(now_ms)
         watched = self._watched.get(driver_id)
         at = self._index.last_online_at(driver_id) or (watched.heard_at if watched else 0)

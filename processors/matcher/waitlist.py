@@ -9,7 +9,8 @@ from processors.rules import STALE_SEARCH_MS, Rules, is_ahead
 from processors.schema.searches import LONGEST_RENEWAL_MS, Search
 
 LEASE_MS = LONGEST_RENEWAL_MS + STALE_SEARCH_MS
-"""A search that is not renewed for this long is dropped: its ride has ended, and the withdrawal was lost."""
+"""A search is dropped if it is not renewed for this long. Its ride has then ended, and the withdrawal was
+lost."""
 MAX_STANDING = 50_000
 
 
@@ -25,7 +26,7 @@ class Waitlist:
         self._oldest_first: OrderedDict[str, _Standing] = OrderedDict()
 
     def add(self, search: Search, rules: Rules, excluded: list[str], now_ms: int) -> bool:
-        """Whether there was room. Without it the ride goes on asking."""
+        """Returns whether there was room. A ride whose search found no room keeps asking."""
         request, top = search.request, self._rules
         self.remove(request.ride_id)
         if len(self._oldest_first) >= MAX_STANDING:
@@ -73,7 +74,7 @@ class Waitlist:
                 return
 
     def wake(self, fresh_since_ms: int, reserved: Container[str]) -> tuple[Search, str] | None:
-        """Takes a search off the list, and gives it with the driver who has turned up for it."""
+        """If a driver has turned up for a search, takes that search off the list and returns both."""
         if woken := self._index.wake(fresh_since_ms, reserved):
             ride_id, driver_id = woken
             return self._oldest_first.pop(ride_id).search, driver_id

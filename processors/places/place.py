@@ -27,7 +27,7 @@ _read = reader(Place)
 
 
 def read_place(value: bytes | None) -> Place:
-    """With every field. Raises `InvalidRecordError`."""
+    """Returns the place with None for each missing field. Raises `InvalidRecordError`."""
     place = _read(value)
     if problem := position_problem(place["latitude"], place["longitude"]):
         raise InvalidRecordError(problem)
@@ -38,7 +38,7 @@ def read_place(value: bytes | None) -> Place:
 
 
 def read_new_place(value: bytes) -> Place:
-    """Also refuses one that would be too large once stored."""
+    """Like `read_place`, but also refuses a place that would be too large once stored."""
     place = read_place(value)
     place_record(place)
     return place
@@ -51,7 +51,7 @@ def read_stored_place(value: bytes) -> Place:
 
 
 def place_record(place: Place) -> Outgoing:
-    """Raises `InvalidRecordError` for one that could not be read back."""
+    """Raises `InvalidRecordError` for a place that is too large to be read back."""
     value = orjson.dumps({"v": _FORMAT, **place})
     check_size(value)
     return Outgoing(PLACES, place["placeId"].encode(), value)

@@ -18,17 +18,17 @@ class PlaceScanner(Protocol):
     def may_hold_places(self, block: int) -> bool: ...
 
     def values_in(self, cell: int) -> list[bytes]:
-        """As `to_value` makes them."""
+        """The cell's places, each as `to_value` encodes it."""
 
 
 class Nearby(NamedTuple):
     places: list[tuple[float, Place]]
-    """With their distances, nearest first."""
+    """Each place with its distance, nearest first."""
     scanned: int
 
 
 def to_value(place: Place) -> bytes:
-    """Its position as a vector, which is all that the kernel reads, and then its JSON."""
+    """The place's position as a vector, followed by its JSON. The kernel reads only the vector."""
     return _VECTOR.pack(*point_to_vector(place["latitude"], place["longitude"])) + orjson.dumps(place)
 
 
