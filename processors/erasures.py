@@ -8,7 +8,7 @@ from processors.schema.topics import SHARD_MAP
 from processors.schema.wire import Codec, Versioned
 
 ERASED_PREFIX = b"erased:"
-"""Of a key on `shard-map`. The digest follows."""
+"""An erasure's key on `shard-map` is this prefix, followed by the digest."""
 
 
 @dataclass(slots=True)

@@ -12,7 +12,7 @@ from processors.schema.wire import Codec, Versioned
 
 PART_PREFIX = b"part/"
 PART_BYTES = 950_000
-"""Kafka takes a megabyte."""
+"""Kafka accepts records of up to a megabyte."""
 
 
 @dataclass(slots=True)
@@ -24,7 +24,10 @@ _CONTENTS = Codec[_Contents](_Contents)
 
 
 def in_parts(record: Outgoing) -> tuple[list[Outgoing], Outgoing]:
-    """The parts, if it needs any, and the record to send once they are stored."""
+    """Returns the parts to send first, and the record to send once they are stored.
+
+    A record that is small enough has no parts.
+    """
     if len(value := record.value or b"") <= PART_BYTES:
         return [], record
     digest = sha256(value).hexdigest().encode()
@@ -40,7 +43,7 @@ class Parts:
     def __init__(self) -> None:
         self._waiting: dict[bytes, bytes] = {}
         self.used: set[bytes] = set()
-        """The keys of stored parts that were joined. Delete them once their values have been replaced."""
+        """The keys of the parts that have been joined. Delete those parts once their value is replaced."""
 
     def take(self, key: bytes, value: bytes | None) -> None:
         if value is None:
@@ -50,7 +53,10 @@ class Parts:
             self._waiting[key] = value
 
     def whole(self, value: bytes | None) -> bytes | None:
-        """Any value but a list of parts is whole already. Raises `InvalidRecordError`."""
+        """Joins a value that is a list of parts, and returns any other value unchanged.
+
+        Raises `InvalidRecordError` if a part is missing.
+        """
         try:
             keys = [key.encode() for key in _CONTENTS.decode(value).parts]
         except InvalidRecordError:

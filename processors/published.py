@@ -22,7 +22,7 @@ from processors.shards import NO_MAP, read_switch
 POLICY_KEY = b"policy"
 FORMER_POLICY_KEY = b"former-policy"
 MAX_POLICY_BYTES = 8_000_000
-"""Compressed. One that is over a megabyte is published in parts."""
+"""The limit on a compressed policy. A policy of over a megabyte is published in parts."""
 
 
 @dataclass(slots=True)
@@ -32,7 +32,7 @@ class Publication(Versioned):
     at: int
     """When it was published."""
     packed: str | None = None
-    """None leaves each process to its own settings."""
+    """The compressed policy. If it is None, each process uses its own settings."""
 
     def plan(self) -> Plan | None:
         try:
@@ -60,11 +60,11 @@ class _Routing(NamedTuple):
 
 class Published:
     def __init__(self, rules: Rules, own_plan: Plan | None = None, quote_key: bytes = b"") -> None:
-        """`own_plan` is that of the process's settings, which holds until one is published."""
+        """`own_plan` comes from the process's settings, and applies until a policy is published."""
         self._rules = rules
         self._own = self.policy = Policy(rules, own_plan)
         self.policy_at: int | None = None
-        """When the one in force was published."""
+        """When the policy in force was published."""
         self.quote_key = quote_key
         self.switch = NO_MAP
         self.former = FormerRadii()
@@ -87,19 +87,20 @@ class Published:
         self._routing = self._routing._replace(until=0)
 
     def former_record(self, next_plan: Plan | None, now_ms: int) -> Outgoing:
-        """To publish just before the next policy, so that pings are still copied for the open rides."""
+        """Publish this just before the next policy, so that pings are still copied for the open rides."""
         before = None if self.policy is self._own else self.policy
         former = self.former.after_change(before, next_plan, now_ms)
         return Outgoing(SHARD_MAP, FORMER_POLICY_KEY, FORMER_RADII.encode(former), 0)
 
     def partitioner(self, now_ms: int) -> Partitioner:
-        """The same object for as long as the routing stays the same."""
+        """Returns the same object for as long as the routing stays the same."""
         if not self._routing.since <= now_ms < self._routing.until:
             self._routing = self._routing_at(now_ms)
         return self._routing.partitioner
 
     def _routing_at(self, now_ms: int) -> _Routing:
-        """Searches follow the last of the maps that pings do."""
+        """During a switch, pings follow both maps. Searches follow the map whose partitioner is built
+        last."""
         switch, partitioner = self.switch, None
         former = self.former.with_own(self._own, self.policy)
         in_force = [each for each in former if each.until > now_ms]

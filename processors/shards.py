@@ -15,9 +15,9 @@ from processors.schema.wire import Codec, Versioned
 
 MAX_PIECES = 5000
 MAX_MAP_BYTES = 400_000
-"""Two maps go in one record, and Kafka takes a megabyte."""
+"""Two maps go in one record, and Kafka accepts records of up to a megabyte."""
 HEARING_MS = 3000
-"""For every gate to hear of a new map, with their clocks up to a second apart."""
+"""The time that every gate gets to learn of a new map. It allows for clocks up to a second apart."""
 
 _Stored = Annotated[dict[int, tuple[WholeAmount, ...]], Field(max_length=MAX_PIECES)]
 
@@ -35,7 +35,7 @@ class Switch(ShardMap):
 
     previous: _Stored
     switch_at: int
-    """Searches follow the new map from then."""
+    """Searches follow the new map from this time on."""
     settled_at: int
 
 
@@ -63,7 +63,10 @@ def read_switch(value: bytes | None, partitions: int) -> Switch:
 
 
 def next_switch(last: Switch, pieces: Pieces, rules: Rules, now_ms: int) -> Switch:
-    """One TTL after the gates have heard, no ping that followed only the old map is still fresh."""
+    """Searches switch one TTL after the gates have learnt of the new map.
+
+    By then, every ping that followed only the old map has expired.
+    """
     switch_at = now_ms + HEARING_MS + to_ms(rules.driver_ttl_s)
     # A search that was sent just before the switch may wait that long on its old partition.
     return Switch(dict(pieces), last.pieces, switch_at, switch_at + STALE_SEARCH_MS)

@@ -35,7 +35,7 @@ def disc_around(shape: Shape) -> Disc:
 
 
 def city_discs(plan: Plan) -> dict[str, Disc]:
-    """Of the cities that have an outline."""
+    """A disc around each city that has a boundary or a centre."""
     discs = {}
     for name, city in plan.cities.items():
         if city.boundary:

@@ -13,19 +13,20 @@ from processors.schema.fields import Latitude, Longitude
 from processors.schema.wire import Codec, Versioned
 
 KEPT_MS = 6 * 3_600_000
-"""Beyond one search and one pickup. A ride searches again each time that it loses a driver."""
+"""A former radius is kept this much longer than one search and one pickup take, because a ride searches again
+each time that it loses a driver."""
 MAX_FORMER_RADII = 2000
 """One change of policy adds at most two for each city."""
 _STEP_MS = 600_000
-"""Radii end together at such steps, since each end makes the gates work out their routes again."""
+"""End times are rounded up to this step, since each end makes the gates work out their routes again."""
 
 
 class FormerRadius(NamedTuple):
     centre: tuple[Latitude, Longitude]
     extent_m: float
-    """The pickups that had the radius are so near the centre."""
+    """The radius applied to pickups within this distance of the centre."""
     max_pickup_m: Annotated[float, Field(gt=0, le=20_000)] | None
-    """None is the top-level setting, which each process has for itself."""
+    """None stands for the top-level setting, which each process takes from its own configuration."""
     until: int
 
     @property
@@ -39,17 +40,17 @@ class FormerRadii(Versioned):
 
     radii: Annotated[list[FormerRadius], Field(max_length=MAX_FORMER_RADII)] = field(default_factory=list)
     own_left_at: int = 0
-    """When a policy last took the place of each process's own, whose radii only that process knows."""
+    """When a published policy last replaced the processes' own. Only each process knows its own radii."""
 
     def after_change(self, before: Policy | None, after: Plan | None, now_ms: int) -> "FormerRadii":
-        """None, before or after, is each process's own policy."""
+        """The radii to keep after a change. A `before` or `after` of None is each process's own policy."""
         radii = [each for each in self.radii if each.until > now_ms]
         if before:
             return FormerRadii(_condensed(radii + _replaced(before, after, now_ms)), self.own_left_at)
         return FormerRadii(radii, now_ms if after else self.own_left_at)
 
     def with_own(self, own: Policy, policy: Policy) -> list[FormerRadius]:
-        """All the radii, for a process with these settings and this policy in force."""
+        """All former radii, including those of the process's `own` policy if `policy` replaced it."""
         has_left_own = self.own_left_at and policy is not own
         of_own = _replaced(own, policy.plan, self.own_left_at) if has_left_own else []
         return self.radii + of_own
@@ -59,7 +60,7 @@ FORMER_RADII = Codec[FormerRadii](FormerRadii)
 
 
 def _replaced(before: Policy, after: Plan | None, at: int) -> list[FormerRadius]:
-    """The radii that held wherever a pickup may now get another."""
+    """The old radii of all places where the change may give a pickup another radius."""
     old = city_discs(before.plan)
     if after is None:
         changed, redrawn = [*old], [EVERYWHERE]
@@ -98,7 +99,10 @@ def _until(rules: Rules, at: int) -> int:
 
 
 def _condensed(radii: Iterable[FormerRadius]) -> list[FormerRadius]:
-    """Each radius once. Where there are too many, the longest of those that end first holds everywhere."""
+    """Removes repeats, and keeps the list within `MAX_FORMER_RADII`.
+
+    If the list is too long, the radii that end first are merged. The longest of them then applies everywhere.
+    """
     latest = {each[:-1]: each for each in sorted(radii, key=lambda each: each.until)}
     kept = sorted(latest.values(), key=lambda each: each.until)
     if len(kept) <= MAX_FORMER_RADII:

@@ -16,12 +16,13 @@ from processors.policy.former import FormerRadius
 from processors.policy.policy import Policy, Shape
 
 _RESOLUTIONS = (0, 2, 4, 6, 7)
-"""A cell of each looks only at the cities and queues that matter to its ancestor of the one before."""
+"""The world is narrowed down through these resolutions. A cell looks only at the cities and queues that
+matter to its ancestor at the resolution before."""
 _CACHED_CELLS = 50_000
 
 
 class _Pickups(NamedTuple):
-    """Those that share a radius."""
+    """The pickups within one outline, which all have the same radius."""
 
     outline: "Disc | _Polygon"
     radius_m: float
@@ -35,14 +36,14 @@ class _Queue(NamedTuple):
 
 
 class _Surroundings(NamedTuple):
-    """What may need the pings in a cell."""
+    """The pickups and queues that may need the pings of a cell."""
 
     pickups: list[_Pickups]
     has_top_level_radius: bool
     queues: list[_Queue]
     longest_m: float
     is_uniform: bool
-    """Whether a look at finer cells would change nothing."""
+    """Whether all finer cells have the same surroundings, so that there is no need to look at them."""
 
 
 class PolicyPartitioner(Partitioner):
@@ -115,7 +116,7 @@ class PolicyPartitioner(Partitioner):
 
 class _Polygon:
     def __init__(self, shape: Shape, disc: Disc) -> None:
-        # Shapely takes memory that a stage without such cities need not spend.
+        # Imported late, so that a stage whose cities have no such boundaries spends no memory on Shapely.
         import shapely
 
         self._box = shapely.box
@@ -134,7 +135,7 @@ class _Polygon:
         )
 
     def _boxes_around(self, point: Point, metres: float) -> list[Any]:
-        """One box, and near the 180th meridian its copies a turn to the west and to the east."""
+        """A box around the point. Near the 180th meridian, also its copies 360° to the west and east."""
         (latitude, longitude), tall = point, degrees(metres / EARTH_RADIUS_M)
         wide = min(180, tall / cos(radians(min(90, abs(latitude) + tall))))
         turns = (0, -360, 360) if abs(longitude) + wide > 180 else (0,)

@@ -18,7 +18,7 @@ class Earning(NamedTuple):
 
 
 def earning_of(event: RideEvent) -> Earning | None:
-    """A ride earns once it is completed, or gets an amount after a timeout."""
+    """None unless the ride was completed, or was cancelled and has an amount, such as a fee."""
     is_paid = (event.fare_cents, event.tip_cents, event.tolls_cents) != (None, None, None)
     if not (event.status == "completed" or (event.status == "cancelled" and is_paid)):
         return None

@@ -23,13 +23,13 @@ class Subject(NamedTuple):
     rider_id: str | None
     """None if any rider may use it."""
     pickup_at: int | None = None
-    """None for a quote at the prices of the present, which serves a request for any time."""
+    """None for a quote at current prices, which serves a request for any time."""
 
 
 class Redeemed(NamedTuple):
     quote: Quote
     subject: Subject
-    """As it was signed."""
+    """The subject that the quote was signed for."""
 
 
 class _Terms(NamedTuple):
@@ -43,7 +43,7 @@ def sign(key: bytes, subject: Subject, quote: Quote, expires_at: int) -> str:
 
 
 def redeem(key: bytes, subject: Subject, quote_id: str, at_ms: int) -> Redeemed | None:
-    """None for one that is forged, for anything else, or late."""
+    """Returns None if the quote is forged, is for another subject, or has expired."""
     try:
         payload = urlsafe_b64decode(quote_id + "==")[_SIGNATURE_BYTES:]
     except ValueError:
@@ -57,7 +57,8 @@ def redeem(key: bytes, subject: Subject, quote_id: str, at_ms: int) -> Redeemed 
 
 
 def _signed(key: bytes, subject: Subject, payload: bytes) -> str:
-    # To a tenth of a metre, so that the ends survive a trip through another language's numbers.
+    # Coordinates are rounded to a tenth of a metre, so that a client in another language can parse and print
+    # them without breaking the signature.
     ends = [round(degrees * 1e6) for degrees in (*subject.pickup, *(subject.dropoff or ()))]
     booked_time = [] if subject.pickup_at is None else [subject.pickup_at]
     message = msgpack.encode([ends, subject.product, subject.rider_id, payload, *booked_time])
