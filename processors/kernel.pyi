@@ -1,4 +1,7 @@
-"""The Rust kernel, built from `kernel/`. A reader raises `ValueError` with a reason for the sender."""
+"""The Rust kernel, built from `kernel/`.
+
+The functions that read users' records raise `ValueError`, with a reason that is meant for the sender.
+"""
 
 from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Protocol, TypeAlias, final, type_check_only
@@ -22,7 +25,7 @@ __all__ = [
 ]
 
 _Refused: TypeAlias = list[tuple[int, str]]
-"""Positions in a batch, with reasons."""
+"""The records that were refused: each one's index in the batch, and the reason."""
 
 _Mark: TypeAlias = tuple[int, int, Status, int]
 """The fields of a `StatusMark`."""
@@ -37,13 +40,13 @@ def canonical_ping(value: bytes | None) -> bytes:
     """A value of `driver-events` in its canonical spelling. It may lack a position."""
 
 def unframed(value: bytes | None) -> bytes:
-    """The JSON in the value of a user's record, if that is within the limit on size."""
+    """The JSON in a user's record, without any prefix. Refuses a value that is too large."""
 
 def read_time_ms(json: bytes) -> int | None:
     """None for a time that was never set."""
 
 def received_ms(record_ms: int, now_ms: int) -> int:
-    """A Kafka record's time, which may be in seconds. One that is missing or ahead is now."""
+    """A Kafka record's time in milliseconds, even if given in seconds. A missing or future time is now."""
 
 def read_product(json: bytes) -> str: ...
 
@@ -70,30 +73,35 @@ class PingRouter:
     ) -> tuple[
         dict[tuple[int, bool], tuple[list[bytes | None], list[bytes]]], list[tuple[str, _Mark]], _Refused
     ]:
-        """Gives keys and values for `driver-locations`, by partition and whether they are halo copies; and
-        the statuses from phones' buffers, by driver: each that was overtaken, and each change."""
+        """Routes a batch of pings, and returns three things.
+
+        The first is the keys and values for `driver-locations`, grouped by partition and by whether they are
+        halo copies. The second is statuses from phones' buffers, each with its driver: those that a newer
+        ping overtook, and those that changed. The third is the records that were refused.
+        """
 
     def set_zones(self, zones: Sequence[tuple[_Rings, int, int]]) -> None:
-        """Each has its area, the silence that ends a visit, and the period of its reports, in ms."""
+        """Each zone has its area, the ms of silence that end a visit, and the ms between its reports."""
 
     def take_sightings(
         self, now_ms: int
     ) -> list[tuple[int, str, tuple[int, int, int, int, bool | None], bytes]]:
-        """The pings that entered, left or changed in a zone, and once a period each driver's newest there.
+        """The pings with which a driver entered a zone, left it, or changed while in it.
 
-        Each comes with the zone's number, the driver, and the other fields of a `Sighting`.
+        Each driver's newest ping in a zone is also returned once in each of the zone's periods. Each ping
+        comes with the zone's number, the driver, and the other fields of a `Sighting`.
         """
 
     @property
     def has_visits(self) -> bool:
-        """Whether it follows a driver in any zone."""
+        """Whether the router is following a driver in any zone."""
 
     def take_counts(self) -> dict[str, int]:
-        """Since the last call."""
+        """The counts since the last call."""
 
     @property
     def recent_drivers(self) -> int:
-        """How many have pinged since `forget`."""
+        """How many drivers have pinged since `forget`."""
 
     def forget(self) -> None:
         """Drops the drivers who have not pinged since the last call."""
@@ -109,15 +117,15 @@ class Found:
 
     @property
     def metres(self) -> float:
-        """The whole way: for a driver on a trip, by its drop-off."""
+        """The distance to the pickup. For a driver on a trip, it goes by way of the trip's drop-off."""
 
     @property
     def left_m(self) -> float | None:
-        """To that drop-off. None for a driver who is free now."""
+        """The distance left to the trip's drop-off. None for a driver who is free now."""
 
     @property
     def origin(self) -> tuple[float, float, float]:
-        """Where the driver will set off for the pickup, and the heading there or else -1."""
+        """Where the driver will set off for the pickup, and the heading there. An unknown heading is -1."""
 
     @property
     def driver_id(self) -> str: ...
@@ -139,33 +147,40 @@ class DriverIndex:
 
     def __len__(self) -> int: ...
     def set_time(self, now_ms: int) -> None:
-        """Call before `update` and `sweep`, so that pings that are dated ahead cannot hide later ones."""
+        """Call before `update` and `sweep`, so that pings with a future time cannot hide later pings."""
 
     def update(self, values: list[bytes | None]) -> tuple[list[tuple[int, str, _Mark]], _Refused]:
-        """Takes values of `driver-locations`. Gives the pings that holds watch for, even outdated ones, and
-        those that change a watched driver's status: each one's position in the batch, driver and status."""
+        """Takes values of `driver-locations`. Returns the pings to report, and the refused values.
+
+        A ping is reported if a hold watches for its status, even if the ping is outdated. A ping is also
+        reported if it changes a watched driver's status. Each report has the ping's index in the batch, its
+        driver and its status.
+        """
 
     def sweep(self, fresh_since_ms: int, most: int) -> bool:
-        """Looks at the next `most` drivers and removes the expired. Whether that ended a pass over all."""
+        """Checks the next `most` drivers, and removes the expired. Returns whether a full pass has ended."""
 
     def hold(
         self, driver_id: str, watched: Sequence[Status], trip_end: tuple[Point, float] | None = None
     ) -> None:
-        """With a drop-off and metres, a search that `chains` finds the driver once that near it."""
+        """`trip_end` is the trip's drop-off, and a distance in metres.
+
+        Once the driver is that near the drop-off, a search with `chains` can find the driver.
+        """
 
     def suspend(self, driver_id: str) -> None:
         """Until a `hold` or a `release`, searches neither find nor count the driver."""
 
     def release(self, driver_id: str) -> None: ...
     def last_status(self, driver_id: str) -> _Mark | None:
-        """Of the driver's newest ping."""
+        """The status in the driver's newest ping."""
 
     def last_online_at(self, driver_id: str) -> int | None:
         """When the driver's newest ping was sent, by the stages' clocks. None if it says `OFFLINE`."""
 
     @property
     def newest_ping_at(self) -> int:
-        """Of any driver. 0 before the first."""
+        """The time of the newest ping from any driver. 0 before the first ping."""
 
     def nearest(
         self,
@@ -179,16 +194,16 @@ class DriverIndex:
         needs: _Needs | None = None,
         chains: bool = False,
     ) -> tuple[list[Found], tuple[int, int, int, int]]:
-        """The nearest free drivers, and how many it passed over as busy, stale, unfit and excluded.
+        """The nearest free drivers, and how many were passed over as busy, stale, unfit and excluded.
 
-        With no product, any but a test product will do. The reserved rank after all others.
+        If `product` is None, any product but a test product will do. Reserved drivers rank after all others.
         """
 
     def way_of(self, driver_id: str, dropoff: Point | None, pickup: Point) -> Found | None:
-        """One driver's way to a pickup, held or not. None if the driver is offline or forgotten."""
+        """One driver's way to a pickup, even if the driver is held. None if offline or forgotten."""
 
     def free_by_area(self, product: str, fresh_since_ms: int, bound_for: dict[str, int]) -> dict[int, int]:
-        """How many free drivers each area has. One who is `bound_for` an area counts there."""
+        """How many free drivers each area has. A driver who is `bound_for` an area counts in that area."""
 
     def supply(
         self,
@@ -198,7 +213,10 @@ class DriverIndex:
         fresh_since_ms: int,
         enough: int | None = None,
     ) -> int:
-        """The free drivers in the radius or the holding area, up to `enough`, without test products."""
+        """Counts the free drivers in the radius or the holding area, and stops at `enough`.
+
+        Drivers of test products do not count.
+        """
 
     def wait(
         self,
@@ -211,14 +229,17 @@ class DriverIndex:
         needs: _Needs | None,
         chains: bool = False,
     ) -> None:
-        """Puts a ride on the waitlist. A driver wakes the one with the least sum of distance and handicap."""
+        """Puts a ride on the waitlist.
+
+        A driver who turns up wakes the ride with the least sum of distance and `handicap_m`.
+        """
 
     def stop_waiting(self, ride_id: str) -> None: ...
     def offer_to_waitlist(self, driver_id: str) -> None:
-        """Has the waitlist look at the driver again, as it does after each ping and release."""
+        """Makes the waitlist consider the driver again, as it does after each ping and release."""
 
     def wake(self, fresh_since_ms: int, reserved: Container[str]) -> tuple[str, str] | None:
-        """Takes a ride for which a driver has turned up off the waitlist, and gives it with that driver."""
+        """If a driver has turned up for a waiting ride, takes that ride off the list and returns both ids."""
 
 @type_check_only
 class _PlaceScanner(Protocol):
@@ -228,4 +249,7 @@ class _PlaceScanner(Protocol):
 def nearest_places(
     scanner: _PlaceScanner, point: Point, radius_m: float, most: int
 ) -> tuple[list[tuple[float, bytes]], int]:
-    """The nearest stored values with their distances, and how many were read. Each begins with a vector."""
+    """The nearest stored values with their distances, and how many values were read.
+
+    Each value must begin with its position as a vector.
+    """

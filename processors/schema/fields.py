@@ -1,8 +1,8 @@
 """The field types of users' records, and the spellings that each accepts.
 
-Each is `clean form | function`: pydantic checks the clean form without entering Python, and calls the
-function only for the rest. The function's error is the one that users see. The kernel reads pings,
-and the times and products of all records.
+A type is a union of a clean form and a function. Pydantic checks the clean form without entering Python, and
+calls the function only for other spellings. Users see the function's error. The kernel reads pings, and the
+times and products of all records.
 """
 
 import math
@@ -20,14 +20,14 @@ MAX_PRODUCTS = 16
 MAX_ATTRIBUTES = 32
 MAX_EXCLUDED = 100
 MAX_METADATA_DEPTH = 16
-# As milliseconds this is 1973 and as seconds the year 5138, so the two cannot be confused.
+# Read as milliseconds this is the year 1973, and as seconds the year 5138. So a smaller time is in seconds.
 FIRST_MS = 10**11
 LAST_MS = 10**14
 _MOST_AMOUNT = 10**12
 
 IN_ORDER = Field(union_mode="left_to_right")
 ANY_CASE = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
-"""For a setting that is one of a few words in lower case."""
+"""Lets a setting that is one of a few lower-case words be written in any case."""
 
 
 def _refuse(expected: str, value: object) -> ValueError:
@@ -111,7 +111,7 @@ def to_product(value: object) -> str:
 
 
 def check_passable(value: object, depth: int) -> None:
-    """Refuses what would not come out as it went in."""
+    """Refuses metadata that Hexhail could not pass through to its outputs unchanged."""
     if isinstance(value, dict | list):
         if depth > MAX_METADATA_DEPTH:
             raise ValueError(f"is nested over {MAX_METADATA_DEPTH} deep")
@@ -131,7 +131,7 @@ def _metadata(value: object) -> dict[str, Any]:
 
 
 def _list_of(read: Callable[[object], str], most: int) -> Callable[[object], list[str]]:
-    """One alone needs no brackets."""
+    """A reader of lists. It also accepts a single item with no brackets."""
 
     def check(value: object) -> list[str]:
         if isinstance(value, str) and read is to_product and any(mark in value for mark in ",;|["):
@@ -216,6 +216,6 @@ DriverIds = Annotated[
 
 _Field = TypeVar("_Field")
 Maybe = Annotated[_Field | None, BeforeValidator(_text_or_none)]
-"""An optional field. Go and Protobuf write one that was never set as empty text."""
+"""An optional field. Empty text counts as absent, since Go and Protobuf write that for an unset field."""
 MaybeNumber = Annotated[_Field | None, BeforeValidator(_number_or_none)]
-"""The same, or as NaN."""
+"""An optional number. Empty text and NaN count as absent."""

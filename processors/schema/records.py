@@ -6,7 +6,7 @@ from typing import NamedTuple
 from processors.schema.topics import DEAD_LETTERS
 
 BY_KEY = -1
-"""As a partition: murmur2 of the key."""
+"""Given as a record's partition, this picks the partition by murmur2 of the key."""
 
 HALO_HEADERS = [("halo", b"1")]
 """Mark a ping on `driver-locations` that is a copy for a neighbouring region's partition."""
@@ -15,7 +15,7 @@ SHED_HEADER = ("shed", b"1")
 """Marks a request on `enriched-rider-requests` that the gate has shed, so that no matcher searches for it."""
 
 SCHEMA_ID_HEADER = "__value_schema_id"
-"""Where Confluent's serialisers may name an input's schema, in place of a prefix of its value."""
+"""The header in which Confluent's serialisers may name a schema, instead of in a prefix of the value."""
 _MOST_SCHEMA_ID_BYTES = 256
 
 MAX_DEAD_LETTER_BYTES = 16 << 20
@@ -37,7 +37,7 @@ class Incoming(NamedTuple):
     key: bytes | None
     value: bytes | None
     headers: Headers = ()
-    """On Kafka, filled in only for searches and decoded dead letters. For others, ask `Records.headers`."""
+    """On Kafka, only searches and decoded dead letters have these. For others, call `Records.headers`."""
 
 
 class Outgoing(NamedTuple):
@@ -49,7 +49,7 @@ class Outgoing(NamedTuple):
 
 
 class Bulk(NamedTuple):
-    """Many records for one partition, as columns, which spares an object for each."""
+    """Many records for one partition. They are kept as columns, to avoid an object for each record."""
 
     topic: str
     partition: int
@@ -91,7 +91,7 @@ def dead_letter(record: Incoming, reason: str, most_bytes: int = _USUAL_DEAD_LET
 
 
 def truncated(letter: Outgoing, most_bytes: int) -> Outgoing:
-    """A dead letter that Kafka would refuse whole. Its headers say where the rest is."""
+    """Cuts a dead letter that is too large for Kafka. Its headers still say where the original is."""
     _, key, value, _, headers = letter
     return letter._replace(
         key=key and key[:most_bytes],

@@ -50,7 +50,10 @@ class Request(Part, omit_defaults=True):
         return self.dropoff_latitude, self.dropoff_longitude
 
     def check(self) -> None:
-        """Raises `InvalidRecordError` for one that no gate wrote, and that would stop a stage at each try."""
+        """Raises `InvalidRecordError` for a request that no gate could have written.
+
+        Without this check, such a request would crash a stage each time that the stage read it.
+        """
         dropoff = self.dropoff or (0, 0)
         if not (
             abs(self.latitude) <= 90 >= abs(dropoff[0]) and abs(self.longitude) <= 180 >= abs(dropoff[1])
