@@ -12,7 +12,7 @@ class NearbyDrivers:
         self._index = DriverIndex(None, rules.test_products)
         self._sweeper = Sweeper(self._index, self._ttl_ms)
         self._driver_of: dict[str, str] = {}
-        # A driver can have several: a chained ride, or a new one whose event was read before the last one's end.
+        # A driver can have several: a chained ride, or a new one that was read before the last one's end.
         self._rides_of: dict[str, list[str]] = {}
         self._suspended: set[str] = set()
 

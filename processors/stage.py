@@ -30,7 +30,7 @@ class Records(Protocol):
     def __len__(self) -> int: ...
 
     def __getitem__(self, position: int) -> Incoming:
-        """The record as it came, for a dead letter. The other methods give an Avro or Protobuf value as JSON."""
+        """The record as it came, for a dead letter. The other methods give Avro and Protobuf as JSON."""
 
     def __iter__(self) -> Iterator[Incoming]: ...
 

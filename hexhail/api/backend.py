@@ -14,13 +14,13 @@ from hexhail.api.inquiries import Inquirer
 from hexhail.api.refusals import unavailable
 from hexhail.api.tokens import Verifier
 from hexhail.api.writer import Writer
+from hexhail.readmodels.drivers import DriverRecords
 from hexhail.readmodels.free_drivers import FreeDrivers
 from hexhail.readmodels.positions import DriverPositions
 from hexhail.readmodels.queues import Queues
 from hexhail.readmodels.ride_lists import RideLists
 from hexhail.readmodels.rides import RideReadModel
 from hexhail.readmodels.signals import Signals
-from hexhail.readmodels.drivers import DriverRecords
 from hexhail.readmodels.updater import View, ViewUpdater
 from hexhail.readmodels.views import PlaceView, RideView, SurgeView
 from processors.schema.records import Outgoing

@@ -114,7 +114,7 @@ class Eraser:
         execute(f"DELETE FROM rides_to_erase WHERE {_THE_RIDE}", ride)
 
     def _empty_log(self) -> None:
-        """Empties SQLite's write-ahead log. If an operator's list is being read, the next sweep tries again."""
+        """Empties SQLite's write-ahead log. If a list is being read, the next sweep tries again."""
         (patience_ms,) = self._db.execute("PRAGMA busy_timeout").fetchone()
         self._db.execute("PRAGMA busy_timeout = 0")
         with suppress(sqlite3.OperationalError):

@@ -2,8 +2,7 @@
 
 import sqlite3
 
-from processors.schema.events import RIDE_EVENT, RideEvent
-from processors.schema.territories import ELSEWHERE
+from processors.schema.events import RideEvent
 
 FORMAT = 2
 _PICKUP_WITHOUT_ETA_S = 600

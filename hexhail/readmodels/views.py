@@ -50,7 +50,7 @@ class RideView:
                 self._purging = self._rides.purge(self._settings, now_ms())
 
     def recall_holds(self) -> None:
-        """Marks the drivers of stored live rides as held. Call it once, after the updater has checked the file."""
+        """Marks the drivers of stored live rides as held. Call it once the updater has checked the file."""
         for event in self._rides.live_events():
             self._nearby.set_driver(event.ride_id, event.held_driver, event.may_be_next)
 

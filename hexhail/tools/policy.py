@@ -1,7 +1,6 @@
 """Publishes the settings' cities, zones and tariffs to all running processes, and shows those in force."""
 
 import time
-from collections.abc import Iterator, Mapping
 from contextlib import closing
 from datetime import UTC, datetime
 from typing import Any
@@ -56,7 +55,9 @@ def publish(settings: Settings, plan: Plan | None) -> None:
 def describe(published: Published) -> str:
     """The cities, zones and tariffs, as TOML in the form of the settings' file."""
     if published.policy_at is None:
-        title = "# No policy is published, so each process goes by its own settings. These are this command's."
+        title = (
+            "# No policy is published, so each process goes by its own settings. These are this command's."
+        )
     else:
         title = f"# Published {datetime.fromtimestamp(published.policy_at / 1000, UTC):%Y-%m-%d %H:%M:%S} UTC"
     tables = published.policy.plan.model_dump(include={"cities", "zones", "tariffs"})

@@ -9,7 +9,18 @@ from processors.matcher.roads import RoadQuery, RoadTimes, Routers
 from processors.matcher.searcher import Searcher
 from processors.matcher.shortlist import pickup_cost_s, road_seconds
 from processors.published import Published
-from processors.schema.inquiries import (INQUIRY, PATIENCE_MS, REPLY, CountInquiry, CountReply, Probe, ProbeReply, QuoteInquiry, QuoteReply, Reply)
+from processors.schema.inquiries import (
+    INQUIRY,
+    PATIENCE_MS,
+    REPLY,
+    CountInquiry,
+    CountReply,
+    Probe,
+    ProbeReply,
+    QuoteInquiry,
+    QuoteReply,
+    Reply,
+)
 from processors.schema.records import Incoming, InvalidRecordError, Outgoing
 from processors.schema.topics import INQUIRY_REPLIES
 

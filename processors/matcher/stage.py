@@ -13,11 +13,11 @@ from processors.matcher.repositioning.needs import WINDOW_MS
 from processors.matcher.roads import Routers
 from processors.matcher.schedulers import Schedulers
 from processors.matcher.searcher import Searcher
+from processors.migration.drivers import read_driver
 from processors.policy.policy import Policy
 from processors.published import Published
 from processors.rules import STALE_SEARCH_MS, Rules, to_ms
 from processors.schema.commands import Proposal, command_record
-from processors.schema.drivers import DRIVER
 from processors.schema.events import SearchCounts
 from processors.schema.marks import StatusMark
 from processors.schema.records import (
@@ -88,7 +88,7 @@ class MatcherStage:
         self.has_more = False
         """Whether the last tick left work that the next could do at once."""
         self._takers: dict[str, Callable[[Incoming, int], list[Outgoing]]] = {
-            DRIVER_HOLDS: lambda record, _: self.searcher.take_driver(DRIVER.decode(record.value)),
+            DRIVER_HOLDS: lambda record, _: self.searcher.take_driver(read_driver(record.value, rules)),
             ENRICHED_REQUESTS: self._take_request,
             RIDE_SEARCHES: self._take_repeat,
         }
@@ -149,7 +149,7 @@ class MatcherStage:
                 try:
                     outputs += take_record(record, now_ms)
                 except OlderFormatError:
-                    # The dispatcher writes each driver anew, and rides ask again.
+                    # A search from before an upgrade. Its ride asks again.
                     continue
                 except InvalidRecordError as error:
                     outputs.append(self._reject(record, str(error)))

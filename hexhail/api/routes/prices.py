@@ -39,7 +39,9 @@ async def quote(
     except InvalidRecordError as error:
         raise invalid(str(error)) from None
     rider_id = caller.id if caller.role == "rider" else None
-    reply = await inquirer.ask(QuoteInquiry(inquirer.reply_to, pickup, product, dropoff, rider_id), QuoteReply)
+    reply = await inquirer.ask(
+        QuoteInquiry(inquirer.reply_to, pickup, product, dropoff, rider_id), QuoteReply
+    )
     locality = backend.follower.policy().at(pickup)
     if pickupAt is not None and pickupAt - now_ms() > to_ms(locality.rules.schedule_lead_s):
         # The cars and riders of the present say nothing of that time.

@@ -60,7 +60,9 @@ def test_a_plan_is_not_shown_while_it_lacks_what_the_ledger_has(new_system):
         api.await_ride("ride", status=status)
 
     def store(revision, **plan):
-        system.send("driver-holds", {"v": 2, "driverId": "d", "revision": revision, "lastToken": 4} | plan, "d")
+        system.send(
+            "driver-holds", {"v": 2, "driverId": "d", "revision": revision, "lastToken": 4} | plan, "d"
+        )
 
     def revision():
         return api.json("/drivers/d/plan")["revision"]

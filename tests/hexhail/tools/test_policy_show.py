@@ -1,7 +1,6 @@
 import tomllib
 
 from hexhail.tools.policy import describe
-from processors.policy.policy import Policy, plan_of
 from processors.published import Published
 from processors.rules import Rules
 
@@ -11,7 +10,7 @@ def test_what_is_shown_reads_back_as_the_same_settings():
     tariffs = {"default": {"currency": "CZK", "base_cents": 4000, "free_cancel_s": 120}}
     rules = Rules(cities={"Kraj Vysočina": own | {"tariffs": tariffs}, "far": {"timezone": "UTC"}})
 
-    shown = tomllib.loads(describe(Published(Policy(rules, plan_of(rules)))))
+    shown = tomllib.loads(describe(Published(rules)))
 
     assert Rules(**shown) == rules
 
@@ -19,6 +18,6 @@ def test_what_is_shown_reads_back_as_the_same_settings():
 def test_a_setting_that_is_null_is_left_out():
     rules = Rules(cities={"town": {"timezone": "UTC", "orders_topic": None}})
 
-    shown = tomllib.loads(describe(Published(Policy(rules, plan_of(rules)))))
+    shown = tomllib.loads(describe(Published(rules)))
 
     assert shown["cities"] == {"town": {"timezone": "UTC"}}
