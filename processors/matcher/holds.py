@@ -4,11 +4,11 @@ from collections import Counter
 
 from processors.kernel import DriverIndex, Found
 from processors.matcher.silences import Silences
-from processors.pricing.meter import StatusMark
 from processors.rules import Rules
 from processors.schema.commands import LiveStatus, command_record
 from processors.schema.drivers import Booking, Driver
 from processors.schema.fields import Status
+from processors.schema.marks import StatusMark
 from processors.schema.records import Outgoing
 
 

@@ -4,13 +4,13 @@ from typing import Literal
 
 from msgspec import Raw, field
 
-from processors.pricing.meter import StatusMark
-from processors.pricing.tariffs import Leg
 from processors.schema.drivers import BookingState, Stop, Suspension, TripEnd, Watch
 from processors.schema.events import EtaSource, QueueTurn, Role, SearchCounts
 from processors.schema.fields import Verb
+from processors.schema.marks import StatusMark
 from processors.schema.records import Outgoing
 from processors.schema.requests import Request
+from processors.schema.tariffs import Leg
 from processors.schema.topics import DISPATCH_COMMANDS
 from processors.schema.wire import Part, Record, RecordCodec
 
@@ -62,6 +62,7 @@ class Wanted(Part):
     """Names one of the ride's pending claims. The answer repeats it."""
     state: BookingState
     stops: list[Stop]
+    """A migrated claim has none, and the driver's machine then asks the ride for them."""
     watch: Watch
 
 

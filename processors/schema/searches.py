@@ -1,6 +1,6 @@
 """What a ride asks of a matcher: the values of `ride-searches`."""
 
-from processors.policy.local_rules import Terms
+from processors.schema.local_rules import Terms
 from processors.schema.requests import Request
 from processors.schema.wire import Record, RecordCodec
 

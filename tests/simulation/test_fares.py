@@ -9,8 +9,8 @@ import pytest
 from hexhail.simulator.city import FOLLOWED_TOPICS, City
 from hexhail.simulator.habits import Habits
 from hexhail.simulator.scenarios import made_up_city
-from processors.pricing.tariffs import Tariff
 from processors.rules import Rules
+from processors.schema.tariffs import Tariff
 from processors.schema.topics import DRIVER_EVENTS, MATCHED_RIDES, RIDE_EVENTS
 from tests.simulation.world import START_MS
 from topology.memory.agenda import Agenda

@@ -18,6 +18,7 @@ from processors.schema.commands import (
     Progress,
     Refusal,
     Release,
+    Retell,
     SetSuspension,
 )
 from processors.schema.drivers import (
@@ -90,6 +91,8 @@ def _claim(driver: Driver, claim: Claim, scope: Scope) -> None:
     scope.commands.append(
         Grant(wanted.ride_id, driver.driver_id, wanted.claim_number, driver.last_token, claim.called, before)
     )
+    if not wanted.stops:
+        scope.commands.append(Retell(wanted.ride_id))
 
 
 def _advance(driver: Driver, booking: Booking, progress: Progress) -> None:

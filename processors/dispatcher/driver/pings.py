@@ -1,9 +1,9 @@
 """Gives each status in a driver's pings to the ride that the driver had at its time."""
 
 from processors.dispatcher.machine import Scope
-from processors.pricing.meter import StatusMark
 from processors.schema.commands import LateStatuses, LiveStatus, StatusReport
 from processors.schema.drivers import Booking, CompletedTrip, Driver
+from processors.schema.marks import StatusMark
 
 
 def pass_on_live(driver: Driver, live: LiveStatus, scope: Scope) -> None:

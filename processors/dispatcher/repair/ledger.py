@@ -31,11 +31,11 @@ from processors.dispatcher.ride.state import (
     Unsettled,
 )
 from processors.policy.policy import Policy
-from processors.pricing.meter import StatusMark
 from processors.pricing.tariffs import straight_trip
 from processors.rules import Rules, to_ms
 from processors.schema.commands import Candidate, Receipt
 from processors.schema.events import FINAL, OFFER_ENDED, RideEvent
+from processors.schema.marks import StatusMark
 from processors.schema.requests import Request
 
 

@@ -6,9 +6,10 @@ from processors.dispatcher.ride.state import Ended, Meter, Price, Ride, Settled
 from processors.policy.policy import Locality
 from processors.pricing.fares import Quote, metered_fare_cents, prices_at
 from processors.pricing.meter import read_meter
-from processors.pricing.tariffs import Leg, straight_trip
+from processors.pricing.tariffs import straight_trip
 from processors.rules import Rules
 from processors.schema.events import FareSource
+from processors.schema.tariffs import Leg
 
 
 def opening_price(locality: Locality, product: str) -> Price:

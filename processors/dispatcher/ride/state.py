@@ -5,11 +5,11 @@ from typing import ClassVar, Literal
 
 from msgspec import field
 
-from processors.policy.local_rules import Terms
 from processors.pricing.fares import Quote
-from processors.pricing.meter import StatusMark
 from processors.schema.commands import Action, Candidate, Receipt
 from processors.schema.events import QueueTurn, RideStatus, Role, SearchCounts
+from processors.schema.local_rules import Terms
+from processors.schema.marks import StatusMark
 from processors.schema.requests import Request
 from processors.schema.wire import Part, Record, RecordCodec
 
