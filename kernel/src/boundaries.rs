@@ -19,7 +19,7 @@ const MEAN_BANDS_CROSSED: f64 = 8.0;
 const MAX_SQUARES: i64 = 50_000;
 const METRES_PER_DEGREE: f64 = 111_195.0;
 
-/// Its edges in bands of latitude, so that a test looks at few of them.
+/// A shape, with its edges sorted into bands of latitude, so that testing a point looks at few edges.
 struct Shape {
     south: f64,
     bands_per_degree: f64,
@@ -47,7 +47,8 @@ impl Shape {
         (((latitude - self.south) * self.bands_per_degree) as usize).min(self.bands.len() - 1)
     }
 
-    /// Its edges included. Counts the edges that pass to the east.
+    /// Whether the shape holds the point, edges included. Counts the edges that pass to the east of the
+    /// point.
     fn holds(&self, [x, y]: Corner) -> bool {
         let mut is_inside = false;
         for &[a, b] in &self.bands[self.band(y)] {
@@ -65,7 +66,8 @@ impl Shape {
         is_inside
     }
 
-    /// Whether an edge enters the ellipse that reaches so many degrees to each side.
+    /// Whether an edge enters the ellipse around the point that reaches `wide` and `tall` degrees to each
+    /// side.
     fn has_edge_within(&self, [x, y]: Corner, [wide, tall]: [f64; 2]) -> bool {
         let scaled = |corner: Corner| [(corner[0] - x) / wide, (corner[1] - y) / tall];
         let mut edges = self.bands[self.band(y - tall)..=self.band(y + tall)].iter().flatten();
@@ -73,7 +75,8 @@ impl Shape {
     }
 }
 
-/// The squares of a grid that some shape's box reaches. Most points are in none, and one lookup tells that.
+/// The grid squares that any shape's bounding box reaches. Most points are in none of them, and one lookup
+/// shows that.
 struct Squares {
     per_degree: f64,
     reached: HashSet<[i32; 2]>,
@@ -108,7 +111,7 @@ pub struct Boundaries {
 }
 
 impl Boundaries {
-    /// None if a shape has no corner, or one that is no position.
+    /// None if a shape has no corners, or has a corner that is not a valid position.
     pub fn new(shapes: &[Rings]) -> Option<Self> {
         let (mut boxes, mut banded) = (Vec::new(), Vec::new());
         for rings in shapes {
@@ -128,7 +131,8 @@ impl Boundaries {
         Some(Self { squares: Squares::new(&boxes), boxes: tree, shapes: banded })
     }
 
-    /// The shape's number. On an edge or a sliver that two share, the first's.
+    /// The number of the shape that holds the point. Where shapes share an edge or a sliver, the first
+    /// counts.
     pub fn holding(&self, point: Point) -> Option<usize> {
         let corner = [point.longitude, point.latitude];
         self.squares.reached.get(&self.squares.of(corner))?;

@@ -11,7 +11,8 @@ pub const BLOCK_RESOLUTION: Resolution = Resolution::Seven;
 pub const EARTH_RADIUS_M: f64 = 6_371_007.180_918_475;
 /// No point of a cell is farther than this from its centre: the largest cells reach 221.2 m.
 pub const CELL_RADIUS_M: f64 = 222.0;
-/// The same for a block, whose cells stick out of it: a cell's radius, and two steps from centre to centre.
+/// No point of a block is farther than this from its centre. Cells stick out of their block, so this is a
+/// cell's radius plus two steps from centre to centre.
 pub const BLOCK_RADIUS_M: f64 = 1624.0;
 
 /// In degrees.
@@ -37,7 +38,8 @@ pub fn ancestor(cell: CellIndex, resolution: Resolution) -> CellIndex {
     cell.parent(resolution).unwrap_or(cell)
 }
 
-/// A point from which many distances are measured. They are chords, which rank as distances on the ground do.
+/// A point from which many distances are measured. The distances are chords, which sort in the same order as
+/// distances on the ground.
 #[derive(Clone, Copy)]
 pub struct Origin {
     point: Point,
@@ -51,7 +53,7 @@ impl Origin {
         Self { point, sine, cosine }
     }
 
-    /// The haversine formula, with the other point's cosine taken from this one's.
+    /// The haversine formula. The cosine of the other point's latitude is derived from the origin's.
     pub fn chord_m(&self, to: Point) -> f64 {
         let half_north = (to.latitude - self.point.latitude).to_radians() / 2.0;
         let north = sine(half_north);

@@ -1,4 +1,4 @@
-//! What Hexhail pays for per ping and per candidate. It does no I/O and reads no clock.
+//! The work that Hexhail does for each ping and each candidate. The kernel does no I/O and reads no clock.
 
 pub mod boundaries;
 pub mod geo;

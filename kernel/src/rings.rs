@@ -1,7 +1,8 @@
 //! Walks outward from a point, through rings of blocks and then their cells, nearest first.
 //!
-//! Each step has a floor: nothing in it can be nearer. A ring's floor holds for all beyond it too, since the
-//! way there crosses the ring. A count of rings would not do: cells differ in size by half.
+//! Each step has a floor, a distance that nothing in the step can be nearer than. A ring's floor also holds
+//! for everything beyond the ring, since the way there crosses the ring. Counting rings would not give such a
+//! bound, because cells differ in size by half.
 
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;
@@ -14,7 +15,7 @@ use crate::geo::{BLOCK_RADIUS_M, BLOCK_RESOLUTION, CELL_RADIUS_M, Origin, Point,
 pub const MAX_RADIUS_M: f64 = 50_000.0;
 
 pub enum Step<C> {
-    /// The caller adds those of its cells that hold something.
+    /// The caller must add the block's cells that are not empty.
     Block(CellIndex),
     Cell(C),
 }
@@ -48,7 +49,7 @@ pub struct Outward<C> {
     rings: u32,
     /// The floor of the outermost ring so far.
     horizon_m: f64,
-    /// By negated floor.
+    /// The steps to come. They are ordered by negated floor, so that the nearest is on top.
     ahead: BinaryHeap<ByDistance<Step<C>>>,
 }
 
@@ -61,7 +62,8 @@ impl<C> Outward<C> {
         Self { origin: Origin::new(point), home, rings: 0, horizon_m: 0.0, ahead }
     }
 
-    /// The next step that may hold something within the limit, a chord, which may shrink from call to call.
+    /// The next step that may hold something within `limit_m`. The limit is a chord, and may shrink from call
+    /// to call.
     pub fn next(&mut self, limit_m: f64) -> Option<Step<C>> {
         let limit_m = limit_m.min(MAX_RADIUS_M);
         loop {
@@ -92,7 +94,7 @@ impl<C> Outward<C> {
     }
 }
 
-/// The nearest so many of what is offered. Of those at one distance, the least values stay.
+/// Keeps the nearest `most` of the values that it is offered. At equal distances, the smallest values stay.
 pub struct Nearest<T> {
     most: usize,
     radius_m: f64,

@@ -50,7 +50,7 @@ pub struct Query<'a> {
 }
 
 pub struct Found {
-    /// The whole way: for a driver on a trip, by its drop-off.
+    /// The distance to the pickup. For a driver on a trip, it goes by way of the trip's drop-off.
     pub metres: f64,
     pub driver_id: CompactString,
     pub point: Point,
@@ -73,7 +73,8 @@ impl Found {
     }
 }
 
-/// The drivers in range that a search could not use. All of them, if it found fewer than it was asked for.
+/// The drivers in range that a search could not use. The counts are complete only if the search found fewer
+/// drivers than it was asked for.
 #[derive(Default, Debug, PartialEq)]
 pub struct PassedOver {
     pub busy: usize,
@@ -135,14 +136,14 @@ impl Index {
         Ok((drivers.map(|(chord_m, driver)| Found::new(chord_m, driver, free_at(driver))).collect(), passed))
     }
 
-    /// One driver's way to a pickup, held or not. None if the driver is offline or forgotten.
+    /// One driver's way to a pickup, even if the driver is held. None if the driver is offline or forgotten.
     pub fn way_of(&self, id: &str, dropoff: Option<Point>, pickup: Point) -> Option<Found> {
         let driver = self.driver(id).filter(|driver| driver.is_present(0))?;
         let way = FreeAt::after(driver, dropoff.unwrap_or(driver.point));
         Some(Found::new(way.way_m(&Origin::new(pickup)), driver, dropoff.and(Some(way))))
     }
 
-    /// How many free drivers each area has. One who is `bound_for` an area counts there.
+    /// How many free drivers each area has. A driver who is `bound_for` an area counts in that area.
     pub fn free_by_area(
         &self,
         wanted: &Wanted,

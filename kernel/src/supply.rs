@@ -11,7 +11,7 @@ use crate::search::Wanted;
 #[derive(Clone, Copy)]
 pub struct Disc {
     pub centre: Point,
-    /// The centre's own.
+    /// The cell that holds the centre.
     pub cell: CellIndex,
     pub radius_m: f64,
 }

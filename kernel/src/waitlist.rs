@@ -15,7 +15,8 @@ pub struct Waiter {
     pub point: Point,
     pub excluded: Vec<String>,
     pub needs: Needs,
-    /// Added to its distance from a driver, when several rides are in range. The least sum is woken.
+    /// When several rides are in a driver's range, this is added to each ride's distance. The ride with the
+    /// least sum is woken.
     pub handicap_m: f64,
     /// Whether a driver near the end of a trip will do.
     pub chains: bool,
@@ -117,7 +118,7 @@ impl Waitlist {
 }
 
 impl Index {
-    /// Takes the next ride for which a driver has turned up off the waitlist, and gives it with that driver.
+    /// If a driver has turned up for a waiting ride, takes that ride off the waitlist and returns both.
     pub fn wake<E>(
         &mut self,
         fresh_since_ms: i64,

@@ -23,7 +23,7 @@ pub enum Field {
 }
 
 impl Field {
-    /// Whether a value that cannot even be parsed is only ignored. Apps may use these names for other things.
+    /// Whether the field is ignored if its value cannot be parsed. Apps may use these names for other things.
     fn is_lenient(self) -> bool {
         matches!(self, Self::Accuracy | Self::Speed | Self::Seats | Self::Attributes)
     }
@@ -31,7 +31,8 @@ impl Field {
 
 const FIELDS: usize = Field::Sequence as usize + 1;
 
-/// A name as the sender spelled it. Of several for one field, that of the lowest rank counts.
+/// A field's name as the sender spelled it. If a ping has several names for one field, the name with the
+/// lowest rank counts.
 #[derive(Clone, Copy)]
 struct Spelling {
     field: Field,
@@ -95,7 +96,7 @@ impl<'a> Fields<'a> {
         }
     }
 
-    /// The field's name as it was spelled, and its value. None for null too.
+    /// The field's name as it was spelled, and its value. None if the field is missing or null.
     pub fn get(&self, field: Field) -> Option<(&'static str, &JsonValue<'a>)> {
         let (spelling, value) = self.0[field as usize].as_ref()?;
         (!matches!(value, JsonValue::Null)).then_some((spelling.name, value))
@@ -105,13 +106,14 @@ impl<'a> Fields<'a> {
         self.get(field).map(|(_, value)| value)
     }
 
-    /// Whether the document is an object.
+    /// Reads the fields. Returns whether the document is an object.
     fn fill(&mut self, parser: &mut Jiter<'a>) -> Result<bool, JiterError> {
         if parser.peek()? != Peek::Object {
             skip(parser)?;
             return parser.finish().map(|()| false);
         }
-        // Values under other names than the first are read last: one that does not count need not be text.
+        // Values under a field's alternative names are read last. If a better name is present too, such a
+        // value does not count, and is never parsed.
         let mut unread: [Option<(Spelling, usize, &[u8])>; FIELDS] = [None; FIELDS];
         let mut key = parser.next_object_bytes()?.map(spelling);
         while let Some(known) = key {

@@ -13,7 +13,7 @@ use crate::geo::{CELL_RESOLUTION, Point};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Stamp {
     pub at_ms: i64,
-    /// How many of the driver's pings with this time the gate saw before.
+    /// How many earlier pings of this driver had the same time.
     pub sequence: u16,
     pub status: Option<Status>,
 }
@@ -24,14 +24,15 @@ pub struct Located<'a> {
     /// None for a driver who is offline.
     pub place: Option<(Point, CellIndex)>,
     pub heading: Option<f64>,
-    /// How far the phone's clock is ahead, or if negative behind. 0 unless that is a second or more.
+    /// How far the phone's clock is ahead, or behind if negative. An offset of under a second is given as 0.
     pub clock_offset_ms: i32,
-    /// The list of products, and the fields for seats and attributes if they follow. Most pings repeat the last
-    /// one's, so it is decoded only when it changes.
+    /// The JSON of the products, and of the seats and attributes if they follow. Most pings repeat it, so it
+    /// is decoded only when it changes.
     pub vehicle: &'a [u8],
 }
 
-/// The fields as they come. The gate has one spelling, so this is quicker than the reader of phones' pings.
+/// The fields of a ping that the gate wrote. The gate uses only one spelling, so reading them is quicker than
+/// reading a phone's ping.
 #[derive(Default)]
 struct Parts<'a> {
     driver_id: Option<CompactString>,

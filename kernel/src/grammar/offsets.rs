@@ -103,7 +103,7 @@ fn zone_agrees(name: &str, offset: Offset, at: Timestamp) -> Option<bool> {
     ABBREVIATIONS.get(name).map(|offsets| offsets.contains(&offset)).or(as_zone)
 }
 
-/// JavaScript names the zone in the user's language. Of such a name only an offset can be checked.
+/// JavaScript names the zone in the user's language. Such a name can be checked only if it holds an offset.
 fn translation_agrees(name: &str, offset: Offset) -> Option<bool> {
     match name.char_indices().find_map(|(at, _)| signed_offset(&name[at..])) {
         Some((named, _)) => Some(named == offset),

@@ -14,7 +14,7 @@ const MAX_ATTRIBUTES: usize = 32;
 const MAX_SEATS: f64 = 100.0;
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 
-/// Of two pings that nothing else puts in order, the one with the greater status counts.
+/// If two pings are equal in time and sequence, the one with the greater status counts as newer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Status {
     Available,
@@ -51,7 +51,7 @@ pub struct Ping<'a> {
     pub speed_mps: Option<f64>,
     pub seats: Option<u8>,
     pub attributes: Option<Vec<Cow<'a, str>>>,
-    /// How many of the last four could not be read, which is no reason to lose the position.
+    /// How many of accuracy, speed, seats and attributes could not be read. The position is still used.
     pub ignored_fields: usize,
 }
 
@@ -143,7 +143,7 @@ pub fn unframed(value: Option<&[u8]>) -> Checked<&[u8]> {
     }
 }
 
-/// As Go and Protobuf write text that was never set.
+/// Whether the value is empty text, which Go and Protobuf write for a field that was never set.
 fn is_empty(value: &JsonValue) -> bool {
     matches!(value, JsonValue::Str(text) if text.is_empty())
 }
@@ -153,7 +153,7 @@ fn status(value: &JsonValue) -> Checked<Status> {
     named.ok_or_else(|| refusal("one of AVAILABLE, ON_TRIP, OFFLINE", value))
 }
 
-/// Phones report -1 or NaN while they have no course, which is no reason to lose the position.
+/// Phones report -1 or NaN while they have no heading. Such a ping is still valid.
 fn heading(value: &JsonValue) -> Checked<Option<f64>> {
     if float(value).is_some_and(f64::is_nan) {
         return Ok(None);
@@ -164,7 +164,7 @@ fn heading(value: &JsonValue) -> Checked<Option<f64>> {
     }
 }
 
-/// Of an accuracy or a speed. A negative one is unknown.
+/// Whether an accuracy or a speed is known. A negative value means unknown.
 fn is_measure(number: &f64) -> bool {
     (0.0..f64::INFINITY).contains(number)
 }

@@ -9,7 +9,7 @@ use super::Checked;
 use super::offsets::instant;
 use super::values::{float, refusal, shown, stripped};
 
-/// As milliseconds this is 1973 and as seconds the year 5138, so the two cannot be confused.
+/// Read as milliseconds this is the year 1973, and as seconds the year 5138. So a smaller time is in seconds.
 pub const FIRST_MS: i64 = 100_000_000_000;
 pub const LAST_MS: i64 = 100_000_000_000_000;
 const YEAR_ONE_MS: f64 = -62_135_596_800_000.0;
@@ -80,7 +80,8 @@ fn is_year_one(text: &str) -> bool {
     })
 }
 
-/// When a Kafka record was written. Some producers give seconds. A time that is missing or ahead is now.
+/// When a Kafka record was written, in milliseconds. Some producers give seconds. A time that is missing or
+/// in the future is taken as now.
 pub fn received_ms(record_ms: i64, now_ms: i64) -> i64 {
     let at_ms = if record_ms < FIRST_MS { record_ms.saturating_mul(1000) } else { record_ms };
     if (1..=now_ms).contains(&at_ms) { at_ms } else { now_ms }
@@ -118,7 +119,8 @@ fn date(text: &str) -> Result<(Date, &str), Fault> {
 fn date_as<'a>(format: &str, text: &'a str) -> Option<(Date, &'a str)> {
     let (fields, length) = BrokenDownTime::parse_prefix(format, text).ok()?;
     let rest = text.get(length..)?;
-    // jiff takes fewer digits for any field. It would read a day as a year, and `2027111` as a date.
+    // jiff accepts too few digits in any field. Unchecked, it would read a day as a year, and `2027111` as a
+    // date.
     let date = fields.to_date().ok().filter(|date| date.year() >= 1000 && length >= 8)?;
     (rest.is_empty() || rest.starts_with(is_separator)).then_some((date, rest))
 }

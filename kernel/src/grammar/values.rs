@@ -1,4 +1,4 @@
-//! Numbers, ids and products. A reason completes a sentence that begins with the field's name.
+//! Reads numbers, ids and products. Each error completes a sentence that begins with the field's name.
 
 use std::borrow::Cow;
 
@@ -70,7 +70,7 @@ pub fn float(value: &JsonValue) -> Option<f64> {
     }
 }
 
-/// The text with ASCII digits for those of other scripts, and without the underscores between digits.
+/// Replaces the digits of other scripts with ASCII digits, and removes underscores between digits.
 fn plain_digits(text: &str) -> Option<String> {
     let plain: Vec<char> = text.chars().map(|c| ascii_digit(c).unwrap_or(c)).collect();
     let is_digit = |at: usize| plain.get(at).is_some_and(char::is_ascii_digit);

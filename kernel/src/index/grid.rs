@@ -1,4 +1,4 @@
-//! Which cells hold drivers, and a cache of who those are. The store has the whole list.
+//! Which cells hold drivers, and a cache of each cell's drivers. The store has the complete lists.
 
 use h3o::CellIndex;
 use hashbrown::HashMap;
@@ -56,7 +56,7 @@ impl Grid {
         }
     }
 
-    /// Drops the empty cells, and the cache if it lists more than so many drivers.
+    /// Drops the empty cells. Also drops the cache, if it lists more than `most_cached` drivers.
     pub fn tidy(&mut self, most_cached: usize) {
         self.blocks.retain(|_, cells| {
             cells.retain(|cell| cell.population > 0);

@@ -40,10 +40,10 @@ pub trait CellStore {
 pub struct Index {
     pub(crate) table: Table,
     pub(crate) grid: Grid,
-    /// Also of drivers who are not in the table.
+    /// The holds, including those of drivers who are not in the table.
     holds: HashMap<CompactString, Hold>,
     pub(crate) trip_ends: TripEnds,
-    /// By slot, of the few drivers whose clock is off.
+    /// The offsets of the few drivers whose clock is off, by slot.
     clock_offsets: HashMap<u32, i32>,
     /// The time of the newest ping of all, or 0.
     pub newest_ms: i64,
@@ -72,7 +72,7 @@ impl Index {
         }
     }
 
-    /// Call before `update` and `sweep`, so that pings that are dated ahead cannot hide later ones.
+    /// Call before `update` and `sweep`, so that pings with a future time cannot hide later pings.
     pub fn set_time(&mut self, now_ms: i64) {
         self.horizon_ms = now_ms.saturating_add(CLOCKS_APART_MS);
         self.newest_ms = self.newest_ms.min(self.horizon_ms);
@@ -96,8 +96,10 @@ impl Index {
         self.table.prefetch(slots.into_iter());
     }
 
-    /// Takes the ping, unless the driver's known one is as new. Gives whether the driver's hold must hear of
-    /// it: because it watches for that status, or because the status has changed.
+    /// Stores the ping, unless the driver's stored ping is at least as new.
+    ///
+    /// Returns whether the driver's hold must be told of the ping. It must if it watches for that status, or
+    /// if the status has changed.
     pub fn update(&mut self, ping: &Located) -> bool {
         let known = self.table.slot_of(&ping.driver_id);
         let slot = known.unwrap_or_else(|| self.add(ping));
@@ -107,7 +109,7 @@ impl Index {
         if known.is_some() && ping.stamp <= driver.stamp() && !is_put_right {
             return is_watched;
         }
-        // One who has been swept may have been offline, so a trip that goes on is news too.
+        // A driver who was swept from the table may have been offline. So `ON_TRIP` counts as a change.
         let has_changed =
             known.map_or(ping.stamp.status == Some(Status::OnTrip), |_| driver.status != ping.stamp.status);
         let is_news = driver.hold.watches_any() && has_changed;
@@ -151,15 +153,16 @@ impl Index {
         }
     }
 
-    /// Has the waitlist look at the driver again, as it does after each ping.
+    /// Makes the waitlist consider the driver again, as it does after each ping.
     pub fn offer_to_waitlist(&mut self, id: &str) {
         if let Some(slot) = self.table.slot_of(id) {
             self.waitlist.notice(slot, &self.table.drivers[slot as usize]);
         }
     }
 
-    /// Looks at the next `most` slots and removes the expired drivers. Whether that ended a pass over all.
-    /// A ping that is dated over a TTL ahead would not expire in good time, so it goes too.
+    /// Checks the next `most` slots, and removes the expired drivers. Returns whether a full pass has ended.
+    ///
+    /// A driver whose ping is dated over a TTL ahead is removed too, since that ping would expire too late.
     pub fn sweep(&mut self, fresh_since_ms: i64, most: usize) -> bool {
         let ttl_ms = self.horizon_ms.saturating_sub(fresh_since_ms).max(0);
         let credible = fresh_since_ms..=self.horizon_ms.saturating_add(ttl_ms);

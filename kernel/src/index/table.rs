@@ -18,12 +18,12 @@ use crate::grammar::ping::Status;
 
 pub const PREFETCHED: usize = 32;
 
-/// That a ride has the driver, and which statuses in the driver's pings it must hear of.
+/// Whether a ride has the driver, and which statuses in the driver's pings that ride must be told of.
 #[derive(Clone, Copy, Default)]
 pub struct Hold(u8);
 
 impl Hold {
-    /// No ride has the driver, and none may.
+    /// No ride has the driver, and no ride may take the driver.
     pub const SUSPENDED: Self = Self(1 << 7);
     const TAKES_NEXT: u8 = 1 << 6;
 
@@ -57,7 +57,8 @@ impl Hold {
     }
 }
 
-/// 72 bytes, and more only for an id over 24 bytes. So the stamp's parts lie flat, without its padding.
+/// A driver takes 72 bytes, plus the id if that is over 24 bytes. To keep it so small, the parts of the
+/// `Stamp` are separate fields, which avoids that struct's padding.
 pub struct Driver {
     pub id: CompactString,
     pub point: Point,
@@ -146,14 +147,14 @@ impl Table {
         self.vehicles.entry_ref(json).or_insert_with(|| Arc::new(Vehicle::read(json))).clone()
     }
 
-    /// Touches the drivers in one go, so that those not in the processor's cache are fetched side by side.
+    /// Reads the drivers all at once, so that the processor fetches those that it has not cached in parallel.
     pub fn prefetch(&self, slots: impl Iterator<Item = u32>) {
         for driver in slots.take(PREFETCHED).map(|slot| &self.drivers[slot as usize]) {
             black_box((driver.id.len(), driver.point.longitude, driver.status));
         }
     }
 
-    /// Likely the driver's slot, found without a look at any driver.
+    /// The slot that is probably the driver's. It is found by hash alone, without reading any driver.
     pub fn guess_slot(&self, id: &str) -> Option<u32> {
         self.by_id.iter_hash(self.hasher.hash_one(id)).next().copied()
     }

@@ -1,4 +1,4 @@
-//! Where the trips end whose drivers may be given a next ride.
+//! The drop-offs of the drivers who may be given a next ride.
 
 use compact_str::CompactString;
 use hashbrown::HashMap;
@@ -9,7 +9,7 @@ use crate::geo::{Origin, Point};
 #[derive(Clone, Copy)]
 pub struct TripEnd {
     pub dropoff: Point,
-    /// The driver may be given a next ride once this near.
+    /// The driver may be given a next ride once this near to the drop-off.
     pub within_m: f64,
 }
 
@@ -21,7 +21,8 @@ pub struct FreeAt {
 }
 
 impl FreeAt {
-    /// Never less than the driver's own distance, so rings and halos that hold for that hold for this.
+    /// The distance to the pickup by way of the drop-off. It is never less than the direct distance, so the
+    /// rings and halos that cover the direct distance cover this one too.
     pub fn way_m(self, pickup: &Origin) -> f64 {
         self.left_m + pickup.chord_m(self.point)
     }

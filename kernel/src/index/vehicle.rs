@@ -5,7 +5,7 @@ use serde_json::Value;
 
 const USUAL_SEATS: u64 = 4;
 
-/// Drivers whose cars are alike share one.
+/// Drivers whose cars are alike share one `Vehicle`.
 pub struct Vehicle {
     /// As the gate wrote it: see `Located::vehicle`.
     pub json: Box<[u8]>,

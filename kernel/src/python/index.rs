@@ -14,7 +14,7 @@ use crate::search::{self, Judge, Query, Standing, Wanted};
 use crate::supply::Catchment;
 use crate::waitlist::Waiter;
 
-/// The statuses that holds watch for, and the refused pings. Each begins with its position in the batch.
+/// The statuses that holds watch for, and the refused pings. Each begins with the ping's index in the batch.
 type Taken = (Vec<(usize, String, Mark)>, Vec<(usize, String)>);
 /// Attributes and seats.
 type GivenNeeds = Option<(Vec<String>, u64)>;

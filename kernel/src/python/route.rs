@@ -12,7 +12,8 @@ use crate::route::{self, Outcome, Partitioner, Route, Rules};
 
 type Keys<'py> = Vec<Option<Bound<'py, PyBytes>>>;
 type Values<'py> = Vec<Bound<'py, PyBytes>>;
-/// By partition and whether they are halo copies; the late statuses; and the refused, by position in the batch.
+/// The routed records, grouped by partition and by whether they are halo copies. Then the late statuses. Then
+/// the refused pings, each with its index in the batch.
 type Routed<'py> =
     (BTreeMap<(u16, bool), (Keys<'py>, Values<'py>)>, Vec<(String, Mark)>, Vec<(usize, String)>);
 
@@ -36,7 +37,7 @@ impl Partitioner for Asked<'_> {
 #[pyclass(module = "processors.kernel")]
 pub struct PingRouter {
     router: route::PingRouter,
-    /// The one whose answers are cached.
+    /// The partitioner whose answers are cached.
     partitioner: Option<Py<PyAny>>,
 }
 

@@ -1,11 +1,14 @@
-//! What a phone's clock is worth: whether a ping is its driver's newest, and how far the clock is off.
+//! Judges a phone's clock: whether a ping is its driver's newest, and how far the clock is off.
+//!
+//! A ping that is dated after its arrival is clamped: it gets the time of its arrival.
 
 use super::memo::LastPing;
 
-/// Clamped pings that arrive within this time are one upload, which their stated times put in order. After
-/// it, an earlier stated time is taken for a clock that has been put right.
+/// Clamped pings that arrive within this time are one upload, and their stated times put them in order. After
+/// this time, a ping with an earlier stated time means that the clock has been corrected.
 const ONE_UPLOAD_MS: i64 = 1000;
-/// A clock is taken to lose at most one part in so many. A sudden delay is a tunnel, not the clock.
+/// A clock is assumed to lose at most one second in this many. A delay that grows faster is put down to a
+/// tunnel, not to the clock.
 const SLOWEST_CLOCK: i64 = 16;
 /// A smaller offset is mostly the network's delay, and is not passed on.
 const NOTABLE_OFFSET_MS: i32 = 1000;
@@ -21,7 +24,8 @@ pub fn time_in_order(last: &LastPing, stated_ms: i64, received_ms: i64) -> Optio
     }
 }
 
-/// Above 0, by how much the ping was clamped. Else the least delay of the driver's recent pings, negated.
+/// How far the phone's clock is off. For a clamped ping this is positive, and says by how much it was
+/// clamped. Otherwise it is the least delay of the driver's recent pings, negated.
 pub fn offset_ms(last: Option<&LastPing>, stated_ms: i64, at_ms: i64, received_ms: i64) -> i32 {
     let offset_ms = if stated_ms > at_ms {
         stated_ms - at_ms
@@ -38,7 +42,7 @@ pub fn notable(offset_ms: i32) -> i32 {
     if offset_ms.abs() >= NOTABLE_OFFSET_MS { offset_ms } else { 0 }
 }
 
-/// How far the last ping's stated time was ahead of the one that it was given.
+/// How far the last ping's stated time was ahead of the time that the gate gave it.
 pub fn lead_ms(last: &LastPing) -> i64 {
     last.clock_offset_ms.max(0).into()
 }

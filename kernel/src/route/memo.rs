@@ -11,11 +11,12 @@ const UNITS_PER_DEGREE: f64 = 1e7;
 
 #[derive(Clone, Copy, Default)]
 pub struct LastPing {
-    /// Stands for the driver's id. Among two million drivers, two share one once in ten million fleets.
+    /// A hash of the driver's id. In a fleet of two million, the chance of any collision is one in ten
+    /// million.
     key: u64,
     pub at_ms: i64,
     pub sequence: u16,
-    /// Of the phone's clock: see `clock::offset_ms`.
+    /// How far the phone's clock is off: see `clock::offset_ms`.
     pub clock_offset_ms: i32,
     pub route: u32,
     pub status: Option<Status>,
@@ -32,12 +33,13 @@ impl LastPing {
         is_fresh.then_some(Point { latitude, longitude })
     }
 
-    /// Forgets the ping's times. Its route stays, so that the matchers that the driver leaves still hear of it.
+    /// Forgets the ping's times. The route stays, so that matchers are still told when the driver leaves
+    /// them.
     pub fn forget_times(&mut self) {
         (self.at_ms, self.clock_offset_ms, self.fix) = (0, 0, [0, 0]);
     }
 
-    /// Moves on to a ping that is no older, with its position if that is accurate.
+    /// Advances to a ping that is at least as new. `fix` is its position, if that is accurate.
     pub fn advance(&mut self, at_ms: i64, fix: Option<Point>) {
         self.fix_age_ms = self.fix_age_ms.saturating_add((at_ms - self.at_ms).try_into().unwrap_or(u32::MAX));
         self.at_ms = at_ms;
@@ -52,7 +54,7 @@ impl LastPing {
 #[derive(Default)]
 pub struct Memo {
     hasher: RandomState,
-    /// Positions in `pings`. A table of the entries themselves would leave up to half of its memory unused.
+    /// Indexes into `pings`. A table of the entries themselves would leave up to half of its memory unused.
     table: HashTable<u32>,
     pings: Vec<LastPing>,
     /// How many drivers have pinged since the last `forget`.

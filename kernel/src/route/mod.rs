@@ -102,7 +102,8 @@ impl PingRouter {
         let stated_ms = ping.timestamp.unwrap_or(received_ms);
         let Some(at_ms) = clock::time_in_order(last, stated_ms, received_ms) else {
             self.counts.out_of_order += 1;
-            // One that was received before the last has only been overtaken on another partition.
+            // A ping that Kafka received before the last one is not from a buffer. It was only overtaken by a
+            // ping on another partition.
             if ping.status.is_some() && received_ms >= last.at_ms {
                 let stamp =
                     Stamp { at_ms: stated_ms - clock::lead_ms(last), sequence: 0, status: ping.status };
@@ -126,7 +127,8 @@ impl PingRouter {
             None => routes.number_of(vec![partitioner.partition_of(&ping.driver_id)?]),
         };
 
-        // Matchers that the driver has left hear of it once. So do all, if an unknown driver goes offline.
+        // The matchers that the driver has just left get this ping too. If an unknown driver goes offline,
+        // all matchers get it.
         self.partitions.clear();
         self.partitions.extend(routes.get(route));
         let is_new = |partition: &u16| !routes.get(route).contains(partition);

@@ -12,13 +12,13 @@ pub trait Partitioner {
     type Error;
 
     fn route_of(&self, cell: CellIndex) -> Result<Route, Self::Error>;
-    /// For a driver who has never been anywhere.
+    /// The partition for a driver who has never sent a position.
     fn partition_of(&self, driver_id: &str) -> Result<u16, Self::Error>;
 }
 
 #[derive(Default)]
 pub struct Routes {
-    /// With these bits set, all cells that share a route are one number: their patch.
+    /// Setting these bits maps all cells of a patch to one number. The cells of a patch share a route.
     patch_mask: u64,
     by_patch: HashMap<u64, u32>,
     numbers: HashMap<Route, u32>,

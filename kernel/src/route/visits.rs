@@ -37,7 +37,7 @@ pub struct Fix {
 #[derive(Clone)]
 pub struct Sighting {
     pub zone: usize,
-    /// Of the first of the driver's unbroken run of pings in the zone.
+    /// The times of the first ping in the driver's unbroken run of pings in the zone.
     pub first: Times,
     pub last: Times,
     /// None if the zone's edge lies within the fix's error.
@@ -51,16 +51,16 @@ struct Visit {
     reported_ms: i64,
     /// Some fix was surely inside.
     has_entered: bool,
-    /// Stands for the status and the vehicle, of which any change is news.
+    /// A hash of the status and the vehicle. Any change in those is reported.
     state: u64,
 }
 
 pub struct Visits {
     areas: Boundaries,
-    /// By zone, each with the period in which it was last flushed.
+    /// Each zone's timing, and the period in which the zone was last flushed.
     timings: Vec<(Timing, i64)>,
     open: HashMap<CompactString, Visit>,
-    /// With their drivers. The caller takes them.
+    /// The sightings to report, each with its driver. The caller takes them.
     pub news: Vec<(CompactString, Sighting)>,
 }
 
@@ -81,7 +81,8 @@ impl Visits {
 
     /// The zone that a fix concerns, and whether the driver is surely in it.
     ///
-    /// No fix takes a driver out of a zone that lies within its error, and a coarse one brings nobody in.
+    /// A fix never takes a driver out of a zone that lies within its error. A coarse fix brings a driver in
+    /// only if its whole error lies in the zone.
     fn place(&self, fix: Fix, visited: Option<usize>) -> Option<(usize, bool)> {
         let holding = self.areas.holding(fix.point);
         let has_left = visited.is_some() && holding.is_none() && fix.error_m > 0.0;
@@ -144,7 +145,7 @@ impl Visits {
         }
     }
 
-    /// Once in a zone's period, reports the pings that it has not heard of, and forgets silent drivers.
+    /// Once in each of a zone's periods, reports the zone's unreported pings, and forgets its silent drivers.
     pub fn flush(&mut self, now_ms: i64) {
         let begins = |(timing, period): &mut (Timing, i64)| {
             let now = now_ms / timing.period_ms.max(1);
