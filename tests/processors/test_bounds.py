@@ -12,7 +12,7 @@ from typing import Annotated, Any, ClassVar, Literal, Union, get_args, get_origi
 
 import pytest
 from msgspec import Raw, json
-from msgspec.structs import fields, replace
+from msgspec.structs import replace
 
 from harness.territory import box
 from processors.dispatcher.driver.queues import MAX_QUEUES
@@ -32,7 +32,7 @@ from processors.schema.commands import COMMAND, Action, Open
 from processors.schema.drivers import Driver
 from processors.schema.fields import MAX_ATTRIBUTES, MAX_EXCLUDED, MAX_ID_CHARACTERS, MAX_PRODUCTS
 from processors.schema.inputs import MAX_VALUE_BYTES
-from processors.schema.inquiries import MAX_LIMIT, Reply
+from processors.schema.inquiries import Reply
 from processors.schema.local_rules import RideRules
 from processors.schema.records import Incoming
 from processors.schema.requests import Request
@@ -57,8 +57,7 @@ TEXTS = {
     **dict.fromkeys(["reason", "h3_key", "timers"], "x" * 32),
     **dict.fromkeys(["action_id", "action_ids"], f"{ID}@{-(2**63)}"),
     **dict.fromkeys(["product", "products", "requires", "attributes", "payment_type", "booked_by"], ID),
-    **dict.fromkeys(["excluded", "lapsed", "passed_over", "drivers"], ID),
-    "counts": "otherProduct",
+    **dict.fromkeys(["excluded", "lapsed", "passed_over"], ID),
 }
 COUNTS = {
     "products": MAX_PRODUCTS,
@@ -81,8 +80,6 @@ COUNTS = {
     (Head, "timers"): 1,
     "seen": SIGHTINGS_PER_COMMAND,
     "ride_ids": 1000,
-    "drivers": MAX_LIMIT,
-    "counts": len(fields(events.SearchCounts)),
 }
 WHOLE = {
     # The five bytes `1e15,` are written out as nineteen.
@@ -131,7 +128,8 @@ def longest(kind, owner=None, name=""):
 RECORDS = [
     *get_args(commands.Command),
     *get_args(Question),
-    *(Request, Driver, Ride, UnknownRide, Head, Visitor, Waiting, Rider, Reply),
+    *(Request, Driver, Ride, UnknownRide, Head, Visitor, Waiting, Rider),
+    *get_args(Reply),
     *(events.Match, events.InboxMessage, events.Reposition, events.RideEvent, events.UnknownRideEvent),
     *(events.SurgePrice, events.ZoneEvent),
 ]

@@ -154,7 +154,9 @@ def test_inaccurate_fix_does_not_move_a_car_whose_last_good_one_is_fresh():
     cluster.ping("d1", MIDTOWN, accuracy=8)
     cluster.pass_time(15_000)
     cluster.ping("d1", UPTOWN, accuracy=10_000)
-    assert [each[:3] for each in cluster.search(MIDTOWN).candidates] == [("d1", *MIDTOWN)]
+    assert [
+        (each.driver_id, each.latitude, each.longitude) for each in cluster.search(MIDTOWN).candidates
+    ] == [("d1", *MIDTOWN)]
     cluster.ping("d1", UPTOWN, "ON_TRIP", accuracyM=201)
     assert cluster.search(MIDTOWN).counts.busy == 1
     cluster.pass_time(1)

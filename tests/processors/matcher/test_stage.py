@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from processors.matcher.admission import LIMITS
 from processors.matcher.stage import MatcherStage
 from processors.matcher.waitlist import LEASE_MS
+from processors.schema.commands import DriverHeard
 from processors.schema.records import SHED_HEADER
 from processors.schema.requests import REQUEST
 from processors.schema.searches import QUESTION, Withdrawal
@@ -56,7 +57,8 @@ class Stand(Matching):
         outputs = self.stage.tick(self.now_ms)
         while self.stage.has_more:
             outputs += self.stage.tick(self.now_ms)
-        return [to_command(each) for each in outputs if each.topic == DISPATCH_COMMANDS]
+        commands = (to_command(each) for each in outputs if each.topic == DISPATCH_COMMANDS)
+        return [each for each in commands if not isinstance(each, DriverHeard)]
 
     def pairs(self, after_ms=0):
         return [(each.ride_id, each.candidates[0].driver_id) for each in self.proposals(after_ms)]

@@ -213,8 +213,6 @@ def test_a_riders_quote_leaves_out_their_own_request_as_their_ride_does():
     market = Market()
     market.ride("first", riderId="fickle")
 
-    quotes = [
-        market.inquire(HERE, quote=True, rider_id=rider)[0].surge for rider in ("fickle", "other", None)
-    ]
+    quotes = [market.quote(HERE, rider_id=rider).surge for rider in ("fickle", "other", None)]
 
     assert (quotes, market.ride("second", riderId="fickle")) == ([1.0, 1.5, 1.5], 1.0)

@@ -152,3 +152,11 @@ def test_a_value_with_no_timer_is_read_back_whole_and_never_falls_due(store):
         assert store.lookup(RIDE_STATE, 0, b"a") == b"a rider's rides"
 
     assert store.take_due(0, 2 * NOW, 10) == []
+
+
+def test_a_scan_gives_only_its_own_zones_records_of_its_own_partition(store):
+    keys = [b"\xffzlot", b"\xffzlot\0da", b"\xffzlot\0db", b"\xffzlot\0ra", b"\xffzlot2\0da"]
+    store.write([*(ride(key, None, key) for key in keys), ride(b"\xffzlot\0dc", None, partition=1)], {})
+    store.write([purge(b"\xffzlot\0db")], {})
+
+    assert store.scan(0, b"\xffzlot\0") == {key: key for key in (b"\xffzlot\0da", b"\xffzlot\0ra")}
