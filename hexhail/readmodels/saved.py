@@ -1,4 +1,4 @@
-"""A small view in memory. It is saved now and then, so that a restart need not read all its topic."""
+"""A view in memory. It is saved now and then, so that a restart need not read all its topic."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -11,7 +11,8 @@ from hexhail.readmodels.updater import skip
 from processors.schema.records import InvalidRecordError
 from topology.clock import Every
 
-_SAVE_EVERY_S = 10
+_SAVE_EVERY_S = 60
+"""A save holds up all calls. For 100,000 drivers it writes about 40 MB, so it must be rare."""
 _Entry = TypeVar("_Entry")
 
 
@@ -29,7 +30,7 @@ class SavedView(Generic[_Entry]):
         self.entries: dict[str, _Entry] = {}
 
     def take(self, value: bytes) -> None:
-        """Changes the entries. Raises `InvalidRecordError`."""
+        """Applies one record's value to the entries. Raises `InvalidRecordError`."""
         raise NotImplementedError
 
     def checkpoint(self) -> bytes | None:

@@ -1,4 +1,4 @@
-"""The riders who have asked in the last minutes, by area. Each counts once, where they last asked."""
+"""The riders who have asked in the last minutes, by area. A rider counts once, in the latest area."""
 
 from bisect import bisect_left, insort
 from collections import OrderedDict
@@ -18,12 +18,12 @@ from partitioners.cells import (
 from processors.schema.requests import Request
 
 MAX_REQUESTS = 500_000
-"""Of those that count, and again of those that have been struck out."""
+"""The limit on the requests that count. The requests that are struck out have the same limit."""
 _MOST_PER_RIDER = 8
 
 
 class Asked(Struct, rename="camel"):
-    """As much of an enriched request as counts for demand."""
+    """The fields of an enriched request that demand needs."""
 
     ride_id: str
     rider_id: str
@@ -47,7 +47,7 @@ class Asked(Struct, rename="camel"):
 
 
 class Searched(Struct, rename="camel"):
-    """As much of a value of `ride-searches` as counts for demand."""
+    """The fields of a value of `ride-searches` that demand needs."""
 
     type: str
     request: Asked
@@ -59,7 +59,7 @@ _decode_search = json.Decoder(Searched).decode
 
 
 def read_asked(value: bytes | None) -> Asked | None:
-    """None for a pre-booking, and for an unreadable one, which is left to the matcher that must search."""
+    """None for a pre-booking or an unreadable request. The matcher that must search reports the latter."""
     try:
         asked = _decode_request(value or b"")
     except (DecodeError, ValueError, RecursionError):
@@ -68,7 +68,7 @@ def read_asked(value: bytes | None) -> Asked | None:
 
 
 def read_searched(value: bytes | None) -> Searched | None:
-    """None for an unreadable one, as above."""
+    """None for an unreadable value. The matcher that must search reports it."""
     try:
         searched = _decode_search(value or b"")
     except (DecodeError, ValueError, RecursionError):
@@ -79,7 +79,7 @@ def read_searched(value: bytes | None) -> Searched | None:
 class Entry(NamedTuple):
     at: int
     number: int
-    """In order of hearing."""
+    """Rises in the order in which the requests were read."""
     rider_id: str
     ride_id: str
     area: int
@@ -94,7 +94,7 @@ class Demand:
         self.areas: dict[int, list[Entry]] = {}
         """Each rider's last request, oldest first."""
         self._by_rider: dict[str, list[Entry]] = {}
-        """Earlier requests too, since one counts again if the later ones are struck out."""
+        """This has earlier requests too, since one counts again if the later ones are struck out."""
         self._size = 0
         self._struck_out_at: OrderedDict[str, int] = OrderedDict()
         self._numbers = count()
@@ -143,7 +143,7 @@ class Demand:
             self.areas.pop(area, None)
 
     def riders_in(self, area: int, rider_id: str | None = None, ride_id: str | None = None) -> int:
-        """Other than this one. A ride counts only those before it, so lag cannot change its price."""
+        """Counts the other riders. A ride counts only earlier requests, so lag cannot change its price."""
         entries, own = self.areas.get(area, []), self._by_rider.get(rider_id or "", [])
         ride = next((each for each in own if each.ride_id == ride_id), None)
         if ride:

@@ -21,17 +21,17 @@ class RoadQuery(NamedTuple):
 
 class RoadTimes(NamedTuple):
     pickup_s: list[float | None] | None
-    """For each car, or None if it has no route. None as a whole for a pickup that is off the map."""
+    """Each car's time, or None if it has no route. The whole list is None if the pickup is off the map."""
     trip: Leg | None = None
 
 
 class RoadRouter(Protocol):
     capacity: int
-    """How many questions at once keep it busy."""
+    """How many queries at once keep the road router busy."""
 
     def ask(self, query: RoadQuery) -> Future[RoadTimes]:
         """Never blocks or raises. A router known to be stuck fails the future with `TimeoutError`."""
 
 
 Routers = Callable[[Rules], RoadRouter | None]
-"""Gives the one for a city's rules, without waiting for it to load."""
+"""Gives the road router for a city's rules, without waiting for it to load."""

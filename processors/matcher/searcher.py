@@ -39,7 +39,7 @@ class Searcher:
         return reports
 
     def answer(self, search: Search, now_ms: int) -> Outgoing:
-        """By straight line, at once."""
+        """Searches and proposes in one step, by straight line."""
         return self.propose(self.shortlist(search, now_ms), now_ms)
 
     def shortlist(self, search: Search, now_ms: int) -> Shortlist:
@@ -74,7 +74,7 @@ class Searcher:
         if current_driver_id and found:
             current = self.holds.of(current_driver_id)
             dropoff = end.dropoff if current and (end := current.bookings[0].trip_end) else None
-            # A silent phone's last place serves, since the ride adds the lateness to it.
+            # Even a silent phone's last position will do, since the ride adds the driver's lateness.
             shortlist.own = self.index.way_of(current_driver_id, dropoff, request.pickup)
         if rules.chain_within_s:
             on_trips = (self.holds.of(each.driver_id) for each in shortlist.routed if each.left_m is not None)
@@ -90,14 +90,14 @@ class Searcher:
             request.pickup_at
             and (reach_m := policy.city_at(request.pickup).rules.max_pickup_m) < rules.max_pickup_m
         ):
-            # It may have been booked long ago, under a radius for which pings are no longer copied.
+            # The ride may have been booked long ago, when pings were copied over a longer radius.
             return rules.model_copy(update={"max_pickup_m": reach_m})
         return rules
 
     def free_drivers(
         self, point: Point, product: str | None, radius_m: float, most: int, now_ms: int
     ) -> list[Found]:
-        """Reserves none. With no product named, any will do but a test product."""
+        """It reserves no driver. With no product named, any will do except a test product."""
         ttl_ms = to_ms(self._published.policy.city_at(point).rules.driver_ttl_s)
         return self.index.nearest(point, product, radius_m, most, now_ms - ttl_ms)[0]
 

@@ -11,7 +11,7 @@ from processors.schema.searches import Search, SoonerSearch
 from processors.schema.tariffs import Leg
 
 MAX_PROPOSED = 3
-"""A proposal names so many of the drivers found. The first is nearly always free, and a ride can ask anew."""
+"""A proposal names at most this many drivers. The first is nearly always free, and a ride can ask again."""
 _NO_ROUTE_S = 100_000
 """Added to the cost of a car with no route, which puts it behind all that have one."""
 
@@ -34,12 +34,12 @@ class Shortlist:
     seconds_per_m: float
     standing: bool = False
     road_s: dict[str, float] | None = None
-    """Of the cars that have a route. None unless the router knew the pickup."""
+    """Road times of the cars that have a route. None if the road router did not know the pickup."""
     trip: Leg | None = None
     own: Found | None = None
     """The driver that the ride has already."""
     trips: dict[str, Driver] = field(default_factory=dict)
-    """By driver, of those who must end one first."""
+    """The records of the drivers who must first end a trip, by id."""
 
     @property
     def routed(self) -> list[Found]:
@@ -59,13 +59,13 @@ class Shortlist:
         return bool(self.road_s and found.driver_id in self.road_s)
 
     def _left_s(self, found: Found) -> float:
-        """Of the driver's trip. The router's time begins at its drop-off."""
+        """The time left of the driver's trip. The road router's time begins at that trip's drop-off."""
         end = driver.bookings[0].trip_end if (driver := self.trips.get(found.driver_id)) else None
         pace = end.seconds_per_m if end and self._is_by_road(found) else self.seconds_per_m
         return (found.left_m or 0) * pace
 
     def keep(self, found: list[Found]) -> None:
-        """The others have gone to other rides."""
+        """Keeps only these drivers, since the others have gone to other rides."""
         self.counts.busy += len(self.found) - len(found)
         self.found, self.counts.candidates = found, len(found)
 

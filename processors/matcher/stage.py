@@ -59,7 +59,7 @@ def demand_memory_ms(policy: Policy) -> int:
 
 
 class MatcherStage:
-    """Starts with no partitions, and behind on holds."""
+    """A new matcher has no partitions, and has yet to read `driver-holds`."""
 
     def __init__(
         self,
@@ -94,7 +94,7 @@ class MatcherStage:
         }
 
     def assign(self, partitions: Set[int]) -> Outputs:
-        """Nothing is answered until the pings of gained partitions are caught up. Lost drivers age out."""
+        """Nothing is answered until the pings of gained partitions are caught up. Other drivers expire."""
         if partitions - self._partitions:
             self._behind.add(DRIVER_LOCATIONS)
         self._partitions = partitions
@@ -173,7 +173,7 @@ class MatcherStage:
         if self._first_replayed_at is not None:
             self._first_replayed_at = min([self._first_replayed_at, *records.times_ms()])
         outputs = [self._reject(records[at], f"not a ping from the gate: {reason}") for at, reason in refused]
-        # Each ping's own status, not the newest: after a backlog, another partition may be a trip ahead.
+        # Report each ping's own status. After a backlog, the newest ping may belong to a later trip.
         holds, statuses = self.searcher.holds, defaultdict[str, list[StatusMark]](list)
         for at, driver_id, mark in watched:
             statuses[driver_id].append(StatusMark(*mark))
@@ -183,7 +183,7 @@ class MatcherStage:
         return outputs
 
     def _count_requests(self, records: Records, now_ms: int) -> None:
-        """After a start, some may be recent enough only for repositioning."""
+        """After a start, some requests are too old for surge but still count for repositioning."""
         since_ms = now_ms - self.searcher.surge.longest_window_ms
         for asked in filter(None, map(read_asked, records.values())):
             if asked.received_at >= since_ms:
@@ -195,7 +195,7 @@ class MatcherStage:
             return []
         request = REQUEST.decode(record.value)
         # A repeat may name another pickup, which must not take the place of the ride's own.
-        # A pre-booking asks for itself when its time comes.
+        # A pre-booked ride sends its own search when its time comes.
         if request.ride_id in self.searcher.waitlist or request.pickup_at is not None:
             return []
         # The withdrawal of a ride that ended at once can overtake its request.
@@ -251,7 +251,7 @@ class MatcherStage:
         return proposals + self.scheduler.turn(now_ms) if self.scheduler.busy else proposals
 
     def _answer_inquiries(self, now_ms: int) -> list[Outgoing]:
-        """A few only, so that a flood of them cannot stop pings and searches."""
+        """Answers only a few, so that a flood of inquiries cannot hold up pings and searches."""
         replies = []
         for _ in range(min(len(self._inquiries), _INQUIRIES_PER_TICK)):
             record = self._inquiries.popleft()

@@ -18,7 +18,7 @@ class Supply:
         self._in_doubt_until = 0
 
     def at(self, pickup: Point, locality: Locality, now_ms: int, enough: int | None = None) -> int:
-        """At least 1. Stops counting at `enough`."""
+        """Counts the free drivers in range, and stops at `enough`. The result is at least 1."""
         rules = locality.rules
         queue = (
             self._holding_area(locality.zone) if locality.zone and locality.zone_policy == "fifo" else None
@@ -35,7 +35,7 @@ class Supply:
         self._in_doubt_until = max(self._in_doubt_until, first_ping_at + self._half_ttl_ms)
 
     def is_in_doubt(self, now_ms: int) -> bool:
-        """While pings are held up, and until each driver has had time to ping again. Call often."""
+        """True while pings are held up, and until each driver has had time to ping again. Call it often."""
         newest_at = self._index.newest_ping_at
         is_held_up = (newest_at or self._has_had_pings) and newest_at < now_ms - self._half_ttl_ms
         if is_held_up or is_ahead(self._in_doubt_until - self._half_ttl_ms, now_ms):

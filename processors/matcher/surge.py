@@ -28,7 +28,7 @@ from processors.schema.requests import Request
 from processors.schema.topics import SURGE_PRICES
 
 REVIEW_MS = 2000
-"""Each area is looked at once in this time."""
+"""Each area's price is reviewed once in this time."""
 
 
 class Surge:
@@ -37,7 +37,7 @@ class Surge:
         self._ignored = frozenset(published.policy.rules.test_products)
         self.demand = Demand()
         self.supply = Supply(published, index)
-        # As heard on the topic, so a lost record or a former owner's late one is soon put right.
+        # These come from the topic, so a review corrects a lost record, or a late one from a former owner.
         self._raised: dict[int, float] = {}
         self._to_review: list[int] = []
         self._review_size = self._review_ends_at = 0
@@ -50,7 +50,7 @@ class Surge:
         self._count(request, request.received_at)
 
     def take_search(self, search: Searched, sent_at: int) -> None:
-        """A pre-booking is demand from when it searches."""
+        """A pre-booking counts as demand from the time at which it searches."""
         if search.is_no_demand:
             self.demand.strike_out(search.request, sent_at)
         elif search.request.pickup_at is not None and search.type == "search":
@@ -83,7 +83,7 @@ class Surge:
         return self._multiplier(area, pickup, self._demand_in(area, now_ms, rider_id), now_ms)
 
     def review(self, now_ms: int, answers_for: Callable[[int], bool]) -> list[Outgoing]:
-        """The changes among the areas whose turn has come. Each is priced at its last rider's pickup."""
+        """Prices each area that is due at its last rider's pickup, and returns the prices that changed."""
         self.supply.is_in_doubt(now_ms)
         changes = []
         for area in self._due_areas(now_ms):

@@ -10,7 +10,7 @@ from processors.schema.local_rules import LocalRules, RideRules, Terms
 from processors.schema.territories import Cities, Zones
 
 Ring = list[tuple[float, float]]
-"""Closed. As in GeoJSON, a corner is a longitude and then a latitude."""
+"""A closed ring. As in GeoJSON, a corner is a longitude and then a latitude."""
 Shape = list[list[Ring]]
 """Polygons, each with its holes after it."""
 
@@ -23,7 +23,7 @@ class Plan(LocalRules):
     cities: Cities
     zones: Zones
     shapes: dict[str, Shape]
-    """By the name of their file."""
+    """The boundaries, by the name of their file."""
 
 
 def plan_of(rules: Rules, shapes: dict[str, Shape] | None = None) -> Plan:
@@ -56,7 +56,7 @@ class Policy:
                 *((name, city.overrides) for name, city in plan.cities.items()),
             ]
         }
-        """By city, and under None for the rest of the world."""
+        """The locality of each city. The key None is the rest of the world."""
         outlines = {name: city.boundary for name, city in plan.cities.items() if city.boundary}
         self._outlined, self._zones = [*outlines], [*plan.zones.items()]
         self._city_boundaries = Boundaries([rings_of(plan.shapes[file]) for file in outlines.values()])
@@ -82,7 +82,7 @@ class Policy:
         return self.localities[min(in_range)[1] if in_range else None]
 
     def at(self, point: Point) -> Locality:
-        """With its zone too."""
+        """As `city_at`, and with the point's zone."""
         locality = self.city_at(point)
         if not self._zones or (number := self._zone_boundaries.holding(point)) is None:
             return locality
@@ -90,7 +90,7 @@ class Policy:
         return locality._replace(zone=name, zone_policy=zone.policy, surcharge_cents=zone.surcharge_cents)
 
     def under(self, terms: Terms) -> Rules:
-        """The rules of a ride that has stored these."""
+        """The rules of a ride that has stored these terms."""
         return self._under(*terms.items())
 
     def every(self, name: str) -> set[Any]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from processors.schema.marks import StatusMark as StatusMark
+from processors.schema.marks import StatusMark
 
 MAX_MARKS = 24
 _ONE_UPLOAD_MS = 1000

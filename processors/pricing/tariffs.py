@@ -3,8 +3,7 @@
 from decimal import ROUND_HALF_UP, Decimal
 
 from partitioners.cells import Point, distance_m
-from processors.schema.tariffs import Leg as Leg
-from processors.schema.tariffs import Tariff
+from processors.schema.tariffs import Leg, Tariff
 
 _DETOUR = 1.3
 """A trip by road is taken to be this many times as long as its straight line."""

@@ -1,4 +1,4 @@
-"""The settings that a city may have its own of."""
+"""The settings that each city may set for itself."""
 
 from dataclasses import asdict
 from itertools import pairwise
@@ -18,7 +18,7 @@ Terms = dict[str, str | bool | int | float | None]
 
 
 class RideRules(BaseModel):
-    """A ride keeps these as it opened with them. It stores those that differ, so no default may change."""
+    """A ride keeps the values that it opened with. It stores no defaults, so no default may change."""
 
     mode: Annotated[Literal["assign", "offer"], ANY_CASE] = "assign"
     max_pickup_m: float = Field(default=2000, gt=0, le=20_000)
@@ -51,7 +51,7 @@ class RideRules(BaseModel):
 
     @property
     def seconds_per_m(self) -> float:
-        """Of a drive to a pickup, by straight line."""
+        """The pace of a drive to a pickup, by straight line."""
         return 3.6 / self.pickup_speed_kmh
 
 
@@ -87,6 +87,6 @@ class LocalRules(RideRules):
 
     @property
     def only_currency(self) -> str | None:
-        """That of all tariffs, if they agree."""
+        """The tariffs' currency, or None if they have several."""
         currencies = {prices.currency for prices in self.tariffs.values()}
         return currencies.pop() if len(currencies) == 1 else None

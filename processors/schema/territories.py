@@ -39,7 +39,7 @@ TimeZoneName = Annotated[str, AfterValidator(known_time_zone)]
 
 
 class City(LocalRules):
-    """Of the rules, only those that are given count."""
+    """A city overrides only the rules that its settings name."""
 
     model_config = _STRICT
 

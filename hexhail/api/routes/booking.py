@@ -55,9 +55,9 @@ async def request_ride(call: Call, key: IdempotencyKey = None) -> Response:
             orjson.dumps(request),
             headers=[(FINGERPRINT_HEADER, fingerprint)],
         )
-        # Read back, it fails if its canonical spelling has grown past the gate's limit.
+        # Read the request again, since its canonical spelling may have grown past the gate's limit.
         to_record(read_request, request, {})
-        # Of two that were sent at once, perhaps to two replicas, the topic says which came first.
+        # Two requests may be sent at once, even to two replicas. The topic decides which came first.
         await backend.store_and_show(record, backend.ride_updater)
         await _cancel_if_second(call, fingerprint, request)
         _is_repeat(rides, fingerprint, request)
@@ -89,7 +89,7 @@ async def _read(call: AdmittedCall, key: str | None) -> Record:
 
 
 def _check_in_time(call: AdmittedCall, request: Record) -> None:
-    """What a repeat may no longer pass."""
+    """Checks the pickup time and the quote. A repeat skips this, since they may have expired meanwhile."""
     try:
         check_pickup_at(request.get("pickupAt"), now_ms())
     except InvalidRecordError as error:
@@ -112,12 +112,12 @@ def _check_in_time(call: AdmittedCall, request: Record) -> None:
 
 
 async def _cancel_if_second(call: AdmittedCall, fingerprint: bytes, request: Record) -> None:
-    """A request that lost its key to one with another ride id is refused, so no car must come for it."""
+    """Cancels the ride if another ride took its key first. The call is refused, so no car must come."""
     rides, ride_id = call.backend.rides, request["rideId"]
     first, stored = rides.request_with(fingerprint), rides.request_of(ride_id)
     # The view keeps one request for each key, so one that it has with this ride id is someone else's.
     if first and first["rideId"] != ride_id and not stored:
-        # As an operator, whose cancel costs the rider no fee.
+        # Cancel as an operator, so that the rider pays no fee.
         cancel = {
             "rideId": ride_id,
             "action": "cancel",
@@ -136,7 +136,7 @@ def _is_repeat(rides: RideReadModel, fingerprint: bytes, request: Record) -> boo
 
 
 def _check_same(first: Record, request: Record) -> None:
-    # A ride's time may have been changed since. Its stored request's has not.
+    # Compare the time only with a stored request, since a ride may have been rescheduled.
     is_same_time = "sequence" in first or first.get("pickupAt") == request.get("pickupAt")
     if not is_same_time or what_was_asked(first) != what_was_asked(request):
         detail = "this Idempotency-Key, requestId or rideId was used for a different request"

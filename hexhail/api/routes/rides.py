@@ -23,13 +23,13 @@ from processors.schema.topics import RIDE_ACTIONS
 from topology.clock import now_ms
 
 _REPLICA_LAG_S = 0.5
-"""A ride that another replica has just spoken of gets so long to appear here."""
+"""How long a call waits for an unknown ride, which another replica may have just accepted."""
 
 router = APIRouter(tags=["rides"], responses=spec.refusals(404))
 
 
 async def own_ride(call: AdmittedCall, ride_id: str, formerly: bool = False) -> Record:
-    """Another's ride looks like an unknown one. With `formerly`, a driver who has lost it counts too."""
+    """Someone else's ride gives 404 too. With `formerly`, a driver who has lost the ride also gets it."""
     rides, caller = call.backend.rides, call.caller
 
     def look() -> Record | None:
@@ -56,7 +56,7 @@ async def follow_ride(call: Call, id: Id, after: LastEventId = None) -> Response
     """Each change as the event `ride`, and the matched car's pings as `position`. Ends with the ride."""
     ride = await own_ride(call, id)
     if ride["status"] in FINAL and not call.backend.rides.events(ride, after or 0, 1):
-        # The one status that stops a browser from connecting again.
+        # Only this status stops a browser from connecting again.
         return Response(status_code=204)
     return Stream(call, ride_stream(call, id, after or 0))
 
@@ -76,7 +76,7 @@ async def act(call: Call, id: Id, action: Verb, key: IdempotencyKey = None) -> R
     raw = to_record(read_action, given, {"rideId": id, "action": action, "actionId": str(own_id)})
     must_agree(raw, rideId=id, action=action)
     actor, action_id = _name_actor(call, raw), raw["actionId"] or ""
-    # Only what names the ride is kept while the call waits: its metadata may be large.
+    # Keep only the ride's identity while the call waits, since its metadata may be large.
     ride = {"rideId": id, "receivedAt": (await own_ride(call, id, formerly=True))["receivedAt"]}
 
     def verdict() -> Record | None:
@@ -103,7 +103,7 @@ async def act(call: Call, id: Id, action: Verb, key: IdempotencyKey = None) -> R
 
 
 def _name_actor(call: AdmittedCall, raw: RawAction) -> tuple[str, str]:
-    """Adds the caller, unless an operator stands in for a driver or a rider."""
+    """Names the caller as the action's sender, unless an operator stands in for a driver or a rider."""
     caller, fields = call.caller, cast(dict[str, str], raw)
     named = {role: who for role in ("operator", "driver", "rider") if (who := fields.get(f"{role}Id"))}
     if caller.role != "operator":

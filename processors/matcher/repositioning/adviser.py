@@ -30,7 +30,7 @@ ADVICE_MS = 300_000
 REACH_M = 5000
 MAX_AREAS = 200
 MAX_ADVISED = 500
-"""These two are for one product in one round."""
+"""This limit and `MAX_AREAS` apply to each product in each round."""
 _AREA_RADIUS_M = 800
 _MOST_LOOKED_AT = 200
 _NO_AREA = 0
@@ -62,7 +62,7 @@ class Adviser:
             self._riders.add(asked.rider_id, asked.product, asked.h3_cell, asked.received_at)
 
     def advise(self, now_ms: int, owns: Callable[[int], bool]) -> list[Outgoing]:
-        """Call often. `owns` takes a cell."""
+        """Call it often. `owns` says whether a cell belongs to this matcher."""
         if not self._riders or 0 < self._round_at - now_ms <= ROUND_MS:
             return []
         self._round_at = now_ms + ROUND_MS
@@ -110,7 +110,7 @@ class Adviser:
     def _drivers(
         self, product: str, source: int, target: int, now_ms: int, owns: Callable[[int], bool]
     ) -> list[Found]:
-        """Those in the source who may be advised, nearest to the target first."""
+        """The drivers in the source area who may be advised, nearest to the target first."""
         searcher, goal = self._searcher, cell_to_point(target)
 
         def may_go(found: Found) -> bool:

@@ -21,7 +21,7 @@ class _Asked(NamedTuple):
 
 
 class RecentRiders:
-    """Each counts once, where they last asked."""
+    """Each rider counts once, in the area of their latest request."""
 
     def __init__(self) -> None:
         self._oldest_first: OrderedDict[str, _Asked] = OrderedDict()
@@ -36,7 +36,7 @@ class RecentRiders:
             self._oldest_first.popitem(last=False)
 
     def pickups(self, now_ms: int) -> dict[str, dict[int, list[int]]]:
-        """Their cells, by product and area. Forgets older requests, and those that a fast clock dated."""
+        """The pickups' cells, by product and area. It forgets requests dated outside the window."""
         riders = self._oldest_first
         while riders and abs(now_ms - next(iter(riders.values())).at) > WINDOW_MS:
             riders.popitem(last=False)
@@ -50,7 +50,7 @@ class RecentRiders:
 def spare_and_short(
     riders: Mapping[int, int], free: Mapping[int, int]
 ) -> tuple[dict[int, int], dict[int, int]]:
-    """Cars by area. If there are too few for all, each area wants its share of those that there are."""
+    """The spare and the missing cars by area. If cars are scarce, each area wants only its share."""
     cover = min(_COVER, sum(free.values()) / max(sum(riders.values()), 1))
     spare = {area: cars - ceil(cover * riders.get(area, 0)) for area, cars in free.items()}
     short = {area: round(cover * asked) - free.get(area, 0) for area, asked in riders.items()}

@@ -15,7 +15,7 @@ _SOURCES_PER_TARGET = 12
 def plan_moves(
     spare: Mapping[int, int], short: Mapping[int, int], reach_m: float
 ) -> list[tuple[int, int, int]]:
-    """Takes cars by area, and gives sources, targets and cars. Each car saves `reach_m`, less its way."""
+    """Gives each move's source area, target area and cars. A moved car gains `reach_m` less its drive."""
     sources, targets = [*spare], [*short]
     if not (sources and targets):
         return []
