@@ -10,7 +10,7 @@ from processors.dispatcher.machine import Machine, Records, Scope, Store
 from processors.dispatcher.ride.machine import RideMachine
 from processors.dispatcher.rider import RiderMachine
 from processors.dispatcher.zone.machine import ZoneMachine
-from processors.migration import read_commands
+from processors.migration.records import read_commands
 from processors.published import Published
 from processors.schema.commands import (
     ZONE_KEY,

@@ -14,7 +14,7 @@ from processors.dispatcher.repair.ledger import Ledger
 from processors.dispatcher.repair.rides import ask_anew, awaits_answer, mend_riders, missing_rides
 from processors.dispatcher.repair.zones import Queues, stored_zones
 from processors.dispatcher.ride.state import RIDE, Held, Ride, UnknownRide
-from processors.migration import read_commands, read_state
+from processors.migration.records import read_commands, read_state
 from processors.policy.policy import Policy
 from processors.rules import to_ms
 from processors.schema.commands import RIDER_KEY, ZONE_KEY, Command, Open, Retell, command_record
