@@ -53,6 +53,8 @@ def repair(settings: Settings) -> Counter[str]:
     The register is written last. Until then the stages go on refusing, so a repair may be cut short.
     """
     admin = connect(settings)
+    # A broker that has just started cannot describe a group yet. This call waits until it has loaded them.
+    read_committed(settings)
     _await_no_dispatcher(admin, settings)
     losses = find_losses(admin, settings)
     done = Counter({"topics created": _create_topics(admin, settings, losses)})
