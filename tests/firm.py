@@ -47,6 +47,8 @@ class Machine:
             "HEXHAIL_BOOTSTRAP": self.bootstrap,
             "HEXHAIL_API_PORT": str(self.port),
             "no_proxy": "127.0.0.1",
+            # Java's optimising compiler only slows so short a run.
+            "JAVA_TOOL_OPTIONS": "-XX:TieredStopAtLevel=1",
         }
 
     def __enter__(self):

@@ -10,7 +10,7 @@ from topology.graph import TOPICS
 from topology.kafka.offsets import whole_span
 from topology.kafka.reading import scan
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
 
 
 def ride(machine, name):
@@ -40,7 +40,7 @@ def await_in_warehouse(machine, name):
 
 @pytest.fixture(scope="module")
 def past(tmp_path_factory):
-    """A firm that made a backup during the trip `early`, and then drove `later`. Gives that ride's version."""
+    """A firm that made a backup during the trip `early`, and then drove `later` with the given version."""
     with Machine(tmp_path_factory.mktemp("firm")) as machine:
         machine.set_up()
         begin_trip(machine, "early")
@@ -104,6 +104,7 @@ def test_a_newer_state_dir_is_refused_until_a_repair_that_starts_the_local_kafka
     machine.follow("backup", "If Kafka is older than the rest")
 
     assert_goes_on_from_the_backup(machine, past[1])
+    await_in_warehouse(machine, "anew")
 
 
 def test_a_ride_goes_on_from_copied_topics_after_a_repair(new_system):

@@ -93,9 +93,8 @@ def test_a_published_policy_outlives_its_roads_and_the_topic_of_its_zones(new_sy
 
 def test_repair_frees_a_driver_whom_no_ride_has(new_system):
     system = new_system()
-    system.send(
-        "driver-holds", {"v": 1, "driverId": "car", "rideId": "gone", "version": 7, "phase": "trip"}, "car"
-    )
+    booking = {"rideId": "gone", "token": 7, "state": "aboard", "watch": {}}
+    system.send("driver-holds", {"v": 2, "driverId": "car", "bookings": [booking], "lastToken": 7}, "car")
     system.flush()
 
     assert system.command("repair").stdout.split() == ["1", "drivers", "freed"]
