@@ -8,8 +8,8 @@ from topology.steady_clock import SteadyClock
 
 _SAVED_PAUSES = 4
 _WAIT_FOR_A_STEP_AHEAD_MS = 30_000
-"""Such a step times out rides and lengthens trips for good, so it must not be a passing fault."""
-# This one goes on while the host sleeps. On macOS the plain one does.
+"""A step ahead times out rides and lengthens trips for good, so a stage waits to see that it lasts."""
+# CLOCK_BOOTTIME keeps counting while the host sleeps. On macOS, CLOCK_MONOTONIC does that.
 _MONOTONIC = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)
 
 _steady: SteadyClock | None = None
@@ -20,7 +20,7 @@ def wall_ms() -> int:
 
 
 def now_ms() -> int:
-    """In a stage, by its steady clock."""
+    """The steady clock's time inside a stage, and the wall clock's elsewhere."""
     return _steady.now_ms() if _steady else wall_ms()
 
 
@@ -51,7 +51,7 @@ def is_in_doubt() -> bool:
 
 
 def record_time_ms() -> int:
-    """For a record that is written now. 0 leaves it to librdkafka, which reads the wall clock."""
+    """The time to put on a new record. 0 leaves that to librdkafka, which reads the wall clock."""
     return now_ms() if is_in_doubt() else 0
 
 
@@ -72,16 +72,17 @@ class Every:
 
 @dataclass
 class Pace:
-    """Spaces batches by load: a trickle goes at once, and a flood in fewer requests to the broker.
+    """Spaces batches by load: a trickle goes at once, and a flood goes in fewer requests to the broker.
 
-    Each batch earns a pause, which is longer the more it held. Time spent idle pays for the next few.
+    A pause follows each batch, and a larger batch gets a longer pause. After an idle spell, the next few
+    pauses are skipped.
     """
 
     shortest_s: float
     per_record_s: float
     longest_s: float
     full_batch: float = math.inf
-    """So many records are a backlog, which gets no pause."""
+    """A batch of this many records shows a backlog, so no pause follows it."""
     _next_at: float = 0
 
     def took(self, records: int) -> None:

@@ -6,4 +6,4 @@ class HexhailError(Exception):
 
 
 class DamagedStateError(HexhailError):
-    """A process's local state was unreadable, and has been removed. Started again, it rebuilds that."""
+    """A process's local state was unreadable, and has been removed. A restart rebuilds the state."""

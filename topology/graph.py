@@ -39,7 +39,7 @@ class Topic(NamedTuple):
     """The field of the value that is also the key. An input's key is the user's to choose."""
     retention: Retention
     needs_zones: bool = False
-    """It exists, and is used, only once there are zones."""
+    """Whether the topic exists only once there are zones."""
 
 
 TOPICS = {
@@ -70,12 +70,12 @@ INPUTS = tuple(name for name, topic in TOPICS.items() if topic.role == "input")
 
 
 class Node(NamedTuple):
-    """One kind of process. Of records that wait together, it reads those of the earlier topic first."""
+    """One kind of process. If records wait on several of its topics, it reads the earlier listed first."""
 
     follows: tuple[str, ...]
-    """Each process reads all of these."""
+    """Every process of this kind reads all partitions of these topics."""
     shares: tuple[str, ...]
-    """The processes share the partitions of these."""
+    """The processes of this kind divide the partitions of these topics among themselves."""
     writes: tuple[str, ...]
     joins_groups: tuple[str, ...]
     describes_groups: tuple[str, ...]

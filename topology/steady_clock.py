@@ -6,20 +6,20 @@ from collections.abc import Callable
 log = logging.getLogger("hexhail.clock")
 
 _LARGEST_DRIFT_MS = 2000
-"""Between two readings. A smaller change is followed at once."""
+"""The largest change of the wall clock, between two readings, that is followed at once."""
 FRESH_MS = 5000
 """A record whose time is this near a clock's was just written, by a host that agrees with that clock."""
 
 
 class SteadyClock:
-    """After a step of the wall clock it counts on by the monotonic one, so no timer fires early."""
+    """Follows the wall clock, but goes on by the monotonic clock after a step, so no timer fires early."""
 
     def __init__(self, wall_ms: Callable[[], int], monotonic_ms: Callable[[], int], wait_ms: int = 0) -> None:
         """A step ahead must also last `wait_ms`, since the hosts that confirm it may share this clock."""
         self._wall_ms, self._monotonic_ms, self._wait_ms = wall_ms, monotonic_ms, wait_ms
         self._offset_ms = wall_ms() - monotonic_ms()
         self._doubted_until: int | None = None
-        """By the monotonic clock. None while the wall clock is followed."""
+        """The monotonic time before which a step ahead is not accepted. None while there is no step."""
 
     @property
     def follows_wall(self) -> bool:
@@ -58,7 +58,7 @@ class SteadyClock:
             log.info("other hosts confirm this host's clock, so it is followed again")
 
     def set_back(self, time_ms: int) -> None:
-        """To the broker's time, until a record confirms the wall clock."""
+        """Sets the time back to the broker's, until a record confirms the wall clock."""
         log.warning(
             "this host's clock is %.0f s ahead of the broker's: timers wait, and go by the broker's time, "
             "until other hosts confirm this one",

@@ -8,7 +8,7 @@ from topology.settings import Settings
 
 
 class Admin:
-    """Stands for an `AdminClient`, and outlives outages."""
+    """Wraps an `AdminClient`, and replaces it if an outage has cut it off."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
@@ -16,7 +16,7 @@ class Admin:
         self._client = self._replaced = new_admin(settings, {})
 
     def __getattr__(self, name: str) -> Any:
-        # Unpolled, its errors and logs would pile up.
+        # Without a poll, the client's errors and logs would pile up.
         self._client.poll(0)
         if self._lifeline.is_cut(self._client):
             # The old one is kept, since another thread may still wait for its answer.

@@ -11,9 +11,9 @@ from topology.errors import HexhailError
 class _ProcessCredentials(CredentialProvider):  # type: ignore[misc]
     """Keeps one session of an assumed role for the process's life.
 
-    The session's name is part of the Kafka principal, and a broker closes a connection that logs in again as
-    another. Each time that botocore looks for credentials it names the session after the present second, but
-    credentials that it has found renew themselves under their first name.
+    The session's name is part of the Kafka principal. A broker closes a connection that logs in again as
+    another principal. botocore makes up a new session name each time that it looks for credentials. So this
+    class keeps the credentials that it found first, which renew themselves under their first name.
     """
 
     _found: Credentials | None = None
@@ -24,7 +24,7 @@ class _ProcessCredentials(CredentialProvider):  # type: ignore[misc]
             self._found = Session().get_credentials()
         if self._found is None:
             raise HexhailError("cannot sign a token for MSK: found no AWS credentials")
-        # Or a renewal could fall between the signer's reading of the key and of its secret.
+        # Freeze the credentials, or a renewal could come between reading the key and reading its secret.
         return self._found.get_frozen_credentials()
 
 

@@ -1,7 +1,7 @@
-"""Checks a dispatcher's clock against the broker's, since one that is ahead would time out rides under way.
+"""Checks a dispatcher's clock against the broker's. A clock that is ahead would time out live rides.
 
-Kafka has no request for its time. But the marker that ends a transaction is dated by the broker, and a search
-by time finds it.
+Kafka has no request for its time. But the broker dates the marker that ends a transaction, and a search by
+time finds that marker.
 """
 
 import time
@@ -17,7 +17,7 @@ from topology.settings import Settings
 from topology.steady_clock import FRESH_MS
 
 _LONGEST_TURN_MS = 10_000
-"""A longer time between two checks may be a jump that the monotonic clock has made too."""
+"""A longer gap between two checks may be a jump of both clocks, the wall clock and the monotonic one."""
 _RECHECK_S = 10
 _PRECISION_MS = 250
 _PROBE_KEY = b"\xffclock"
@@ -45,7 +45,7 @@ class BrokerClock:
             if ends[fullest] and not (clock.follows_wall and self._has_reached(ends, now_ms - FRESH_MS)):
                 began_at = time.monotonic()
                 newest_ms = self._newest_time(self._write_marker(producer, fullest, ends[fullest]))
-                # The broker's clock has gone on since the marker, by no more than this.
+                # Add the most time that can have passed since the broker dated the marker.
                 broker_ms = newest_ms + round(1000 * (time.monotonic() - began_at))
                 clock.witness(broker_ms)
                 if has_jumped and clock.now_ms() - broker_ms > FRESH_MS:
@@ -58,7 +58,7 @@ class BrokerClock:
     def _write_marker(
         self, producer: Producer, tp: TopicAndPartition, end: int
     ) -> dict[TopicAndPartition, int]:
-        """Aborts a transaction whose one record is dated 1970. Gives the partition's end after that."""
+        """Aborts a transaction whose one record is dated 1970. Returns the partition's new end offset."""
         producer.begin_transaction()
         producer.produce(self._topic, None, _PROBE_KEY, tp[1], timestamp=1)
         producer.flush(self._timeout_s)
@@ -73,7 +73,10 @@ class BrokerClock:
         return ends
 
     def _newest_time(self, ends: dict[TopicAndPartition, int]) -> int:
-        """By halving, since brokers before 3.0 cannot be asked for it. The usual answer is tried first."""
+        """The newest record's time, found by binary search, since brokers before 3.0 cannot be asked.
+
+        The usual answer is about now, so that is tried first.
+        """
         now_ms = stage_clock().now_ms()
         if self._has_reached(ends, now_ms - FRESH_MS // 2) and not self._has_reached(
             ends, now_ms + FRESH_MS // 2

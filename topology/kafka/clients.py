@@ -24,7 +24,7 @@ def _is_news(record: logging.LogRecord) -> bool:
     # A new broker says this once to the first producers, which retry by themselves.
     if "Coordinator load in progress" in text:
         return False
-    # While a broker is away, each client says so many times a second.
+    # While a broker is away, each client logs these failures many times a second.
     return not text.startswith(("FAIL ", "METADATAUPDATE ")) or _failure_due()
 
 
@@ -32,21 +32,32 @@ log.addFilter(_is_news)
 
 REQUEST_TIMEOUT_S = 10.0
 LARGE_BATCH_BYTES = 512 << 10
-"""For a stage's producer. Each batch is a request, and at 32 KiB a ping costs the broker twice as much."""
+"""The batch size of a stage's producer.
+
+Each batch is one request. With batches of 32 KiB, a ping costs the broker twice as much.
+"""
 IN_BURSTS = {"queued.min.messages": 1, "fetch.queue.backoff.ms": 50}
-"""For a consumer: a pause after each fetch that brought something. A lone record still comes at once, but a
-steady stream comes in bursts, which takes a tenth of the requests."""
+"""Makes a consumer pause after each fetch that brought records.
+
+A lone record still comes at once. A steady stream comes in bursts, which takes a tenth of the requests.
+"""
 IN_BULK = {"fetch.min.bytes": 128 << 10, "fetch.wait.max.ms": 25, "queued.min.messages": 12_000}
-"""For a consumer of pings: the broker gathers a steady stream, and a backlog is fetched ahead. One
-partition's share of a fetch must end the wait, or a single busy city is read at one share per wait."""
+"""For a consumer of pings: the broker gathers a steady stream, and the consumer fetches a backlog ahead.
+
+`fetch.min.bytes` must not exceed what one partition may add to a fetch. Otherwise every fetch from a single
+busy city would wait out `fetch.wait.max.ms`.
+"""
 _REFETCH_MS = 4
 ON_DEMAND = {"queued.min.messages": 1, "fetch.queue.backoff.ms": _REFETCH_MS, "fetch.wait.max.ms": 50}
-"""For a consumer whose stage sets the pace: it fetches nothing more until the stage has taken what came.
-Now and then a fetch leaves out some partitions, which must then wait for its end, so it is kept short."""
+"""Makes a consumer fetch nothing more until its stage has taken the records that came.
+
+Now and then a fetch leaves out some partitions, which must wait until that fetch ends. So fetches are kept
+short.
+"""
 REFETCH_WAIT_S = 3 * _REFETCH_MS / 1000
-"""After a pause, such a consumer holds only what came at its start. The rest follows within this time."""
+"""How long an `ON_DEMAND` consumer needs to fetch the records that arrived while its stage was pausing."""
 SEES_NEW_PARTITIONS = {"topic.metadata.refresh.interval.ms": 2000, "metadata.max.age.ms": 900_000}
-"""For a client of the inputs, which users may enlarge at any time. The default looks every five minutes."""
+"""For a client of the inputs, which may gain partitions at any time. The default looks every five minutes."""
 PROMPT = {"linger.ms": 1}
 """For a producer whose stage sets the pace, and hands it a whole batch in one go."""
 
@@ -59,7 +70,7 @@ def _common(settings: Settings) -> dict[str, Any]:
         "log_level": 4,
         "socket.nagle.disable": True,
         "socket.keepalive.enable": True,
-        # A transaction that follows another closely is told to retry; the default waits 100 ms.
+        # A transaction that closely follows another is told to retry. The default waits 100 ms for that.
         "retry.backoff.ms": 5,
         "retry.backoff.max.ms": 250,
         "reconnect.backoff.max.ms": 1000,
@@ -132,7 +143,7 @@ def new_consumer(settings: Settings, group: str, overrides: dict[str, Any] | Non
         "fetch.queue.backoff.ms": 10,
         "queued.max.messages.kbytes": 8 * 1024,
         "queued.min.messages": 20_000,
-        # Room for every partition: with less, the same ones fill each fetch and the last ones starve.
+        # Leave room for every partition. With less, the same partitions fill each fetch and the rest starve.
         "fetch.max.bytes": 48 << 20,
         "max.partition.fetch.bytes": 256 << 10,
     }

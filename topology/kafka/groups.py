@@ -30,11 +30,11 @@ class GroupOffsets:
         self._consumer: Consumer | None = None
 
     def committed(self, tps: Iterable[TopicAndPartition]) -> dict[TopicAndPartition, int]:
-        """Negative where there is none. It does not wait for open transactions to end."""
+        """The group's offsets, negative where it has none. Does not wait for open transactions to end."""
         return {(at.topic, at.partition): at.offset for at in self.with_metadata(tps)}
 
     def with_metadata(self, tps: Iterable[TopicAndPartition]) -> list[TopicPartition]:
-        """It waits for a coordinator, which a new broker is slow to appoint."""
+        """The offsets with their metadata. Waits for a coordinator, which a new broker is slow to appoint."""
         asked, deadline = [TopicPartition(*tp) for tp in tps], time.monotonic() + _PATIENCE_S
         # Short tries report a missing ACL early; longer ones let a distant broker answer.
         try_s = 0.5
@@ -53,7 +53,7 @@ class GroupOffsets:
         if self._consumer is None:
             config = {"isolation.level": "read_uncommitted", "log_level": 0}
             self._consumer = new_consumer(self._settings, self._group, config)
-        # That the group is not this principal's to describe shows only here. The request just times out.
+        # A missing ACL on the group shows only in a poll. The request for offsets just times out.
         while (message := self._consumer.poll(0)) is not None:
             if (error := message.error()) and error.code() == KafkaError.GROUP_AUTHORIZATION_FAILED:
                 raise KafkaException(error)

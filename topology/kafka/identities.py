@@ -1,8 +1,9 @@
-"""Tells a topic from one that was made again under its name, on any broker.
+"""Tells a topic from one that was made again under the same name, on any broker.
 
-A topic's identity is the id that Kafka gave it. Brokers whose Metadata is older than version 10 give none.
-There the identity is the topic's oldest record, as `partition:offset:time`, or empty while it has had none.
-Retention and compaction only move the oldest record forward, so a topic that begins before it is a new one.
+A topic's identity is the id that Kafka gave it. Brokers whose Metadata is older than version 10 give no ids.
+There the identity is the topic's oldest record, as `partition:offset:time`. It is empty until the topic has
+had a record. Retention and compaction only move the oldest record forward, so a topic that begins earlier
+than its identity is a new topic.
 """
 
 from collections.abc import Collection, Mapping
@@ -25,12 +26,12 @@ def topic_id(admin: Admin, topic: str) -> str:
 
 
 def identities(admin: Admin, topics: Collection[str]) -> dict[str, str]:
-    """Of the topics that exist. Store them, and compare them only through `made_anew`."""
+    """The identity of each of these topics that exists. Compare identities only through `made_anew`."""
     return {topic: _identity(admin, described) for topic, described in _describe(admin, topics).items()}
 
 
 def filled_in(admin: Admin, known: Mapping[str, str]) -> dict[str, str]:
-    """With identities for the topics that had none yet. It asks Kafka only if there are such."""
+    """`known`, with identities added for the topics that had none. Asks Kafka only if any is missing."""
     return {**known, **identities(admin, [topic for topic, each in known.items() if each in ("", NO_ID)])}
 
 

@@ -1,8 +1,8 @@
-"""Tells when a librdkafka client has lost all brokers for good, so that its owner can make it anew.
+"""Tells when a librdkafka client has lost all brokers for good, so that its owner can replace it.
 
-As the last broker shuts down it may report a cluster with no brokers. A client then forgets them all, and now
-and then never looks for one again (confluentinc/librdkafka#5301). No setting prevents that, and the client
-need not report it. So a thread watches for outages, and after each one every client is tried once.
+As the last broker shuts down, it may report a cluster with no brokers. A client then forgets all brokers, and
+sometimes never looks for one again (confluentinc/librdkafka#5301). No setting prevents that, and the client
+may not report it. So a thread watches for outages, and every client is tested once after each outage.
 """
 
 import threading
@@ -23,12 +23,12 @@ from topology.settings import Settings
 _WATCH_EVERY_S = 1
 _SILENCE_S = 5
 _RECONNECT_S = 1.5
-"""A sound client has found a broker this long after one is up."""
+"""A healthy client reconnects within this time after a broker comes up."""
 _ANSWER_WAIT_S = 2
 
 
 class _Outages:
-    """How many have ended, of one cluster. Its thread runs for as long as a lifeline refers to it."""
+    """Counts one cluster's outages as they end. Its thread runs for as long as a lifeline refers to it."""
 
     def __init__(self, settings: Settings) -> None:
         self.ended = 0
@@ -41,7 +41,7 @@ _outages: weakref.WeakValueDictionary[Hashable, _Outages] = weakref.WeakValueDic
 
 
 class Lifeline:
-    """Of one client, and of each that replaces it."""
+    """Watches over one client, and over each client that replaces it."""
 
     def __init__(self, settings: Settings) -> None:
         cluster = settings.bootstrap, *librdkafka_security(settings).items()
@@ -50,7 +50,7 @@ class Lifeline:
         self._topic = settings.topic(DEAD_LETTERS)
 
     def is_cut(self, client: Any) -> bool:
-        """Call before each use of the client. It blocks once after an outage, and is free otherwise."""
+        """Whether the client must be replaced. Call before each use. Blocks only once after an outage."""
         if self._survived == self._outages.ended:
             return False
         self._survived = self._outages.ended

@@ -15,12 +15,12 @@ from topology.kafka.unreadable import UNREADABLE, UnreadableBatches
 def take(
     consumer: Consumer, most: int, wait_s: float = 0, unreadable: UnreadableBatches | None = None
 ) -> list[Message]:
-    """What has arrived. Waits only for the first record, where `consume` would wait for all."""
+    """The records that have arrived. Waits only for the first, whereas `consume` would wait for all."""
     messages = consumer.consume(most, 0)
     if not messages and wait_s and (first := consumer.poll(wait_s)) is not None:
         messages = [first, *consumer.consume(most - 1, 0)]
     if messages and is_in_doubt():
-        # The last of each partition, since one may end with records from before the step.
+        # Check each partition's last record, since some partitions may have none from after the clock's step.
         for last in {tp_of(message): message for message in messages}.values():
             witness(last.timestamp()[1])
     if not any(map(Message.error, messages)):
@@ -58,7 +58,7 @@ def tp_of(message: Message) -> tuple[str, int]:
 
 
 def incoming(message: Message) -> Incoming:
-    """Without its headers, which cost as much again."""
+    """The message without its headers, since reading them would double the cost."""
     read: Any = message
     return Incoming(
         read.topic(), read.partition(), read.offset(), read.timestamp()[1], read.key(), read.value()
@@ -66,7 +66,7 @@ def incoming(message: Message) -> Incoming:
 
 
 def headers_of(message: Message) -> Headers:
-    """Empty if one has a name that is not UTF-8: Hexhail did not write such a record."""
+    """The headers, or none if a header's name is not UTF-8. Hexhail never writes such a name."""
     try:
         headers: Any = message.headers()
     except (UnicodeDecodeError, SystemError):
@@ -101,5 +101,5 @@ class Messages:
 
 
 def by_topic(messages: list[Message], names: Mapping[str, str]) -> list[Messages]:
-    """Each run of one topic, in order. `names` has the stage's name for each topic on the broker."""
+    """Splits the messages into runs of one topic. `names` maps the broker's topic names to the stage's."""
     return [Messages(names[topic or ""], [*run]) for topic, run in groupby(messages, Message.topic)]

@@ -19,7 +19,7 @@ from topology.settings.kafka import Security
 log = logging.getLogger("hexhail.kafka")
 
 _TIMEOUT_S = 4
-"""A client that gets no token in 10 s cannot be made."""
+"""librdkafka fails to create a client that gets no token within 10 s."""
 _RETRY_S = 2
 _UNSTATED_LIFE_S = 300
 
@@ -95,7 +95,10 @@ class Tokens:
         self._renew()
 
     def current(self) -> Token:
-        """It is renewed from half its life on, and kept for as long as that fails. Any thread may call."""
+        """The token, renewed once half its life has passed. Any thread may call this.
+
+        If the renewal fails, the old token is returned.
+        """
         with self._lock:
             if time.time() >= self._renew_at:
                 try:
@@ -108,7 +111,8 @@ class Tokens:
 
     def for_librdkafka(self, _: str) -> tuple[str, float, str, dict[str, str]]:
         value, expires_at = self.current()
-        # Given an expired token, a client could not be made. With this it is refused, and soon asks again.
+        # librdkafka cannot create a client with an expired token, so report a later expiry. The broker then
+        # refuses the token, and the client soon asks for another.
         return value, max(expires_at, time.time() + _RETRY_S), "hexhail", self.extensions
 
     def _renew(self) -> None:

@@ -26,14 +26,14 @@ TopicAndPartition = tuple[str, int]
 
 
 class Span(NamedTuple):
-    """A stretch of some partitions: their first offsets, and those after their last."""
+    """A range of offsets in each of some partitions. The starts are included, and the ends are not."""
 
     starts: Mapping[TopicAndPartition, int]
     ends: Mapping[TopicAndPartition, int]
 
 
 def refresh(admin: Admin, topics: Iterable[str]) -> None:
-    """An admin client goes on asking the leaders and the controller that it has cached, even dead ones."""
+    """Updates the client's metadata, which may still name a dead leader or controller."""
     for topic in topics:
         admin.list_topics(topic, timeout=REQUEST_TIMEOUT_S)
 
@@ -55,8 +55,8 @@ def _list_with_times(
     def ask() -> dict[TopicAndPartition, ListOffsetsResultInfo]:
         answers = admin.list_offsets(asked, isolation_level=isolation, request_timeout=REQUEST_TIMEOUT_S)
         found = {(at.topic, at.partition): answer.result() for at, answer in answers.items()}
-        # When a leader does not answer, librdkafka reports success. Taken as an end, that offset would have
-        # a dispatcher forget a partition's rides and holds.
+        # When a leader does not answer, librdkafka reports success with an invalid offset. A dispatcher that
+        # took that offset for the end would forget the partition's rides and holds.
         if any(each.offset == OFFSET_INVALID for each in found.values()):
             raise KafkaException(KafkaError(KafkaError._TIMED_OUT, "a leader did not give its offsets"))
         return found
@@ -77,7 +77,7 @@ def _list_with_times(
 def end_offsets(
     admin: Admin, tps: Iterable[TopicAndPartition], committed: bool = False
 ) -> dict[TopicAndPartition, int]:
-    """The true ends; with `committed`, only as far as the first open transaction."""
+    """Each partition's end offset. With `committed`, a partition ends at its first open transaction."""
     return _list(admin, tps, OffsetSpec.latest(), committed)
 
 
@@ -92,7 +92,7 @@ def newest_times(admin: Admin, tps: Iterable[TopicAndPartition]) -> dict[TopicAn
 
 
 def oldest_record(admin: Admin, tp: TopicAndPartition) -> tuple[int, int]:
-    """Its offset and time. A partition that holds none gives its end and -1."""
+    """The oldest record's offset and time. For an empty partition, its end offset and -1."""
     end = end_offsets(admin, [tp])[tp]
     found = _list_with_times(admin, [tp], OffsetSpec.for_timestamp(0), False)[tp]
     return (found.offset, found.timestamp) if found.offset >= 0 else (end, -1)
@@ -101,7 +101,7 @@ def oldest_record(admin: Admin, tp: TopicAndPartition) -> tuple[int, int]:
 def offsets_at(
     admin: Admin, ends: Mapping[TopicAndPartition, int], time_ms: int
 ) -> dict[TopicAndPartition, int]:
-    """The first record at or after that time, or else the given end."""
+    """Each partition's first offset at or after that time. If it has none, the end that was given."""
     found = _list(admin, ends, OffsetSpec.for_timestamp(max(0, time_ms)), False)
     return {tp: end if found[tp] < 0 else min(found[tp], end) for tp, end in ends.items()}
 
@@ -127,7 +127,10 @@ def to_partitions(offsets: Mapping[TopicAndPartition, int]) -> list[TopicPartiti
 def unfinished(
     starts: Mapping[TopicAndPartition, int], ends: Mapping[TopicAndPartition, int]
 ) -> dict[TopicAndPartition, int]:
-    """The ends with something before them to read. A consumer's position stays unset on the others."""
+    """The ends of the partitions that have records left to read.
+
+    The other partitions are left out, since a consumer never gets a position on them.
+    """
     return {tp: end for tp, end in ends.items() if starts[tp] < end}
 
 

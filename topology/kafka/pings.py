@@ -26,7 +26,7 @@ class PingFollower(Follower):
         self._skipper = StaleSkipper(settings, counts)
 
     def last_ttl(self, admin: Admin, partitions: Iterable[int]) -> Span:
-        """For `follow`. It blocks while it asks the brokers."""
+        """The span of the last TTL of pings, to pass to `follow`. Blocks while it asks the brokers."""
         return span_since(admin, [(self._topic, each) for each in partitions], now_ms() - self._ttl_ms)
 
     def skip_stale(self, messages: list[Message]) -> list[Message]:

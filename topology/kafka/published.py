@@ -28,9 +28,9 @@ _NO_IDS = "Kafka gives no topic ids, so quotes need a secret"
 
 class PublishedFollower:
     def __init__(self, settings: Settings, keeps_erasures: bool = False, uses_quotes: bool = False) -> None:
-        """Returns once it knows the latest. Raises `HexhailError` for a boundary of the settings' own."""
+        """Reads the topic to its end. Raises `HexhailError` if a boundary in the settings is faulty."""
         own, admin, topic = read_plan(settings), connect(settings), settings.topic(SHARD_MAP)
-        # Until the key is known, it is one that nobody can guess.
+        # Until the real quote key is known, use a random key that nobody can guess.
         self.published = Published(settings, own, secrets.token_bytes())
         self.why_no_quote_key: str | None = None
         """With `uses_quotes`: why other processes would not honour a quote that this one signs."""
@@ -43,7 +43,7 @@ class PublishedFollower:
             self._secret_search = SecretSearch(settings, admin)
             self.why_no_quote_key = f"{_NO_IDS}, and no dispatcher has stored it yet"
         self.erased: set[str] = set()
-        """Their digests, with `keeps_erasures`."""
+        """The digests of erased people. Filled only with `keeps_erasures`."""
         self._keeps_erasures = keeps_erasures
         self._follower = Follower(settings, "shards")
         self._follower.follow(whole_span(admin, [(topic, 0)]))

@@ -1,8 +1,8 @@
-"""The secret that signs quotes where the broker gives no topic ids and the settings no `quote_key`.
+"""The secret that signs quotes if the broker gives no topic ids and `quote_key` is not set.
 
-It is the key of a record on `driver-holds`, the one internal topic that dispatchers may write and the API may
-read. Dispatchers that start together may each write one. The first on its partition counts, and no two have
-the same key, so compaction keeps it.
+The secret is the key of a record on `driver-holds`. That is the one internal topic that dispatchers may write
+and the API may read. Dispatchers that start together may each write a secret, and the first in the partition
+counts. No two secrets have the same key, so compaction keeps the first.
 """
 
 import secrets
@@ -30,7 +30,7 @@ class SecretSearch:
         self._follower.follow(whole_span(admin, [(settings.topic(DRIVER_HOLDS), SECRET_PARTITION)]))
 
     def look(self) -> bytes | None:
-        """The first call reads all that the partition held at the start. Later ones do not wait."""
+        """The secret, if it is there. The first call reads the whole partition. Later calls do not wait."""
         follower = self._follower
         while (messages := follower.take(_BATCH, 0.02 if follower.behind else 0)) or follower.behind:
             for message in messages:

@@ -28,10 +28,10 @@ class Follower:
         self.unreadable = UnreadableBatches()
         self._starts: dict[TopicAndPartition, int] = {}
         self.behind: dict[TopicAndPartition, int] = {}
-        """The ends that it has yet to reach."""
+        """The end offsets that this follower has yet to reach."""
 
     def follow(self, span: Span) -> None:
-        """Adds partitions. It is `behind` until it has read their span, and then reads on."""
+        """Adds partitions. The follower is `behind` until it has read their span, and then keeps reading."""
         if span.starts:
             self._consumer.incremental_assign(to_partitions(span.starts))
         self._starts |= span.starts
@@ -56,7 +56,7 @@ class Follower:
         return messages
 
     def offsets(self) -> dict[TopicAndPartition, int]:
-        """The next to read. They move past transaction markers and aborted records too."""
+        """Each partition's next offset to read. It moves past transaction markers and aborted records."""
         positions = self._consumer.position(to_partitions(self._starts))
         return {
             (at.topic, at.partition): at.offset if at.offset >= 0 else self._starts[at.topic, at.partition]
@@ -68,7 +68,7 @@ class Follower:
 
 
 def scan(settings: Settings, group: str, span: Span) -> Iterator[list[Message]]:
-    """The span's records, in batches. While it waits it gives empty ones, so that the caller can give up."""
+    """Yields the span's records in batches. While waiting it yields empty batches, so the caller can stop."""
     if not (ends := unfinished(span.starts, span.ends)):
         return
     with closing(Follower(settings, group, {"fetch.wait.max.ms": 10})) as follower:

@@ -47,7 +47,7 @@ class Sender:
                 self._produce(self._topic(name), key, value, partition, headers, time_ms)
 
     def flush(self, timeout_s: float) -> bool:
-        """Whether all that was sent is now stored. Raises if something never will be."""
+        """Whether every record that was sent is now stored. Raises if a record can never be stored."""
         deadline = time.monotonic() + timeout_s
         self._poll(0)
         while (
@@ -65,7 +65,7 @@ class Sender:
         return len(self.producer) < most_queued
 
     def take_failure(self) -> KafkaError | None:
-        """For senders that may lose records: a failure since the last call."""
+        """Returns and clears any failure since the last call. For callers that can afford to lose records."""
         self._poll(0)
         failure, self._failure = self._failure, None
         return failure
@@ -96,7 +96,7 @@ class Sender:
         while True:
             produce: Any = self.producer.produce
             try:
-                # The hot loop, in C. It leaves in `sent` how far it came.
+                # This is the hot loop, so it runs in C. After a BufferError, `sent` shows how far it got.
                 sent += map(
                     produce, repeat(topic), values[len(sent) :], keys[len(sent) :], *map(repeat, rest)
                 )
@@ -105,7 +105,7 @@ class Sender:
                 self._poll(0.01)
 
     def _report(self, headers: Headers) -> Callable[[KafkaError | None, Message], None]:
-        """A delivery report has no headers, and a record that is sent again needs them."""
+        """A delivery callback that keeps the headers. A report lacks them, and sending again needs them."""
         return partial(self._on_delivery, headers)
 
     def _on_delivery(self, headers: Headers, error: KafkaError | None, message: Message) -> None:
@@ -118,7 +118,7 @@ class Sender:
             self._failure = self._failure or error
 
     def _can_shorten(self, message: Message) -> bool:
-        """A `dead-letters` that was made by hand may take less than the topics that its records are from."""
+        """Only a dead letter may be cut. A hand-made `dead-letters` may have a lower limit than inputs."""
         return message.topic() == self._topic(DEAD_LETTERS) and _size(message) > 0
 
     def _poll(self, wait_s: float) -> None:

@@ -12,7 +12,7 @@ from topology.kafka.clients import log
 from topology.settings import Settings
 
 FEWEST_SKIPPED = 10_000
-"""Of one partition. Fewer are read in a tenth of a second, and may still move a trip."""
+"""A partition with fewer stale pings is read, which takes a tenth of a second. They may still move a trip."""
 _LOOK_EVERY_MS = 1000
 _LOOKUP_TIMEOUT_S = 1
 
@@ -24,7 +24,7 @@ class StaleSkipper:
         self._looked_at: dict[int, int] = {}
         self._skipped_at: dict[int, int] = {}
         self._wading: dict[int, int] = {}
-        """Partitions where no jump is possible, and up to which offset their stale pings are dropped."""
+        """For each partition where no jump is possible, the offset up to which stale pings are dropped."""
 
     def sift(self, messages: list[Message], consumer: Consumer) -> list[Message]:
         """Call with each batch, and use what it returns."""
@@ -68,7 +68,7 @@ class StaleSkipper:
         self._counts["skipped_pings"] += target - offset - 1
 
     def _first_since(self, consumer: Consumer, topic: str, partition: int, time_ms: int, offset: int) -> int:
-        """Or else the last record: reading one gives the consumer a position to commit."""
+        """The first offset since that time, or else the last record's, which gives a position to commit."""
         _, end = consumer.get_watermark_offsets(TopicPartition(topic, partition), cached=True)
         if end - offset <= FEWEST_SKIPPED:
             return offset
@@ -76,7 +76,7 @@ class StaleSkipper:
         if at.error is not None:
             raise KafkaException(at.error)
         if 0 <= at.offset < offset:
-            # A lookup by time gives the first record at or after it, and here that is one dated ahead.
+            # The lookup found an earlier record that is dated in the future, so no jump is possible.
             self._wading[partition] = end
         return at.offset if at.offset >= 0 else end - 1
 

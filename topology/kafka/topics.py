@@ -31,7 +31,7 @@ class TopicReport(NamedTuple):
 
 
 def _stream(retention_s: int) -> dict[str, str]:
-    # Kafka deletes only closed segments, so a short retention needs short segments to be true.
+    # Kafka deletes only closed segments, so a short retention works only with short segments.
     retention_ms = retention_s * 1000
     return {
         "cleanup.policy": "delete",
@@ -86,7 +86,7 @@ def ensure_topics(admin: Admin, settings: Settings, despite_losses: bool = False
 
 
 def _create(admin: Admin, settings: Settings, configs: dict[str, dict[str, str]]) -> None:
-    """A hosted Kafka's policy may refuse some tuning. Each such topic is tried again with less."""
+    """Creates the topics. If a hosted Kafka refuses a topic's tuning, tries that topic again with less."""
     for tune in (dict, _within_usual_limits, _only(*_NEEDED, "min.insync.replicas"), _only(*_NEEDED)):
         replicas, refusals = settings.replication_factor or -1, {}
         wanted = [
@@ -142,7 +142,7 @@ def broker_values(admin: Admin, topics: list[str], option: str, default: str = "
 
 
 def tombstones_kept_ms(admin: Admin, topics: list[str]) -> int:
-    """Some hosted services do not show it, and keep Kafka's default."""
+    """The topics' shortest `delete.retention.ms`. If a hosted service hides it, assume Kafka's default."""
     return min(map(int, broker_values(admin, topics, "delete.retention.ms", str(_DAY_MS)).values()))
 
 
@@ -200,6 +200,6 @@ def _await_leaders(admin: Admin, settings: Settings) -> None:
 
 
 def ensure_zone_topic(admin: Admin, settings: Settings, policy: Policy) -> None:
-    """For zones that only a published policy has."""
+    """Creates `zone-events` if the published policy has zones and the settings have none."""
     if policy.plan.zones and not settings.zones:
         ensure_topics(admin, settings.model_copy(update={"zones": policy.plan.zones}), despite_losses=True)

@@ -10,20 +10,20 @@ REASON = "in a batch that is damaged or unpacks to over 100 MB"
 
 
 class UnreadableBatches:
-    """Of one consumer."""
+    """Tracks the unreadable batches that one consumer meets."""
 
     def __init__(self) -> None:
         self._last: dict[tuple[str, int], tuple[int, int]] = {}
-        """By partition: the first offset of its last such batch, and the offset last passed over."""
+        """For each partition: where its latest unreadable batch begins, and the last offset skipped."""
         self.passed: list[Incoming] = []
-        """With no key or value. Whoever wants them empties the list."""
+        """The skipped records, with no key or value. A caller that wants them empties the list."""
 
     def start_over(self) -> None:
         """Call when the consumer goes back to an earlier offset, so that it may meet the same batch anew."""
         self._last.clear()
 
     def pass_over(self, consumer: Consumer, failure: Message) -> None:
-        """Moves on by one record, since nothing says how many the batch has. If more, it fails again."""
+        """Skips one record, since the batch's length is unknown. If the batch has more, it fails again."""
         topic, partition, first = failure.topic() or "", failure.partition() or 0, failure.offset() or 0
         known_first, last = self._last.get((topic, partition), (-1, 0))
         offset = last + 1 if first == known_first else first

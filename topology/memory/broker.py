@@ -23,7 +23,7 @@ class Log:
 
 class MemoryBroker:
     def __init__(self, partitions: int, agenda: Agenda, conditions: Conditions, keeps_history: bool) -> None:
-        """Without history a record is dropped once all have read it, and no process can restart."""
+        """Without history, a record is dropped once all readers have it. No process can restart then."""
         self._partitions = partitions
         self._keeps_history = keeps_history
         self.agenda = agenda

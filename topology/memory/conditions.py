@@ -6,23 +6,23 @@ from processors.schema.records import Incoming, Outgoing
 
 
 class Conditions:
-    """Perfect ones. The fault simulation overrides each method."""
+    """Perfect conditions. The fault simulation overrides each method."""
 
     def delay_ms(self) -> int:
-        """Until a reader gets a record that is there."""
+        """How long a reader takes to get a record that has been written."""
         return 0
 
     def batch_size(self) -> int:
         return 1_000_000
 
     def skew_ms(self) -> int:
-        """Of the clock of a process that starts."""
+        """How far off the clock of a starting process is."""
         return 0
 
     def arrivals_ms(self, record: Outgoing) -> Sequence[int]:
-        """For a record that a stage sends with no guarantee: after how long each copy of it is stored."""
+        """The delay of each stored copy of a record that was sent with no guarantee. Empty if it is lost."""
         return (0,)
 
     def commits(self, commands: Sequence[Incoming], at_ms: int) -> bool:
-        """Whether the transaction that has handled these commits."""
+        """Whether the transaction that handled these commands succeeds."""
         return True

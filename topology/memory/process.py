@@ -15,21 +15,22 @@ if TYPE_CHECKING:
     from topology.memory.cluster import Cluster
 
 TICK_MS = 125
-"""While a stage has work waiting. An idle one is not ticked, so that a run can end."""
+"""The time between ticks while a stage has work waiting. An idle stage gets none, so that a run can end."""
 _RANKS_PER_STAGE = 100
 
 
 class Process(ABC):
     kind: ClassVar[str]
     not_read: ClassVar[tuple[str, ...]] = (SHARD_MAP,)
-    """Of the graph's topics. All processes share the cluster's `Published`."""
+    """The graph's topics that get no reader. In place of `shard-map`, all processes share one `Published`."""
 
     def __init__(self, cluster: "Cluster", partitions: Sequence[int]) -> None:
         self._cluster, self._node, self.partitions = cluster, NODES[self.kind], partitions
         self._agenda, self._broker = cluster.agenda, cluster.broker
         self._down_until = self._skew_ms = 0
         self._tick_at: int | None = None
-        # At one instant records flow from stage to stage, and each stage reads all before it is ticked.
+        # Ranks order the work of one instant. Records flow from stage to stage, and each stage reads all its
+        # records before its tick.
         first_rank = _RANKS_PER_STAGE * (STAGES.index(self.kind) + 1)
         self._tick_rank = first_rank + _RANKS_PER_STAGE - 1
         self._followers = self._new_readers(self._node.follows, first_rank, is_followed=True)
@@ -58,7 +59,7 @@ class Process(ABC):
 
     @abstractmethod
     def _tick(self) -> int | None:
-        """Returns after how long it needs the next, if at all."""
+        """Ticks the stage. Returns the milliseconds until it needs another tick, or None."""
 
     def _send(self, outputs: Outputs, is_guaranteed: bool) -> None:
         for record in one_by_one(outputs):

@@ -17,7 +17,7 @@ _PER_SECOND = {"millis": 10**3, "micros": 10**6, "nanos": 10**9}
 
 class AvroReader:
     def __init__(self, source: str, references: Iterable[str]) -> None:
-        """Each reference comes after those that it needs."""
+        """`references` must list each schema after the schemas that it needs."""
         self._named: dict[str, Any] = {}
         for each in (*references, source):
             self._schema = parse_schema(orjson.loads(each), self._named)
@@ -28,7 +28,10 @@ class AvroReader:
         return orjson.dumps(schemaless_reader(BytesIO(body), self._schema), _as_text)
 
     def _forbid_weightless_items(self, kind: Any) -> None:
-        """Ten bytes can announce 2**62 items that take no bytes, so an array of those must be empty."""
+        """Makes an array fail to decode unless it is empty, if its items take no bytes.
+
+        Otherwise a record of ten bytes could announce 2**62 such items.
+        """
         if isinstance(kind, list):
             for each in kind:
                 self._forbid_weightless_items(each)
@@ -53,13 +56,19 @@ def _as_text(value: object) -> str:
 
 
 def _time(per_second: int, is_local: bool, written: int, *_: object) -> datetime | int:
-    """A local time keeps its lack of an offset, for which the gate refuses it. 0 was never set."""
+    """Converts a timestamp. 0 means that the field was never set, and stays 0.
+
+    A local timestamp gets no offset, so the gate refuses it.
+    """
     at = _EPOCH + timedelta(microseconds=written * 10**6 // per_second)
     return written and (at.replace(tzinfo=None) if is_local else at)
 
 
 def _or_as_written(convert: Callable[..., object], written: object, *schemas: object) -> object:
-    """An Avro value that its logical type cannot hold, such as a time that means never, spoils no record."""
+    """Converts a value to its logical type, or keeps it as written if that type cannot hold it.
+
+    So a time that stands for "never" does not spoil its record.
+    """
     try:
         return convert(written, *schemas)
     except (ValueError, ArithmeticError):

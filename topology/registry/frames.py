@@ -11,7 +11,7 @@ SchemaId = int | UUID
 
 _NUMBERED, _BY_GUID = b"\0", b"\1"
 _ID_ENDS = {_NUMBERED: 5, _BY_GUID: 17}
-"""By its first byte, how long a schema's id is."""
+"""Where a schema's id ends, by the frame's first byte."""
 
 
 class Frame(NamedTuple):
@@ -41,7 +41,7 @@ def _split(data: bytes) -> Frame | None:
 
 
 def _is_json_object(value: bytes) -> bool:
-    """JSON needs no schema. A program that turns Avro into JSON may also have copied the header."""
+    """Whether the value is JSON despite its header. A program that converts Avro may have copied that."""
     try:
         return value.startswith(b"{") and isinstance(orjson.loads(value), dict)
     except orjson.JSONDecodeError:

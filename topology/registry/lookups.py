@@ -19,13 +19,13 @@ from topology.settings import Settings
 
 MAX_REFERENCES = 200
 PATIENCE_S = 300.0
-"""For how long one schema may fail while the registry answers for others."""
+"""How long one schema may fail, while the registry works, before its records are refused."""
 BRIEF_PATIENCE_S = 2.0
-"""The same, where the registry says that the question itself is wrong."""
+"""Replaces `PATIENCE_S` when the registry's status says that the request itself is wrong."""
 
 _LAST_ID = 2**31 - 1
 _NOT_FOUND = (40401, 40402, 40403)
-"""The registry's own codes, for a subject, a version and a schema. A proxy or a wrong URL gives others."""
+"""The registry's codes for a missing subject, version and schema. A proxy or a wrong URL gives others."""
 _WRONG_QUESTION = (400, 404, 405, 410, 414, 422)
 _MOST_FAILING = 50_000
 
@@ -34,7 +34,7 @@ _Fetch = Callable[[str | None], Schema]
 
 
 class NoAnswerError(Exception):
-    """The schema may yet be had."""
+    """The registry did not give the schema, but a later try may succeed."""
 
     def __init__(self, cause: str, status: int | None = None) -> None:
         super().__init__(cause)
@@ -42,7 +42,7 @@ class NoAnswerError(Exception):
 
 
 class Registry:
-    """Its calls block, and are for one thread."""
+    """A client of the registry. Its calls block, and only one thread may make them."""
 
     def __init__(self, settings: Settings) -> None:
         config: dict[str, Any] = {"url": settings.schema_registry_url, "timeout": 3, "max.retries": 0}
@@ -56,7 +56,11 @@ class Registry:
         self.is_down = False
 
     def reader_of(self, schema_id: SchemaId) -> ToJson:
-        """Raises `InvalidRecordError` if the schema's records can never be read, or else `NoAnswerError`."""
+        """A function that turns the schema's records into JSON.
+
+        Raises `InvalidRecordError` if the records can never be read, and `NoAnswerError` if a later try may
+        succeed.
+        """
         if isinstance(schema_id, int) and schema_id > _LAST_ID:
             raise InvalidRecordError(f"the registry has no schema {schema_id}: its ids end at {_LAST_ID}")
         try:
@@ -69,7 +73,7 @@ class Registry:
             raise
 
     def _is_hopeless(self, schema_id: SchemaId, status: int | None) -> bool:
-        """Only a failure that lasts while the registry works is the schema's own. An outage ends no wait."""
+        """Whether the schema has failed for too long while the registry worked. An outage does not count."""
         self.is_down = not self._works()
         if self.is_down or len(self._failing_since) > _MOST_FAILING:
             self._failing_since.clear()
@@ -80,7 +84,7 @@ class Registry:
         return failing_s >= (BRIEF_PATIENCE_S if status in _WRONG_QUESTION else PATIENCE_S)
 
     def _works(self) -> bool:
-        """To say that it lacks a schema, a registry must accept the login and reach its store."""
+        """Asks for a schema that does not exist. Only a working registry can answer that it lacks it."""
         try:
             with suppress(InvalidRecordError):
                 self._ask(f"schema {_LAST_ID}", lambda form: self._by_id(_LAST_ID, form))
@@ -132,9 +136,9 @@ class Registry:
         return self._client.get_version(subject, version, deleted=True, fmt=form).schema
 
     def _fetch(self, what: str, fetch: _Fetch) -> Schema:
-        """A Protobuf schema is best had serialised: the source that a registry renders may not compile.
+        """Fetches a schema. A Protobuf schema is fetched again serialised, as its source may not compile.
 
-        Its type must be known first, since some registries fail when asked for Avro in that form.
+        The first request learns the type, since some registries fail when asked for Avro in serialised form.
         """
         schema = self._ask(what, fetch)
         if schema.schema_type == "PROTOBUF":
@@ -146,7 +150,7 @@ class Registry:
         return schema
 
     def _ask(self, what: str, fetch: _Fetch, form: str | None = None) -> Schema:
-        # The client would remember an answer in another form, and one that a proxy made up.
+        # The client's cache could return the schema in another form, or an answer that a proxy made up.
         self._client.clear_caches()
         try:
             if not (schema := fetch(form)).schema_str:
@@ -175,5 +179,5 @@ def _refusing_unusable(schema_id: SchemaId) -> Iterator[None]:
         # The host is at fault, as with a full disk, so another try may succeed.
         raise NoAnswerError(f"it cannot be compiled now: {error!s:.200}") from None
     except Exception as error:
-        # Parsers raise whatever a schema leads them to.
+        # A faulty schema can make a parser raise any exception.
         raise InvalidRecordError(f"schema {schema_id} cannot be used: {error!s:.300}") from None

@@ -37,9 +37,9 @@ _BUILT_IN = {
 _NOT_SET = ("UNSPECIFIED", "UNKNOWN")
 _COMPILE_S = 20
 _MAP_ENTRY_OPTION = re.compile(r"\boption\s+map_entry\s*=\s*true\s*;")
-"""Registries write a map so, and the compiler forbids it. Without the option it is a list of entries."""
+"""Registries write maps with this option, which the compiler forbids. Without it, a map is a list."""
 _LOWEST_TAG = 8
-"""No message begins with a lower byte. An index does, unless its type is nested four deep."""
+"""A message never begins with a lower byte. A message index does, unless its type is nested four deep."""
 _NO_ID = bytes(5)
 
 
@@ -93,7 +93,8 @@ class ProtobufReader:
         try:
             file = FileDescriptorProto.FromString(b64decode(schema.schema_str or "", validate=True))
         except (ValueError, DecodeError):
-            # Apicurio gives the source if that was registered, whichever form it is asked for.
+            # If a schema was registered as source, Apicurio returns the source even when asked for another
+            # form.
             file = self._compile(_MAP_ENTRY_OPTION.sub("", schema.schema_str or ""))
         file.name = name
         self._keep(file)
@@ -129,7 +130,7 @@ class ProtobufReader:
 
 
 class _PackedTypes:
-    """Finds the type of what an `Any` holds. One that the schema does not know is read as empty."""
+    """Finds the type of the message inside an `Any`. A type that the schema lacks is read as empty."""
 
     def __init__(self, pool: Any) -> None:
         self._pool = pool
@@ -146,15 +147,15 @@ class _MessageReader:
         self._deserialize = GetMessageClass(kind).FromString
         self._packed: Any = _PackedTypes(kind.file.pool)
         self._zeros: dict[str, object] = {}
-        """Protobuf does not send a zero. These are the fields for which it has a meaning."""
+        """The fields in which zero means something, with that zero. Protobuf does not send zeros."""
         self._prefixes: dict[str, str] = {}
-        """By field, that which its enum's values begin with if they follow Protobuf's style guide."""
+        """For each enum field, the prefix that Protobuf's style guide puts before its values."""
         self._entry_lists = {
             field.name: value.default_value if value.type != value.TYPE_BYTES else ""
             for field in kind.fields
             if (value := _value_of_entries(field))
         }
-        """The maps that are declared as lists of entries, each with the value that Protobuf does not send."""
+        """The maps that are declared as lists of entries, each with its values' zero, which is not sent."""
         self._plain_fare = next(
             (
                 each.name
@@ -194,7 +195,7 @@ class _MessageReader:
 
 
 def _value_of_entries(field: Any) -> Any:
-    """If the field is a list of keys with values, and no map, the field of the value."""
+    """The entries' `value` field, if this field is a plain list of keys and values. Otherwise None."""
     entry = field.message_type
     if not (field.is_repeated and entry) or entry.GetOptions().map_entry:
         return None
@@ -202,6 +203,6 @@ def _value_of_entries(field: Any) -> Any:
 
 
 def _is_operators_complete(record: dict[str, Any]) -> bool:
-    """A driver's fare of 0 is taken as not given, since most apps leave the fare to the tariff."""
+    """Only an operator's fare of 0 is ambiguous. A driver's counts as not given, as most apps give none."""
     is_operators = "operator_id" in record or "operatorId" in record
     return is_operators and str(record.get("action")).strip().lower() == "complete"

@@ -14,7 +14,7 @@ _FORGET_REFUSALS_S = 10
 
 
 class Schemas:
-    """It asks the registry in a thread, once for each id, so that no other record waits for the answer."""
+    """Looks each schema up once, in a thread, so that records of other schemas do not wait."""
 
     def __init__(self, settings: Settings) -> None:
         self._registry = Registry(settings)
@@ -23,13 +23,13 @@ class Schemas:
         self._refused: dict[SchemaId, str] = {}
         self._lookups: dict[SchemaId, Future[ToJson]] = {}
         self._failed: set[SchemaId] = set()
-        """These are asked for again only once no lookup is under way."""
+        """The schemas whose lookup failed. They are tried again only when no lookup is under way."""
         self._retry_due, self._forget_due = Every(_RETRY_S), Every(_FORGET_REFUSALS_S)
         self.trouble: str | None = None
         """Why the last lookup had no answer."""
 
     def is_settled(self, schema_id: SchemaId) -> bool:
-        """Whether its records can be read or refused now. If not, the registry is asked."""
+        """Whether the schema's records can be read or refused now. If not, this starts a lookup."""
         if schema_id in self._known or schema_id in self._refused:
             return True
         has_room = len(self._lookups) < (1 if self._registry.is_down else _LOOKUPS_AT_ONCE)
@@ -46,7 +46,7 @@ class Schemas:
         except InvalidRecordError:
             raise
         except Exception as error:
-            # Decoders raise whatever the bytes lead them to.
+            # Faulty bytes can make a decoder raise any exception.
             cause = "it ends too soon" if isinstance(error, EOFError) else f"{error!s:.200}"
             raise InvalidRecordError(f"not a record of schema {frame.schema_id}: {cause}") from None
 

@@ -28,10 +28,10 @@ class Engine(Protocol):
 
     correction: Correction
     astray: set[Origin]
-    """Cars lately seen with a heading that no road near them has. Many searches look at one ping."""
+    """Recent pings whose heading fits no road nearby. Kept since many searches use one ping."""
 
     def table(self, points: Sequence[Point], bearings: Bearings) -> Any:
-        """From all the others to the last point."""
+        """The travel times from each of the other points to the last point."""
 
     def route(self, points: Sequence[Point], bearings: Bearings = (), with_path: bool = False) -> Any: ...
 
@@ -46,7 +46,7 @@ def open_engine(roads: str, timeout_s: float = 10) -> Engine:
 
 class FolderEngine:
     def __init__(self, folder: Path, free_flow: bool = False) -> None:
-        """With `free_flow`, as built: no traffic and no correction."""
+        """With `free_flow`, loads the roads as they were built, with no traffic and no correction."""
         osrm_package()
         import osrm
 

@@ -1,4 +1,7 @@
-"""Routes off the matcher's loop: a server in threads, and a folder in processes, as OSRM holds the GIL."""
+"""Runs road queries outside the matcher's loop.
+
+A server is called from threads. A road folder is used from child processes, since OSRM holds the GIL.
+"""
 
 import multiprocessing
 import os
@@ -33,7 +36,7 @@ _GIVE_UP_S = 60
 """A child that is silent for so long is replaced."""
 _QUESTIONS_PER_WORKER = 16
 _QUESTIONS_PER_CALL = 8
-"""To a child. Waking it and being woken costs more than a table."""
+"""How many questions go to a child in one call. The call itself costs more than one question."""
 
 _Question = tuple[RoadQuery, Future[RoadTimes]]
 _engine_of = cache(FolderEngine)
@@ -67,7 +70,7 @@ def _start_child() -> None:
 
 
 class _Spawner(SpawnContext):
-    """Remembers its children, so that one pool's end spares another's."""
+    """Remembers the children that it starts, so that closing one pool kills no other pool's children."""
 
     def __init__(self) -> None:
         self.children: list[SpawnProcess] = []
@@ -79,7 +82,10 @@ class _Spawner(SpawnContext):
 
 class RoadPool:
     def __init__(self, settings: Settings, on_answer: Callable[[], object], waits: bool = True) -> None:
-        """If it `waits`, raises `HexhailError` for a bad folder. Any thread calls `on_answer`."""
+        """If `waits` is set, loads the roads now, and raises `HexhailError` for a bad folder.
+
+        `on_answer` may be called from any thread.
+        """
         assert settings.roads is not None
         self._on_answer = on_answer
         self._timeout_s = settings.roads_timeout_ms / 1000
@@ -108,7 +114,7 @@ class RoadPool:
             raise
 
     def ask(self, query: RoadQuery) -> Future[RoadTimes]:
-        """It leaves with the next `send`."""
+        """Queues the query for the next `send`."""
         self._unsent.append((query, future := Future[RoadTimes]()))
         return future
 
@@ -139,13 +145,13 @@ class RoadPool:
         futures = [future for _, future in questions]
         call.add_done_callback(partial(self._hand_out, futures))
         if futures:
-            # Searches are given up oldest first.
+            # Searches are given up oldest first, so the whole call is useless once its last is cancelled.
             futures[-1].add_done_callback(lambda last: last.cancelled() and call.cancel())
         return call
 
     def close(self) -> None:
         self._executor.shutdown(wait=False, cancel_futures=True)
-        # An orderly end would wait for one that is stuck.
+        # Kill the children, since an orderly shutdown would wait for one that is stuck.
         while self._spawner.children:
             if (child := self._spawner.children.pop()).is_alive():
                 child.kill()
@@ -172,9 +178,10 @@ class RoadPool:
 
 
 class RoadPools:
-    """One for each folder or server that a city names. Those in the settings must load at once.
+    """One pool for each road folder or server that a city names.
 
-    A published policy's may be missing here, and must not keep every city from being served.
+    The roads in the settings must load at the start. Roads that only a published policy names may be missing
+    on this host, and that must not stop the other cities.
     """
 
     def __init__(self, settings: Settings, policy: Policy, on_answer: Callable[[], object]) -> None:

@@ -34,12 +34,13 @@ def run_stage(stage: str, settings: Settings) -> None:
         LagWatcher(settings, status, connect(settings)).start()
     run = _runner_of(stage, watch)
     gc.freeze()
-    # A batch makes thousands of short-lived objects, a dispatcher's a hundred thousand, and no cycles.
+    # Collect garbage seldom. A batch makes thousands of short-lived objects, and a dispatcher's batch a
+    # hundred thousand, but none of them form cycles.
     gc.set_threshold(1_000_000 if stage == "dispatcher" else 50_000)
     try:
         run(settings, status)
     except KafkaException as error:
-        # A client may miss a topic before the watch does, and cannot say what to do about it.
+        # A client may notice a missing topic before the watch does. The watch's error says what to do.
         if error.args[0].code() in _NO_SUCH_TOPIC:
             watch.check()
         raise

@@ -25,7 +25,7 @@ class TopicWatch:
 
     @property
     def identities(self) -> dict[str, str]:
-        """Of the topics that the stage started on, by their names before any prefix."""
+        """The identities of the topics that the stage started with, by topic name without the prefix."""
         return {self._names[topic]: identity for topic, identity in self._known.items()}
 
     def start(self, status: StageStatus) -> None:
@@ -33,7 +33,8 @@ class TopicWatch:
 
     def check(self) -> None:
         """Raises `LostTopicError`."""
-        # Taken before the comparison, so that a topic which passes it cannot have a successor's identity.
+        # Read the identities before comparing. Otherwise a topic could pass the comparison, be replaced, and
+        # have its successor's identity stored.
         known, present = self._known, identities(self._admin, self._names)
         if present == known:
             return

@@ -19,7 +19,7 @@ log = logging.getLogger("hexhail.boundaries")
 
 MAX_BYTES = 16 << 20
 MAX_CLOSE_EDGES = 2_000_000
-"""Pairs of edges whose boxes meet, in the polygons that a file needs mended. Mending looks at each pair."""
+"""Limits the work of mending a file's polygons, which looks at each pair of edges whose boxes meet."""
 _MOST_AREA_CHANGE = 0.001
 _SPECK = 1e-10
 """About a square metre, in square degrees."""
@@ -63,7 +63,7 @@ def read_polygons(file: Path) -> Any:
 
 
 def _documents(file: Path) -> list[Any]:
-    """One, or those of a sequence."""
+    """The file's one JSON document, or all the documents of a sequence."""
     with gzip.open(file) if file.suffix.lower() == ".gz" else file.open("rb") as opened:
         if len(data := opened.read(MAX_BYTES + 1)) > MAX_BYTES:
             raise HexhailError(f"{file} is over the limit of {MAX_BYTES >> 20} MiB")
@@ -107,7 +107,7 @@ def _position(given: object) -> list[Any]:
 
 
 def _mended(file: Path, polygons: list[Any]) -> list[Any]:
-    """Mends rings that touch. Where mending changes the area, it is unclear which area was meant."""
+    """Mends rings that touch themselves. Refuses a polygon if mending would change its area."""
     are_valid = shapely.is_valid(polygons)
     valid = [each for each, is_valid in zip(polygons, are_valid, strict=True) if is_valid]
     close_edges = 0
@@ -125,7 +125,7 @@ def _mended(file: Path, polygons: list[Any]) -> list[Any]:
 
 
 def _count_close_edges(polygon: Any) -> Iterator[int]:
-    """A few edges at a time, so that the caller can stop early."""
+    """Counts the pairs of close edges, a few edges at a time, so that the caller can stop early."""
     rings = map(shapely.get_coordinates, shapely.get_rings(polygon))
     edges = shapely.linestrings(np.concatenate([np.stack([ring[:-1], ring[1:]], 1) for ring in rings]))
     tree = shapely.STRtree(edges)

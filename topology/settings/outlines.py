@@ -16,7 +16,7 @@ from topology.settings.geojson import read_polygons
 MAX_CORNERS = 200_000
 """Of all files together."""
 SLIVER_M = 1
-"""Neighbours may overlap by so much, since public files seldom draw a shared edge alike."""
+"""How far neighbours may overlap. Public files seldom draw a shared edge in the same way."""
 _DECIMALS = 7
 _STEP = 1e-7
 """About a centimetre, in degrees."""
@@ -24,7 +24,7 @@ _M_PER_DEGREE = 111_195
 
 
 def read_all(files: Mapping[str, str]) -> dict[str, Any]:
-    """Takes the files by their owners, and gives the shapes by their files."""
+    """Reads the files, which are keyed by the city or zone that names them. Returns the shapes by file."""
     shapes, corners = {}, 0
     for owner, file in files.items():
         if file in shapes:
@@ -41,10 +41,10 @@ def read_all(files: Mapping[str, str]) -> dict[str, Any]:
 
 
 def refuse_overlaps(shapes: Mapping[str, Any]) -> None:
-    """They may share an edge or a sliver."""
+    """Raises if two shapes overlap. Neighbours may share an edge or a sliver."""
     if len(shapes) < 2:
         return
-    # The one with more corners is prepared, and asked about the others.
+    # Of each pair, prepare the shape with more corners, and test the other against it.
     owners = sorted(shapes, key=lambda owner: -shapely.get_num_coordinates(shapes[owner]))
     cores = np.array([_core(shapes[owner]) for owner in owners])
     tree = shapely.STRtree(cores)
@@ -59,7 +59,7 @@ def refuse_overlaps(shapes: Mapping[str, Any]) -> None:
 
 
 def _core(shape: Any) -> Any:
-    """The shape without a rim of half a sliver. Two cores meet where the shapes overlap by more than one."""
+    """The shape shrunk by half a sliver. Two cores meet only if the shapes overlap by over a sliver."""
     cores = []
     for part in shapely.get_parts(shape):
         scale = np.array([_east(part.bounds[1]), 1]) * _M_PER_DEGREE
@@ -97,7 +97,7 @@ def _scaled(shape: Any, scale: Any) -> Any:
 
 
 def to_rings(shape: Any) -> Shape:
-    """With seven decimals. It holds every point that it held, so no gap opens between neighbours."""
+    """The shape's rings, with seven decimals. The shape never shrinks, so no gap opens between neighbours."""
     corners = shapely.get_coordinates(shape)
     if (corners != corners.round(_DECIMALS)).any():
         # Rounding moves an edge by under a step, so the shape first grows by more than that.

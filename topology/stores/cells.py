@@ -29,7 +29,7 @@ class RocksCellStore:
         options.set_block_based_table_factory(table)
         options.set_prefix_extractor(SliceTransform.create_fixed_prefix(PREFIX_BYTES))
         options.set_compression_type(DBCompressionType.none())
-        # A scan steps over the keys of drivers who have left until they are flushed away.
+        # Keep the buffer small, since a scan must step over deleted keys until they are flushed away.
         options.set_write_buffer_size(8 << 20)
         options.set_keep_log_file_num(2)
         if keep_statistics:
@@ -53,7 +53,7 @@ class RocksCellStore:
         self._db.write(batch, self._unlogged)
 
     def scan(self, prefix: bytes) -> Iterable[bytes]:
-        # Not `keys()`, which ends silently when a read fails, so that the cell would look empty.
+        # Avoid `keys()`. It ends silently when a read fails, and the cell would then look empty.
         cursor = self._db.iter(self.scan_options)
         cursor.seek(prefix)
         keys = []

@@ -59,7 +59,7 @@ class RocksPlaceStore:
         return stored
 
     def write(self, changes: Mapping[bytes, Place | None], checkpoint: bytes) -> None:
-        """By id; None removes. All of it is stored, or none."""
+        """Stores all the changes, or none. `changes` maps ids to places, and None removes a place."""
         batch, id_keys = WriteBatch(raw_mode=True), [b"i" + place_id for place_id in changes]
         former_keys: Any = self._db.get(id_keys)  # type: ignore[arg-type]
         for id_key, former_key, place in zip(id_keys, former_keys, changes.values(), strict=True):

@@ -48,7 +48,7 @@ class LagWatcher:
             time.sleep(_INTERVAL_S)
 
     def measure(self) -> dict[TopicAndPartition, Backlog]:
-        # Ends first: the other way round, all that arrived in between would count as lag.
+        # Read the ends before the positions. Otherwise records that arrived in between would count as lag.
         ends = end_offsets(self._admin, self._tps)
         groups = self._status.positions.ask(_LOOP_WAIT_S)
         self._tps = [tp for positions in groups.values() for tp in positions]

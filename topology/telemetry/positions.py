@@ -31,11 +31,11 @@ class Positions:
             self._answered.set()
 
     def request(self) -> None:
-        """Has the loop answer on its next turn."""
+        """Asks the loop to report its positions on its next turn."""
         self._answered.clear()
 
     def ask(self, wait_s: float) -> dict[str, Offsets]:
-        """A loop that does not answer in time is taken to be where it last was."""
+        """The loop's positions. If it does not answer in time, the positions that it last reported."""
         self.request()
         self._answered.wait(wait_s)
         return self._latest

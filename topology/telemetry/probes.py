@@ -41,7 +41,7 @@ def serve_metrics(
                     super().handle()
 
         def _read_head(self) -> bytes | None:
-            """None if it is cut short or too large. `http.server` by itself would gather 6 MB."""
+            """The request's head, or None if it is cut short or too large. `http.server` accepts 6 MB."""
             head = b""
             with self.rfile as received:
                 while line := received.readline(_MAX_HEAD_BYTES - len(head)):
@@ -62,7 +62,7 @@ def serve_metrics(
 
 
 class _BoundedServer(ThreadingTCPServer):
-    """Makes room for a new connection by no longer waiting for the request of the oldest."""
+    """Limits its connections. To make room, it stops waiting for the oldest connections' requests."""
 
     daemon_threads = True
 

@@ -21,7 +21,7 @@ from topology.telemetry.status import StageStatus
 
 _INTERVAL_S = 2
 _LOOKS_IN_A_ROW = 2
-"""One alone may be a producer's backlog."""
+"""One bad reading is not enough, since a producer may just be sending a backlog."""
 _FORGET_MS = 60_000
 
 
@@ -52,7 +52,10 @@ class SkewWatcher:
             time.sleep(_INTERVAL_S)
 
     def _skew_ms(self) -> int | None:
-        """The least by which this clock is ahead of those of the records since the last look, if any came."""
+        """How far this clock is at least ahead of the records written since the last look.
+
+        Negative if the clock is behind, and None if no record was written.
+        """
         since_ms, before, self._looked_at = self._looked_at, self._newest, now_ms()
         self._newest = newest_times(self._admin, [*before] or partitions_of(self._admin, self._topics))
         written = [received_ms(at, LAST_MS) for tp, at in self._newest.items() if at > before.get(tp, at)]
@@ -67,7 +70,7 @@ class SkewWatcher:
                 f"this host's clock is {abs(skew_ms) / 1000:.0f} s {side} the times on records "
                 f"just written by {self._writer}, which spoils matching: set the clocks of both by NTP"
             )
-            # Users' records may be old for having waited, as in a mirror.
+            # Users' records may be old because they waited somewhere, as in a mirror of Kafka.
             is_doubtful = self._status.stage == "gate" and skew_ms > 0
             if self._looks_off >= _LOOKS_IN_A_ROW and not is_doubtful:
                 self._status.hinder("clock", cause)

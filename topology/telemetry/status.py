@@ -83,7 +83,7 @@ class StageStatus:
                 self.log.warning(message, new)
 
     def hinder(self, part: str, cause: str | None) -> None:
-        """With a cause the stage is not ready, and says why, until this is called again with none."""
+        """Marks the stage as not ready, and logs the cause. A later call with no cause clears that."""
         if cause is None:
             if self._hindrances.pop(part, None):
                 self.log.info("the trouble with its %s is over", part)
@@ -115,5 +115,5 @@ class StageStatus:
     def serve(self, partitions: str) -> None:
         self.log.info("%s: %s", "rebalanced" if self._announced else "ready", partitions)
         self.serving = self._announced = True
-        # Or a loop that stalls before it is next asked would show no lag on its new partitions.
+        # Get the positions now. If the loop stalled first, its new partitions would show no lag.
         self.positions.request()

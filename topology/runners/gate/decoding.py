@@ -18,7 +18,7 @@ MOST_HELD = 20_000
 
 
 def _as_it_came(message: Message) -> Incoming:
-    """For a dead letter, which keeps a header that names the schema."""
+    """The record with its headers. A dead letter must keep them, since one may name the schema."""
     return incoming(message)._replace(headers=headers_of(message))
 
 
@@ -62,7 +62,10 @@ class Decoder:
         return self.schemas.trouble if self._held else None
 
     def sift(self, messages: list[Message]) -> Sifted:
-        """A record also waits behind a held one with its key, so that a ride's actions keep their order."""
+        """Decodes the records whose schemas are known, and holds back the others.
+
+        A record is also held if an earlier one with its key is, so that a ride's actions keep their order.
+        """
         ready: list[tuple[Message, bytes | None]] = []
         refused = []
         for message in messages:
@@ -87,21 +90,21 @@ class Decoder:
         )
 
     def release(self) -> Sifted | None:
-        """Those that need wait no longer. Call it often."""
+        """Decodes the held records that need not wait any longer. Call it often."""
         if not (self.schemas.has_news() and self._held):
             return None
         held, self._held, self._held_keys = [*self._held], deque(), set()
         return self.sift(held)
 
     def drop_oldest(self) -> int:
-        """Makes room, and returns for how many. For pings, which newer ones replace."""
+        """Drops the oldest held records, and returns how many. Only for pings, which newer ones replace."""
         dropped = len(self._held) - MOST_HELD // 2
         for _ in range(dropped):
             self._held.popleft()
         return dropped
 
     def first_offsets(self) -> dict[TopicAndPartition, int]:
-        """No commit may pass these."""
+        """The first held offset in each partition. No commit may pass these."""
         firsts: dict[TopicAndPartition, int] = {}
         for message in self._held:
             tp, offset = tp_of(message), message.offset() or 0

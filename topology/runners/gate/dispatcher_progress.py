@@ -18,7 +18,7 @@ log = logging.getLogger("hexhail.gate")
 
 _INTERVAL_S = 0.1
 _BUSY_REQUESTS = 50
-"""In one interval. Below this rate the broker is not asked."""
+"""With fewer requests than this in one interval, the gate does not ask the broker."""
 
 
 class ProgressWatcher:
@@ -35,11 +35,11 @@ class ProgressWatcher:
         self._requests += requests
 
     def keep_watching(self) -> None:
-        """For one more interval, however few requests come."""
+        """Makes the next interval count as busy, however few requests come."""
         self._requests += _BUSY_REQUESTS
 
     def news(self) -> dict[int, Progress] | None:
-        """By partition of `dispatch-commands`. Each observation is given once."""
+        """The progress on each partition of `dispatch-commands`. Each observation is returned only once."""
         return self._news.pop() if self._news else None
 
     def _watch(self) -> None:

@@ -27,7 +27,7 @@ class Member:
         self._paused: list[TopicPartition] = []
         self._paused_topics: tuple[str, ...] = ()
         self.partitions: int | None = None
-        """How many it has. None until it has first joined."""
+        """How many partitions this member has. None until it has first joined."""
         self.unreadable = UnreadableBatches()
         self.consumer = self._join()
 
@@ -35,19 +35,19 @@ class Member:
         return take(self.consumer, most, wait_s, self.unreadable)
 
     def gather(self, most: int, wait_s: float) -> list[Message]:
-        """`take` for an `ON_DEMAND` consumer. If records were waiting, it adds those behind them."""
+        """`take` for an `ON_DEMAND` consumer. If records were waiting, it also fetches the next ones."""
         if not (waiting := self.take(most)):
             return self.take(most, wait_s)
         return waiting + self.take(most - len(waiting), REFETCH_WAIT_S) if len(waiting) < most else waiting
 
     def rejoin_if_cut(self) -> None:
-        """It then reads again from what was committed."""
+        """Replaces a consumer that an outage has cut off. The new one reads from the committed offsets."""
         if self._lifeline.is_cut(self.consumer):
             self.consumer.close()
             self.consumer, self._paused, self._paused_topics = self._join(), [], ()
 
     def pause(self, *topics: str) -> None:
-        """These, and no others."""
+        """Pauses these topics, and resumes all others."""
         if topics != self._paused_topics:
             self.resume()
             self._paused = [at for at in self.consumer.assignment() if at.topic in topics]
@@ -55,13 +55,13 @@ class Member:
             self.consumer.pause(self._paused)
 
     def resume(self, *_: object) -> None:
-        """Also before a rebalance, so that the next `pause` takes the new partitions."""
+        """Resumes all topics. A rebalance calls this too, so that the next `pause` covers new partitions."""
         if self._paused:
             self.consumer.resume(self._paused)
             self._paused, self._paused_topics = [], ()
 
     def commit(self, at_most: Mapping[tuple[str, int], int]) -> None:
-        """As far as each partition is read, but not past `at_most`. It does not wait for the answer."""
+        """Commits what has been read, but not past `at_most`. Does not wait for the broker's answer."""
         read = [at for at in self.consumer.position(self.consumer.assignment()) if at.offset >= 0]
         for at in read:
             at.offset = min(at.offset, at_most.get((at.topic, at.partition), at.offset))

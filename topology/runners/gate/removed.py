@@ -16,10 +16,10 @@ from topology.settings import Settings
 
 
 def removed_inputs(settings: Settings) -> Iterator[tuple[Incoming, str]]:
-    """For each partition with such a gap: a record with no value that stands at its start, and a reason."""
+    """Yields an empty record at the start of each gap, with the reason for its dead letter."""
     admin, topics = connect(settings), map(settings.topic, (RIDER_REQUESTS, RIDE_ACTIONS))
     try:
-        # Before the offsets, which another gate may be moving on.
+        # Read the first offsets before the committed ones, which another gate may be advancing.
         firsts = first_offsets(admin, partitions_of(admin, topics))
         with closing(GroupOffsets(settings, "gate-requests")) as group:
             committed = group.committed(firsts)

@@ -151,7 +151,11 @@ class GateRunner:
         self._status.hinder("schema registry", self._request_decoder.trouble or self._ping_decoder.trouble)
 
     def _can_hold_pings(self) -> bool:
-        """In an outage it makes room, or pings of one unknown schema would stop those of all others."""
+        """Whether the decoder has room for more pings.
+
+        While a schema cannot be fetched, this drops the oldest held pings. Otherwise the pings of that one
+        schema would stop all others.
+        """
         if (decoder := self._ping_decoder) and decoder.is_full and decoder.trouble:
             self._status.counts["skipped_pings"] += decoder.drop_oldest()
             self._gate.zones.note_gap(now_ms())
@@ -163,13 +167,13 @@ class GateRunner:
                 self._sender.send([self._gate.reject(member.unreadable.passed.pop(0), REASON)])
 
     def _report_removed(self, settings: Settings) -> None:
-        """No repair can bring these back, so the gate goes on. A dead letter keeps the fact."""
+        """Writes a dead letter for each gap of deleted inputs. No repair can bring those inputs back."""
         for first, reason in removed_inputs(settings):
             self._status.log.error("offset %d of %s partition %d: %s", first.offset, *first[:2], reason)
             self._sender.send([self._gate.reject(first, reason)])
 
     def _hold_back_requests(self) -> None:
-        """Pauses their topic while the gate has no room for them. Actions go on, unless too many are held."""
+        """Pauses requests while the gate has no room. Actions pause only if the decoder is full."""
         gate, now = self._gate, now_ms()
         if progress := self._progress.news():
             gate.admission.observe(progress, now)
@@ -222,7 +226,7 @@ class GateRunner:
         return True
 
     def _flush_pings(self, wait_s: float) -> bool:
-        """Once it has failed it waits only now and then, so that requests and actions go on."""
+        """Whether all pings are stored. After a failure it seldom waits, so requests and actions go on."""
         now, since = time.monotonic(), self._pings_stuck_since
         may_wait = since is None or self._status.stopping or self._ping_wait_due()
         is_flushed = self._ping_sender.flush(wait_s if may_wait else 0)

@@ -27,7 +27,7 @@ def _credentials(settings: Settings) -> Credentials | None:
 def new_app(settings: Settings, state: StateFolder) -> faust.App:
     return BatchApp(
         settings.group("matcher"),
-        # Or variables such as BROKER_URL and APP_VERSION would beat these arguments.
+        # Otherwise variables such as BROKER_URL and APP_VERSION would override these arguments.
         env={},
         broker=[f"kafka://{address}" for address in settings.bootstrap.split(",")],
         broker_credentials=_credentials(settings),
@@ -38,10 +38,10 @@ def new_app(settings: Settings, state: StateFolder) -> faust.App:
         web_enabled=False,
         topic_disable_leader=True,
         topic_allow_declare=False,
-        # With none, Faust swaps in an assignor that does not keep the two topics co-partitioned.
+        # With no standby replicas, Faust uses an assignor that does not keep the two topics co-partitioned.
         table_standby_replicas=1,
         broker_session_timeout=settings.session_timeout_s,
-        # A join may take this long to be answered, and its request must outlast that.
+        # A join may take the whole rebalance timeout, so the request timeout must be longer.
         broker_rebalance_timeout=max(15, settings.session_timeout_s),
         broker_request_timeout=max(30, 2 * settings.session_timeout_s),
         broker_heartbeat_interval=min(0.5, settings.session_timeout_s / 6),

@@ -40,10 +40,10 @@ class BatchConsumer(Consumer):
         return {tp: [_as_one(records)] for tp, records in fetched.items() if records}, active
 
     async def _add_gap(self, tp: TP, offset_from: int, offset_to: int) -> None:
-        """The offsets between two events are the later one's records, not a gap."""
+        """Does nothing. The offsets between two events are the records of the later event, not a gap."""
 
     def _new_offset(self, tp: TP) -> int | None:
-        """One agent takes the events in order, so all before the last that it has finished is done."""
+        """The offset to commit. One agent takes events in order, so all up to its latest are done."""
         acknowledged = self._acked.pop(tp, [])
         self._acked_index.pop(tp, None)
         return max(acknowledged) + 1 if acknowledged else None
@@ -52,8 +52,11 @@ class BatchConsumer(Consumer):
         return [*super()._filter_tps_with_pending_acks(topics)]
 
     def shorten_idle_fetches(self) -> None:
-        """Left with records unread for 100 ms, aiokafka fetches only the other partitions, and if those are
-        idle Faust has it wait 1.5 s for them. Neither figure is a setting of Faust's."""
+        """Changes two waits for which Faust has no setting.
+
+        If records stay unread for 100 ms, aiokafka fetches only the other partitions. If those are idle,
+        Faust makes that fetch wait for 1.5 s.
+        """
         thread: Any = self._thread
         fetcher = thread._consumer._fetcher
         fetcher._prefetch_backoff = max(fetcher._prefetch_backoff, 1)
@@ -78,13 +81,13 @@ class BatchApp(faust.App):
 
 class Worker(faust.Worker):
     def _setup_logging(self) -> None:
-        """The command line has set logging up."""
+        """Does nothing, since the command line has already set up logging."""
 
     def carp(self, msg: str) -> None:
-        """Faust's banner for Ctrl-C."""
+        """Suppresses the banner that Faust prints on Ctrl-C."""
 
     async def on_startup_finished(self) -> None:
-        """The stage announces itself, once it has caught up."""
+        """Does nothing. The stage announces itself once it has caught up."""
 
     def on_worker_shutdown(self) -> None:
         # After a crash, Faust's orderly stop now and then waits for good. A matcher has nothing to save.
@@ -106,7 +109,7 @@ def _as_one(records: list[Any]) -> Any:
 
 
 class TokenProvider(AbstractTokenProvider):  # type: ignore[misc]
-    """Faust hands it on to aiokafka, which asks it at each login."""
+    """Gives aiokafka a token at each login. Faust passes this object on to it."""
 
     def __init__(self, tokens: Tokens) -> None:
         self._tokens = tokens

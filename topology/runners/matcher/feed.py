@@ -54,13 +54,13 @@ class Feed:
         status.positions.sources[_GROUP] = self._positions
 
     def look_up(self, partitions: Set[int]) -> Gained:
-        """For those not yet followed. It blocks, so call it in a thread."""
+        """Finds where to start in the partitions that are new. It blocks, so call it in a thread."""
         gained = partitions - self.partitions
         inquiries = span_from_now(self._admin, [(self._topic(INQUIRIES), each) for each in gained])
         return Gained(self._pings.last_ttl(self._admin, gained), inquiries)
 
     def follow(self, partitions: Set[int], gained: Gained) -> None:
-        """A lost partition's drivers are left to age out."""
+        """Switches to these partitions. A lost partition's drivers stay in the index until they expire."""
         lost = self.partitions - partitions
         self._pings.drop([(self._topic(DRIVER_LOCATIONS), each) for each in lost])
         self._inquiries.drop([(self._topic(INQUIRIES), each) for each in lost])
@@ -72,7 +72,7 @@ class Feed:
         self._sender.send(self._stage.assign(partitions))
 
     def pump(self) -> bool:
-        """Gives the stage one batch of each kind that it wants. Whether more may be waiting."""
+        """Gives the stage one batch of each kind that it wants. Returns whether more may be waiting."""
         stage = self._stage
         # The time is read after each batch is taken, since a batch can confirm a step of the clock.
         shared = self._shared.take(_OTHERS_AT_ONCE)
@@ -94,6 +94,6 @@ class Feed:
         return len(pings) == _PINGS_AT_ONCE or len(shared) == _OTHERS_AT_ONCE
 
     def _positions(self) -> Offsets:
-        """The lag of requests is that of their searches, which Faust reads."""
+        """The positions in pings and holds. The lag of requests is measured where Faust reads them."""
         holds = {tp: at for tp, at in self._shared.offsets().items() if tp[0] == self._topic(DRIVER_HOLDS)}
         return self._pings.offsets() | holds

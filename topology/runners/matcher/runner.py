@@ -68,7 +68,7 @@ class MatcherRunner:
         app.on_partitions_assigned.connect(self._on_assigned)  # type: ignore[arg-type]
 
     async def _or_crash(self, work: Awaitable[None]) -> None:
-        # Left to Faust, an agent's error would acknowledge the record and carry on.
+        # After an agent's error, Faust by itself would acknowledge the record and carry on.
         try:
             await work
         except Exception as error:
@@ -117,7 +117,10 @@ class MatcherRunner:
             await asyncio.sleep(0.2)
 
     def _turn(self) -> bool:
-        """Pings and holds first, so that one that came before a request counts. Whether more work waits."""
+        """Runs one turn, and returns whether more work waits.
+
+        Pings and holds are read first, so that a search sees those that came before its request.
+        """
         stage, status = self._stage, self._status
         has_more = self._feed.pump()
         status.positions.answer()
@@ -166,7 +169,8 @@ def run_matcher(settings: Settings, status: StageStatus) -> None:
             # Unlike a bare `app.start()`, the worker ends the process when the app crashes.
             worker.execute_from_commandline()
         except SystemExit as ending:
-            # The worker prints its error past the log. Raised again, it is reported as in any other stage.
+            # The worker prints its error without using the log. Raise it again, to report it as other stages
+            # do.
             if ending.code and ending.__context__ is not None:
                 raise ending.__context__ from None
             raise
