@@ -33,7 +33,7 @@ def call_at_rate(
     async def run() -> list[float]:
         due, latencies_ms, total = asyncio.Queue[float](), list[float](), round(per_s * seconds)
         async with asyncio.TaskGroup() as group:
-            # Each connection is used again before the server's idle timeout.
+            # Few enough connections that each is used again before the server's idle timeout.
             callers = [group.create_task(caller(due, latencies_ms)) for _ in range(min(_CONNECTIONS, per_s))]
             await asyncio.sleep(0.5)
             began_at = time.monotonic()

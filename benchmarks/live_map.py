@@ -22,7 +22,7 @@ _FRAME_GAPS = """async (seconds) => {
 
 
 def _other_route(port: int) -> str:
-    """In a thread, since the browser's driver has an event loop in this one."""
+    """Times another route. It runs in a thread, since the browser's driver has an event loop in this one."""
     with ThreadPoolExecutor(1) as thread:
         took_ms = thread.submit(call_at_rate, port, repeat("/riders/r/rides"), 100, _SECONDS, bool).result()
     return f"p50 {percentile(took_ms, 0.5):.1f} ms, p99 {percentile(took_ms, 0.99):.0f} ms"
@@ -50,6 +50,6 @@ def frames(rig: Rig, cars: int) -> Iterator[str]:
             f"p99 gap {percentile(gaps_ms, 0.99):.0f} ms; "
             f"the API takes {(cpu_s(api.pid) - before) / _SECONDS:.0%} of a core"
         )
-        # The frames alone fill both cores, as they would not on the API's own machine.
+        # Stop drawing. The frames alone fill both cores, and a real browser is not on the API's machine.
         page.evaluate("window.requestAnimationFrame = () => {}")
         yield f"another route, with the map open: {_other_route(api.settings.api_port)}"

@@ -24,12 +24,12 @@ CITY_RADIUS_M = 8000
 """50 cars to the square kilometre."""
 _DEGREES_PER_M = 1 / 111_195
 _STEP_M = 35
-"""Between two pings: 4 s at 31 km/h."""
+"""How far a car moves between two pings: 4 s at 31 km/h."""
 _TURN_S = 0.01
 _FEW_PER_S = 100
 """Up to this rate each request goes when it is due, not at the next turn."""
 _SHORT_PING = b'{"driverId": "%b", "lat": %.6f, "lon": %.6f}'
-"""As the README spells one."""
+"""A ping in the short spelling that the README uses."""
 _PING = (
     b'{"driverId":"%b","latitude":%.6f,"longitude":%.6f,"status":"AVAILABLE",'
     b'"timestamp":%d,"heading":%d,"products":["standard"]}'
@@ -103,7 +103,7 @@ class World:
 @dataclass
 class Outcome:
     asked_at: dict[int, float] = field(default_factory=dict)
-    """When each request was due, so that a generator that falls behind hides no delay."""
+    """When each request was due. Counting from then, a generator that falls behind hides no delay."""
     matched_at: dict[int, float] = field(default_factory=dict)
     pings: int = 0
 

@@ -15,7 +15,7 @@ from processors.schema.topics import DRIVER_LOCATIONS
 
 _DRIVERS = 100_000
 _FAUST_SHARE = 400
-"""Faust would take many minutes over a backlog, so it gets a smaller one, on a topic of its own."""
+"""Faust gets a backlog this many times smaller, on its own topic. The whole would take it many minutes."""
 
 
 class Run(NamedTuple):
@@ -25,7 +25,7 @@ class Run(NamedTuple):
 
 
 class Contender:
-    """Paused except in its turn."""
+    """A system under test. Its processes are paused except during its turn."""
 
     def __init__(self, pids: list[int], has_indexed: Callable[[int], bool], share: int = 1) -> None:
         self._pids = pids

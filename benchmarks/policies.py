@@ -27,7 +27,7 @@ _DAY_MS = 86_400_000
 
 
 def _zones(world: World, folder: Path) -> dict[str, Any]:
-    """A hundred in each of the ten cities, which is 6% of where the cars drive. One in ten has a queue."""
+    """A hundred zones in each of ten cities, covering 6% of where the cars drive. One in ten has a queue."""
     zones = {}
     for city, centre in enumerate(world.centres):
         for number in range(100):

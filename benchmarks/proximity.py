@@ -65,7 +65,7 @@ def places(rig: Rig, sizes: tuple[int, int]) -> Iterator[str]:
     for size in sizes:
         cities = size // _PLACES_PER_CITY
         world = World(0, cities=cities, radius_m=_PLACE_CITY_RADIUS_M)
-        # The cities that are new, since worlds of one seed share their first ones.
+        # Send only the new cities' places. Worlds with the same seed begin with the same cities.
         sender.send(
             place_record(_place(world, number) | {"placeId": f"place-{size}-{number}"})
             for number in range(size)

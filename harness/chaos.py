@@ -35,7 +35,7 @@ _MATCHES_BETWEEN_FAULTS = 20
 _ALERT_LAG_RECORDS = 5000
 _ALERT_COMMAND_WAIT_S = 10
 _UNNOTICED_S = 30
-"""So long without a match, a probe must fail or an alert's condition hold."""
+"""If nothing is matched for this long, a probe must fail or an alert's condition must hold."""
 
 
 class Chaos:
@@ -113,7 +113,7 @@ class Chaos:
         ]
 
     def _publish_policy(self) -> None:
-        """The stages' own settings have no city and no zone."""
+        """Publishes a new policy. It is the stages' only source of cities and zones."""
         rig = self._rig
         own = load_settings(**busy_policy(rig.folder, self._random.randrange(100, 900)))
         publish(rig.settings.model_copy(update={"zones": own.zones}), read_plan(own))
@@ -164,7 +164,7 @@ class Chaos:
             return True
 
     def _victim(self, stage: str) -> tuple[Worker, Callable[[], None]]:
-        """A process, and a wait until its peer has taken over."""
+        """Picks a process to harm. Also returns a function that waits until its peer has taken over."""
         victim, peer = self._random.sample(self._rig.of(stage), 2)
         before = peer.said("rebalanced")
         return victim, lambda: wait_for(lambda: peer.said("rebalanced") > before, f"the other {stage}")
@@ -212,7 +212,7 @@ class Chaos:
         rig.admin.create_partitions([NewPartitions(topic, count)])[topic].result()
 
     def _lose_a_topic(self) -> None:
-        """As the manual says: the stages refuse to start, and are repaired."""
+        """Deletes a topic while the stages are stopped. They must refuse to start until the repair."""
         rig = self._rig
         topic = rig.settings.topic(self._random.choice(_HARD_STATE))
         stopped = [*rig.workers]
@@ -222,7 +222,7 @@ class Chaos:
         self._repair(topic, stopped)
 
     def _make_a_topic_anew(self) -> None:
-        """Under running stages, which must end by themselves, and go on refusing until the repair."""
+        """Replaces a topic under running stages. They must end, and refuse to start until the repair."""
         rig, name = self._rig, self._random.choice(_HARD_STATE)
         topic, ended = rig.settings.topic(name), [*rig.workers]
         delete_topics(rig.admin, [topic])

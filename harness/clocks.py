@@ -16,9 +16,9 @@ class HostClock:
         script.write_text(f'#!/bin/sh\nshift 3\nexec {command} "$@"\n')
         script.chmod(0o755)
         self.python = str(script)
-        """Stands in for Python in `python -P -m hexhail …`, and runs that on this host."""
+        """A script to use in place of Python in `python -P -m hexhail …`. The process then has this clock."""
 
     def set(self, offset_s: float) -> None:
-        """So far ahead of the true time, for all processes on this host at once."""
+        """Sets the clock this far ahead of the true time, for all of the host's processes at once."""
         (draft := self._file.with_suffix(".new")).write_text(str(round(offset_s * 1e9)))
         draft.replace(self._file)

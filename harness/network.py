@@ -16,9 +16,9 @@ class Network:
     def __init__(self, round_trip_s: float = 0) -> None:
         self.round_trip_s = round_trip_s
         self.is_cut = False
-        """Then nothing passes, and no connection is closed or refused."""
+        """While the network is cut, nothing passes, but no connection is closed or refused."""
         self._relays: set[asyncio.Future[Any]] = set()
-        """The loop itself keeps no hold on a task that waits."""
+        """Keeps the relays alive, since the event loop holds only weak references to its tasks."""
         self._port, self._far_port = free_port(), free_port()
         self.bootstrap = f"{LOOPBACK}:{self._port}"
         threading.Thread(target=asyncio.run, args=[self._serve()], daemon=True).start()
@@ -64,7 +64,7 @@ class Network:
                 chunk = await source.read(1 << 16)
             while self.is_cut:
                 await asyncio.sleep(_LOOK_EVERY_S)
-            # Always later than the last, so that a change of latency keeps the order.
+            # Each chunk is due after the one before, so that a change of latency keeps their order.
             due_at = max(due_at + 1e-6, loop.time() + self.round_trip_s / 2)
             loop.call_at(due_at, deliver, chunk)
             if not chunk:

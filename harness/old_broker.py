@@ -45,7 +45,10 @@ async def _relay(
 
 
 def _lowered(response: bytes, version: int) -> bytes:
-    """After the correlation id and an error code, it lists each API's key, oldest and newest version."""
+    """Lowers the versions in an ApiVersions response.
+
+    After a correlation id and an error code, the response lists each API's key, oldest and newest version.
+    """
     edited = bytearray(response)
     if version >= 3:
         count, first, size = response[6] - 1, 7, 7

@@ -47,7 +47,7 @@ def wait_for(
 
 
 PATIENT: dict[str, Any] = {"session_timeout_s": 300, "driver_ttl_s": 3600, "stall_timeout_s": 3600}
-"""Settings under which a stage can be paused, and then reads all of a backlog rather than skip it."""
+"""Settings under which a stage can be paused, and then reads its whole backlog instead of skipping it."""
 
 
 def cpu_s(pid: int) -> float:
@@ -56,7 +56,7 @@ def cpu_s(pid: int) -> float:
 
 
 def stolen_s() -> float:
-    """What the host of a virtual machine has withheld. A run with much of it measures the neighbours."""
+    """The CPU time that a virtual machine's host has withheld. Much of it spoils a run's figures."""
     return float(getattr(psutil.cpu_times(), "steal", 0))
 
 
@@ -68,7 +68,7 @@ def memory_mb(pid: int) -> float:
 def scratch_kafka(
     nodes: int = 1, long_lived: bool = False, network: Network | None = None
 ) -> Iterator[list[LocalBroker]]:
-    """A `network` leads to a lone broker."""
+    """Runs brokers in a temporary folder. A `network` works only with a single broker."""
     ports = [(free_port(), free_port()) for _ in range(nodes)]
     voters = ",".join(f"{n}@{LOOPBACK}:{controller}" for n, (_, controller) in enumerate(ports, 1))
     cluster_id = new_cluster_id()
@@ -96,7 +96,7 @@ def scratch_kafka(
 
 @contextmanager
 def paused(pids: Iterable[int]) -> Iterator[None]:
-    """Holds child processes still, as for laying a backlog before ones that are running and warm."""
+    """Pauses child processes, for example to build up a backlog for stages that are already warm."""
     pids = list(pids)
     for pid in pids:
         os.kill(pid, signal.SIGSTOP)
@@ -129,7 +129,7 @@ class Worker(StageProcess):
         return sum(words in line for line in self.log)
 
     def metric(self, name: str, label: str = "") -> float:
-        """The sum of its series, or of those with that label value."""
+        """The sum of the metric's series, or only of the series with that label value."""
         with urlopen(f"http://{LOOPBACK}:{self.settings.metrics_port}/metrics", timeout=30) as page:
             lines = page.read().decode().splitlines()
         series = (line for line in lines if line.startswith(f"hexhail_{name}{{") and label in line)
@@ -137,7 +137,7 @@ class Worker(StageProcess):
 
 
 class Rig:
-    """Topics of its own on the brokers. Every stage runs with metrics on."""
+    """A Hexhail with its own topics on these brokers. Every stage runs with metrics on."""
 
     def __init__(
         self,
@@ -146,7 +146,7 @@ class Rig:
         network: Network | None = None,
         **settings: Any,
     ) -> None:
-        """The stages are those of the Hexhail installed for `python`, and lie across the `network`."""
+        """Runs the Hexhail that is installed for `python`. Its stages reach Kafka through `network`."""
         self.network = network
         self._python = python
         self.brokers = brokers
@@ -171,7 +171,7 @@ class Rig:
         stop((worker.process for worker in self.workers), patience_s=0)
         shutil.rmtree(self.folder)
         if not failure:
-            # Or the broker would go on compacting and flushing them during the next measure.
+            # Delete the topics, or the broker would compact and flush them during the next measurement.
             own = [
                 name
                 for name in self.admin.list_topics(timeout=30).topics
@@ -206,7 +206,7 @@ class Rig:
         return used | {"stolen": stolen_s()}
 
     def cores_since(self, before: dict[str, float], seconds: float) -> str:
-        """Takes an earlier `cpu_s`."""
+        """Each part's share of a core since `before`, which is an earlier result of `cpu_s`."""
         shares = (f"{name} {(used - before[name]) / seconds:.0%}" for name, used in self.cpu_s().items())
         return f"of a core: {', '.join(shares)}"
 

@@ -29,7 +29,7 @@ def api(settings: Settings, port: int | None) -> None:
     from hexhail.api.server import run_api
 
     ports: dict[str, int | None] = {"api_port": port or settings.api_port}
-    # Only the flag: in a file that the stages share, that port is theirs.
+    # Only the flag sets the API's metrics port. In a shared file, `metrics_port` belongs to the stages.
     if click.get_current_context().params["metrics_port"]:
         ports["api_metrics_port"] = settings.metrics_port
     with suppress(KeyboardInterrupt):

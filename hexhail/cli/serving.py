@@ -48,7 +48,7 @@ def _local_broker(
 
 @contextmanager
 def _reachable_kafka(settings: Settings, port: int | None, data_dir: Path | None) -> Iterator[Settings]:
-    """Gives the settings to connect with. If `up` has ended and left its Kafka stopped, this runs it."""
+    """Yields the settings to connect with. If the local Kafka is stopped, runs it meanwhile."""
     if _is_local(settings, port):
         kafka, local = _local_broker(settings, port, data_dir)
         if kafka.has_data and not kafka.is_listening():

@@ -36,7 +36,7 @@ _given_ports: set[int] = set()
 
 
 def free_port() -> int:
-    """Never the same one twice: the system offers a port again until its taker has bound it."""
+    """A free port, never the same one twice. The system would offer a port again until someone binds it."""
     while True:
         with socket.create_server((LOOPBACK, 0)) as probe:
             port = int(probe.getsockname()[1])

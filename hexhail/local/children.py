@@ -14,7 +14,7 @@ Child = subprocess.Popen[bytes]
 
 
 def spawn(command: Sequence[str], **options: Any) -> Child:
-    """In a session of its own, so that Ctrl-C reaches only the parent, which stops its children in order."""
+    """Starts a child in its own session. Ctrl-C then reaches only the parent, which stops it in order."""
     if sys.platform == "linux":
         # Covers `kill -9` of the parent too.
         prctl = ctypes.CDLL(None).prctl
@@ -23,7 +23,7 @@ def spawn(command: Sequence[str], **options: Any) -> Child:
 
 
 def stop(children: Iterable[Child], patience_s: float) -> None:
-    """Asks, then kills those that take too long, or all at once on a second Ctrl-C."""
+    """Sends SIGTERM, and kills the children that take too long. A second Ctrl-C kills them all at once."""
     children = list(children)
     deadline = time.monotonic() + patience_s
     try:
@@ -47,6 +47,6 @@ def interrupt_on_signals() -> None:
 
 
 def noting_ctrl_c() -> Callable[[], bool]:
-    """Gives whether Ctrl-C has been pressed since. Only a second one interrupts."""
+    """Returns a function that says whether Ctrl-C has been pressed. Only a second Ctrl-C interrupts."""
     signal.signal(signal.SIGINT, lambda *_: signal.signal(signal.SIGINT, signal.default_int_handler))
     return lambda: signal.getsignal(signal.SIGINT) is signal.default_int_handler

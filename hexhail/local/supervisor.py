@@ -41,7 +41,7 @@ class StageProcess:
         with self.process.stdout as output:
             for raw in output:
                 line = raw.decode(errors="replace")
-                # Not passed on: whoever waits for the word means all of the stages.
+                # Hide this line. Whoever waits for the word "ready" wants all the stages to be ready.
                 if "ready: " in line and f"hexhail.{self.stage}" in line:
                     self.ready.set()
                 else:

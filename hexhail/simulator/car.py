@@ -36,12 +36,12 @@ class Car:
     """Where it waits when free, instead of cruising."""
     parked_heading: float = -1
     _empty_m: float = 0
-    """Before this drive."""
+    """The distance driven without a rider before the present drive."""
     _empty_drive_m: float = 0
-    """The whole length of this drive, unless it has a rider."""
+    """The whole length of the present drive, or 0 if the car has a rider."""
 
     def locate(self, now_ms: int) -> tuple[Point, float]:
-        """The place, and on a road the heading, or else -1."""
+        """The car's position and heading. The heading is -1 when the car is not on a road."""
         if now_ms >= self.arrives_at:
             return self.way.at(1) if self.way else (self.target, self.parked_heading)
         share = self._share_driven(now_ms)

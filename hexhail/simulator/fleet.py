@@ -21,7 +21,7 @@ from topology.roads.engines import Engine
 PING_INTERVAL_MS = 4000
 SILENCE_MS = 20_000
 RIDERS_PATIENCE_MS = 10_000
-"""Until the rider of a silent car cancels."""
+"""How long the rider of a silent car waits before cancelling."""
 _OFF_ROAD_M_PER_S = 7.0
 _LONGEST_THOUGHT_S = 8
 _SHORTEST_TRIP_MS = 500
@@ -185,7 +185,7 @@ class Fleet:
             self._step(ride, "start", now_ms)
             dropoff = ride["dropoffLatitude"], ride["dropoffLongitude"]
             if None in dropoff:
-                # The rider names one in the car.
+                # The request had no drop-off, so the rider names one in the car.
                 dropoff = self._random.choice(self.busy_places)
             self._drive(car, dropoff, now_ms, self._trip_s(ride["rideId"]))
             return
@@ -194,7 +194,10 @@ class Fleet:
         self._move_on(car, now_ms)
 
     def _is_absent(self, ride: dict[str, Any], now_ms: int) -> bool:
-        """Where riders may not come, drivers say when they arrive. Who has booked ahead is always there."""
+        """Whether the rider fails to come. A rider who booked ahead always comes.
+
+        If no-shows are simulated at all, this also reports the driver's arrival.
+        """
         if not self._habits.no_show:
             return False
         self._act(ride, "arrive", now_ms)
@@ -235,7 +238,7 @@ class Fleet:
         heapq.heappush(self._wakes, (car.wake_at, car.driver_id))
 
     def _ping(self, car: Car, now_ms: int) -> Outgoing:
-        # All appear at once; the second ping then spreads them over the interval.
+        # All cars send their first ping at once. A random first interval then spreads their pings out.
         interval_ms = PING_INTERVAL_MS if car.last_ping_at else self._random.randint(1, PING_INTERVAL_MS)
         if self._trial and (car.ride or now_ms >= car.arrives_at):
             interval_ms = self._trial.trip_ping_ms if car.doing == "carrying" else SELDOM_MS

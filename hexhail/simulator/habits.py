@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 
 class Habits(NamedTuple):
-    """Shares of offers (the rest are accepted), matches (the rest are driven), drivers, riders and advice."""
+    """Each field is a share, from 0 to 1. docs/commands.md says of what, under `simulate` and `replay`."""
 
     decline: float = 0
     ignore: float = 0

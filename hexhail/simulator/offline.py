@@ -41,7 +41,7 @@ class AtOnce:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._known: defaultdict[Point, dict[Origin, float | None]] = defaultdict(dict)
-        """By pickup. A rider who waits is searched for again, mostly among the same cars and drop-offs."""
+        """Caches the times to each pickup. A waiting rider's searches mostly repeat the same places."""
 
     def ask(self, query: RoadQuery) -> Future[RoadTimes]:
         if len(self._known) > _MOST_PICKUPS:
@@ -60,7 +60,7 @@ class AtOnce:
 class Played(NamedTuple):
     riders: int
     waits_s: list[float]
-    """From the request until the car is there, of the riders who got one."""
+    """The time from the request until the car arrives, for each rider who got a car."""
     empty_m: float
 
 

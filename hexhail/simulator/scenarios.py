@@ -29,13 +29,13 @@ class Scenario(NamedTuple):
     seed: int
     habits: Habits = RELIABLE
     roads: Engine | None = None
-    """Cars drive on these, and straight where they cannot."""
+    """The roads that cars drive on. Where there is no route, they drive straight."""
     trial: Trial | None = None
     customs: Customs = Customs()
     longest_booking_s: float = 10
     """How long a pre-booking may wait for its search, in real seconds."""
     other_products: tuple[str, ...] = ()
-    """The cars serve these too. Never give any where real riders could ask for them."""
+    """Further products that the cars serve. Never list a product that real riders could ask for."""
     starts_at_ranks: bool = False
     """The cars that wait in a queue are there from the start."""
 
@@ -67,7 +67,7 @@ def from_taxi_trips(
     seed: int,
     longest_lull_s: float = LONGEST_LULL_S,
 ) -> Scenario:
-    """A lull is cut to so many real seconds, or one stray row from last week would stall the run."""
+    """Cuts each lull to `longest_lull_s` real seconds. Otherwise one stray old row would stall the run."""
     gaps = (min(b.start_s - a.start_s, longest_lull_s * speed) for a, b in pairwise(trips))
     shifted = [
         trip._replace(start_s=at) for trip, at in zip(trips, accumulate(gaps, initial=0.0), strict=True)

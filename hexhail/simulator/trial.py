@@ -6,14 +6,14 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 SELDOM_MS = 600_000
-"""Between the pings of a car whose position no search can use, or that stands still."""
+"""The time between the pings of a car that stands still, or whose position no search can use."""
 _BANDS = 10
 _TRIMMED = 0.01
-"""At each end of a band: meters that were left running, or stopped at once."""
+"""The share of drives dropped at each end of a band. Their meters were left running, or stopped at once."""
 
 
 class Surprises:
-    """How real drives differed from their estimates. Short ones differ most, so each length has its own."""
+    """How real drives differed from their estimates. Short drives differ most, so lengths have bands."""
 
     def __init__(self, estimated_and_real_s: Iterable[tuple[float, float]]) -> None:
         drives = sorted((estimate, real / estimate) for estimate, real in estimated_and_real_s if estimate)

@@ -23,9 +23,9 @@ def to_letters(name: str) -> str:
 def find_header(
     first_rows: Callable[[str], Iterable[Sequence[str]]], score: Callable[[Sequence[str]], int]
 ) -> Header | None:
-    """The first row, under the first delimiter, with the best score: how many known columns it names.
+    """Tries each delimiter, and returns the first row with the best score: the most known column names.
 
-    A sniffer would not do: one title, or one row with a surplus field, makes it pick a wrong delimiter.
+    A CSV sniffer would not do. One title, or one row with a surplus field, makes it pick a wrong delimiter.
     """
     candidates: list[tuple[int, Header]] = []
     for delimiter in DELIMITERS:

@@ -20,7 +20,7 @@ def read_number(field: str) -> float | None:
 
 
 def read_code(field: str) -> str:
-    """One that a spreadsheet has written as 2.0 is 2."""
+    """The field as a code. A spreadsheet may have written the code 2 as 2.0."""
     return re.sub(_WHOLE, r"\1", field.strip())
 
 

@@ -31,7 +31,7 @@ _REGISTRY_PATIENCE_S = 30
 
 
 def passed_commands(admin: Admin, settings: Settings, published: Published, name: str) -> Iterator[Command]:
-    """Of one input. It stops at the gate's offsets, since the gate will pass on the rest itself."""
+    """The commands made from one input topic, up to the gate's offsets. The gate will pass on the rest."""
     firsts, ends = whole_span(admin, partitions_of(admin, [settings.topic(name)]), committed=True)
     with closing(GroupOffsets(settings, "gate-requests")) as group:
         read_to = {tp: min(at, ends[tp]) for tp, at in group.committed(ends).items()}
@@ -42,7 +42,7 @@ def passed_commands(admin: Admin, settings: Settings, published: Published, name
 
 
 def commands_of(name: str, record: Incoming, published: Published, now: int) -> list[Command]:
-    """There are none for a record that is invalid: the gate has made a dead letter of it."""
+    """The commands that the gate makes of a record. An invalid record gives none: it was a dead letter."""
     try:
         outputs = route_action(record, now) if name == RIDE_ACTIONS else route_request(record, published, now)
     except InvalidRecordError:

@@ -17,11 +17,11 @@ from topology.kafka.topics import partitions_of
 from topology.settings import Settings
 
 _LONGEST_WAIT_MS = 86_400_000
-"""Of a driver in a queue, as far as this looks."""
+"""How far back to look for drivers who entered a queue."""
 
 
 def queue_lengths(settings: Settings) -> dict[str, int]:
-    """From `zone-events`, since the running stages may go by settings that this command has not seen."""
+    """Counts the queues from `zone-events`, since the stages may run with other settings."""
     admin, topic = connect(settings), settings.topic(ZONE_EVENTS)
     waiting = defaultdict[str, set[str]](set)
     if topic not in admin.list_topics(timeout=REQUEST_TIMEOUT_S).topics:
@@ -64,7 +64,7 @@ def losses(before: Plan, after: Plan, waiting: Mapping[str, int]) -> Iterator[st
 
 
 def _queues(plan: Plan) -> dict[str, object]:
-    """Each one's holding area."""
+    """The holding area of each zone that has a queue."""
     return {
         name: plan.shapes[zone.holding_area or zone.boundary]
         for name, zone in plan.zones.items()

@@ -44,13 +44,13 @@ _NOT_EMPTY = [
     Outgoing(DRIVER_HOLDS, b"", DRIVER.encode(Driver(""))),
     command_record(Timeout("", 0)),
 ]
-"""Of no ride or driver. A stage takes an empty topic for a lost one."""
+"""Records that belong to no ride or driver. A stage would take an empty topic for a lost one."""
 
 
 def repair(settings: Settings) -> Counter[str]:
-    """Gives what it has done. It changes nothing that is sound, so it can be run again.
+    """Returns counts of what it did. It changes nothing that is sound, so it can be run again.
 
-    The register is written last. Until then the stages go on refusing, so a repair may be cut short.
+    The register is written last, and the stages refuse to start until then. So a repair may be cut short.
     """
     admin = connect(settings)
     # A broker that has just started cannot describe a group yet. This call waits until it has loaded them.
@@ -63,7 +63,7 @@ def repair(settings: Settings) -> Counter[str]:
     ensure_zone_topic(admin, settings, published.policy)
     topics = {name: settings.topic(name) for name in REGISTERED}
 
-    # Where commands are lost, those that remain are of no use without them, and the dispatchers pass them by.
+    # If some commands are lost, the remaining ones are of no use, so the dispatchers skip them.
     commands = whole_span(admin, partitions_of(admin, [topics[DISPATCH_COMMANDS]]))
     committed = read_committed(settings)
     offsets = {partition: committed.offsets.get(partition, 0) for _, partition in commands.ends}
@@ -93,7 +93,10 @@ def repair(settings: Settings) -> Counter[str]:
 
 
 def _await_no_dispatcher(admin: Admin, settings: Settings) -> None:
-    """One that runs would go on from its own copy. One that was killed is a member until its session ends."""
+    """Waits for the dispatchers' group to empty, since a running dispatcher would ignore the repair.
+
+    A dispatcher that was killed stays in the group until its session ends.
+    """
     group, deadline = settings.group("dispatcher"), time.monotonic() + settings.session_timeout_s + 3
     while admin.describe_consumer_groups([group], request_timeout=REQUEST_TIMEOUT_S)[group].result().members:
         if time.monotonic() > deadline:
@@ -102,7 +105,7 @@ def _await_no_dispatcher(admin: Admin, settings: Settings) -> None:
 
 
 def _create_topics(admin: Admin, settings: Settings, losses: Losses) -> int:
-    """A lost topic that a broker or a person has made again may not fit. That one is deleted first."""
+    """Creates missing topics. First deletes any lost topic that was made again with the wrong settings."""
     wrong = misfits(admin, settings)
     # If the ledger does not fit either, the settings are at fault.
     if RIDE_EVENTS not in wrong:

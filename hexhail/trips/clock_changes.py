@@ -12,7 +12,7 @@ from duckdb import DuckDBPyConnection
 
 _MINUTE = timedelta(minutes=1)
 _LOOK_AHEAD = timedelta(days=9)
-"""From the day before a pickup, this covers a trip of a week. A longer one has no duration."""
+"""How far to look for a change, from the day before a pickup. Trips of over a week get no duration."""
 
 
 class _Change(NamedTuple):

@@ -10,15 +10,15 @@ from topology.errors import HexhailError
 
 TIMES = ("pickup_time", "dropoff_time")
 OFFSETS = ("pickup_offset_min", "dropoff_offset_min")
-"""From UTC, of each of `TIMES` that was given as an instant."""
+"""The offsets from UTC of the `TIMES`, where the file gives those as instants."""
 COORDINATES = ("pickup_latitude", "pickup_longitude", "dropoff_latitude", "dropoff_longitude")
 ZONES = ("pickup_zone", "dropoff_zone")
 AMOUNTS = ("fare_amount", "total_amount")
 DISTANCES = {"trip_distance": 1, "distance_km": 1.609344, "distance_m": 1609.344}
-"""With how many of each make a mile."""
+"""The columns of distance, each with the number of its units in a mile."""
 DETAIL_AMOUNTS = ("tip_amount", "tolls_amount", *DISTANCES, "passenger_count")
 TEXTS = ("driver_id", "vendor_id", "payment_type", "currency")
-"""Only the warehouse reads these two kinds."""
+"""Only the warehouse reads `DETAIL_AMOUNTS` and `TEXTS`."""
 
 _PICKUP = "(pickup|pu|start|origin)"
 _DROPOFF = "(dropoff|do|end|dest|destination)"
@@ -65,16 +65,16 @@ _LESS_USUAL = {
     "distance_m": "(trip)?distance(m|meters|metres)",
     "driver_id": "taxiid",
 }
-"""As in Chicago's, Washington's and San Francisco's files. Each counts only without the usual name."""
+"""The names in Chicago's, Washington's and San Francisco's files. A usual name takes precedence."""
 
 Chosen = Mapping[str, str]
-"""The header's name for some canonical columns, as the user gives them."""
+"""The columns that the user has named: for each canonical column, its name in the header."""
 NONE_CHOSEN: Chosen = MappingProxyType({})
 
 
 @lru_cache(maxsize=4096)
 def _recognise(name: str) -> tuple[int, str] | None:
-    """How usual the name is, with 0 the most, and its canonical column."""
+    """The name's rank and its canonical column. The usual names have the rank 0."""
     letters = to_letters(name)
     for rank, spellings in enumerate((_WITH_DETAILS, _LESS_USUAL)):
         for column, pattern in spellings.items():

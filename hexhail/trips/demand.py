@@ -33,7 +33,7 @@ class Trip(NamedTuple):
         return (self.latitude, self.longitude), (self.dropoff_latitude, self.dropoff_longitude)
 
     def wall_time(self, began_at: datetime, zone: str | None) -> datetime:
-        """Of its pickup. `began_at` is that of its `Demand`, and the clocks may have changed since."""
+        """The pickup's local time. `began_at` is the `Demand`'s. The clocks may have changed since."""
         if zone is None:
             return began_at + timedelta(seconds=self.start_s)
         clock = ZoneInfo(zone)
@@ -80,7 +80,8 @@ _TRIP = """
     pickup_latitude, pickup_longitude, dropoff_latitude, dropoff_longitude
 """
 _DURATION_S = "epoch(dropoff_time - pickup_time) - 60 * clocks_moved_min"
-# DuckDB takes a repeated time for the later moment. Trips that could be at either are shared between the two.
+# DuckDB reads a repeated time as the later of its two moments. Trips that could be at either moment are split
+# evenly between them.
 _PICKUP_UTC = """coalesce(
     pickup_time - to_minutes(pickup_offset_min),
     timezone('UTC', timezone(time_zone, pickup_time))

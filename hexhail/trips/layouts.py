@@ -16,7 +16,7 @@ _OWN_NAMES = {
 
 
 def is_of_another_city(layout: str) -> bool:
-    """Than New York."""
+    """Whether the layout is known to belong to a city other than New York."""
     return layout not in (NEW_YORK, UNKNOWN)
 
 

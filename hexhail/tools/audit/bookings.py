@@ -15,9 +15,9 @@ class Booking:
     after_ride_id: str | None = None
     ended_at: int | None = None
     only_offered: bool = False
-    """Then an operator's choice of another driver ends it."""
+    """Whether the ride is still only an offer. If so, an operator can end it by choosing another driver."""
     served_at: int | None = None
-    """When the driver first set off for it, arrived, started or completed it."""
+    """When the driver first reported a step of this ride: setting off, arriving, starting or completing."""
     has_rider_aboard: bool = False
 
     def outlasts(self, at: int) -> bool:

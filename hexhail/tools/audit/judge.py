@@ -53,7 +53,7 @@ class _Story:
     booking: Booking | None = None
     city: str | None = None
     booked: tuple[int, int] = (0, 0)
-    """When a pre-booking's search begins, and its pickup."""
+    """For a pre-booking, the times of its search and of its pickup."""
 
 
 @dataclass
@@ -74,7 +74,7 @@ class Judge:
     def __init__(
         self, limits: Limits, since_ms: int = 0, by_city: Mapping[str, Limits] | None = None
     ) -> None:
-        """Rides received before `since_ms` may have lost their beginning, and count only as bookings."""
+        """A ride received before `since_ms` may lack its first events, so it counts only as a booking."""
         self._limits = limits
         self._by_city = by_city or {}
         self.queues = QueueJudge()
@@ -88,7 +88,8 @@ class Judge:
         self._asked_at: dict[str, int] = {}
         self._stories: dict[str, _Story] = {}
         self._bookings: defaultdict[str, dict[tuple[str, int], Booking]] = defaultdict(dict)
-        # Per match, its records on `matched-rides` and in the ledger; and whether it is to be judged.
+        # For each match: how many records it has on `matched-rides`, how many it has in the ledger, and
+        # whether it is to be judged.
         self._published: Counter[tuple[str, str, int]] = Counter()
         self._recorded: Counter[tuple[str, str, int]] = Counter()
         self._judged_matches: set[tuple[str, str, int]] = set()
@@ -107,7 +108,7 @@ class Judge:
         self._handled.add(source)
 
     def see_outdated(self, ride_id: str) -> None:
-        """A request that grew too old between the gate and the dispatcher, and is a dead letter of that."""
+        """Notes a request that grew too old after the gate, so that the dispatcher made it a dead letter."""
         self._outdated.add(ride_id)
 
     def see_enriched(self, request: dict[str, Any], source: str, time_ms: int) -> None:
@@ -121,7 +122,7 @@ class Judge:
                 self._booked.add(request["rideId"])
 
     def unopened_bookings(self) -> set[str]:
-        """Each may repeat a request from long before, whose ride has had no event since."""
+        """The pre-bookings that have no event. Each may be a repeat of a request from before the window."""
         return self._booked - self._stories.keys()
 
     def see_earlier_ride(self, ride_id: str) -> None:

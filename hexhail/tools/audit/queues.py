@@ -12,7 +12,7 @@ _Record = dict[str, Any]
 class QueueJudge:
     def __init__(self) -> None:
         self._steps: defaultdict[str, dict[tuple[int, str], _Record]] = defaultdict(dict)
-        """By zone, and then by revision. A turn has its ride's id too, which puts it after that event."""
+        """Each zone's events and turns, by revision. A turn's ride id sorts it after the event."""
         self.turns = 0
 
     def see_zone_event(self, event: _Record) -> None:
@@ -20,7 +20,7 @@ class QueueJudge:
             self._steps[event["zone"]][event["revision"], ""] = event
 
     def see_turn(self, event: _Record) -> None:
-        """An offer and its match have the same one."""
+        """Notes a ride's turn in a queue. An offer and its match carry the same turn, which counts once."""
         steps, key = (
             self._steps[event["zone"]],
             (event["queueTurn"]["revision"], f"{event['rideId']} {event['driverId']}"),
@@ -53,7 +53,7 @@ class QueueJudge:
 
 
 def _judge_turn(event: _Record, queue: dict[str, int], gone: dict[str, _Record]) -> Iterator[str]:
-    """A driver who entered before the window is in neither, and cannot be judged."""
+    """A driver who entered before the audit's window is in neither `queue` nor `gone`, and is not judged."""
     turn, called, ride = event["queueTurn"], event["driverId"], f"ride {event['rideId']}"
     is_from_queue = turn["since"] is not None
     if is_from_queue and (called in gone or queue.get(called, turn["since"]) != turn["since"]):

@@ -51,7 +51,7 @@ def audit(
     grace_s: float = DEFAULT_GRACE_S,
     clock_skew_ms: int = CLOCK_SKEW_MS,
 ) -> Verdict:
-    """Where all stages have one clock, pass no skew: two rides that overlap by less are then a breach too."""
+    """If all stages share one clock, pass a `clock_skew_ms` of 0. Any overlap of rides is then a breach."""
     admin = connect(settings)
     require_topics(admin, settings)
     policy = policy_in_force(settings)
@@ -75,7 +75,7 @@ def audit(
     ledger = {tp: end for tp, end in ends.items() if names[tp[0]] == RIDE_EVENTS}
     starts = offsets_at(admin, ends, since_ms) | offsets_at(admin, ledger, since_ms - lookback_ms)
     _read(judge, settings, Span(starts, ends))
-    # What was written meanwhile is not judged, but may hold the answer to something that is.
+    # Records that were written meanwhile are not judged, but may answer a request that is being judged.
     judge.judging = False
     _read(judge, settings, Span(ends, end_offsets(admin, tps)))
     if unopened := {ride_id.encode() for ride_id in judge.unopened_bookings()}:

@@ -29,7 +29,7 @@ class Driven(NamedTuple):
 
 
 def drive_all(folder: Path, trips: Sequence[Trip]) -> list[Driven]:
-    """Those with both ends on the map."""
+    """Routes the trips, and returns those that have both ends on the map."""
     engine, driven = FolderEngine(folder, free_flow=True), []
     with progress_bar("Routes", len(trips)) as show:
         for done, trip in enumerate(trips, 1):
@@ -93,7 +93,7 @@ class _Sample(NamedTuple):
 
 
 def _fit_curve(sample: _Sample, factor: float) -> tuple[float, float]:
-    """The scale and power with the least absolute error of the logarithms, which no stray trip can pull."""
+    """Fits the scale and power by the least absolute error of the logarithms, so outliers count little."""
     log_real, log_osrm = np.log(sample.real_s), np.log(sample.osrm_s)
     log_scale, power = minimize(
         lambda fit: np.abs(fit[0] + fit[1] * log_osrm - log_real).mean(),

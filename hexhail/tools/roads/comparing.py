@@ -38,10 +38,10 @@ class Outcome(NamedTuple):
     match_rate: float
     unserved: int
     mean_wait_s: float
-    """From the request until the car is there, of the riders who got one."""
+    """The mean time from the request until the car arrives, among the riders who got a car."""
     p90_wait_s: float
     empty_km: float
-    """For each rider who got a car."""
+    """The distance driven without a rider, divided by the riders who got a car."""
     cpu_s: float
 
 
@@ -52,10 +52,10 @@ class Comparison:
     folder: Path
     trips: Sequence[Trip]
     began_ms: int
-    """The time from which the trips' own count."""
+    """The moment from which the trips' `start_s` count."""
     surprises: Surprises
     uncounted: int = 0
-    """So many of the first riders only set the scene."""
+    """How many of the first riders only warm the city up, and are left out of the results."""
     habits: Habits = RELIABLE
 
     def play_all(self, runs: Sequence[Run]) -> Iterator[Outcome]:
@@ -73,7 +73,7 @@ class Comparison:
         scenario = from_taxi_trips(self.trips, run.cars, 1, run.seed, _LONGEST_LULL_S)
         trial = Trial(self.surprises, _TRIP_PING_MS if rules.chain_within_s else SELDOM_MS)
         scenario = scenario._replace(roads=engine, trial=trial, habits=self.habits)
-        # Lulls are cut, so only one trip can keep its own time of day.
+        # Shortening the lulls shifts the trips. Keep the middle trip at its real time of day.
         middle = (self.uncounted + len(self.trips)) // 2
         cut_s = self.trips[middle].start_s - [*scenario.trips][middle].start_s
         start_ms = self.began_ms + round(1000 * cut_s)

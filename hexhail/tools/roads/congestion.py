@@ -22,7 +22,7 @@ _ROUNDS = 6
 def fit_congestion(
     ends: Sequence[tuple[Point, Point]], hours: Sequence[int], ratios: np.ndarray, timezone: str | None
 ) -> Congestion:
-    """`ratios` are real seconds over the curve's. An area with few trips gets factors near 1."""
+    """`ratios` are the real seconds divided by the curve's. Areas with few trips get factors near 1."""
     common = {hour for hour, trips in Counter(hours).items() if trips >= FEWEST_IN_AN_HOUR}
     by_hour = common if timezone and len(common) > 1 else set()
     terms = [

@@ -99,7 +99,7 @@ def build(extract: Path, folder: Path, show: Callable[[int, str], None]) -> None
 
 
 def set_traffic(folder: Path, speeds: Speeds) -> int:
-    """In place of any earlier speeds. Returns how many of the segments are on the map."""
+    """Replaces any earlier speeds. Returns how many of the segments are on the map."""
     with _writing(folder):
         return _publish(folder, read_manifest(folder), speeds)
 
@@ -122,7 +122,7 @@ def _publish(folder: Path, manifest: Manifest, speeds: Speeds) -> int:
             shutil.rmtree(folder / graph, ignore_errors=True)
             raise
     write_manifest(folder, replace(manifest, graph=graph))
-    # The last one stays, since a matcher may be loading it just now.
+    # The previous graph stays, since a matcher may be loading it just now.
     for old in folder.glob(f"{_TRAFFIC}*"):
         if old.name not in (graph, manifest.graph):
             shutil.rmtree(old)
@@ -131,7 +131,8 @@ def _publish(folder: Path, manifest: Manifest, speeds: Speeds) -> int:
 
 def _customize(graph: Path, speeds: Mapping[tuple[int, int], float], typical: float) -> int:
     write_speeds(graph / _SPEEDS, speeds)
-    # The correction slows every road, and a measured speed needs none. So OSRM is told one that cancels it.
+    # The correction slows every road, but a measured speed needs no correction. So OSRM gets a higher speed,
+    # which the correction brings back to the measured one.
     write_speeds(graph / "osrm.csv", {segment: kmh * typical for segment, kmh in speeds.items()})
     lines: list[str] = []
     _run("customize", graph / GRAPH_FILE, "--segment-speed-file", graph / "osrm.csv", on_line=lines.append)

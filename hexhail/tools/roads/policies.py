@@ -11,7 +11,7 @@ FEATURES: dict[str, tuple[object, object]] = {
     "chain_within_s": (0, 120),
     "reposition": (False, True),
 }
-"""Each setting's value for off, and its value for on if the settings have it off."""
+"""For each setting: the value that turns it off, and the value that turns it on if the user has not."""
 
 
 class Policy(NamedTuple):

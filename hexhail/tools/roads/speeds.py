@@ -33,10 +33,10 @@ def read_speeds(file: Path) -> Speeds:
 
 
 def _score(row: Sequence[str]) -> int:
-    """The header is optional, so the table begins at its first row of three names, or of two numbers."""
+    """Scores a row as the table's start. The header is optional, so a row with two node ids counts too."""
     names = sum(to_letters(field) in _WANTED for field in row)
     numbers = sum(_NODE.fullmatch(read_code(field)) is not None for field in row[:2])
-    # Other names may hide other units, and must not be passed over as a title.
+    # Unknown names count as a header too. Skipped as a title, they could hide that the units differ.
     return 2 if names or numbers == 2 or (len(row) >= 3 and all(map(_WORD.fullmatch, row[:3]))) else 0
 
 

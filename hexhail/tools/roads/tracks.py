@@ -32,7 +32,7 @@ class _Seen:
 def segment_speeds(
     engine: FolderEngine, tracks: Iterable[Sequence[Fix]], on_car: Callable[[int], object] = int
 ) -> Speeds:
-    """Distance over time, of all the cars on a segment together."""
+    """Each segment's speed: the distance that all cars drove on it, divided by the time that they took."""
     seen: defaultdict[tuple[int, int], _Seen] = defaultdict(_Seen)
     for car, track in enumerate(tracks, 1):
         on_car(car)
@@ -52,7 +52,7 @@ def segment_speeds(
 
 def _drives(track: Sequence[Fix]) -> Iterator[list[Fix]]:
     """The track, cut where the car was parked or silent."""
-    # OSRM takes whole seconds, and each only once.
+    # OSRM takes times in whole seconds, and allows only one fix in each second.
     fixes = list({fix[0] // 1000: fix for fix in sorted(track)}.values())
     stands: list[list[Fix]] = []
     for fix in fixes:
@@ -61,7 +61,7 @@ def _drives(track: Sequence[Fix]) -> Iterator[list[Fix]]:
         else:
             stands.append([fix])
     drive: list[Fix] = []
-    # How long the first and the last stand really were is not known.
+    # Skip the first and the last stand, since their real lengths are unknown.
     for stand in stands[1:-1]:
         for fix in stand if stand[-1][0] - stand[0][0] < PARKED_MS else ():
             if drive and fix[0] - drive[-1][0] > _LONGEST_GAP_MS:
