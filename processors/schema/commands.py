@@ -198,6 +198,10 @@ class Action(ToRide):
         """What a repeat has in common with it."""
         return self.action_id if self.record_time is None else f"{self.action_id}@{self.record_time}"
 
+    def is_among(self, remembered: list[str]) -> bool:
+        """Whether it is a repeat. After a repair a ride has only the plain ids, which the ledger gives."""
+        return self.identity in remembered or self.action_id in remembered
+
 
 class ToDriver(Record, tag=str.lower):
     driver_id: str

@@ -9,8 +9,8 @@ from tests.simulation.run import play
 from tests.simulation.traffic import DRIVING_MS
 
 _OF_A_HOLD = re.compile(rb'{"type":"(claim|grant|release)"')
-_ONCE_FAILED = (249, 792, 60, 3963)
-"""Two booked a driver twice, one broke a queue's order, and one left a driver busy in a queue."""
+_ONCE_FAILED = (249, 792, 60, 3963, 78)
+"""Two booked a driver twice. The others broke a queue's order, left a driver busy, and repeated a verdict."""
 
 
 def plan_losses(world, cluster):

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from msgspec.structs import replace
 
 from processors.dispatcher.repair.ledger import Ledger
-from processors.dispatcher.ride.state import Ride, UnknownRide
+from processors.dispatcher.ride.state import MAX_REMEMBERED_ACTIONS, Ride, Timer, UnknownRide, remember
 from processors.schema.commands import Action, Command, Open, SetSuspension
 from processors.schema.events import RideEvent, UnknownRideEvent
 
@@ -23,12 +23,14 @@ class Replaying:
         has_lost_commands: bool,
     ) -> None:
         self._rides, self._unknown, self._ledger = rides, unknown, ledger
-        self._now_ms, self._since_ms = now_ms, now_ms - window_ms
+        self._now_ms, self._since_ms, self._purge_at = now_ms, now_ms - window_ms, now_ms + window_ms
         self._has_lost_commands = has_lost_commands
         self._opened: set[str] = set()
         """Rides whose `Open` is unread, and pre-bookings that the ledger knows."""
         self._answered: set[tuple[str, str]] = set()
         """The ride and id of each action that is unread, was lately judged, or found no ride."""
+        self._judged: dict[str, list[str]] = {}
+        """By ride, the ids of the actions that were lately judged."""
         self._unread_suspensions: set[str] = set()
         self._renewed: set[str] = set()
         self._actions: dict[tuple[str, str], Action] = {}
@@ -45,7 +47,18 @@ class Replaying:
             for each in in_order
         ]
 
+    @property
+    def stand_ins(self) -> dict[str, UnknownRide]:
+        """For ids that name no stored ride. A gate that restarts may repeat their actions."""
+        return {
+            ride_id: UnknownRide({Timer.PURGE: self._purge_at}, [], action_ids)
+            for ride_id, action_ids in self._judged.items()
+            if ride_id not in self._rides and ride_id not in self._unknown
+        }
+
     def see_event(self, event: RideEvent | UnknownRideEvent) -> None:
+        if event.action_id and event.at > self._since_ms:
+            remember(self._judged.setdefault(event.ride_id, []), event.action_id, MAX_REMEMBERED_ACTIONS)
         if event.action_id and (event.at > self._since_ms or isinstance(event, UnknownRideEvent)):
             self._answered.add((event.ride_id, event.action_id))
         if isinstance(event, RideEvent) and (event.pickup_at or 0) > self._now_ms:
@@ -96,6 +109,6 @@ class Replaying:
             # An old action from before the request was for an earlier ride with this id.
             is_its_own = is_recent or action.received_at >= ride.request.received_at
             is_judged = (told := self._ledger.rides.get(ride_id)) and action.action_id in told.action_ids
-            return is_its_own and not is_judged and action.identity not in ride.action_ids
+            return is_its_own and not is_judged and not action.is_among(ride.action_ids)
         unknown = self._unknown.get(ride_id, UnknownRide())
         return (is_recent or ride_id in self._renewed) and not unknown.has_seen(action)

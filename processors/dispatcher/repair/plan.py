@@ -78,6 +78,9 @@ def plan_repair(policy: Policy, read: Read, passed: Passed, has_lost_commands: b
     unjudged = [action for ride in restored for action in ask_anew(ride, now_ms)]
     rides |= {ride.request.ride_id: ride for ride in restored}
     records = [Outgoing(RIDE_STATE, ride.request.ride_id.encode(), RIDE.encode(ride)) for ride in restored]
+    records += [
+        Outgoing(RIDE_STATE, key.encode(), RIDE.encode(each)) for key, each in replay.stand_ins.items()
+    ]
     left = _commands(read, policy) if has_lost_commands else ()
     for command in chain(unjudged, _openings(read), passed(RIDER_REQUESTS), passed(RIDE_ACTIONS), left):
         replay.see_passed(command)

@@ -125,7 +125,7 @@ def _wake(context: Context, timeout: Timeout) -> None:
 def _judge(context: Context, action: Action) -> None:
     """Every action but a repeat gets a verdict: its step's event, or a rejection."""
     ride, stage = context.ride, context.ride.stage
-    if action.identity in ride.action_ids:
+    if action.is_among(ride.action_ids):
         return
     remember(ride.action_ids, action.identity, MAX_REMEMBERED_ACTIONS)
     if isinstance(stage, Ended):

@@ -275,7 +275,7 @@ class UnknownRide(Record, tag="unknown"):
     action_ids: list[str] = field(default_factory=list)
 
     def has_seen(self, action: Action) -> bool:
-        return action.identity in [*self.action_ids, *(kept.identity for kept in self.cancels)]
+        return action.is_among([*self.action_ids, *(kept.identity for kept in self.cancels)])
 
 
 RIDE = RecordCodec[Ride | UnknownRide](Ride | UnknownRide)
