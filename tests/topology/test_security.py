@@ -259,10 +259,11 @@ def test_plaintext_to_a_tls_listener_points_at_the_protocol(addresses):
         connect(Settings(bootstrap=addresses["SASL_SSL"]), timeout_s=1.5)
 
 
-def test_an_api_that_may_not_read_the_holds_serves_all_but_suspensions(system, as_user, tmp_path):
+def test_an_api_that_may_not_read_the_holds_serves_all_but_plans_and_suspensions(system, as_user, tmp_path):
     api = Api(system, state_dir=tmp_path, **as_user("older-api")).await_ready()
 
     api.await_json("/rides", bool)
     wait_for(lambda: "let the API read driver-holds" in api.put("/drivers/d/suspension").text, "the refusal")
+    assert "let the API read driver-holds" in api.get("/drivers/d/plan").text
     assert api.get("/readyz").status_code == 200
     system.stop("api")

@@ -43,15 +43,17 @@ def test_the_plan_shows_each_action_as_soon_as_it_is_answered(api):
 
 def test_a_ride_moves_to_the_plan_of_its_new_driver_who_has_no_position(api):
     city = new_city()
-    api.book("moved", city)
-    api.act("moved", "assign", driverId="relieved")
-    assert stops_of(api, "relieved") == [("moved", "pickup")]
+    api.book("replanned", city)
+    api.act("replanned", "assign", driverId="relieved")
+    assert stops_of(api, "relieved") == [("replanned", "pickup")]
 
-    api.act("moved", "assign", driverId="unseen")
+    api.act("replanned", "assign", driverId="unseen")
 
     assert stops_of(api, "relieved") == []
-    assert api.json("/drivers/unseen/plan")["stops"] == [at(city, rideId="moved", kind="pickup", etaS=None)]
-    api.act("moved", "cancel")
+    assert api.json("/drivers/unseen/plan")["stops"] == [
+        at(city, rideId="replanned", kind="pickup", etaS=None)
+    ]
+    api.act("replanned", "cancel")
     assert stops_of(api, "unseen") == []
 
 
