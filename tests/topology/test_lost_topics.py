@@ -49,7 +49,7 @@ def suspended(system):
 def stored_holds(system):
     (folder,) = system.settings.state_dir.glob("*/*dispatcher*/rides")
     with closing(RocksRideStore(folder)) as store:
-        return [hold for partition in range(4) for hold in store.holds(partition)]
+        return [each.value for partition in range(4) for each in store.records("driver-holds", partition)]
 
 
 def await_gate(system):
