@@ -18,8 +18,7 @@ from processors.schema.topics import DISPATCH_COMMANDS, ENRICHED_REQUESTS
 
 _KEEPING_UP_MS = 2000
 _SUSTAINED_S = 15
-_FIRST_RATES = {"Hexhail": 1600, "The release": 800}
-"""So that both take about as many steps: each step leaves rides behind, which slow the next."""
+_FIRST_RATE = 1600
 _COARSE_STEP, _FINE_STEP = 1.4, 1.12
 _LATENCY_S = 20
 _WARMING_S = 90
@@ -66,7 +65,7 @@ def _observe(rig: Rig, load: Load, seconds: float, requests_per_s: float, pings_
 
 def _contenders(brokers: list[LocalBroker]) -> Iterator[tuple[str, Rig]]:
     """The release goes second, so that it has the warmer broker."""
-    for name, python in (("Hexhail", sys.executable), ("The release", release_python())):
+    for name, python in (("Hexhail", sys.executable), ("The release", release_python(is_optimised=True))):
         with Rig(brokers, python) as rig:
             rig.start()
             yield name, rig
@@ -101,7 +100,7 @@ def sustained_matches(brokers: list[LocalBroker]) -> Iterator[str]:
         best.append(0)
         with closing(Load(rig.settings, World(20_000))) as load:
             load.run(5, 0, 5000)
-            load.run(_SUSTAINED_S, rate := _FIRST_RATES[name], 5000)
+            load.run(_SUSTAINED_S, rate := _FIRST_RATE, 5000)
             misses, step = 0, _COARSE_STEP
             # One miss may be a hiccup of the machine, so the rate gets a second try.
             while misses < 2:

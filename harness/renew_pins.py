@@ -5,12 +5,12 @@ import shutil
 import subprocess
 import sys
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from harness.pins import CRATE_PINS, NPM_PINS, PYTHON_PINS, RELEASE_PINS, ROOT
-from harness.release import COMMIT, EXTRAS
+from harness.release import EXTRAS, RELEASES
 
 _NOTICE = "# Written by scripts/renew-pins.sh.\n"
 _ALSO_FOR_BUILDS = ("puccinialin", "setuptools", "wheel")
@@ -31,12 +31,13 @@ def _run(*command: str | Path, folder: Path = ROOT) -> str:
     return subprocess.run(command, cwd=folder, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
-def python_pins(pyproject: str, extras: Iterable[str], folder: Path) -> str:
-    """One list for all platforms and all versions of Python that the project allows."""
-    parsed = tomllib.loads(pyproject)
-    project = parsed["project"]
-    needed = [*project["dependencies"], *parsed["build-system"]["requires"], *_ALSO_FOR_BUILDS]
-    needed += (each for extra in extras for each in project["optional-dependencies"][extra])
+def python_pins(pyprojects: Iterable[str], extras: Collection[str], folder: Path) -> str:
+    """One list that suits them all, on all platforms and all versions of Python that the last allows."""
+    needed = [*_ALSO_FOR_BUILDS]
+    for parsed in map(tomllib.loads, pyprojects):
+        project = parsed["project"]
+        needed += [*project["dependencies"], *parsed["build-system"]["requires"]]
+        needed += (each for extra in extras for each in project["optional-dependencies"][extra])
     (folder / "needed.in").write_text("\n".join(each for each in needed if not each.startswith("hexhail[")))
     oldest = project["requires-python"].removeprefix(">=")
     options = ["--quiet", "--universal", "--no-header", "--no-annotate", "--python-version", oldest]
@@ -69,11 +70,12 @@ def npm_pins(folder: Path) -> str:
 
 
 def main() -> None:
-    own, released = (ROOT / "pyproject.toml").read_text(), _run("git", "show", f"{COMMIT}:pyproject.toml")
+    own = (ROOT / "pyproject.toml").read_text()
+    released = [_run("git", "show", f"{commit}:pyproject.toml") for commit in RELEASES]
     with TemporaryDirectory() as scratch:
         folder = Path(scratch)
         texts = {
-            PYTHON_PINS: python_pins(own, tomllib.loads(own)["project"]["optional-dependencies"], folder),
+            PYTHON_PINS: python_pins([own], tomllib.loads(own)["project"]["optional-dependencies"], folder),
             RELEASE_PINS: python_pins(released, EXTRAS, folder),
             CRATE_PINS: crate_pins(folder),
             NPM_PINS: npm_pins(folder),

@@ -6,6 +6,6 @@ source "$(dirname "${BASH_SOURCE[0]}")/environment.sh"
 scratch=$(mktemp -d)
 trap 'rm -r "$scratch"' EXIT
 "$(find_python)" -m venv "$scratch"
-"$scratch/bin/pip" install --quiet --disable-pip-version-check platformdirs uv
+"$scratch/bin/pip" install --quiet --disable-pip-version-check filelock platformdirs uv
 cd "$root"
 "$scratch/bin/python" -m harness.renew_pins
