@@ -2,6 +2,3 @@
 
 No other code knows of a former release. Format 1 is read as plain JSON, so its types are not kept.
 """
-
-from processors.migration.records import read_commands as read_commands
-from processors.migration.records import read_state as read_state

@@ -5,7 +5,7 @@ from processors.migration.parts import QUEUE_CLAIM, Json, picked
 from processors.rules import Rules
 
 _UNCHANGED = {"open", "refusal", "rideranswer", "timeout", "setsuspension", "leaveline", "zonetimeout"}
-_UNCHANGED |= {"addride", "removeride", "driverheard"}
+_UNCHANGED |= {"addride", "removeride", "driverheard", "action"}
 _OUTDATED = {"markstarted", "board", "markavailable", "askturn", "queueempty"}
 """A migrated ride tells its driver's machine its progress again, and calls its queue again."""
 _SIGHTING = "driverId", "firstSentAt", "firstReceivedAt", "sentAt", "receivedAt", "isInside", "ping"
@@ -25,8 +25,6 @@ def _changes(old: Json, written_at: int, rules: Rules) -> Json:
     match old["type"]:
         case kind if kind in _UNCHANGED:
             return {}
-        case "action":
-            return parts.action(old)
         case "proposal":
             return {
                 "candidates": [parts.candidate(each, old.get("priorTrips")) for each in old["candidates"]]

@@ -1,6 +1,5 @@
 """The values that format 1 stored by position, or in several kinds of record."""
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -16,7 +15,6 @@ QUEUE_CLAIM = -1
 """The number of every claim through a queue. In format 1 a ride did not keep that of its call."""
 _TARIFF = "currency", "base_cents", "per_km_cents", "per_minute_cents", "minimum_cents"
 _EXTRAS = "cancellation_fee_cents", "free_cancel_s", "waiting_per_minute_cents", "free_waiting_s"
-_FROM_AN_OFFSET = re.compile(r"[\w.-]+:\d+:\d+")
 
 
 @contextmanager
@@ -78,6 +76,5 @@ def call_queue(old: Json, rules: Rules) -> Json:
 
 
 def action(old: Json) -> Json:
-    """The gate of cb8aa11 gave no record's time with an id that it made from the offset."""
-    has_no_time = "recordTime" not in old and _FROM_AN_OFFSET.fullmatch(old["actionId"])
-    return old | {"v": 2} | ({"recordTime": old["receivedAt"]} if has_no_time else {})
+    """For one that a ride has stored."""
+    return old | {"v": 2}

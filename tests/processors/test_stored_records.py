@@ -1,29 +1,34 @@
-"""What this format stores for cities, zones, riders and quotes stays readable, and loses no field."""
+"""Records that the releases wrote, in format 1, are read whole through the migration."""
 
 from pathlib import Path
 
 import orjson
 import pytest
-from processors.dispatcher.zones.state import ZONE
 
-from processors.dispatcher.ride import RIDE
+from processors.dispatcher.ride.state import RIDE
 from processors.dispatcher.rider import RIDER
+from processors.dispatcher.zone.state import Zone
+from processors.migration.drivers import read_driver
+from processors.migration.records import read_commands, read_state, rewrite
+from processors.policy.policy import Policy
 from processors.pricing.quote_ids import Subject, redeem
 from processors.published import POLICY_KEY, Published
 from processors.rules import Rules
-from processors.schema.commands import COMMAND, HOLD, SEARCH
+from processors.schema.commands import COMMAND, RIDER_KEY, ZONE_KEY
+from processors.schema.drivers import DRIVER
+from processors.schema.records import Incoming, InvalidRecordError
+from processors.schema.topics import DISPATCH_COMMANDS, DRIVER_HOLDS, RIDE_STATE
 
-CODECS = {
-    "ride-state": RIDE,
-    "zone": ZONE,
-    "rider": RIDER,
-    "dispatch-commands": COMMAND,
-    "driver-holds": HOLD,
-    "ride-searches": SEARCH,
-}
 RECORDS = [
-    line.split(" ", 1) for line in Path(__file__).with_name("stored_records.txt").read_text().splitlines()
+    line.split(b" ", 1) for line in Path(__file__).with_name("stored_records.txt").read_bytes().splitlines()
 ]
+TOLD_AGAIN = {"askturn", "board", "markavailable", "markstarted", "queueempty"}
+"""A migrated ride says or asks these again itself."""
+DERIVED = {"v", "type", "state", "status", "reason", "phase", "hasQueue", "isListed", "onTripPingAt"}
+DERIVED |= {"awaitsTurn", "isOver", "isLate"}
+"""Format 2 says these by a record's type or by its other fields."""
+RENUMBERED = {"version", "afterVersion", "claimNumber"}
+"""Where these are no token and no search's claim, they become a revision or a queue's claim."""
 QUOTE_ID = (
     "63tqGbatItEOmtwYf0ys85MBzwAAAaKuH_ZglMtAAAAAAAAAAJWjVVNEzPrMliPNAryVAMsAAAAAAAAAAADLAAAAAAAAAAAA"
     "ks0cKM0EDg"
@@ -34,19 +39,90 @@ POLICY = (
 )
 
 
-def is_within(old, new):
-    if isinstance(old, dict):
-        return all(name in new and is_within(value, new[name]) for name, value in old.items())
-    return old == new
+def values_in(value, but=()):
+    """All that are not empty, at any depth."""
+    if isinstance(value, dict):
+        value = [each for name, each in value.items() if name not in but]
+    if isinstance(value, list):
+        return {leaf for each in value for leaf in values_in(each, but)}
+    return {value} if value else set()
+
+
+def commands_of(value):
+    return read_commands(Incoming(DISPATCH_COMMANDS, 0, 0, 0, None, value), Policy(Rules()))
+
+
+def zone_of(value):
+    return Zone.of(ZONE_KEY, read_state(RIDE_STATE, ZONE_KEY, value, Policy(Rules())))
+
+
+def written_anew(kind, value):
+    """By today's types, so a field that they do not take is lost."""
+    if kind == b"dispatch-commands":
+        return [*map(COMMAND.encode, commands_of(value))]
+    if kind == b"driver-holds":
+        return [DRIVER.encode(read_driver(value, Rules()))]
+    if kind == b"zone":
+        return [*zone_of(value).records(ZONE_KEY).values()]
+    codec, key = (RIDER, RIDER_KEY) if kind == b"rider" else (RIDE, b"ride")
+    return [codec.encode(codec.decode(read_state(RIDE_STATE, key, value, Policy(Rules()))[key]))]
+
+
+def first(kind, **fields):
+    return next(
+        value for each, value in RECORDS if each == kind and fields.items() <= orjson.loads(value).items()
+    )
 
 
 @pytest.mark.parametrize(
-    ("kind", "text"), RECORDS, ids=[f"{n} {kind}" for n, (kind, _) in enumerate(RECORDS)]
+    ("kind", "value"), RECORDS, ids=[f"{n} {kind.decode()}" for n, (kind, _) in enumerate(RECORDS)]
 )
-def test_a_record_is_read_whole(kind, text):
-    codec = CODECS[kind]
+def test_no_value_of_a_record_is_lost(kind, value):
+    old, new = orjson.loads(value), [*map(orjson.loads, written_anew(kind, value))]
 
-    assert is_within(orjson.loads(text), orjson.loads(codec.encode(codec.decode(text.encode()))))
+    if old.get("type") in TOLD_AGAIN:
+        assert new == []
+    else:
+        # Format 2 leaves out a field that has its default.
+        kept = values_in(new) | {"straight_line", "driver", 1.0}
+        # A report goes to the driver's machine, which knows the ride.
+        needless = DERIVED | RENUMBERED | ({"rideId"} if old.get("type") == "report" else set())
+        assert values_in(old, needless) - kept == set()
+
+
+def test_a_hold_and_a_next_hold_become_a_plan_with_their_versions_as_tokens():
+    value = next(value for _, value in RECORDS if b'"nextRide":{' in value)
+    old, driver = orjson.loads(value), read_driver(value, Rules())
+
+    assert [(each.ride_id, each.token) for each in driver.bookings] == [
+        (each["rideId"], each["version"]) for each in (old, old["nextRide"])
+    ]
+    assert (driver.in_hand.state, driver.last_token) == ("aboard", old["granted"])
+
+
+def test_a_zone_and_its_driver_and_their_unread_news_keep_their_order():
+    """All have the version 1: first the hold, and then its release."""
+    (held,) = commands_of(first(b"dispatch-commands", type="holdchanged", version=1, isHeld=True))
+    driver = read_driver(first(b"driver-holds", version=1, phase="trip"), Rules())
+    released = zone_of(first(b"zone")).visitors["d0"]
+
+    assert driver.revision == held.revision < released.revision
+
+
+def test_a_rewrite_stops_at_its_limit_and_passes_over_what_is_done():
+    policy, old = Policy(Rules()), first(b"driver-holds")
+    stored = iter([(b"a", old), (b"b", read_state(DRIVER_HOLDS, b"b", old, policy)[b"b"]), (b"c", old)])
+
+    steps = [[*rewrite(DRIVER_HOLDS, stored, policy, 1).changes] for _ in range(3)]
+
+    assert steps == [[b"a"], [b"c"], []]
+
+
+def test_a_record_that_no_release_wrote_is_refused_by_name():
+    with pytest.raises(InvalidRecordError, match="the record b'odd' of ride-state as format 1"):
+        read_state(RIDE_STATE, b"odd", b'{"v":1}', Policy(Rules()))
+    with pytest.raises(InvalidRecordError, match="there is no command odd"):
+        commands_of(b'{"v":1,"type":"odd"}')
 
 
 def test_a_quote_is_read():

@@ -54,6 +54,7 @@ COUNTERS = {
         "too_old_commands",
         "aborted_sessions",
         "restored_records",
+        "migrated_records",
         "dead_letters",
     ),
 }
