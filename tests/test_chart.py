@@ -4,16 +4,20 @@ import os
 import shutil
 import subprocess
 import sys
+import threading
 from base64 import b64decode
 from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import httpx
+import orjson
 import pytest
 import yaml
 
 from hexhail.local.broker import free_port
 from hexhail.local.children import spawn, stop
+from processors.schema.wire import FORMAT_VERSION
 from tests.hexhail.api.served.service import at, bearer
 from tests.system import ROOT, wait_for
 from topology.graph import STAGES
@@ -66,6 +70,63 @@ def test_the_api_serves_on_while_it_is_taken_out_of_its_service():
     assert slow["containers"][0]["lifecycle"]["preStop"]["exec"]["command"] == ["sleep", "60"]
     assert slow["terminationGracePeriodSeconds"] == 90
     assert "lifecycle" not in pod({"api": {"drainSeconds": 0}})["containers"][0]
+
+
+def render_against(running, folder):
+    """Helm looks up these workloads at a stand-in for the Kubernetes API."""
+
+    def listing(version, *kinds):
+        named = [
+            {"name": f"{kind.lower()}s", "kind": kind, "namespaced": True, "verbs": ["get"]} for kind in kinds
+        ]
+        return {"kind": "APIResourceList", "groupVersion": version, "resources": named}
+
+    groups = [
+        {"name": name, "versions": [{"groupVersion": f"{name}/v1", "version": "v1"}]}
+        for name in ("apps", "policy")
+    ]
+    pages = {
+        "/version": {"major": "1", "minor": "33", "gitVersion": "v1.33.0"},
+        "/api": {"kind": "APIVersions", "versions": ["v1"]},
+        "/apis": {"kind": "APIGroupList", "groups": groups},
+        "/api/v1": listing("v1", "Secret", "ConfigMap", "Service"),
+        "/apis/policy/v1": listing("policy/v1", "PodDisruptionBudget"),
+        "/apis/apps/v1": listing("apps/v1", "Deployment", "StatefulSet"),
+    }
+    for name, workload in running.items():
+        pages[f"/apis/apps/v1/namespaces/default/{workload['kind'].lower()}s/{name}"] = workload
+
+    class Pages(BaseHTTPRequestHandler):
+        def do_GET(self):
+            page = pages.get(self.path.partition("?")[0])
+            self.send_response(200 if page else 404)
+            self.send_header("Content-Type", "application/json")
+            self.end_headers()
+            self.wfile.write(orjson.dumps(page) if page else b"")
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Pages) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        cluster = {"name": "c", "cluster": {"server": f"http://127.0.0.1:{server.server_port}"}}
+        config = {"clusters": [cluster], "contexts": [{"name": "c", "context": {"cluster": "c"}}]}
+        (file := folder / "kubeconfig").write_text(yaml.safe_dump(config | {"current-context": "c"}))
+        command = ["helm", "template", "taxi", CHART, "--dry-run=server", "--kubeconfig", file]
+        command += ["--disable-openapi-validation", "--take-ownership"]
+        environment = os.environ | {"KUBECACHEDIR": str(folder)}
+        ended = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+        server.shutdown()
+    return ended
+
+
+def test_an_upgrade_is_refused_while_a_process_of_another_format_is_there(tmp_path):
+    running = workloads(render({}))
+    dispatcher = running["taxi-hexhail-dispatcher"]["metadata"]
+
+    assert render_against(running, tmp_path).stderr == ""
+    assert dispatcher.pop("annotations") == {"hexhail/format": str(FORMAT_VERSION)}
+    refused = render_against(running, tmp_path)
+    assert refused.returncode == 1
+    assert "taxi-hexhail-dispatcher is of format 1" in refused.stderr
+    assert "-l app.kubernetes.io/name=hexhail,app.kubernetes.io/instance=taxi" in refused.stderr
 
 
 def start(objects, pod, folder):

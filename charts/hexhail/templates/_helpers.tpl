@@ -19,3 +19,24 @@ app.kubernetes.io/component: {{ last . }}
 {{- end -}}
 {{- toYaml $variables -}}
 {{- end -}}
+
+{{/* The format of the records that this version's stages exchange. */}}
+{{- define "hexhail.format" -}}2{{- end -}}
+
+{{/*
+Takes the chart's context and a workload's name. A rolling update would run two formats side by side,
+and the old pods would then crash until each is replaced. A workload with no annotation is of format 1.
+*/}}
+{{- define "hexhail.refuseOtherFormat" -}}
+{{- $release := (first .).Release -}}
+{{- $name := last . -}}
+{{- range $kind := list "Deployment" "StatefulSet" -}}
+{{- with lookup "apps/v1" $kind $release.Namespace $name -}}
+{{- $running := dig "metadata" "annotations" "hexhail/format" "1" . -}}
+{{- if ne $running (include "hexhail.format" .) -}}
+{{- $stop := printf "kubectl delete deployment,statefulset --cascade=foreground -n %s -l app.kubernetes.io/name=hexhail,app.kubernetes.io/instance=%s" $release.Namespace $release.Name -}}
+{{- fail (printf "%s is of format %s, and cannot run beside this version. Stop the old processes, which keeps their volumes, and then upgrade again: %s" $name $running $stop) -}}
+{{- end -}}
+{{- end -}}
+{{- end -}}
+{{- end -}}

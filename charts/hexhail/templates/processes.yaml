@@ -8,12 +8,15 @@
 {{- $metricsPort := int ($own.metricsPort | default $own.port) }}
 {{- $probed := ternary "http" "metrics" $isApi }}
 {{- $drainSeconds := int $own.drainSeconds }}
+{{- include "hexhail.refuseOtherFormat" (list $ $name) }}
 ---
 apiVersion: apps/v1
 kind: {{ ternary "Deployment" "StatefulSet" (empty $own.storage) }}
 metadata:
   name: {{ $name }}
   labels: {{- $labels | nindent 4 }}
+  annotations:
+    hexhail/format: {{ include "hexhail.format" $ | quote }}
 spec:
   {{- if or $isApi (not $.Values.autoscaling.enabled) }}
   replicas: {{ $own.replicas }}
