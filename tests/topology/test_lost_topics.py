@@ -8,7 +8,7 @@ import fastavro
 import orjson
 import pytest
 
-from harness.release import COMMIT, has_release, release_python
+from harness.release import COMMIT, RELEASES, has_release, release_python
 from harness.rig import paused
 from partitioners.cells import point_at
 from tests.accidents import (
@@ -49,7 +49,7 @@ def suspended(system):
 def stored_holds(system):
     (folder,) = system.settings.state_dir.glob("*/*dispatcher*/rides")
     with closing(RocksRideStore(folder)) as store:
-        return [each.value for partition in range(4) for each in store.records("driver-holds", partition)]
+        return [value for partition in range(4) for _, value in store.records("driver-holds", partition)]
 
 
 def await_gate(system):
@@ -271,8 +271,7 @@ def test_stages_end_when_all_of_kafkas_data_goes_and_then_start_afresh(new_syste
 @pytest.mark.skipif(not has_release(), reason=f"this copy has no git history with the commit {COMMIT}")
 def test_the_releases_local_copy_shows_a_loss_from_before_there_was_a_register(new_system):
     system = new_system()
-    system.start("gate", "matcher")
-    system.start("dispatcher", python=release_python())
+    system.start(python=release_python(RELEASES[0]))
     on_a_second_trip(system)
     system.stop()
     make_anew(system, "driver-holds")
