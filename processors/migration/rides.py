@@ -131,6 +131,8 @@ def _assignment(old: Json) -> Json:
         assignment["chain"] = picked(chain, "afterRideId", expectedFreeAt="freeAt", delay="doubt")
         if not chain["awaitsTurn"]:
             assignment["chain"]["previousTripEndedAt"] = chain["endedAt"]
+        # Pings up to the `AVAILABLE` that ended the handover are of the trip before.
+        assignment["driver"]["pingAt"] = max(assignment["driver"]["pingAt"], chain.get("availableAt") or 0)
     return assignment
 
 

@@ -43,9 +43,7 @@ class DriverMachine(Machine[Driver, DriverCommand]):
 
     def step(self, state: Driver | None, command: DriverCommand, scope: Scope) -> Driver | None:
         driver = state or Driver(command.driver_id)
-        if driver.last_trip and is_ahead(driver.last_trip.completed_at, scope.now_ms):
-            # A fast clock dated it, and the driver's later pings would look older.
-            driver.last_trip.completed_at = scope.now_ms
+        _forget_times_ahead(driver, scope.now_ms)
         match command:
             case Claim():
                 _claim(driver, command, scope)
@@ -67,6 +65,15 @@ class DriverMachine(Machine[Driver, DriverCommand]):
             case SetSuspension():
                 _suspend_or_reinstate(driver, command.suspension, scope)
         return driver if state or driver.revision or driver.queues else None
+
+
+def _forget_times_ahead(driver: Driver, now_ms: int) -> None:
+    """A fast clock gave these times, and the driver's later pings would look older than them."""
+    if driver.last_trip and is_ahead(driver.last_trip.completed_at, now_ms):
+        driver.last_trip.completed_at = now_ms
+    for booking in driver.bookings:
+        if is_ahead(booking.found_at, now_ms):
+            booking.found_at = 0
 
 
 def _claim(driver: Driver, claim: Claim, scope: Scope) -> None:

@@ -1,8 +1,8 @@
 """The steps of a ride that stands behind another in its driver's plan."""
 
-from processors.dispatcher.ride import asking, bookings, pickups
+from processors.dispatcher.ride import asking, bookings, endings, pickups
 from processors.dispatcher.ride.context import Context
-from processors.dispatcher.ride.state import Held, Matched, Next, Purpose, Searching, Timer
+from processors.dispatcher.ride.state import Held, Matched, Next, Purpose, Searching, Timer, Unsettled
 from processors.schema.commands import (
     Action,
     Alternative,
@@ -46,7 +46,13 @@ def keep_early_action(context: Context, stage: Next, action: Action) -> None:
 def reject_early_actions(context: Context, stage: Next, _: Timeout) -> None:
     for context.cause in stage.early_actions:
         context.reject("previous_trip_not_ended")
-    stage.early_actions = []
+    context.cause, stage.early_actions = None, []
+
+
+def time_out(context: Context, stage: Next, timeout: Timeout) -> Unsettled:
+    """An early `complete` must not bill a ride that was never in hand."""
+    reject_early_actions(context, stage, timeout)
+    return endings.time_out_pickup(context, stage, timeout)
 
 
 def look_for_sooner_driver(context: Context, stage: Next, _: Timeout) -> None:

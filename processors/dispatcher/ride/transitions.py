@@ -139,6 +139,7 @@ TRANSITIONS = [
     Transition([Trigger.BOOKING_LOST], [Offered, Next], chaining.lose_booking, [Searching]),
     Transition(_STEPS_OF_A_PICKUP, [Next], chaining.keep_early_action),
     Transition([Timer.EARLY_ACTIONS], [Next], chaining.reject_early_actions),
+    Transition([Timer.PICKUP_TIMEOUT], [Next], chaining.time_out, [Unsettled]),
     Transition([Timer.OVERRUN], [Next], chaining.look_for_sooner_driver),
     Transition([Trigger.ALTERNATIVE], _MAY_CHANGE_DRIVER, chaining.weigh_alternative, [Searching]),
     # The pickup.
@@ -161,7 +162,7 @@ TRANSITIONS = [
     Transition([Act.OPERATOR_COMPLETE], _LIVE, endings.complete, [Settled]),
     Transition([Act.RIDER_CANCEL], [Scheduled, *_BEFORE_START], endings.cancel, [Closed]),
     Transition([Act.OPERATOR_CANCEL], [Scheduled, *_LIVE], endings.cancel, [Closed]),
-    Transition([Timer.PICKUP_TIMEOUT], [Next, *_PICKING_UP], endings.time_out_pickup, [Unsettled]),
+    Transition([Timer.PICKUP_TIMEOUT], _PICKING_UP, endings.time_out_pickup, [Unsettled]),
     Transition([Timer.TRIP_TIMEOUT], [Started], endings.time_out_trip, [Unsettled]),
     Transition([Act.DRIVER_COMPLETE], [Unsettled], endings.adjust, [Settled]),
     Transition([Act.OPERATOR_COMPLETE], [Unsettled, Settled], endings.adjust, [Settled]),

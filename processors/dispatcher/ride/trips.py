@@ -2,7 +2,16 @@
 
 from processors.dispatcher.ride import asking, bookings, endings, pricing
 from processors.dispatcher.ride.context import Context
-from processors.dispatcher.ride.state import Assignment, Meter, PickingUp, Stage, Started, Timer, Unsettled
+from processors.dispatcher.ride.state import (
+    Assignment,
+    Meter,
+    PickingUp,
+    Stage,
+    Started,
+    Timer,
+    Unsettled,
+    meter_of,
+)
 from processors.pricing.meter import Reading, read_meter, with_mark
 from processors.rules import is_ahead
 from processors.schema.commands import Action, LateStatuses, StatusReport
@@ -10,7 +19,10 @@ from processors.schema.commands import Action, LateStatuses, StatusReport
 
 def is_news(context: Context, assignment: Assignment, report: StatusReport) -> bool:
     """Whether the ping is newer than the one that was matched, in a ride whose trip pings carry."""
-    driver, mark = assignment.driver, report.mark
+    driver, mark, meter = assignment.driver, report.mark, meter_of(context.ride.stage)
+    if assignment.chain and meter and not meter.boarded_by_ping and mark.sent_at < (meter.boarded_at or 0):
+        # It was sent before the driver's `start`, so it may be of the trip before.
+        return False
     # For a driver whom an operator named, the time is the dispatcher's.
     ping_at = mark.sent_at if driver.latitude is None else mark.ping_at
     return context.rules.pings_carry_trips and _is_after(context, ping_at, driver.ping_at)
