@@ -100,6 +100,17 @@ def test_a_hold_and_a_next_hold_become_a_plan_with_their_versions_as_tokens():
     assert (driver.in_hand.state, driver.last_token) == ("aboard", old["granted"])
 
 
+def test_a_chained_ride_takes_no_ping_from_before_the_end_of_its_handover():
+    old = orjson.loads(next(value for _, value in RECORDS if b'"awaitsTurn":true' in value))
+    available_at = old["chain"]["freeAt"] + 5000
+    old["state"] = "matched"
+    old["chain"] |= {"awaitsTurn": False, "endedAt": old["chain"]["freeAt"], "availableAt": available_at}
+
+    ride = RIDE.decode(read_state(RIDE_STATE, b"ride", orjson.dumps(old), Policy(Rules()))[b"ride"])
+
+    assert ride.assignment.driver.ping_at == available_at
+
+
 def test_a_zone_and_its_driver_and_their_unread_news_keep_their_order():
     """All have the version 1: first the hold, and then its release."""
     (held,) = commands_of(first(b"dispatch-commands", type="holdchanged", version=1, isHeld=True))
