@@ -19,7 +19,8 @@ from topology.kafka.admin import Admin
 from topology.kafka.clients import REQUEST_TIMEOUT_S
 
 _NEW_LEADER_WAIT_S = 5
-"""A broker is named as the leader of a new partition before it can serve it."""
+_LEADER_NOT_READY = {KafkaError.NOT_LEADER_FOR_PARTITION, KafkaError.UNKNOWN_LEADER_EPOCH}
+"""In a new topic, or after a restart, a broker is named as a leader before it can serve as one."""
 
 TopicAndPartition = tuple[str, int]
 """A topic's name on the broker, and a partition."""
@@ -69,7 +70,7 @@ def _list_with_times(
         try:
             return ask()
         except KafkaException as error:
-            if error.args[0].code() != KafkaError.NOT_LEADER_FOR_PARTITION or time.monotonic() > deadline:
+            if error.args[0].code() not in _LEADER_NOT_READY or time.monotonic() > deadline:
                 raise
         time.sleep(0.1)
 
