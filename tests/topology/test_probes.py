@@ -153,16 +153,22 @@ def test_a_dispatcher_whose_consumer_is_fenced_serves_again(system, stages):
     aborted = dispatcher.total("aborted_sessions_total")
     same = {"group.instance.id": member.group_instance_id, "partition.assignment.strategy": "range"}
 
+    def was_fenced():
+        return dispatcher.total("aborted_sessions_total") > aborted
+
     def fenced_by_a_twin():
         with closing(new_consumer(system.settings, "dispatcher", same)) as twin:
             twin.subscribe([system.settings.topic("dispatch-commands")])
-            wait_for(lambda: (got := twin.poll(0.01)) is not None and got.error(), "the twin's fencing")
-        return dispatcher.total("aborted_sessions_total") > aborted
+            wait_for(lambda: was_fenced() or ((got := twin.poll(0.01)) is not None and got.error()))
+        return was_fenced()
 
     # A dispatcher that happens to be joining fences the twin and never notices it.
     wait_for(fenced_by_a_twin)
 
     await_probes([dispatcher], (200, 200))
+    system.ping("spare")
+    system.request("afterwards")
+    system.match("afterwards")
 
 
 def test_waiting_for_kafka_at_the_start_is_not_a_stall(tmp_path):
