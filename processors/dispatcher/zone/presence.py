@@ -138,8 +138,9 @@ class Presence:
             return
         if visitor.since is None:
             head = self.zone.head
-            visitor.since = head.last_since if is_ahead(head.last_since, max(at, self.now_ms)) else at
-            head.last_since = max(head.last_since, at)
+            # After a clock has stepped back, or for news that is read late, the place is still the last.
+            visitor.since = head.last_since + 1 if is_ahead(head.last_since, max(at, self.now_ms)) else at
+            head.last_since = max(head.last_since, visitor.since)
         if visitor.is_inside and visitor.leaves_at > self.now_ms:
             self._list(driver_id, visitor, at)
 
