@@ -87,8 +87,8 @@ class Machine:
         file = self.home / f"{unit}.log"
         return file.read_text() if file.exists() else ""
 
-    def await_log(self, words="ready: gate, matcher and dispatcher"):
-        wait_for(lambda: words in self.log(), words, 200, 0.1)
+    def await_log(self, words="ready: gate, matcher and dispatcher", unit="hexhail"):
+        wait_for(lambda: words in self.log(unit), words, 200, 0.1)
 
     def await_output(self, commands, words):
         wait_for(lambda: words in self.attempt(commands).stdout, f"{words} from {commands}", every_s=0.3)

@@ -70,6 +70,7 @@ def point_at_this_machine(machine):
 def assert_goes_on_from_the_backup(machine, version_of_later):
     point_at_this_machine(machine)
     machine.await_log()
+    machine.await_log("ready: reading", "hexhail-warehouse")
 
     assert ride(machine, "early")["status"] == "started"
     assert ride(machine, "later")["reason"] == "not_found"

@@ -8,10 +8,13 @@ from functools import cache
 
 import pytest
 
+from tests.processors.dispatcher.bench import Bench
 from tests.processors.dispatcher.transitions import ROWS, watching_transitions
-from tests.simulation.run import simulate
+from tests.simulation.run import play, simulate
+from tests.simulation.test_repair import plan_losses
 
 SEEDS_PER_TEST = 300
+DAY_MS = 86_400_000
 FAULTS = [
     *(f"{fate} {kind}" for fate in ("lost", "duplicated") for kind in ("proposal", "search", "report")),
     *(f"{stage} restart" for stage in ("gate", "matcher", "dispatcher")),
@@ -93,10 +96,21 @@ def test_promises_hold_under_faults(seeds):
         pytest.fail("\n".join(lines), pytrace=False)
 
 
+def rows_beyond_a_seed():
+    """A seed lasts minutes and loses no topic. These stories take the rows that need days, or a repair."""
+    with watching_transitions() as moves:
+        for seed in range(70, 80):
+            play(seed, plan_losses)
+        bench = Bench()
+        bench.open("far ahead", pickup_at=bench.now_ms + 80 * DAY_MS)
+        bench.wait(40 * DAY_MS)
+    return moves
+
+
 def test_every_fault_and_every_outcome_occurs(pytestconfig):
     if pytestconfig.getoption("seed") is not None:
         pytest.skip("one seed is being replayed")
-    seen = run_all(range(SEEDS_PER_TEST))[1]
+    seen = run_all(range(SEEDS_PER_TEST))[1] + rows_beyond_a_seed()
     assert [name for name in [*FAULTS, *MISCHIEF, *OUTPUTS, *REASONS, *ROWS] if not seen[name]] == []
 
 

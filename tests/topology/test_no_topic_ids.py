@@ -15,6 +15,7 @@ from tests.system import TIMES_SQUARE, System, wait_for
 from topology.clock import now_ms
 from topology.kafka.identities import NO_ID, identities, made_anew, topic_id
 from topology.kafka.published import PublishedFollower, policy_in_force
+from topology.kafka.register import read_committed
 
 pytestmark = pytest.mark.slow
 
@@ -96,6 +97,8 @@ def test_a_topic_made_anew_is_refused_though_it_has_grown_past_the_old_one(new_s
     *_, dispatcher = system.start()
     on_a_second_trip(system)
     system.stop("gate", "matcher")
+    # A dispatcher notes a topic's oldest record within a second or so of its being written.
+    wait_for(lambda: any(each.identities[name] for each in read_committed(system.settings).registers))
 
     make_anew(system, name)
     for number in range(200):
