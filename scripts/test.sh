@@ -13,5 +13,5 @@ if [ "${1:-}" = --all ]; then
   cargo test --quiet --manifest-path kernel/Cargo.toml
 fi
 # Most of a broker test's time is waiting, so the whole suite runs three files at once.
-[ $# -gt 0 ] || set -- --numprocesses 3 --dist loadgroup
+[ $# -gt 0 ] || set -- --numprocesses 3 --dist loadgroup --no-loadscope-reorder
 exec "$venv/bin/pytest" ${slow[@]+"${slow[@]}"} "$@"

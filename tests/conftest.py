@@ -1,5 +1,6 @@
 import os
 import shutil
+from collections import Counter
 from contextlib import ExitStack
 
 import pytest
@@ -11,6 +12,14 @@ from tests.town import build_town
 from topology.kafka.admin import connect
 from topology.settings import Settings
 
+LONGEST_FILES = (
+    "tests/test_upgrade.py",
+    "tests/test_backup.py",
+    "tests/harness/test_chaos.py",
+    "tests/hexhail/warehouse/test_change_capture.py",
+    "tests/simulation/",
+)
+
 
 def pytest_addoption(parser):
     parser.addoption("--seeds", type=int, default=300, help="How many seeds of the simulation to run.")
@@ -21,10 +30,15 @@ def pytest_addoption(parser):
 def pytest_collection_modifyitems(items):
     """Tests that share a running system go to one worker: those of a file, and all of the API's."""
     for item in items:
-        shared = item.path.parent.name == "served"
-        item.add_marker(
-            pytest.mark.xdist_group(item.path.parent.name if shared else item.nodeid.split("::")[0])
-        )
+        item.add_marker(pytest.mark.xdist_group(_group_of(item)))
+    # A long group that began last would leave the other workers idle.
+    sizes = Counter(map(_group_of, items))
+    longest = {_group_of(item) for item in items if item.nodeid.startswith(LONGEST_FILES)}
+    items.sort(key=lambda item: (_group_of(item) not in longest, -sizes[_group_of(item)]))
+
+
+def _group_of(item):
+    return "served" if item.path.parent.name == "served" else item.nodeid.split("::")[0]
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -6,6 +6,7 @@ import click
 from confluent_kafka import KafkaException
 
 from hexhail.cli import api, checking, policy, roads, schemas, serving, sharding, simulating, warehouse
+from hexhail.cli.ending import end_process
 from hexhail.local.children import interrupt_on_signals
 from processors.schema.wire import NewerFormatError
 from topology.errors import HexhailError
@@ -38,6 +39,11 @@ def main() -> None:
     try:
         hexhail(prog_name="hexhail")
     except (HexhailError, NewerFormatError) as error:
-        sys.exit(f"hexhail: {error}")
+        _fail(str(error))
     except KafkaException as error:
-        sys.exit(f"hexhail: Kafka: {error.args[0].str()}")
+        _fail(f"Kafka: {error.args[0].str()}")
+
+
+def _fail(message: str) -> None:
+    print(f"hexhail: {message}", file=sys.stderr)
+    end_process(1)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import click
 
+from hexhail.cli.ending import end_process
 from hexhail.cli.options import with_settings
 from hexhail.local.api import with_local_api
 from hexhail.local.broker import LOOPBACK, LocalBroker
@@ -122,6 +123,8 @@ def run(settings: Settings, stage: str | None) -> None:
             _supervise(settings)
         else:
             run_stage(stage, settings)
+    if stage is not None:
+        end_process(0)
 
 
 @click.command()
