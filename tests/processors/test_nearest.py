@@ -167,6 +167,7 @@ def test_nearest_on_rocksdb(resolution, tmp_path):
         Town(cluster, rng, globe.region_edge(rng, resolution), drivers=100).run(steps=12)
 
 
+@pytest.mark.slow
 def test_driver_at_the_very_limit_of_the_range_is_found_and_one_beyond_is_not():
     rng = random.Random(2)
     for rider in globe.AWKWARD + [globe.region_edge(rng, 4, near) for near in globe.face_centres()]:

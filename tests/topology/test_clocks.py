@@ -35,6 +35,7 @@ def assert_timers_are_in_time(system, ride):
     assert (system.story("trip")[-1], system.story("booked")) == ("started", ["scheduled"])
 
 
+@pytest.mark.slow
 def test_a_dispatcher_whose_clock_jumps_or_starts_ahead_times_nothing_out(new_system, tmp_path):
     system, host = new_system(search_timeout_s=3), HostClock(tmp_path / "host")
     system.start("gate", "matcher")

@@ -1,4 +1,5 @@
 import h3
+import pytest
 from confluent_kafka import TopicPartition
 from confluent_kafka.cimpl import NewTopic
 
@@ -84,6 +85,7 @@ def test_inputs_may_be_a_users_own_topics_with_any_partition_count(new_system):
     assert system.await_value("driver-locations", driverId="42")["latitude"] == 40.758
 
 
+@pytest.mark.slow
 def test_requests_that_a_killed_gate_had_shed_but_not_sent_on_are_not_lost(new_system):
     system = new_system()
     for _ in range(30_000):

@@ -200,5 +200,6 @@ def test_each_alert_has_a_case_that_fires_and_one_that_is_quiet():
 @pytest.mark.parametrize(
     "command", ["check config prometheus.yml", "check rules alerts.yml", "test rules alerts.test.yml"]
 )
+@pytest.mark.slow
 def test_promtool_passes(command):
     subprocess.run(["promtool", *command.split()], cwd=MONITORING, check=True)

@@ -54,6 +54,7 @@ def test_a_deleted_state_folder_is_rebuilt_from_kafka(new_system):
     assert system.story("first") == ["requested", "matched", "started", "completed"]
 
 
+@pytest.mark.slow
 def test_state_that_outlived_its_topics_is_not_used(new_system):
     system = new_system()
     system.start()

@@ -92,6 +92,7 @@ def test_up_serves_the_readmes_program_restarts_a_stage_and_leaves_no_child_afte
     assert "Traceback" not in log.read_text()
 
 
+@pytest.mark.slow
 def test_demo_shows_matches_ends_with_a_clean_audit_and_leaves_nothing(tmp_path):
     result = hexhail("demo", "--seconds", 3, env=os.environ | {"TMPDIR": str(tmp_path)})
 

@@ -2,6 +2,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.hexhail.api.served.service import token
 
 # Not those that expect a refusal of whatever the schema lacks, or a yes to all that it has: the API takes the
@@ -15,6 +17,7 @@ CHECKS = (
 )
 
 
+@pytest.mark.slow
 def test_schemathesis_finds_no_fault(keyed, tmp_path):
     command = [
         *(Path(sys.executable).with_name("schemathesis"), "run", f"{keyed.base_url}/openapi.json"),
