@@ -7,7 +7,7 @@ from typing import get_args
 import pytest
 from msgspec.structs import fields
 
-from processors.dispatcher.ride.state import AnyStage, Searching
+from processors.dispatcher.ride.stages import AnyStage, Searching
 from processors.dispatcher.ride.transitions import TRANSITIONS, Trigger
 from processors.schema.events import InboxMessage, Match, RideEvent, SurgePrice, ZoneEvent
 from tests.system import ROOT

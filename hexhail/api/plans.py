@@ -1,7 +1,6 @@
 """A driver's plan as their app reads it: the stops ahead, and how long it takes to reach each."""
 
 from collections.abc import Iterator
-from typing import get_args
 
 from hexhail.api.backend import Backend
 from hexhail.api.refusals import unavailable
@@ -10,11 +9,9 @@ from hexhail.readmodels.rides import Record
 from partitioners.cells import Point, distance_m
 from processors.pricing.tariffs import straight_trip
 from processors.rules import Rules
-from processors.schema.drivers import BookingState, Driver, Stop
+from processors.schema.drivers import Driver, Stop, is_before
 from processors.schema.events import FINAL
 from processors.schema.topics import DRIVER_HOLDS
-
-_STATES_IN_ORDER = get_args(BookingState)
 
 
 async def plan_of(backend: Backend, driver_id: str) -> Record:
@@ -69,7 +66,7 @@ def _is_behind(backend: Backend, driver: Driver, ride_id: str) -> bool:
         # Tokens only rise, so a booking with a token that the record has passed is over.
         return bool(driver.last_token < ride["driverVersion"])
     state = "aboard" if ride["status"] == "started" else "committed" if ride["matchedAt"] else "offered"
-    return _STATES_IN_ORDER.index(booking.state) < _STATES_IN_ORDER.index(state)
+    return is_before(booking.state, state)
 
 
 async def _last_position(backend: Backend, driver_id: str) -> Point | None:

@@ -1,6 +1,6 @@
 """A driver's plan: the value of `driver-holds`. The dispatcher writes it; matchers and the API read it."""
 
-from typing import Literal
+from typing import Literal, get_args
 
 from msgspec import field
 
@@ -8,7 +8,12 @@ from partitioners.cells import Point
 from processors.schema.wire import Part, Record, RecordCodec
 
 BookingState = Literal["offered", "committed", "aboard"]
+_STATES_IN_ORDER = get_args(BookingState)
 StopKind = Literal["pickup", "via", "dropoff"]
+
+
+def is_before(state: BookingState, other: BookingState) -> bool:
+    return _STATES_IN_ORDER.index(state) < _STATES_IN_ORDER.index(other)
 
 
 class Stop(Part):

@@ -5,24 +5,15 @@ document is derived from them. A field is never removed, and a new one needs a d
 everyone may read, or that is personal data, has a mark from `processors.schema.audiences`.
 """
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from processors.schema.audiences import About, Audience
 from processors.schema.fields import Verb
 from processors.schema.wire import Part, RecordCodec
 
-RideStatus = Literal[
-    "scheduled",
-    "requested",
-    "matched",
-    "enroute",
-    "arrived",
-    "started",
-    "completed",
-    "cancelled",
-    "unmatched",
-]
-FINAL = frozenset({"completed", "cancelled", "unmatched"})
+Outcome = Literal["completed", "cancelled", "unmatched"]
+RideStatus = Literal["scheduled", "requested", "matched", "enroute", "arrived", "started", Outcome]
+FINAL = frozenset(get_args(Outcome))
 EventType = Literal[RideStatus, "offered", "declined", "offer_expired", "rescheduled", "adjusted", "rejected"]
 OFFER_ENDED = ("declined", "offer_expired")
 """These events still name the driver who has just lost the ride."""

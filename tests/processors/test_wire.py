@@ -10,7 +10,8 @@ import orjson
 import pytest
 
 from processors.dispatcher.batch import Change
-from processors.dispatcher.ride.state import RIDE, AnyStage, New, Purged, Ride, UnknownRide, status_of
+from processors.dispatcher.ride.stages import AnyStage, New, Purged, status_of
+from processors.dispatcher.ride.state import RIDE, Ride, UnknownRide
 from processors.dispatcher.rider import RIDER, Rider
 from processors.dispatcher.zone.state import HEAD, VISITOR, WAITING, Head, Visitor, Waiting
 from processors.schema.commands import (

@@ -12,7 +12,8 @@ import orjson
 
 from harness.release import release_python, release_source
 from processors.dispatcher.ride.outputs import event_record
-from processors.dispatcher.ride.state import RIDE, Arrived, Purpose
+from processors.dispatcher.ride.stages import Arrived
+from processors.dispatcher.ride.state import RIDE, Purpose
 from processors.migration.drivers import read_driver
 from processors.migration.records import read_commands, read_state, rewrite
 from processors.rules import Rules

@@ -1,7 +1,5 @@
 """Takes a driver's commands: it changes the plan, and tells the rides and the queues."""
 
-from typing import get_args
-
 from processors.dispatcher.driver import pings, queues
 from processors.dispatcher.machine import Machine, Scope
 from processors.rules import is_ahead
@@ -21,18 +19,8 @@ from processors.schema.commands import (
     Retell,
     SetSuspension,
 )
-from processors.schema.drivers import (
-    DRIVER,
-    Booking,
-    BookingState,
-    CompletedTrip,
-    Driver,
-    Handover,
-    Suspension,
-)
+from processors.schema.drivers import DRIVER, Booking, CompletedTrip, Driver, Handover, Suspension, is_before
 from processors.schema.topics import DRIVER_HOLDS
-
-_STATES_IN_ORDER = get_args(BookingState)
 
 
 class DriverMachine(Machine[Driver, DriverCommand]):
@@ -79,31 +67,26 @@ def _forget_times_ahead(driver: Driver, now_ms: int) -> None:
 def _claim(driver: Driver, claim: Claim, scope: Scope) -> None:
     """A queue hears before the ride does, so that it does not call the same driver again."""
     wanted, calling = claim.wanted, [claim.called.zone] if claim.called else []
+    names = wanted.ride_id, driver.driver_id, wanted.claim_number
     for zone in calling:
         queues.enlist(driver, zone, scope)
     before = driver.bookings[-1].ride_id if driver.bookings else None
     if before == wanted.ride_id or not driver.can_take(claim.seen_revision):
         queues.tell(driver, calling, scope)
-        scope.commands.append(
-            Refusal(wanted.ride_id, driver.driver_id, wanted.claim_number, driver.is_suspended)
-        )
+        scope.commands.append(Refusal(*names, driver.is_suspended))
         return
     driver.revision += 1
-    driver.last_token += 1
-    driver.bookings.append(
-        Booking(wanted.ride_id, driver.last_token, wanted.state, wanted.watch, claim.found_at)
-    )
+    driver.last_token = token = driver.last_token + 1
+    driver.bookings.append(Booking(wanted.ride_id, token, wanted.state, wanted.watch, claim.found_at))
     driver.stops += wanted.stops
     queues.tell(driver, driver.queues, scope)
-    scope.commands.append(
-        Grant(wanted.ride_id, driver.driver_id, wanted.claim_number, driver.last_token, claim.called, before)
-    )
+    scope.commands.append(Grant(*names, token, claim.called, before))
     if not wanted.stops:
         scope.commands.append(Retell(wanted.ride_id))
 
 
 def _advance(driver: Driver, booking: Booking, progress: Progress) -> None:
-    if _STATES_IN_ORDER.index(progress.state) < _STATES_IN_ORDER.index(booking.state):
+    if is_before(progress.state, booking.state):
         # In a rebalance a later one can overtake it.
         return
     order = [each.ride_id for each in driver.bookings]
@@ -127,11 +110,8 @@ def _release(driver: Driver, booking: Booking, release: Release, scope: Scope) -
         driver.last_trip = CompletedTrip(booking.ride_id, booking.token, release.completed_at)
     queues.tell(driver, driver.queues, scope, release)
     if following := driver.in_hand:
-        following.handover = Handover(
-            release.meter_stopped_at, not release.completed_at, release.completed_by_ping
-        )
-        if release.completed_by_ping:
-            following.handover.available_at = release.completed_at
+        at, by_ping = release.completed_at, release.completed_by_ping
+        following.handover = Handover(release.meter_stopped_at, not at, by_ping, at if by_ping else None)
         _hand_over(driver, following, following.handover, scope)
 
 

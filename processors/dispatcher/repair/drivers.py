@@ -7,7 +7,8 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from processors.dispatcher.ride.context import watch_of
-from processors.dispatcher.ride.state import Held, Ride
+from processors.dispatcher.ride.stages import Held
+from processors.dispatcher.ride.state import Ride
 from processors.policy.policy import Policy
 from processors.schema.commands import Command, DriverChanged, Grant, Release
 from processors.schema.drivers import Booking, Driver, Handover
@@ -46,10 +47,8 @@ class Drivers:
         wanted, tokens = defaultdict[str, list[_Wanted]](list), last_tokens | self._released
         for ride_id, ride in rides.items():
             if isinstance(ride.stage, Held):
-                own = ride.stage.assignment
-                wanted[own.driver.driver_id].append(
-                    _Wanted(own.token, ride_id, own.chain.after_ride_id if own.chain else None)
-                )
+                after_ride_id = own.chain.after_ride_id if (own := ride.stage.assignment).chain else None
+                wanted[own.driver_id].append(_Wanted(own.token, ride_id, after_ride_id))
         for grant in sorted(self.grants, key=lambda each: each.token):
             stored = self.stored.get(grant.driver_id, Driver(grant.driver_id))
             oldest_token = stored.in_hand.token if stored.in_hand else stored.last_token
@@ -61,34 +60,24 @@ class Drivers:
             stored = self.stored.get(driver_id, Driver(driver_id))
             bookings = self._bookings(stored, sorted(wanted[driver_id], key=lambda each: each.token), rides)
             kept = {each.ride_id for each in bookings if stored.booking_with(each.token)}
-            mended = replace(
-                stored, bookings=bookings, stops=[each for each in stored.stops if each.ride_id in kept]
-            )
-            mended.last_token = max(
-                [stored.last_token, tokens[driver_id], *(each.token for each in bookings)]
-            )
+            stops = [each for each in stored.stops if each.ride_id in kept]
+            last_token = max([stored.last_token, tokens[driver_id], *(each.token for each in bookings)])
+            mended = replace(stored, bookings=bookings, stops=stops, last_token=last_token)
             if mended != stored or stored.revision < self._known_to_zones[driver_id]:
                 # A time, so that it is higher than any revision that was lost.
-                yield replace(
-                    mended, revision=max(stored.revision, self._known_to_zones[driver_id], self._now_ms) + 1
-                )
+                mended.revision = max(stored.revision, self._known_to_zones[driver_id], self._now_ms) + 1
+                yield mended
 
     def _bookings(self, stored: Driver, wanted: list[_Wanted], rides: Mapping[str, Ride]) -> list[Booking]:
         """The newest stands, behind the ride that it follows if that lives."""
         if not wanted:
             return []
-        plan, bookings = (
-            [*(each for each in wanted if each.ride_id == wanted[-1].after_ride_id), wanted[-1]][-2:],
-            [],
-        )
+        plan = [*(each for each in wanted if each.ride_id == wanted[-1].after_ride_id), wanted[-1]][-2:]
+        bookings = []
         for token, ride_id, _ in plan:
             rules = self._policy.under(rides[ride_id].terms) if ride_id in rides else self._policy.rules
-            known = stored.booking_with(token)
-            bookings.append(
-                known
-                if known and known.ride_id == ride_id
-                else Booking(ride_id, token, "offered", watch_of(rules))
-            )
+            known, new = stored.booking_with(token), Booking(ride_id, token, "offered", watch_of(rules))
+            bookings.append(known if known and known.ride_id == ride_id else new)
         if plan[0].after_ride_id and bookings[0].handover is None and bookings[0].state != "aboard":
             bookings[0] = replace(bookings[0], handover=Handover(0))
         return bookings

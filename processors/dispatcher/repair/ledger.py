@@ -8,9 +8,7 @@ from msgspec.structs import fields, replace
 from processors.dispatcher.ride import pricing
 from processors.dispatcher.ride.bookings import LEFT_FOR_A_SOONER_DRIVER
 from processors.dispatcher.ride.pickups import is_watched_at_once
-from processors.dispatcher.ride.state import (
-    MAX_DRIVERS_TRIED,
-    MAX_REMEMBERED_ACTIONS,
+from processors.dispatcher.ride.stages import (
     AnyStage,
     Arrived,
     Assignment,
@@ -21,20 +19,18 @@ from processors.dispatcher.ride.state import (
     Meter,
     Next,
     Offered,
-    Price,
-    Ride,
     Scheduled,
     Searching,
     Settled,
     Started,
-    Timer,
     Unsettled,
 )
+from processors.dispatcher.ride.state import MAX_DRIVERS_TRIED, MAX_REMEMBERED_ACTIONS, Price, Ride, Timer
 from processors.policy.policy import Policy
 from processors.pricing.tariffs import straight_trip
 from processors.rules import Rules, to_ms
 from processors.schema.commands import Candidate, Receipt
-from processors.schema.events import FINAL, OFFER_ENDED, RideEvent
+from processors.schema.events import FINAL, OFFER_ENDED, Outcome, RideEvent
 from processors.schema.marks import StatusMark
 from processors.schema.requests import Request
 
@@ -61,18 +57,13 @@ class Ledger:
         """By driver."""
 
     def see(self, event: RideEvent) -> None:
-        if event.driver_id is not None:
-            self.last_tokens[event.driver_id] = max(
-                self.last_tokens[event.driver_id], event.driver_version or 0
-            )
+        if (driver_id := event.driver_id) is not None:
+            self.last_tokens[driver_id] = max(self.last_tokens[driver_id], event.driver_version or 0)
         known = self.rides.pop(event.ride_id, None) if event.sequence > 1 else None
         last, entered_at, _, action_ids, excluded = known or Told(event, event.at, 0, [], [])
         if event.type != "rejected":
-            if (
-                last.driver_id
-                and last.driver_id != event.driver_id
-                and event.reason not in LEFT_FOR_A_SOONER_DRIVER
-            ):
+            may_return = event.reason in LEFT_FOR_A_SOONER_DRIVER
+            if last.driver_id and last.driver_id != event.driver_id and not may_return:
                 excluded.append(last.driver_id)
             last, entered_at = event, event.at if event.type == event.status else entered_at
         action_ids += filter(None, [event.action_id])
@@ -87,15 +78,9 @@ class Ledger:
         price = pricing.opening_price(locality, event.product)
         if event.currency is not None:
             trip = straight_trip(request.pickup, request.dropoff, rules.pickup_speed_kmh)
-            price = Price(
-                replace(price.quote, surge=event.surge, trip=trip),
-                event.currency,
-                True,
-                event.quoted_fare_cents,
-            )
-            price.is_for_later = (
-                event.status == "scheduled" and event.quote_id is not None and event.surge == 1
-            )
+            quote = replace(price.quote, surge=event.surge, trip=trip)
+            is_for_later = event.status == "scheduled" and event.quote_id is not None and event.surge == 1
+            price = Price(quote, event.currency, True, event.quoted_fare_cents, is_for_later)
         partition = rules.partitioner().cell_to_partition(event.h3_cell, event.rider_id)
         stage, timers = _stage_of(told, _meter_of(event, has_pinged_on_trip), rules, self._now_ms)
         ride = Ride(request, partition, locality.terms, price, stage, timers, sequence=told.sequence)
@@ -117,36 +102,30 @@ def _stage_of(told: Told, meter: Meter, rules: Rules, now_ms: int) -> tuple[AnyS
         return _end_of(event, assignment, meter), {Timer.PURGE: from_at + to_ms(rules.dedupe_window_s)}
     if assignment is None:
         return Searching(), {Timer.SEARCH_TIMEOUT: search_ends_at, Timer.ASK_AGAIN: now_ms}
-    if event.offer_expires_at:
-        return Offered(assignment, event.offer_expires_at, search_ends_at), {
-            Timer.OFFER_TIMEOUT: event.offer_expires_at
-        }
+    if expires_at := event.offer_expires_at:
+        return Offered(assignment, expires_at, search_ends_at), {Timer.OFFER_TIMEOUT: expires_at}
     if event.status == "started":
         return Started(assignment, meter), {Timer.TRIP_TIMEOUT: told.entered_at + to_ms(rules.trip_timeout_s)}
     timers = {Timer.PICKUP_TIMEOUT: from_at + to_ms(rules.pickup_timeout_s)}
     if assignment.chain and not assignment.is_in_hand:
-        return Next(assignment), timers | {
-            Timer.OVERRUN: max(assignment.chain.expected_free_at, now_ms + 1000)
-        }
+        timers[Timer.OVERRUN] = max(assignment.chain.expected_free_at, now_ms + 1000)
+        return Next(assignment), timers
     if event.status == "arrived":
         return Arrived(assignment, meter), timers
     if is_watched_at_once(assignment, rules):
         timers[Timer.ROLL_CALL] = now_ms + to_ms(rules.silence_limit_s)
     if event.status == "matched":
         return Matched(assignment, meter, now_ms), timers
-    on_the_way_until = (
-        timers[Timer.PICKUP_TIMEOUT] if event.eta_s is None else told.entered_at + to_ms(event.eta_s)
-    )
-    return Enroute(assignment, meter, now_ms, on_the_way_until), timers
+    due_at = timers[Timer.PICKUP_TIMEOUT] if event.eta_s is None else told.entered_at + to_ms(event.eta_s)
+    return Enroute(assignment, meter, now_ms, due_at), timers
 
 
 def _assignment_of(event: RideEvent) -> Assignment | None:
     if event.driver_id is None or event.driver_version is None or event.type in OFFER_ENDED:
         return None
     place = event.driver_latitude, event.driver_longitude, event.distance_m, event.eta_s
-    driver = Candidate(
-        event.driver_id, event.matched_at or event.at, *place, event.eta_source or "straight_line"
-    )
+    found_at, source = event.matched_at or event.at, event.eta_source or "straight_line"
+    driver = Candidate(event.driver_id, found_at, *place, source)
     assignment = Assignment(driver, event.driver_version, matched_at=event.matched_at)
     if event.after_ride_id is not None:
         # No event says when a chained ride is in hand, so the driver's machine will be asked.
@@ -166,26 +145,14 @@ def _meter_of(event: RideEvent, has_pinged_on_trip: bool) -> Meter:
 
 
 def _end_of(event: RideEvent, assignment: Assignment | None, meter: Meter) -> Unsettled | Settled | Closed:
-    outcome = cast(Literal["completed", "cancelled", "unmatched"], event.status)
-    is_timeout = (
-        outcome == "cancelled"
-        and not event.fee_cents
-        and event.reason in (None, "pickup_timeout", "trip_timeout")
-    )
+    outcome = cast(Outcome, event.status)
+    may_be_timeout = not event.fee_cents and event.reason in (None, "pickup_timeout", "trip_timeout")
     kind: type[Unsettled | Settled | Closed] = Closed
-    if outcome == "completed" or is_timeout:
+    if outcome == "completed" or (outcome == "cancelled" and may_be_timeout):
         kind = Settled if event.action == "complete" else Unsettled
     receipt = Receipt(**{each.name: getattr(event, each.name) for each in fields(Receipt)})
     if event.fare_source not in ("driver", "operator"):
         receipt.fare_cents = None
     given_by: Literal["driver", "operator"] = "operator" if event.fare_source == "operator" else "driver"
-    return kind(
-        outcome,
-        event.ended_at or event.at,
-        assignment,
-        meter,
-        receipt,
-        given_by,
-        event.fee_cents,
-        event.cancel_reason,
-    )
+    bill = receipt, given_by, event.fee_cents, event.cancel_reason
+    return kind(outcome, event.ended_at or event.at, assignment, meter, *bill)

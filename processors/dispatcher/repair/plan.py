@@ -13,7 +13,8 @@ from processors.dispatcher.repair.inputs import Replaying
 from processors.dispatcher.repair.ledger import Ledger
 from processors.dispatcher.repair.rides import ask_anew, awaits_answer, mend_riders, missing_rides
 from processors.dispatcher.repair.zones import Queues, stored_zones
-from processors.dispatcher.ride.state import RIDE, Held, Ride, UnknownRide
+from processors.dispatcher.ride.stages import Held
+from processors.dispatcher.ride.state import RIDE, Ride, UnknownRide
 from processors.migration.records import read_commands, read_state
 from processors.policy.policy import Policy
 from processors.rules import to_ms
@@ -37,6 +38,7 @@ Read = Callable[[str], Iterable[Incoming]]
 """A topic's records. Of `dispatch-commands`, those that no dispatcher has read, or all if some are lost."""
 Passed = Callable[[str], Iterable[Command]]
 """The commands that the gate has made of an input's records."""
+_OTHER_KEYS = RIDER_KEY, ZONE_KEY
 
 
 class Repair(NamedTuple):
@@ -47,19 +49,13 @@ class Repair(NamedTuple):
 def plan_repair(policy: Policy, read: Read, passed: Passed, has_lost_commands: bool, now_ms: int) -> Repair:
     """With `has_lost_commands`, no dispatcher will read the commands that are on their topic now."""
     ledger, drivers, queues = Ledger(policy, now_ms), Drivers(policy, now_ms), Queues(policy, now_ms)
-    state = _latest(read, RIDE_STATE, policy)
-    known = {
-        key.decode(): RIDE.decode(value)
-        for key, value in state.items()
-        if not key.startswith((RIDER_KEY, ZONE_KEY))
-    }
+    state, holds = _latest(read, RIDE_STATE, policy), _latest(read, DRIVER_HOLDS, policy)
+    known = {key.decode(): RIDE.decode(state[key]) for key in state if not key.startswith(_OTHER_KEYS)}
     rides = {ride_id: each for ride_id, each in known.items() if isinstance(each, Ride)}
     unknown = {ride_id: each for ride_id, each in known.items() if isinstance(each, UnknownRide)}
     zones = stored_zones(_under(ZONE_KEY, state))
     replay = Replaying(rides, unknown, ledger, now_ms, to_ms(policy.rules.dedupe_window_s), has_lost_commands)
-    drivers.stored = {
-        each.driver_id: each for each in map(DRIVER.decode, _latest(read, DRIVER_HOLDS, policy).values())
-    }
+    drivers.stored = {each.driver_id: each for each in map(DRIVER.decode, holds.values())}
     for driver_id, visitor in chain.from_iterable(zone.visitors.items() for zone in zones.values()):
         drivers.see_revision_in_zone(driver_id, visitor.revision)
     _read_ledger(read, ledger, replay)
@@ -71,25 +67,20 @@ def plan_repair(policy: Policy, read: Read, passed: Passed, has_lost_commands: b
         replay.see_unread(command)
 
     last_claim_number = max((grant.claim_number for grant in drivers.grants), default=0)
-    restored = [
-        *missing_rides(rides, ledger, drivers.stored, last_claim_number),
-        *filter(awaits_answer, rides.values()),
-    ]
+    restored = [*missing_rides(rides, ledger, drivers.stored, last_claim_number)]
+    restored += filter(awaits_answer, rides.values())
     unjudged = [action for ride in restored for action in ask_anew(ride, now_ms)]
     rides |= {ride.request.ride_id: ride for ride in restored}
-    records = [Outgoing(RIDE_STATE, ride.request.ride_id.encode(), RIDE.encode(ride)) for ride in restored]
-    records += [
-        Outgoing(RIDE_STATE, key.encode(), RIDE.encode(each)) for key, each in replay.stand_ins.items()
-    ]
+    written = {ride.request.ride_id: ride for ride in restored} | replay.stand_ins
+    records = [Outgoing(RIDE_STATE, key.encode(), RIDE.encode(each)) for key, each in written.items()]
     left = _commands(read, policy) if has_lost_commands else ()
     for command in chain(unjudged, _openings(read), passed(RIDER_REQUESTS), passed(RIDE_ACTIONS), left):
         replay.see_passed(command)
 
     done = Counter({"rides restored": len(restored)})
     records += _mend_drivers(drivers, drivers.mend(rides, ledger.last_tokens), done)
-    records += _restore_suspensions(
-        drivers, replay, Scope(now_ms, policy, policy.rules.partitioner(), b""), done
-    )
+    scope = Scope(now_ms, policy, policy.rules.partitioner(), b"")
+    records += _restore_suspensions(drivers, replay, scope, done)
     records += [*mend_riders(rides.values(), _under(RIDER_KEY, state)), *queues.mend(zones)]
     held = {ride_id for ride_id, ride in rides.items() if isinstance(ride.stage, Held)}
     retellings = map(Retell, sorted(held | {grant.ride_id for grant in drivers.grants}))
@@ -102,9 +93,8 @@ def plan_repair(policy: Policy, read: Read, passed: Passed, has_lost_commands: b
 def _mend_drivers(drivers: Drivers, mended: Iterable[Driver], done: Counter[str]) -> Iterator[Outgoing]:
     for driver in [*mended]:
         was_held = drivers.stored.get(driver.driver_id, driver).bookings
-        done[
-            "holds restored" if driver.bookings else "drivers freed" if was_held else "versions restored"
-        ] += 1
+        deed = "holds restored" if driver.bookings else "drivers freed" if was_held else "versions restored"
+        done[deed] += 1
         drivers.stored[driver.driver_id] = driver
         yield _driver_record(driver)
 
@@ -128,12 +118,8 @@ def _driver_record(driver: Driver) -> Outgoing:
 
 def _latest(read: Read, topic: str, policy: Policy) -> dict[bytes, bytes]:
     stored = {record.key or b"": record.value for record in read(topic)}
-    return {
-        name: new
-        for key, value in stored.items()
-        if value
-        for name, new in read_state(topic, key, value, policy).items()
-    }
+    migrated = (read_state(topic, key, value, policy) for key, value in stored.items() if value)
+    return {key: value for records in migrated for key, value in records.items()}
 
 
 def _under(prefix: bytes, records: dict[bytes, bytes]) -> dict[bytes, bytes]:

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator, Mapping
 
 from processors.dispatcher.repair.ledger import Ledger
-from processors.dispatcher.ride.state import Admitting, Ended, Looking, Purpose, Ride, Searching, Timer
+from processors.dispatcher.ride.stages import Admitting, Ended, Looking, Searching
+from processors.dispatcher.ride.state import Purpose, Ride, Timer
 from processors.dispatcher.rider import RIDER, Rider
 from processors.schema.commands import RIDER_KEY, Action
 from processors.schema.drivers import Driver

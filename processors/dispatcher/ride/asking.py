@@ -2,7 +2,8 @@
 
 from processors.dispatcher.ride import bookings
 from processors.dispatcher.ride.context import Context
-from processors.dispatcher.ride.state import Assignment, Held, Looking, Purpose, Searching, Stage, Timer
+from processors.dispatcher.ride.stages import Assignment, Held, Looking, Searching, Stage
+from processors.dispatcher.ride.state import Purpose, Timer
 from processors.rules import to_ms
 from processors.schema.commands import CallQueue, LeaveLine
 from processors.schema.searches import LONGEST_RENEWAL_MS, Search, SoonerSearch, Withdrawal
@@ -18,7 +19,7 @@ _LAST_RENEWAL_MS = 2 * ANSWER_WAIT_MS
 """Before the search's end: time enough to ask twice, and so to tell that no matcher answers."""
 
 
-def ask_matcher(context: Context, stage: Looking) -> None:
+def ask_matcher(context: Context, stage: Looking, *_: object) -> None:
     ride = context.ride
     # Silence may mean overload, which asking at a fixed rate would keep up.
     await_answer(context, min(ANSWER_WAIT_MS * (1 + stage.unanswered), _LONGEST_ANSWER_WAIT_MS))
@@ -28,12 +29,9 @@ def ask_matcher(context: Context, stage: Looking) -> None:
 
 
 def ask_for_sooner_driver(context: Context, assignment: Assignment) -> None:
-    ride, driver_id = context.ride, assignment.driver.driver_id
-    context.ask(
-        SoonerSearch(
-            ride.request, ride.partition, ride.excluded, True, ride.terms, current_driver_id=driver_id
-        )
-    )
+    ride = context.ride
+    search = ride.request, ride.partition, ride.excluded, True, ride.terms
+    context.ask(SoonerSearch(*search, current_driver_id=assignment.driver_id))
 
 
 def await_answer(context: Context, wait_ms: int) -> None:

@@ -4,18 +4,8 @@ from typing import get_args
 
 from partitioners.cells import distance_m
 from processors.dispatcher.ride.context import Context, watch_of
-from processors.dispatcher.ride.state import (
-    MAX_DRIVERS_TRIED,
-    Assignment,
-    Delay,
-    Held,
-    Offered,
-    PendingClaim,
-    Purpose,
-    Ride,
-    Started,
-    remember,
-)
+from processors.dispatcher.ride.stages import Assignment, Delay, Held, Offered, Started
+from processors.dispatcher.ride.state import MAX_DRIVERS_TRIED, PendingClaim, Purpose, Ride, remember
 from processors.pricing.meter import read_meter
 from processors.rules import Rules
 from processors.schema.commands import Action, Candidate, Claim, Forfeit, Progress, Release, Wanted
@@ -62,33 +52,29 @@ def claim(context: Context, purpose: Purpose, candidate: Candidate, action: Acti
 
 def tell_progress(context: Context, stage: Held, *_: object) -> None:
     """The driver's machine answers a chained ride with `NowInHand` if it is so, in case that was missed."""
-    request, is_aboard = context.ride.request, isinstance(stage, Started)
+    own, is_aboard = stage.assignment, isinstance(stage, Started)
     state: BookingState = "aboard" if is_aboard else "offered" if isinstance(stage, Offered) else "committed"
-    progress = Progress(
-        stage.assignment.driver.driver_id, stage.assignment.token, state, stops_ahead(request, is_aboard)
-    )
+    progress = Progress(own.driver_id, own.token, state, stops_ahead(context.ride.request, is_aboard))
     if isinstance(stage, Started):
         progress.has_pinged_on_trip = read_meter(stage.meter.marks).boarded is not None
         progress.trip_end = _trip_end(context.ride, stage.assignment, context.rules)
     context.tell(progress)
 
 
-def release_of(ride: Ride, assignment: Assignment, forfeit: Forfeit | None) -> Release:
-    return Release(assignment.driver.driver_id, assignment.token, forfeit, ride.request.zone)
-
-
-def forfeit_for(reason: str | None) -> Forfeit | None:
-    """Of a driver who loses a ride before its start. One who is not to blame keeps any place in a queue."""
-    return None if reason in _BLAMELESS or reason in LEFT_FOR_A_SOONER_DRIVER else "declined"
+def release_of(ride: Ride, assignment: Assignment, reason: str | None, has_driven: bool = False) -> Release:
+    """A driver who loses a ride before its start, and is not to blame, keeps any place in a queue."""
+    is_blameless = reason in _BLAMELESS or reason in LEFT_FOR_A_SOONER_DRIVER
+    forfeit: Forfeit | None = "trip" if has_driven else None if is_blameless else "declined"
+    return Release(assignment.driver_id, assignment.token, forfeit, ride.request.zone)
 
 
 def part_with_driver(context: Context, stage: Held, reason: str | None) -> None:
     ride = context.ride
     if reason not in LEFT_FOR_A_SOONER_DRIVER:
-        remember(ride.excluded, stage.assignment.driver.driver_id, MAX_DRIVERS_TRIED)
+        remember(ride.excluded, stage.assignment.driver_id, MAX_DRIVERS_TRIED)
     ride.claims.pop(Purpose.SOONER, None)
     context.tell_driver(stage.assignment, "withdrawn" if isinstance(stage, Offered) else "cancelled", reason)
-    context.tell(release_of(ride, stage.assignment, forfeit_for(reason)))
+    context.tell(release_of(ride, stage.assignment, reason))
 
 
 def _trip_end(ride: Ride, assignment: Assignment, rules: Rules) -> TripEnd | None:

@@ -2,14 +2,9 @@
 
 from processors.dispatcher.ride import asking, bookings, endings, pickups
 from processors.dispatcher.ride.context import Context
-from processors.dispatcher.ride.state import Held, Matched, Next, Purpose, Searching, Timer, Unsettled
-from processors.schema.commands import (
-    Action,
-    Alternative,
-    BookingLost,
-    NowInHand,
-    Timeout,
-)
+from processors.dispatcher.ride.stages import Held, Matched, Next, Searching, Unsettled
+from processors.dispatcher.ride.state import Purpose, Timer
+from processors.schema.commands import Action, Alternative, BookingLost, NowInHand, Timeout
 
 _EARLY_ACTION_WAIT_S = 2
 MAX_EARLY_ACTIONS = 5
@@ -43,16 +38,16 @@ def keep_early_action(context: Context, stage: Next, action: Action) -> None:
     stage.early_actions.append(action)
 
 
-def reject_early_actions(context: Context, stage: Next, _: Timeout) -> None:
+def reject_early_actions(context: Context, stage: Next, *_: object) -> None:
     for context.cause in stage.early_actions:
         context.reject("previous_trip_not_ended")
     context.cause, stage.early_actions = None, []
 
 
-def time_out(context: Context, stage: Next, timeout: Timeout) -> Unsettled:
+def time_out(context: Context, stage: Next, reason: str) -> Unsettled:
     """An early `complete` must not bill a ride that was never in hand."""
-    reject_early_actions(context, stage, timeout)
-    return endings.time_out_pickup(context, stage, timeout)
+    reject_early_actions(context, stage)
+    return endings.time_out(context, stage, reason)
 
 
 def look_for_sooner_driver(context: Context, stage: Next, _: Timeout) -> None:

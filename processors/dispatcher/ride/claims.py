@@ -4,17 +4,8 @@ from partitioners.cells import distance_m
 from processors.dispatcher.ride import asking, bookings, offers, pickups, searching
 from processors.dispatcher.ride.context import Context
 from processors.dispatcher.ride.endings import end_unmatched
-from processors.dispatcher.ride.state import (
-    Assignment,
-    Chain,
-    Held,
-    Looking,
-    Offered,
-    Purpose,
-    Ride,
-    Searching,
-    Stage,
-)
+from processors.dispatcher.ride.stages import Assignment, Chain, Held, Looking, Offered, Searching, Stage
+from processors.dispatcher.ride.state import Purpose, Ride
 from processors.schema.commands import Action, Candidate, Grant, Refusal, Release
 
 

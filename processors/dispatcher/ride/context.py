@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from processors.dispatcher.machine import Scope
 from processors.dispatcher.ride.outputs import event_record, inbox_record
-from processors.dispatcher.ride.state import Assignment, Ride, Stage, Timer, status_of
+from processors.dispatcher.ride.stages import Assignment, Stage, status_of
+from processors.dispatcher.ride.state import Ride, Timer
 from processors.rules import Rules, to_ms
 from processors.schema.commands import Action, Command
 from processors.schema.drivers import Watch
@@ -34,25 +35,18 @@ class Context:
     def ask(self, question: Question) -> None:
         request = self.ride.request
         partition = self.scope.partitioner.cell_to_partition(request.h3_cell, request.rider_id)
-        self.scope.searches.append(
-            Outgoing(RIDE_SEARCHES, request.h3_key.encode(), QUESTION.encode(question), partition)
-        )
+        key, value = request.h3_key.encode(), QUESTION.encode(question)
+        self.scope.searches.append(Outgoing(RIDE_SEARCHES, key, value, partition))
 
     def emit(self, stage: Stage, kind: EventType, reason: str | None = None) -> None:
         """The event shows the ride in that stage."""
         self.ride.sequence += 1
-        self.scope.records.append(
-            event_record(self.ride, stage, self.rules, kind, self.now_ms, reason, self.cause)
-        )
+        event = event_record(self.ride, stage, self.rules, kind, self.now_ms, reason, self.cause)
+        self.scope.records.append(event)
         self.scope.counts[f"rides_{kind}"] += 1
 
-    def tell_driver(
-        self,
-        assignment: Assignment,
-        kind: InboxType,
-        reason: str | None = None,
-        expires_at: int | None = None,
-    ) -> None:
+    def tell_driver(self, assignment: Assignment, kind: InboxType, reason: str | None = None) -> None:
+        expires_at = self.ride.timers[Timer.OFFER_TIMEOUT] if kind == "offer" else None
         self.scope.records.append(inbox_record(self.ride, assignment, kind, self.now_ms, reason, expires_at))
 
     def reject(self, reason: str) -> None:

@@ -1,12 +1,12 @@
 """The steps that end a ride, and those that correct it afterwards."""
 
-from typing import Literal, TypeVar
+from typing import TypeVar
 
 from msgspec.structs import asdict, replace
 
 from processors.dispatcher.ride import asking, bookings, pricing
 from processors.dispatcher.ride.context import Context
-from processors.dispatcher.ride.state import (
+from processors.dispatcher.ride.stages import (
     Assignment,
     Closed,
     Ended,
@@ -15,32 +15,28 @@ from processors.dispatcher.ride.state import (
     Offered,
     PickingUp,
     Purged,
-    Purpose,
     Settled,
     Stage,
-    Timer,
     Unsettled,
     assignment_of,
     meter_of,
 )
+from processors.dispatcher.ride.state import Purpose, Timer
 from processors.pricing.meter import read_meter
 from processors.rules import to_ms
 from processors.schema.commands import Action, RemoveRide, Timeout
+from processors.schema.events import Outcome
 
 _Ended = TypeVar("_Ended", bound=Ended)
 _REFUSALS = "no_pickup_zone", "invalid_quote", "rider_busy"
 """A request that ends for one of these was never going to take a car."""
 
 
-def ending(
-    context: Context,
-    stage: Stage,
-    kind: type[_Ended],
-    outcome: Literal["completed", "cancelled", "unmatched"],
-) -> _Ended:
+def ending(context: Context, stage: Stage, kind: type[_Ended], outcome: Outcome) -> _Ended:
     """The stage that `end` takes. A driver who had only an offer is no part of it."""
     assignment = None if isinstance(stage, Offered) else assignment_of(stage)
-    return kind(outcome, context.now_ms, assignment, meter_of(stage) or Meter())
+    said = context.cause.cancel_reason if context.cause else None
+    return kind(outcome, context.now_ms, assignment, meter_of(stage) or Meter(), cancel_reason=said)
 
 
 def end(context: Context, stage: Stage, ended: _Ended, reason: str | None, completed_at: int = 0) -> _Ended:
@@ -67,7 +63,6 @@ def end_unmatched(context: Context, stage: Stage, reason: str) -> Closed:
 
 def cancel(context: Context, stage: Stage, action: Action) -> Closed:
     closed, price = ending(context, stage, Closed, "cancelled"), context.ride.price
-    closed.cancel_reason = action.cancel_reason
     if action.role == "rider" and isinstance(stage, PickingUp) and (tariff := price.quote.tariff):
         is_late = action.received_at - stage.assignment.in_hand_since >= to_ms(tariff.free_cancel_s)
         closed.fee_cents = pricing.cancellation_fee_cents(price) if is_late else None
@@ -84,12 +79,8 @@ def complete(context: Context, stage: Stage, action: Action) -> Settled:
     return end(context, stage, settled, reason, action.received_at)
 
 
-def time_out_pickup(context: Context, stage: Held, _: Timeout) -> Unsettled:
-    return end(context, stage, ending(context, stage, Unsettled, "cancelled"), "pickup_timeout")
-
-
-def time_out_trip(context: Context, stage: Held, _: Timeout) -> Unsettled:
-    return end(context, stage, ending(context, stage, Unsettled, "cancelled"), "trip_timeout")
+def time_out(context: Context, stage: Held, reason: str) -> Unsettled:
+    return end(context, stage, ending(context, stage, Unsettled, "cancelled"), reason)
 
 
 def adjust(context: Context, stage: Ended, action: Action) -> Settled:
@@ -131,15 +122,12 @@ def _free_driver(
         context.tell_driver(assignment, "cancelled", reason)
     meter = ended.meter
     has_driven = ended.outcome == "completed" or meter.started_at is not None
-    release = bookings.release_of(
-        context.ride, assignment, "trip" if has_driven else bookings.forfeit_for(reason)
-    )
+    release = bookings.release_of(context.ride, assignment, reason, has_driven)
     release.completed_at = completed_at
     release.completed_by_ping = bool(completed_at and read_meter(meter.marks).freed)
     if meter.boarded_at is not None:
-        release.meter_stopped_at = (
-            context.now_ms if meter.trip_ms is None else meter.boarded_at + meter.trip_ms
-        )
+        is_running = meter.trip_ms is None
+        release.meter_stopped_at = context.now_ms if is_running else meter.boarded_at + (meter.trip_ms or 0)
     context.tell(release)
 
 

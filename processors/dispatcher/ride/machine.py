@@ -5,19 +5,8 @@ from typing import cast
 from processors.dispatcher.machine import Machine, Scope
 from processors.dispatcher.ride import claims, opening, trips, unknown
 from processors.dispatcher.ride.context import Context
-from processors.dispatcher.ride.state import (
-    MAX_REMEMBERED_ACTIONS,
-    RIDE,
-    AnyStage,
-    Ended,
-    Next,
-    Offered,
-    Purged,
-    Ride,
-    Timer,
-    UnknownRide,
-    remember,
-)
+from processors.dispatcher.ride.stages import AnyStage, Ended, Next, Offered, Purged
+from processors.dispatcher.ride.state import MAX_REMEMBERED_ACTIONS, RIDE, Ride, Timer, UnknownRide, remember
 from processors.dispatcher.ride.transitions import BY_CAUSE_AND_STAGE, CLAIM_LASTS_IN, Act, Cause, Trigger
 from processors.schema.commands import (
     Action,
@@ -32,15 +21,14 @@ from processors.schema.commands import (
 )
 from processors.schema.records import InvalidRecordError, TooOldError
 
+_Stored = Ride | UnknownRide
 _ACTS = {each.value: each for each in Act}
 
 
-class RideMachine(Machine[Ride | UnknownRide, RideCommand]):
+class RideMachine(Machine[_Stored, RideCommand]):
     codec = RIDE
 
-    def step(
-        self, state: Ride | UnknownRide | None, command: RideCommand, scope: Scope
-    ) -> Ride | UnknownRide | None:
+    def step(self, state: _Stored | None, command: RideCommand, scope: Scope) -> _Stored | None:
         """Raises `InvalidRecordError`, before it has changed anything."""
         _check(command, scope)
         if _is_too_old(state, command, scope):
@@ -55,7 +43,7 @@ class RideMachine(Machine[Ride | UnknownRide, RideCommand]):
         ride = context.ride
         return unknown.left_of(ride, ride.stage, scope) if isinstance(ride.stage, Purged) else ride
 
-    def due_at(self, state: Ride | UnknownRide) -> int:
+    def due_at(self, state: _Stored) -> int:
         return min(state.timers.values())
 
 
@@ -64,7 +52,7 @@ def fire(context: Context, cause: Cause, command: RideCommand) -> bool:
     ride, former = context.ride, context.ride.stage
     if (row := BY_CAUSE_AND_STAGE.get((cause, type(former)))) is None:
         return False
-    stage = row.step(context, former, command)
+    stage = row.step(context, former, row.reason or command)
     context.cause = None
     if stage is None or stage is former:
         return True
@@ -115,11 +103,9 @@ def _wake(context: Context, timeout: Timeout) -> None:
     if timeout.due_at == min(ride.timers.values()):
         # A timer fires once, so it counts even if the clock has stepped back since.
         context.now_ms = max(context.now_ms, timeout.due_at)
-        while due := next(
-            (each for each in Timer if each in ride.timers and ride.timers[each] <= context.now_ms), None
-        ):
-            del ride.timers[due]
-            fire(context, due, timeout)
+        while due := [each for each in Timer if each in ride.timers and ride.timers[each] <= context.now_ms]:
+            del ride.timers[due[0]]
+            fire(context, due[0], timeout)
 
 
 def _judge(context: Context, action: Action) -> None:
@@ -164,7 +150,7 @@ def _check(command: RideCommand, scope: Scope) -> None:
             raise InvalidRecordError("reschedule names no time")
 
 
-def _is_too_old(state: Ride | UnknownRide | None, command: RideCommand, scope: Scope) -> bool:
+def _is_too_old(state: _Stored | None, command: RideCommand, scope: Scope) -> bool:
     """Whether an earlier ride with this id may have answered it. Raises if that makes it a dead letter."""
     if isinstance(command, Action):
         if isinstance(state, Ride) and command.received_at >= state.request.received_at:

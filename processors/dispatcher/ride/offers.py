@@ -3,17 +3,8 @@
 from processors.dispatcher.ride import asking, bookings, pickups
 from processors.dispatcher.ride.context import Context
 from processors.dispatcher.ride.endings import end_unmatched
-from processors.dispatcher.ride.state import (
-    MAX_DRIVERS_TRIED,
-    Assignment,
-    Held,
-    Offered,
-    Searching,
-    Stage,
-    Timer,
-    remember,
-)
-from processors.schema.commands import Action
+from processors.dispatcher.ride.stages import Assignment, Held, Offered, Searching, Stage
+from processors.dispatcher.ride.state import MAX_DRIVERS_TRIED, Timer, remember
 from processors.schema.events import EventType
 
 
@@ -22,7 +13,7 @@ def offer(context: Context, assignment: Assignment) -> Offered:
     context.set_timer(Timer.OFFER_TIMEOUT, context.rules.offer_timeout_s)
     timers = context.ride.timers
     offered = Offered(assignment, timers[Timer.OFFER_TIMEOUT], timers[Timer.SEARCH_TIMEOUT])
-    context.tell_driver(assignment, "offer", expires_at=offered.expires_at)
+    context.tell_driver(assignment, "offer")
     context.emit(offered, "offered")
     return offered
 
@@ -35,16 +26,9 @@ def accept(context: Context, stage: Offered, *_: object) -> Held:
     return matched
 
 
-def decline(context: Context, stage: Offered, _: Action) -> Stage:
-    return _move_on(context, stage, "declined")
-
-
-def lapse(context: Context, stage: Offered, _: object) -> Stage:
-    remember(context.ride.lapsed, stage.assignment.driver.driver_id, MAX_DRIVERS_TRIED)
-    return _move_on(context, stage, "offer_expired")
-
-
-def _move_on(context: Context, stage: Offered, kind: EventType) -> Stage:
+def move_on(context: Context, stage: Offered, kind: EventType) -> Stage:
+    if kind == "offer_expired":
+        remember(context.ride.lapsed, stage.assignment.driver_id, MAX_DRIVERS_TRIED)
     context.emit(stage, kind)
     bookings.part_with_driver(context, stage, kind)
     context.ride.timers[Timer.SEARCH_TIMEOUT] = stage.search_ends_at

@@ -6,17 +6,8 @@ from processors.dispatcher.machine import Scope
 from processors.dispatcher.ride import asking, pricing, searching
 from processors.dispatcher.ride.context import Context
 from processors.dispatcher.ride.endings import end_unmatched
-from processors.dispatcher.ride.state import (
-    Admitting,
-    Looking,
-    New,
-    Price,
-    Ride,
-    Scheduled,
-    Searching,
-    Stage,
-    Timer,
-)
+from processors.dispatcher.ride.stages import Admitting, Looking, New, Scheduled, Searching, Stage
+from processors.dispatcher.ride.state import Price, Ride, Timer
 from processors.pricing import quote_ids
 from processors.rules import to_ms
 from processors.schema.commands import (
@@ -38,18 +29,15 @@ def new_ride(first: Open | Proposal, scope: Scope) -> Ride:
     request, locality = first.request, scope.policy.at(first.request.pickup)
     if (request.city, request.zone) != (locality.city, locality.zone):
         request = replace(request, city=locality.city, zone=locality.zone)
-    return Ride(
-        request, first.partition, locality.terms, pricing.opening_price(locality, request.product), New()
-    )
+    price = pricing.opening_price(locality, request.product)
+    return Ride(request, first.partition, locality.terms, price, New())
 
 
 def begin(context: Context, stage: New, first: Open | Proposal) -> Stage:
     request, refusal = context.ride.request, _refusal(context, first)
     if request.pickup_at is not None and not refusal:
         search_at = _set_time(context, request.pickup_at, request.received_at)
-        return (
-            _wait(context, "scheduled") if search_at > request.received_at else begin_booked_search(context)
-        )
+        return _wait(context) if search_at > request.received_at else begin_booked_search(context)
     context.emit(stage, "requested")
     if refusal or (isinstance(first, Open) and first.overloaded):
         return end_unmatched(context, stage, refusal or "overloaded")
@@ -70,12 +58,12 @@ def reschedule(context: Context, _: Scheduled, action: Action) -> None:
     _wait(context, "rescheduled")
 
 
-def reject_reschedule(context: Context, *_: object) -> None:
-    context.reject("not_scheduled")
+def refuse(context: Context, _: Stage, reason: str) -> None:
+    context.reject(reason)
 
 
 def remind(context: Context, _: Scheduled, __: Timeout) -> None:
-    _wait(context, "scheduled", "reminder")
+    _wait(context, reason="reminder")
 
 
 def begin_booked_search(context: Context, *_: object) -> Stage:
@@ -139,7 +127,7 @@ def _set_time(context: Context, pickup_at: int, asked_at: int) -> int:
     return search_at
 
 
-def _wait(context: Context, kind: EventType, reason: str | None = None) -> Scheduled:
+def _wait(context: Context, kind: EventType = "scheduled", reason: str | None = None) -> Scheduled:
     """The ledger is told again before it can forget the ride, since readers rebuild their views from it."""
     context.set_timer(Timer.REMINDER, context.rules.ledger_retention_s / _REMINDERS_PER_RETENTION)
     context.emit(scheduled := Scheduled(), kind, reason)

@@ -3,16 +3,16 @@
 from typing import TypeVar
 
 from processors.dispatcher.ride.pricing import duration_s, fare_of
-from processors.dispatcher.ride.state import (
+from processors.dispatcher.ride.stages import (
     Assignment,
     Ended,
     Offered,
-    Ride,
     Stage,
     assignment_of,
     meter_of,
     status_of,
 )
+from processors.dispatcher.ride.state import Ride
 from processors.rules import Rules
 from processors.schema.commands import Action
 from processors.schema.events import (
@@ -77,7 +77,7 @@ def inbox_record(
     ride: Ride, assignment: Assignment, kind: InboxType, at: int, reason: str | None, expires_at: int | None
 ) -> Outgoing:
     message = _output(InboxMessage, ride, assignment, kind, at, reason, expires_at)
-    return Outgoing(DRIVER_INBOX, assignment.driver.driver_id.encode(), INBOX_MESSAGE.encode(message))
+    return Outgoing(DRIVER_INBOX, assignment.driver_id.encode(), INBOX_MESSAGE.encode(message))
 
 
 def unknown_ride_record(action: Action, at: int) -> Outgoing:

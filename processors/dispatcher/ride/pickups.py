@@ -1,9 +1,10 @@
 """The steps from a match to the start: setting off, arriving, a rider who does not come, a silent driver."""
 
-from processors.dispatcher.ride import asking, endings, pricing
+from processors.dispatcher.ride import asking, pricing
 from processors.dispatcher.ride.context import Context
+from processors.dispatcher.ride.endings import end, ending, occurred_at
 from processors.dispatcher.ride.outputs import match_record
-from processors.dispatcher.ride.state import (
+from processors.dispatcher.ride.stages import (
     Arrived,
     Assignment,
     Closed,
@@ -14,8 +15,8 @@ from processors.dispatcher.ride.state import (
     Next,
     PickingUp,
     Searching,
-    Timer,
 )
+from processors.dispatcher.ride.state import Timer
 from processors.rules import Rules, to_ms
 from processors.schema.commands import Action, DriverHeard, Timeout
 from processors.schema.searches import RollCall
@@ -61,10 +62,9 @@ def is_watched_at_once(assignment: Assignment, rules: Rules) -> bool:
 
 def set_off(context: Context, stage: Matched, _: Action) -> Enroute:
     """A navigation app may now take the screen, and stop the pings. A named driver has no ETA."""
-    eta_s, enroute = stage.assignment.driver.eta_s, Enroute(stage.assignment, stage.meter)
-    enroute.excused_until = (
-        context.ride.timers[Timer.PICKUP_TIMEOUT] if eta_s is None else context.now_ms + to_ms(eta_s)
-    )
+    eta_s = stage.assignment.driver.eta_s
+    until = context.ride.timers[Timer.PICKUP_TIMEOUT] if eta_s is None else context.now_ms + to_ms(eta_s)
+    enroute = Enroute(stage.assignment, stage.meter, excused_until=until)
     _hear(context, enroute, context.now_ms)
     context.emit(enroute, "enroute")
     return enroute
@@ -72,10 +72,8 @@ def set_off(context: Context, stage: Matched, _: Action) -> Enroute:
 
 def arrive(context: Context, stage: PickingUp, action: Action) -> Arrived:
     ride, arrived = context.ride, Arrived(stage.assignment, stage.meter)
-    arrived.meter.arrived_at = action.received_at
-    arrived.meter.waiting_since = max(
-        endings.occurred_at(stage.assignment, action), ride.request.pickup_at or 0
-    )
+    stage.meter.arrived_at = action.received_at
+    stage.meter.waiting_since = max(occurred_at(stage.assignment, action), ride.request.pickup_at or 0)
     # A late arrival still leaves the time to wait, and as long again to say that nobody came.
     soonest_timeout = _no_show_at(context, arrived) + to_ms(context.rules.no_show_wait_s)
     ride.timers[Timer.PICKUP_TIMEOUT] = max(ride.timers[Timer.PICKUP_TIMEOUT], soonest_timeout)
@@ -87,26 +85,15 @@ def report_no_show(context: Context, stage: PickingUp, action: Action) -> Closed
     if not isinstance(stage, Arrived) or action.received_at < _no_show_at(context, stage):
         context.reject("too_early")
         return None
-    closed = endings.ending(context, stage, Closed, "cancelled")
-    closed.fee_cents, closed.cancel_reason = (
-        pricing.cancellation_fee_cents(context.ride.price),
-        action.cancel_reason,
-    )
-    return endings.end(context, stage, closed, "no_show")
-
-
-def leave(context: Context, stage: Held, _: Action) -> Searching:
-    return asking.search_anew(context, stage, "driver_cancelled")
-
-
-def redispatch(context: Context, stage: Held, _: Action) -> Searching:
-    return asking.search_anew(context, stage, "redispatched")
+    closed = ending(context, stage, Closed, "cancelled")
+    closed.fee_cents = pricing.cancellation_fee_cents(context.ride.price)
+    return end(context, stage, closed, "no_show")
 
 
 def call_roll(context: Context, stage: PickingUp, _: Timeout) -> None:
     """Silence counts only once a matcher confirms it, or an outage would take every driver off their ride."""
     context.ride.timers[Timer.ROLL_CALL] = context.now_ms + asking.ANSWER_WAIT_MS
-    context.ask(RollCall(context.ride.request, stage.assignment.driver.driver_id, stage.assignment.token))
+    context.ask(RollCall(context.ride.request, stage.assignment.driver_id, stage.assignment.token))
 
 
 def hear_driver(context: Context, stage: PickingUp, heard: DriverHeard) -> Searching | None:

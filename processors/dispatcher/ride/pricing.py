@@ -2,7 +2,8 @@
 
 from msgspec.structs import replace
 
-from processors.dispatcher.ride.state import Ended, Meter, Price, Ride, Settled
+from processors.dispatcher.ride.stages import Ended, Meter, Settled
+from processors.dispatcher.ride.state import Price, Ride
 from processors.policy.policy import Locality
 from processors.pricing.fares import Quote, metered_fare_cents, prices_at
 from processors.pricing.meter import read_meter

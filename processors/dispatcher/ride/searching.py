@@ -5,18 +5,9 @@ from msgspec.structs import replace
 from processors.dispatcher.ride import asking, bookings, pricing
 from processors.dispatcher.ride.context import Context
 from processors.dispatcher.ride.endings import end_unmatched
-from processors.dispatcher.ride.state import (
-    MAX_DRIVERS_TRIED,
-    Admitting,
-    Closed,
-    Looking,
-    Purpose,
-    Ride,
-    Searching,
-    Stage,
-    Timer,
-)
-from processors.schema.commands import Proposal, QueueEmpty, Timeout
+from processors.dispatcher.ride.stages import Admitting, Closed, Looking, Searching, Stage
+from processors.dispatcher.ride.state import MAX_DRIVERS_TRIED, Purpose, Ride, Timer
+from processors.schema.commands import Proposal, QueueEmpty
 from processors.schema.searches import Withdrawal
 
 
@@ -81,10 +72,6 @@ def claim_next(context: Context, stage: Searching) -> None:
         bookings.claim(context, Purpose.SEARCH, stage.candidates.pop(0))
     else:
         asking.back_off(context, stage)
-
-
-def ask_again(context: Context, stage: Looking, _: Timeout) -> None:
-    asking.ask_matcher(context, stage)
 
 
 def give_up(context: Context, stage: Looking, *_: object) -> Closed:

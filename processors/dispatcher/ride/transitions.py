@@ -9,6 +9,7 @@ from enum import StrEnum, auto
 from typing import Any, NamedTuple
 
 from processors.dispatcher.ride import (
+    asking,
     bookings,
     chaining,
     claims,
@@ -20,7 +21,7 @@ from processors.dispatcher.ride import (
     trips,
 )
 from processors.dispatcher.ride.context import Context
-from processors.dispatcher.ride.state import (
+from processors.dispatcher.ride.stages import (
     Admitting,
     Arrived,
     Closed,
@@ -30,15 +31,14 @@ from processors.dispatcher.ride.state import (
     Next,
     Offered,
     Purged,
-    Purpose,
     Scheduled,
     Searching,
     Settled,
     Stage,
     Started,
-    Timer,
     Unsettled,
 )
+from processors.dispatcher.ride.state import Purpose, Timer
 
 
 class Trigger(StrEnum):
@@ -88,31 +88,29 @@ class Transition(NamedTuple):
     causes: Sequence[Cause]
     sources: Stages
     step: Callable[[Context, Any, Any], Stage | None]
-    """It takes the stage and the command too."""
+    """It takes the stage too, and the row's reason, or else the command."""
     targets: Stages = ()
+    reason: str | None = None
 
 
 _LOOKING: Stages = [Admitting, Searching]
 _PICKING_UP: Stages = [Matched, Enroute, Arrived]
-_HELD: Stages = [Offered, Next, *_PICKING_UP, Started]
-_BEFORE_START: Stages = [*_LOOKING, Offered, Next, *_PICKING_UP]
+_MATCHED: Stages = [Next, *_PICKING_UP]
+_AWAITING: Stages = [Offered, *_MATCHED]
+_HELD: Stages = [*_AWAITING, Started]
+_BEFORE_START: Stages = [*_LOOKING, *_AWAITING]
 _LIVE: Stages = [*_BEFORE_START, Started]
 _ENDED: Stages = [Unsettled, Settled, Closed]
 _MAY_CHANGE_DRIVER: Stages = [Next, Matched, Enroute]
-_STEPS_OF_A_PICKUP = [
-    Act.DRIVER_ENROUTE,
-    Act.DRIVER_ARRIVE,
-    Act.DRIVER_NO_SHOW,
-    Act.DRIVER_START,
-    Act.DRIVER_COMPLETE,
-]
+_DRIVING = [Act.DRIVER_ENROUTE, Act.DRIVER_ARRIVE, Act.DRIVER_NO_SHOW, Act.DRIVER_START, Act.DRIVER_COMPLETE]
+_DECLINE = [Act.DRIVER_DECLINE, Act.DRIVER_CANCEL]
 _RESCHEDULE = [Act.RIDER_RESCHEDULE, Act.OPERATOR_RESCHEDULE]
 
 TRANSITIONS = [
     # From the request to the search.
     Transition([Trigger.REQUEST], [New], opening.begin, [Scheduled, *_LOOKING, Closed]),
     Transition(_RESCHEDULE, [Scheduled], opening.reschedule),
-    Transition(_RESCHEDULE, _LIVE, opening.reject_reschedule),
+    Transition(_RESCHEDULE, _LIVE, opening.refuse, reason="not_scheduled"),
     Transition([Timer.REMINDER], [Scheduled], opening.remind),
     Transition([Timer.LEAD_BEGINS], [Scheduled], opening.begin_booked_search, [*_LOOKING, Closed]),
     Transition([Trigger.RIDERS_ANSWER], [Admitting], opening.take_riders_answer, [Searching, Closed]),
@@ -121,7 +119,7 @@ TRANSITIONS = [
     Transition([Trigger.PROPOSAL], _LOOKING, searching.take_proposal, [Closed]),
     Transition([Trigger.PROPOSAL], [Scheduled, *_HELD, *_ENDED], searching.withdraw_standing_search),
     Transition([Trigger.QUEUE_EMPTY], [Searching], searching.fall_back_on_nearest),
-    Transition([Timer.ASK_AGAIN], _LOOKING, searching.ask_again),
+    Transition([Timer.ASK_AGAIN], _LOOKING, asking.ask_matcher),
     Transition([Timer.SEARCH_TIMEOUT], _LOOKING, searching.give_up, [Closed]),
     # Claims on drivers, and their answers.
     Transition([Act.OPERATOR_ASSIGN], _BEFORE_START, claims.assign, [Next, Matched]),
@@ -132,29 +130,27 @@ TRANSITIONS = [
     Transition([Trigger.RETELL], _HELD, bookings.tell_progress),
     # An offer.
     Transition([Act.DRIVER_ACCEPT], [Offered], offers.accept, [Next, Matched]),
-    Transition([Act.DRIVER_DECLINE, Act.DRIVER_CANCEL], [Offered], offers.decline, [Searching, Closed]),
-    Transition([Timer.OFFER_TIMEOUT], [Offered], offers.lapse, [Searching, Closed]),
+    Transition(_DECLINE, [Offered], offers.move_on, [Searching, Closed], "declined"),
+    Transition([Timer.OFFER_TIMEOUT], [Offered], offers.move_on, [Searching, Closed], "offer_expired"),
     # The ride stands behind another in its driver's plan.
     Transition([Trigger.NOW_IN_HAND], [Offered, Next], chaining.take_in_hand, [Matched]),
     Transition([Trigger.BOOKING_LOST], [Offered, Next], chaining.lose_booking, [Searching]),
-    Transition(_STEPS_OF_A_PICKUP, [Next], chaining.keep_early_action),
+    Transition(_DRIVING, [Next], chaining.keep_early_action),
     Transition([Timer.EARLY_ACTIONS], [Next], chaining.reject_early_actions),
-    Transition([Timer.PICKUP_TIMEOUT], [Next], chaining.time_out, [Unsettled]),
+    Transition([Timer.PICKUP_TIMEOUT], [Next], chaining.time_out, [Unsettled], "pickup_timeout"),
     Transition([Timer.OVERRUN], [Next], chaining.look_for_sooner_driver),
     Transition([Trigger.ALTERNATIVE], _MAY_CHANGE_DRIVER, chaining.weigh_alternative, [Searching]),
     # The pickup.
     Transition([Act.DRIVER_ENROUTE], [Matched], pickups.set_off, [Enroute]),
     Transition([Act.DRIVER_ARRIVE], [Matched, Enroute], pickups.arrive, [Arrived]),
     Transition([Act.DRIVER_NO_SHOW, Act.OPERATOR_NO_SHOW], _PICKING_UP, pickups.report_no_show, [Closed]),
-    Transition([Act.DRIVER_CANCEL], [Next, *_PICKING_UP], pickups.leave, [Searching]),
-    Transition([Act.OPERATOR_REDISPATCH], [Offered, Next, *_PICKING_UP], pickups.redispatch, [Searching]),
+    Transition([Act.DRIVER_CANCEL], _MATCHED, asking.search_anew, [Searching], "driver_cancelled"),
+    Transition([Act.OPERATOR_REDISPATCH], _AWAITING, asking.search_anew, [Searching], "redispatched"),
     Transition([Timer.ROLL_CALL], [Matched, Enroute], pickups.call_roll),
     Transition([Trigger.DRIVER_HEARD], [Matched, Enroute], pickups.hear_driver, [Searching]),
     # The trip.
     Transition([Act.DRIVER_START], _PICKING_UP, trips.start, [Started]),
-    Transition(
-        [Trigger.STATUS], _PICKING_UP, trips.take_status_before_start, [Started, Searching, Unsettled]
-    ),
+    Transition([Trigger.STATUS], _PICKING_UP, trips.start_by_ping, [Started, Searching, Unsettled]),
     Transition([Trigger.STATUS], [Started], trips.follow, [Unsettled]),
     Transition([Trigger.STATUS], [Unsettled], trips.correct),
     # The end, and what may follow it.
@@ -162,8 +158,8 @@ TRANSITIONS = [
     Transition([Act.OPERATOR_COMPLETE], _LIVE, endings.complete, [Settled]),
     Transition([Act.RIDER_CANCEL], [Scheduled, *_BEFORE_START], endings.cancel, [Closed]),
     Transition([Act.OPERATOR_CANCEL], [Scheduled, *_LIVE], endings.cancel, [Closed]),
-    Transition([Timer.PICKUP_TIMEOUT], _PICKING_UP, endings.time_out_pickup, [Unsettled]),
-    Transition([Timer.TRIP_TIMEOUT], [Started], endings.time_out_trip, [Unsettled]),
+    Transition([Timer.PICKUP_TIMEOUT], _PICKING_UP, endings.time_out, [Unsettled], "pickup_timeout"),
+    Transition([Timer.TRIP_TIMEOUT], [Started], endings.time_out, [Unsettled], "trip_timeout"),
     Transition([Act.DRIVER_COMPLETE], [Unsettled], endings.adjust, [Settled]),
     Transition([Act.OPERATOR_COMPLETE], [Unsettled, Settled], endings.adjust, [Settled]),
     Transition([Act.OPERATOR_COMPLETE], [Closed], endings.adjust_fee),

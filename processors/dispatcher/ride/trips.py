@@ -2,16 +2,16 @@
 
 from processors.dispatcher.ride import asking, bookings, endings, pricing
 from processors.dispatcher.ride.context import Context
-from processors.dispatcher.ride.state import (
+from processors.dispatcher.ride.stages import (
     Assignment,
     Meter,
     PickingUp,
     Stage,
     Started,
-    Timer,
     Unsettled,
     meter_of,
 )
+from processors.dispatcher.ride.state import Timer
 from processors.pricing.meter import Reading, read_meter, with_mark
 from processors.rules import is_ahead
 from processors.schema.commands import Action, LateStatuses, StatusReport
@@ -32,7 +32,7 @@ def start(context: Context, stage: PickingUp, action: Action) -> Started:
     return _start(context, stage, endings.occurred_at(stage.assignment, action))
 
 
-def take_status_before_start(context: Context, stage: PickingUp, report: StatusReport) -> Stage | None:
+def start_by_ping(context: Context, stage: PickingUp, report: StatusReport) -> Stage | None:
     """A ping from a buffer takes no driver off a ride. It may end a trip whose start is yet to come."""
     status = report.mark.status
     if status == "OFFLINE" and not report.is_late:
@@ -84,9 +84,8 @@ def _complete_if_freed(context: Context, stage: Started, reading: Reading) -> Un
     if not reading.freed:
         return None
     pricing.stop_meter(stage.meter, stage.assignment.matched_at, reading.freed.sent_at)
-    return endings.end(
-        context, stage, endings.ending(context, stage, Unsettled, "completed"), None, reading.freed.ping_at
-    )
+    unsettled = endings.ending(context, stage, Unsettled, "completed")
+    return endings.end(context, stage, unsettled, None, reading.freed.ping_at)
 
 
 def _read_with(context: Context, assignment: Assignment, meter: Meter, report: StatusReport) -> Reading:

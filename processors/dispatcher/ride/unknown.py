@@ -2,14 +2,8 @@
 
 from processors.dispatcher.machine import Scope
 from processors.dispatcher.ride.outputs import unknown_ride_record
-from processors.dispatcher.ride.state import (
-    MAX_REMEMBERED_ACTIONS,
-    Purged,
-    Ride,
-    Timer,
-    UnknownRide,
-    remember,
-)
+from processors.dispatcher.ride.stages import Purged
+from processors.dispatcher.ride.state import MAX_REMEMBERED_ACTIONS, Ride, Timer, UnknownRide, remember
 from processors.rules import to_ms
 from processors.schema.commands import Action, Grant, Release, RideCommand, Timeout
 

@@ -131,11 +131,8 @@ class Zone:
             self.head.timed_out_at = 0
         for visitor in self.visitors.values():
             if is_ahead(visitor.seen_at, now_ms):
-                visitor.stamp, visitor.seen_at, visitor.leaves_at = (
-                    (0, 0),
-                    now_ms,
-                    now_ms + self.head.grace_ms,
-                )
+                visitor.stamp, visitor.seen_at = (0, 0), now_ms
+                visitor.leaves_at = now_ms + self.head.grace_ms
 
     def make_room(self, new: object, former: object = None, leaving_bytes: int = 0) -> bool:
         """Whether `new` fits in the place of `former`. If it does, it counts from now on."""
@@ -146,9 +143,8 @@ class Zone:
 
     def _due_at(self) -> int | None:
         heard_at = self.heard_at
-        first = min(
-            filter(None, (self.due_at_of(each, heard_at) for each in self.visitors.values())), default=None
-        )
+        times = (self.due_at_of(each, heard_at) for each in self.visitors.values())
+        first = min(filter(None, times), default=None)
         # Rounded up, so that the timers of many zones share a transaction.
         step_ms = max(1, min(_TIMER_STEP_MS, self.head.grace_ms // 20))
         return first and -(-max(first, self.head.timed_out_at + 1) // step_ms) * step_ms

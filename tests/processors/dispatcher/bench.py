@@ -14,7 +14,8 @@ from harness.territory import box
 from partitioners.cells import point_to_cell
 from partitioners.murmur2 import key_to_partition
 from processors.dispatcher.batch import Batch, Change, timeout_record
-from processors.dispatcher.ride.state import RIDE, status_of
+from processors.dispatcher.ride.stages import status_of
+from processors.dispatcher.ride.state import RIDE
 from processors.gate.actions import route_action
 from processors.policy.policy import Plan
 from processors.published import Published

@@ -2,7 +2,7 @@
 
 import pytest
 
-from processors.dispatcher.ride.state import Enroute, Matched, Scheduled, Started
+from processors.dispatcher.ride.stages import Enroute, Matched, Scheduled, Started
 from processors.dispatcher.ride.transitions import BY_CAUSE_AND_STAGE, TRANSITIONS, Act
 from tests.processors.dispatcher.bench import Bench
 

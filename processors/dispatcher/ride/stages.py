@@ -1,0 +1,188 @@
+"""Where a ride can be in its life, and what it knows there."""
+
+from typing import ClassVar, Literal
+
+from msgspec import field
+
+from processors.schema.commands import Action, Candidate, Receipt
+from processors.schema.events import Outcome, QueueTurn, RideStatus, Role
+from processors.schema.marks import StatusMark
+from processors.schema.wire import Part
+
+Delay = Literal["previous_trip_overran", "previous_trip_cancelled"]
+"""Why a chained ride looks for a sooner driver."""
+
+
+class Chain(Part, omit_defaults=True):
+    """Of a ride whose driver was on another trip when granted."""
+
+    after_ride_id: str
+    expected_free_at: int
+    previous_trip_ended_at: int | None = None
+    delay: Delay | None = None
+
+
+class Assignment(Part, omit_defaults=True):
+    """The driver whom a ride holds."""
+
+    driver: Candidate
+    token: int
+    queue_turn: QueueTurn | None = None
+    chain: Chain | None = None
+    matched_at: int | None = None
+
+    @property
+    def driver_id(self) -> str:
+        return self.driver.driver_id
+
+    @property
+    def is_in_hand(self) -> bool:
+        return self.chain is None or self.chain.previous_trip_ended_at is not None
+
+    @property
+    def in_hand_since(self) -> int:
+        """The match, or the end of the trip that the driver had to finish first."""
+        return max(self.matched_at or 0, (self.chain and self.chain.previous_trip_ended_at) or 0)
+
+
+class Meter(Part, omit_defaults=True):
+    marks: list[StatusMark] = field(default_factory=list)
+    """The statuses that the driver has pinged since the match."""
+    arrived_at: int | None = None
+    waiting_since: int | None = None
+    """When the phone says that it arrived, or the booked time if that is later."""
+    started_at: int | None = None
+    boarded_at: int | None = None
+    """When the ping or action that started the trip was sent. A backlog must not change a fare."""
+    boarded_by_ping: bool = False
+    trip_ms: int | None = None
+
+
+class Stage(Part, tag=str.lower, omit_defaults=True):
+    """Where a ride is in its life. Each has only the fields that mean something there."""
+
+    status: ClassVar[RideStatus] = "requested"
+
+
+class New(Stage):
+    """It has had no event yet. It is never stored."""
+
+
+class Scheduled(Stage):
+    status = "scheduled"
+
+
+class Looking(Stage):
+    candidates: list[Candidate] = field(default_factory=list)
+    """Those of the last proposal that it has yet to claim."""
+    queue_turn: QueueTurn | None = None
+    """The answer of a queue that had nobody."""
+    asks: int = 0
+    """How often it has asked a matcher since it last had to wait for a driver to turn up."""
+    unanswered: int = 0
+    """How often it has asked since a matcher last answered."""
+    is_standing: bool = False
+    """A matcher keeps its search, and will propose when a driver turns up."""
+    has_reservation: bool = False
+    """A matcher has reserved a candidate whom it has not claimed."""
+    was_turned_down: bool = False
+    """An offer failed, and no search has been answered since."""
+
+
+class Admitting(Looking):
+    """It searches, but claims nobody until its rider's machine allows another ride."""
+
+
+class Searching(Looking):
+    pass
+
+
+class Held(Stage):
+    assignment: Assignment
+
+
+class Offered(Held):
+    expires_at: int
+    search_ends_at: int
+    """The search goes on until then if the driver says no."""
+
+
+class Next(Held):
+    """Matched to a driver who has yet to end another trip."""
+
+    status = "matched"
+    early_actions: list[Action] = field(default_factory=list)
+    """Its driver's steps that may only have overtaken the end of that trip."""
+
+
+class PickingUp(Held):
+    meter: Meter
+    heard_at: int = 0
+    """Of the driver's last ping."""
+    excused_until: int = 0
+    """Before then silence does not lose the ride."""
+
+
+class Matched(PickingUp):
+    status = "matched"
+
+
+class Enroute(PickingUp):
+    status = "enroute"
+
+
+class Arrived(PickingUp):
+    status = "arrived"
+
+
+class Started(Held):
+    status = "started"
+    meter: Meter
+
+
+class Ended(Stage):
+    outcome: Outcome
+    ended_at: int
+    assignment: Assignment | None
+    meter: Meter
+    receipt: Receipt = field(default_factory=Receipt)
+    fare_given_by: Role = "driver"
+    fee_cents: int | None = None
+    cancel_reason: str | None = None
+    late_actions: int = 0
+    """How many came after the end. Their ids outlive the ride."""
+
+
+class Unsettled(Ended):
+    """Completed by a ping, or timed out. Its driver may still send the fare."""
+
+
+class Settled(Ended):
+    """It has had its `complete`. Only an operator can change the figures."""
+
+
+class Closed(Ended):
+    """Unmatched, or cancelled by someone."""
+
+
+class Purged(Stage):
+    """It ended `dedupe_window_s` ago. It is never stored."""
+
+    late_actions: int = 0
+
+
+AnyStage = (
+    New | Scheduled | Admitting | Searching | Offered | Next | Matched | Enroute | Arrived | Started
+) | (Unsettled | Settled | Closed | Purged)
+
+
+def status_of(stage: Stage) -> RideStatus:
+    return stage.outcome if isinstance(stage, Ended) else stage.status
+
+
+def assignment_of(stage: Stage) -> Assignment | None:
+    return stage.assignment if isinstance(stage, (Held, Ended)) else None
+
+
+def meter_of(stage: Stage) -> Meter | None:
+    return stage.meter if isinstance(stage, (PickingUp, Started, Ended)) else None
