@@ -5,6 +5,7 @@ from dataclasses import asdict
 from processors.migration import parts
 from processors.migration.parts import QUEUE_CLAIM, Json, picked
 from processors.policy.policy import Policy
+from processors.schema.events import lines_of
 
 _LOOKING = "admitting", "searching"
 _PICKING_UP = "matched", "enroute", "arrived"
@@ -101,7 +102,8 @@ def _price(old: Json, policy: Policy) -> Json:
         tariff = policy.rules.tariff_of(old["request"]["product"])
         quote["tariff"] = tariff and asdict(tariff)
     currency = quote["tariff"]["currency"] if quote["tariff"] else policy.rules.only_currency
-    return {"quote": quote, "currency": currency} | picked(old, "quotedFareCents", isLocked="priced")
+    lines = lines_of(old["quotedFareCents"], None)
+    return {"quote": quote, "currency": currency, "quotedLines": lines} | picked(old, isLocked="priced")
 
 
 def _stage_fields(old: Json, stage: str) -> Json:

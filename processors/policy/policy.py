@@ -89,6 +89,9 @@ class Policy:
         name, zone = self._zones[number]
         return locality._replace(zone=name, zone_policy=zone.policy, surcharge_cents=zone.surcharge_cents)
 
+    def fare_areas_at(self, point: Point) -> tuple[str, ...]:
+        return ()
+
     def under(self, terms: Terms) -> Rules:
         """The rules of a ride that has stored these terms."""
         return self._under(*terms.items())

@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Raw, field
 
 from processors.schema.drivers import BookingState, Stop, Suspension, TripEnd, Watch
-from processors.schema.events import EtaSource, QueueTurn, Role, SearchCounts
+from processors.schema.events import EtaSource, FareLine, QueueTurn, Role, SearchCounts
 from processors.schema.fields import Verb
 from processors.schema.marks import StatusMark
 from processors.schema.records import Outgoing
@@ -73,6 +73,8 @@ class Receipt(Part, omit_defaults=True):
     trip_distance_m: float | None = None
     passengers: int | None = None
     payment_type: str | None = None
+    fare_lines: list[FareLine] | None = None
+    """They add up to `fare_cents`."""
 
 
 class ToRide(Record, tag=str.lower):

@@ -5,6 +5,7 @@ document is derived from them. A field is never removed, and a new one needs a d
 everyone may read, or that is personal data, has a mark from `processors.schema.audiences`.
 """
 
+from collections.abc import Iterable
 from typing import Annotated, Any, Literal, get_args
 
 from processors.schema.audiences import About, Audience
@@ -21,8 +22,28 @@ InboxType = Literal["offer", "assigned", "withdrawn", "cancelled"]
 Role = Literal["driver", "rider", "operator"]
 EtaSource = Literal["straight_line", "road"]
 FareSource = Literal[Role, "tariff", "quote", "fee"]
+DistanceSource = Literal["driver", "pings", "estimate"]
+Attention = Literal["never_at_pickup", "unusual_fare"]
+"""Why an operator should check a completed ride's fare."""
 PassedOver = Literal["busy", "silent", "unfit", "excluded"]
 Left = Literal["away", "silent", "offline", "trip", "declined", "suspended"]
+
+
+class FareLine(Part):
+    """One line of a receipt."""
+
+    name: str
+    cents: int
+    """In the currency's minor unit. A correction or a rounding may be negative."""
+
+
+def total_cents(lines: Iterable[FareLine]) -> int:
+    return sum(line.cents for line in lines)
+
+
+def lines_of(cents: int | None, lines: list[FareLine] | None) -> list[FareLine] | None:
+    """An amount that came without lines is one line."""
+    return lines or (None if cents is None else [FareLine("fare", cents)])
 
 
 class SearchCounts(Part):
@@ -88,6 +109,11 @@ class Match(Part, kw_only=True):
     requires: Annotated[list[str] | None, About.RIDER] = None
     min_seats: int | None = None
     after_ride_id: Annotated[str | None, Audience.DRIVER] = None
+    quoted_fare_lines: list[FareLine] | None = None
+
+    @property
+    def quoted_lines(self) -> list[FareLine] | None:
+        return lines_of(self.quoted_fare_cents, self.quoted_fare_lines)
 
 
 class InboxMessage(Match):
@@ -146,6 +172,9 @@ class RideEvent(Match):
     quote_id: Annotated[str | None, Audience.RIDER, About.RIDER] = None
     booked_by: Annotated[str | None, Audience.OPERATORS] = None
     queue_turn: Annotated[QueueTurn | None, Audience.OPERATORS] = None
+    fare_lines: list[FareLine] | None = None
+    distance_source: DistanceSource | None = None
+    attention: Annotated[Attention | None, Audience.OPERATORS] = None
 
     @property
     def may_be_next(self) -> bool:

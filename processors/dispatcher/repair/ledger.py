@@ -80,7 +80,7 @@ class Ledger:
             trip = straight_trip(request.pickup, request.dropoff, rules.pickup_speed_kmh)
             quote = replace(price.quote, surge=event.surge, trip=trip)
             is_for_later = event.status == "scheduled" and event.quote_id is not None and event.surge == 1
-            price = Price(quote, event.currency, True, event.quoted_fare_cents, is_for_later)
+            price = Price(quote, event.currency, True, event.quoted_lines, is_for_later)
         partition = rules.partitioner().cell_to_partition(event.h3_cell, event.rider_id)
         stage, timers = _stage_of(told, _meter_of(event, has_pinged_on_trip), rules, self._now_ms)
         ride = Ride(request, partition, locality.terms, price, stage, timers, sequence=told.sequence)

@@ -4,7 +4,7 @@ from typing import TypeVar
 
 from msgspec.structs import asdict, replace
 
-from processors.dispatcher.ride import asking, bookings, pricing
+from processors.dispatcher.ride import asking, billing, bookings, pricing
 from processors.dispatcher.ride.context import Context
 from processors.dispatcher.ride.stages import (
     Assignment,
@@ -134,7 +134,7 @@ def _free_driver(
 def _stop_meter(ended: Ended, action: Action) -> None:
     matched_at = ended.assignment.matched_at if ended.assignment else None
     at = occurred_at(ended.assignment, action)
-    pricing.stop_meter(ended.meter, matched_at, at, is_stated=action.occurred_at is not None)
+    billing.stop_meter(ended.meter, matched_at, at, is_stated=action.occurred_at is not None)
 
 
 def _record_receipt(ended: Ended, action: Action) -> None:

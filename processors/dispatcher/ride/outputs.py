@@ -2,7 +2,7 @@
 
 from typing import TypeVar
 
-from processors.dispatcher.ride.pricing import duration_s, fare_of
+from processors.dispatcher.ride.billing import duration_s, fare_of
 from processors.dispatcher.ride.stages import (
     Assignment,
     Ended,
@@ -25,6 +25,7 @@ from processors.schema.events import (
     Match,
     RideEvent,
     UnknownRideEvent,
+    total_cents,
 )
 from processors.schema.records import Outgoing
 from processors.schema.topics import DRIVER_INBOX, MATCHED_RIDES, RIDE_EVENTS
@@ -55,7 +56,8 @@ def _output(kind: type[_Output], ride: Ride, assignment: Assignment | None, *own
     output.city, output.zone, output.pickup_at = request.city, request.zone, request.pickup_at
     output.requires, output.min_seats = request.requires, request.min_seats
     if price.is_locked:
-        output.surge, output.quoted_fare_cents = price.quote.surge, price.quoted_fare_cents
+        output.surge, output.quoted_fare_lines = price.quote.surge, price.quoted_lines
+        output.quoted_fare_cents = None if price.quoted_lines is None else total_cents(price.quoted_lines)
         output.currency = price.currency if price.quote.tariff else None
     if assignment:
         driver = assignment.driver
@@ -112,7 +114,8 @@ def _add_bill(event: RideEvent, ride: Ride, ended: Ended, rules: Rules) -> None:
     receipt = ended.receipt
     event.ended_at, event.fee_cents = ended.ended_at, ended.fee_cents
     event.cancel_reason = ended.cancel_reason or event.cancel_reason
-    event.fare_cents, event.fare_source = fare_of(ride.price, ended, rules)
+    event.fare_lines, event.fare_source = fare_of(ride.price, ended, rules)
+    event.fare_cents = None if event.fare_lines is None else total_cents(event.fare_lines)
     event.trip_duration_s = duration_s(ride.price, ended, rules)
     event.tip_cents, event.tolls_cents = receipt.tip_cents, receipt.tolls_cents
     event.trip_distance_m, event.passengers = receipt.trip_distance_m, receipt.passengers

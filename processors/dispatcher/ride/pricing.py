@@ -1,15 +1,12 @@
-"""Applies `processors.pricing` to a ride."""
+"""Gives a ride its tariff and its quote."""
 
 from msgspec.structs import replace
 
-from processors.dispatcher.ride.stages import Ended, Meter, Settled
 from processors.dispatcher.ride.state import Price, Ride
 from processors.policy.policy import Locality
-from processors.pricing.fares import Quote, metered_fare_cents, prices_at
-from processors.pricing.meter import read_meter
+from processors.pricing.fares import Quote, prices_at
 from processors.pricing.tariffs import straight_trip
 from processors.rules import Rules
-from processors.schema.events import FareSource
 from processors.schema.tariffs import Leg
 
 
@@ -20,7 +17,7 @@ def opening_price(locality: Locality, product: str) -> Price:
 
 
 def locked(price: Price, quote: Quote) -> Price:
-    return Price(quote, quote.tariff.currency if quote.tariff else price.currency, True, quote.fare_cents)
+    return Price(quote, quote.tariff.currency if quote.tariff else price.currency, True, quote.lines)
 
 
 def lock(ride: Ride, rules: Rules, surge: float = 1.0, by_road: Leg | None = None) -> None:
@@ -32,43 +29,3 @@ def lock(ride: Ride, rules: Rules, surge: float = 1.0, by_road: Leg | None = Non
 
 def cancellation_fee_cents(price: Price) -> int | None:
     return (price.quote.tariff.cancellation_fee_cents or None) if price.quote.tariff else None
-
-
-def stop_meter(meter: Meter, matched_at: int | None, ended_at: int, is_stated: bool = False) -> None:
-    """Sets the trip's time. Unless the end is stated, the meter stops where the pings say that it did."""
-    if meter.boarded_at is None:
-        return
-    boarded, stopped, _ = read_meter(meter.marks)
-    boarded = boarded if meter.boarded_by_ping else None
-    stopped = stopped if stopped and stopped.sent_at <= ended_at and not is_stated else None
-    ended_at = stopped.sent_at if stopped else ended_at
-    if boarded and stopped:
-        # The phone's own times, which hold for a batch too. Its clock may have been set ahead meanwhile.
-        trip_ms = min(stopped.by_phone - boarded.by_phone, ended_at - (matched_at or 0))
-    else:
-        trip_ms = ended_at - (boarded.sent_at if boarded else meter.boarded_at)
-    meter.trip_ms = max(0, trip_ms)
-
-
-def duration_s(price: Price, ended: Ended, rules: Rules) -> int | None:
-    """As metered, or else as the fare assumes."""
-    if ended.meter.trip_ms is not None:
-        return round(ended.meter.trip_ms / 1000)
-    trip = price.quote.trip
-    return trip[1] if trip and fare_of(price, ended, rules)[1] in ("tariff", "quote") else None
-
-
-def fare_of(price: Price, ended: Ended, rules: Rules) -> tuple[int | None, FareSource | None]:
-    """An operator's comes first, then an upfront quote, then the driver's, then a fee or the tariff's."""
-    meter, given = ended.meter, ended.receipt.fare_cents
-    is_upfront = rules.fare_policy == "upfront" and price.quoted_fare_cents is not None
-    if given is not None and (ended.fare_given_by == "operator" or not is_upfront):
-        return given, ended.fare_given_by
-    if is_upfront and (ended.outcome == "completed" or isinstance(ended, Settled)):
-        return price.quoted_fare_cents, "quote"
-    if ended.fee_cents is not None:
-        return ended.fee_cents, "fee"
-    if ended.outcome != "completed" or price.quote.tariff is None:
-        return None, None
-    waited_ms = meter.boarded_at - meter.waiting_since if meter.boarded_at and meter.waiting_since else 0
-    return metered_fare_cents(price.quote, ended.receipt.trip_distance_m, meter.trip_ms, waited_ms), "tariff"

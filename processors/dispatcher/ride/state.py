@@ -7,7 +7,7 @@ from msgspec import field
 from processors.dispatcher.ride.stages import AnyStage, Assignment, assignment_of
 from processors.pricing.fares import Quote
 from processors.schema.commands import Action, Candidate
-from processors.schema.events import SearchCounts
+from processors.schema.events import FareLine, SearchCounts
 from processors.schema.local_rules import Terms
 from processors.schema.requests import Request
 from processors.schema.wire import Part, Record, RecordCodec
@@ -59,7 +59,7 @@ class Price(Part, omit_defaults=True):
     """The tariff that the ride opened with. The surge and the trip count only once it is locked."""
     currency: str | None
     is_locked: bool = False
-    quoted_fare_cents: int | None = None
+    quoted_lines: list[FareLine] | None = None
     is_for_later: bool = False
     """It is from a `quoteId` for the ride's `pickupAt`, and so has no surge."""
 

@@ -1,6 +1,6 @@
 """The steps that start a trip, and those of a trip that pings carry."""
 
-from processors.dispatcher.ride import asking, bookings, endings, pricing
+from processors.dispatcher.ride import asking, billing, bookings, endings
 from processors.dispatcher.ride.context import Context
 from processors.dispatcher.ride.stages import (
     Assignment,
@@ -61,10 +61,10 @@ def correct(context: Context, stage: Unsettled, report: StatusReport) -> None:
     price, rules, assignment = context.ride.price, context.rules, stage.assignment
     if not (assignment and stage.outcome == "completed" and stage.meter.marks):
         return
-    billed_s = pricing.duration_s(price, stage, rules)
+    billed_s = billing.duration_s(price, stage, rules)
     if freed := _read_with(context, assignment, stage.meter, report).freed:
-        pricing.stop_meter(stage.meter, assignment.matched_at, freed.sent_at)
-        if pricing.duration_s(price, stage, rules) != billed_s:
+        billing.stop_meter(stage.meter, assignment.matched_at, freed.sent_at)
+        if billing.duration_s(price, stage, rules) != billed_s:
             context.emit(stage, "adjusted")
         if rules.chain_within_s and report.is_late and report.mark.by_phone >= freed.by_phone:
             # From the trip's end on, the buffer may be of a next ride.
@@ -83,7 +83,7 @@ def _start(context: Context, stage: PickingUp, boarded_at: int) -> Started:
 def _complete_if_freed(context: Context, stage: Started, reading: Reading) -> Unsettled | None:
     if not reading.freed:
         return None
-    pricing.stop_meter(stage.meter, stage.assignment.matched_at, reading.freed.sent_at)
+    billing.stop_meter(stage.meter, stage.assignment.matched_at, reading.freed.sent_at)
     unsettled = endings.ending(context, stage, Unsettled, "completed")
     return endings.end(context, stage, unsettled, None, reading.freed.ping_at)
 
