@@ -12,6 +12,7 @@ from typing import Annotated, Any, Literal, TypeVar, get_args
 
 from pydantic import BeforeValidator, Field, PlainValidator, Strict, StringConstraints, WithJsonSchema
 from pydantic_core import to_json
+from typing_extensions import TypedDict
 
 from processors import kernel
 
@@ -20,10 +21,14 @@ MAX_PRODUCTS = 16
 MAX_ATTRIBUTES = 32
 MAX_EXCLUDED = 100
 MAX_METADATA_DEPTH = 16
+MAX_FARE_LINES = 20
+MAX_LINE_NAME_CHARACTERS = 40
 # Read as milliseconds this is the year 1973, and as seconds the year 5138. So a smaller time is in seconds.
 FIRST_MS = 10**11
 LAST_MS = 10**14
 _MOST_AMOUNT = 10**12
+
+_Field = TypeVar("_Field")
 
 IN_ORDER = Field(union_mode="left_to_right")
 ANY_CASE = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
@@ -76,10 +81,13 @@ def _amount(value: object) -> float:
     return number
 
 
-def _whole_amount(value: object) -> int:
-    if not (number := _amount(value)).is_integer():
-        raise _refuse("a whole number", value)
-    return int(number)
+def _whole(read: Callable[[object], float]) -> Callable[[object], int]:
+    def check(value: object) -> int:
+        if not (number := read(value)).is_integer():
+            raise _refuse("a whole number", value)
+        return int(number)
+
+    return check
 
 
 def to_time_ms(value: object) -> int | None:
@@ -143,6 +151,48 @@ def _list_of(read: Callable[[object], str], most: int) -> Callable[[object], lis
     return check
 
 
+class RawFareLine(TypedDict):
+    name: str
+    cents: int
+
+
+def _line_name(value: object) -> str:
+    if not (name := _text(value).strip()):
+        raise ValueError("is empty")
+    if len(name) > MAX_LINE_NAME_CHARACTERS:
+        raise ValueError(f"is over {MAX_LINE_NAME_CHARACTERS} characters")
+    return name
+
+
+def _of_line(line: object, number: int, field: str, read: Callable[[object], _Field]) -> _Field:
+    if not isinstance(line, dict):
+        raise ValueError(f"line {number} {_refuse('an object with name and cents', line)}")
+    if line.get(field) is None:
+        raise ValueError(f"line {number}: {field} is missing")
+    try:
+        return read(line[field])
+    except ValueError as error:
+        raise ValueError(f"line {number}: {field} {error}") from None
+
+
+def _fare_lines(value: object) -> list[RawFareLine] | None:
+    """An empty list counts as absent. A line may be negative, as a discount is, but the sum may not."""
+    if not isinstance(value, list):
+        raise _refuse("a list of objects with name and cents", value)
+    if len(value) > MAX_FARE_LINES:
+        raise ValueError(f"lists over {MAX_FARE_LINES}")
+    lines = [
+        RawFareLine(
+            name=_of_line(line, number, "name", _line_name),
+            cents=_of_line(line, number, "cents", _whole(_within(_MOST_AMOUNT))),
+        )
+        for number, line in enumerate(value, 1)
+    ]
+    if not 0 <= (total := sum(line["cents"] for line in lines)) <= _MOST_AMOUNT:
+        raise ValueError(f"must add up to between 0 and {_MOST_AMOUNT:,}, not {total}")
+    return lines or None
+
+
 def _shown_as(kind: str, **limits: object) -> WithJsonSchema:
     """The clean form, for the API's OpenAPI document."""
     return WithJsonSchema({"type": kind, **limits})
@@ -163,6 +213,7 @@ Verb = Literal[
     "no_show",
     "reschedule",
     "redispatch",
+    "tip",
 ]
 _CleanId = Annotated[str, StringConstraints(strict=True, max_length=MAX_ID_CHARACTERS, pattern=r"\S")]
 _CleanProduct = Annotated[str, StringConstraints(strict=True, pattern=r"^[a-z0-9_-]{1,32}$")]
@@ -197,7 +248,7 @@ SuspensionVerb = Annotated[
 Text = Annotated[str, PlainValidator(_text), _shown_as("string")]
 Amount = Annotated[float, PlainValidator(_amount), _shown_as("number", minimum=0, maximum=_MOST_AMOUNT)]
 WholeAmount = Annotated[
-    int, PlainValidator(_whole_amount), _shown_as("integer", minimum=0, maximum=_MOST_AMOUNT)
+    int, PlainValidator(_whole(_amount)), _shown_as("integer", minimum=0, maximum=_MOST_AMOUNT)
 ]
 Product = Annotated[
     _CleanProduct | Annotated[str, PlainValidator(to_product)], IN_ORDER, _shown_as("string", **_ID)
@@ -213,8 +264,20 @@ DriverIds = Annotated[
     PlainValidator(_list_of(to_identifier, MAX_EXCLUDED)),
     _shown_as("array", items={"type": "string", **_ID}, maxItems=MAX_EXCLUDED),
 ]
+_FARE_LINE = {
+    "type": "object",
+    "properties": {
+        "name": {"type": "string", "minLength": 1, "maxLength": MAX_LINE_NAME_CHARACTERS},
+        "cents": {"type": "integer", "minimum": -_MOST_AMOUNT, "maximum": _MOST_AMOUNT},
+    },
+    "required": ["name", "cents"],
+}
+FareLines = Annotated[
+    list[RawFareLine] | None,
+    PlainValidator(_fare_lines),
+    _shown_as("array", items=_FARE_LINE, maxItems=MAX_FARE_LINES),
+]
 
-_Field = TypeVar("_Field")
 Maybe = Annotated[_Field | None, BeforeValidator(_text_or_none)]
 """An optional field. Empty text counts as absent, since Go and Protobuf write that for an unset field."""
 MaybeNumber = Annotated[_Field | None, BeforeValidator(_number_or_none)]

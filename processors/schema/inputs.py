@@ -14,6 +14,7 @@ from processors.schema.fields import (
     AnyCaseVerb,
     Attributes,
     DriverIds,
+    FareLines,
     Identifier,
     Latitude,
     Longitude,
@@ -77,6 +78,7 @@ class RawAction(TypedDict):
     operatorId: NotRequired[Annotated[Maybe[Identifier], named("operatorId")]]
     occurredAt: NotRequired[Annotated[Maybe[TimeMs], named("occurredAt")]]
     fareCents: NotRequired[Annotated[MaybeNumber[WholeAmount], named("fareCents")]]
+    fareLines: NotRequired[Annotated[Maybe[FareLines], named("fareLines")]]
     tipCents: NotRequired[Annotated[MaybeNumber[WholeAmount], named("tipCents")]]
     tollsCents: NotRequired[Annotated[MaybeNumber[WholeAmount], named("tollsCents")]]
     tripDistanceM: NotRequired[Annotated[MaybeNumber[Amount], named("tripDistanceM")]]
@@ -135,9 +137,21 @@ def reader(shape: type[_Record]) -> Callable[[bytes | None], _Record]:
     return read
 
 
-read_action = reader(RawAction)
 read_suspension = reader(RawSuspension)
-_read_request, _read_verb = reader(RawRequest), reader(_AboutADriver)
+_read_action, _read_request, _read_verb = reader(RawAction), reader(RawRequest), reader(_AboutADriver)
+
+
+def read_action(value: bytes | None) -> RawAction:
+    """Where the action has `fareLines`, its `fareCents` is their sum."""
+    action = _read_action(value)
+    if action["action"] == "tip" and action.get("tipCents") is None:
+        raise InvalidRecordError("tipCents is missing: tip needs the amount")
+    if lines := action.get("fareLines"):
+        total = sum(line["cents"] for line in lines)
+        if (stated := action.get("fareCents")) not in (None, total):
+            raise InvalidRecordError(f"fareCents is {stated}, but fareLines add up to {total}")
+        action["fareCents"] = total
+    return action
 
 
 def is_suspension(value: bytes | None) -> bool:
@@ -174,7 +188,7 @@ def actor_of(raw: RawAction) -> tuple[Role, str]:
         return "operator", operator_id
     if rider_id and driver_id and raw["action"] == "cancel":
         raise InvalidRecordError("cancel has both riderId and driverId: give only that of who cancels")
-    if driver_id:
+    if driver_id and not (rider_id and raw["action"] == "tip"):
         return "driver", driver_id
     if rider_id:
         return "rider", rider_id

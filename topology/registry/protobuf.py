@@ -156,14 +156,15 @@ class _MessageReader:
             if (value := _value_of_entries(field))
         }
         """The maps that are declared as lists of entries, each with its values' zero, which is not sent."""
-        self._plain_fare = next(
-            (
-                each.name
-                for each in kind.fields
-                if to_snake(each.name) == "fare_cents" and not each.has_presence
-            ),
-            None,
-        )
+        self._plain_fare, self._plain_tip = _plain(kind, "fare_cents"), _plain(kind, "tip_cents")
+        self._plain_lines = [
+            field.name
+            for field in kind.fields
+            if to_snake(field.name) == "fare_lines"
+            and field.is_repeated
+            and field.message_type
+            and _plain(field.message_type, "cents")
+        ]
         for field in kind.fields:
             if field.enum_type:
                 self._prefixes[field.name] = f"{to_snake(field.enum_type.name).upper()}_"
@@ -186,7 +187,11 @@ class _MessageReader:
         for name, zero in self._entry_lists.items():
             if name in record:
                 record[name] = {str(each.get("key", "")): each.get("value", zero) for each in record[name]}
-        if self._plain_fare and self._plain_fare not in record and _is_operators_complete(record):
+        for name in record.keys() & self._plain_lines:
+            record[name] = [{"cents": 0} | line for line in record[name]]
+        if self._plain_tip and _verb_of(record) == "tip":
+            record.setdefault(self._plain_tip, 0)
+        if self._plain_fare and self._plain_fare not in record and _is_operators_bare_complete(record):
             raise InvalidRecordError(
                 f"{self._plain_fare} is not optional in its Protobuf schema, so an operator's 0 may waive "
                 "the fare or leave it as it is: declare the field optional"
@@ -202,7 +207,19 @@ def _value_of_entries(field: Any) -> Any:
     return entry.fields_by_name["value"] if {*entry.fields_by_name} == {"key", "value"} else None
 
 
-def _is_operators_complete(record: dict[str, Any]) -> bool:
+def _plain(kind: Any, name: str) -> str | None:
+    """The message's spelling of this field, if it has the field and cannot tell 0 from not set."""
+    return next(
+        (each.name for each in kind.fields if to_snake(each.name) == name and not each.has_presence), None
+    )
+
+
+def _verb_of(record: dict[str, Any]) -> str:
+    return str(record.get("action")).strip().lower()
+
+
+def _is_operators_bare_complete(record: dict[str, Any]) -> bool:
     """Only an operator's fare of 0 is ambiguous. A driver's counts as not given, as most apps give none."""
     is_operators = "operator_id" in record or "operatorId" in record
-    return is_operators and str(record.get("action")).strip().lower() == "complete"
+    has_lines = "fare_lines" in record or "fareLines" in record
+    return is_operators and not has_lines and _verb_of(record) == "complete"
