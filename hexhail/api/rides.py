@@ -2,10 +2,12 @@
 
 from typing import assert_never
 
+from msgspec import to_builtins
+
 from hexhail.api.tokens import Caller
 from hexhail.readmodels.rides import Record, RideReadModel
 from processors.schema.audiences import Audience, fields_marked
-from processors.schema.events import OFFER_ENDED, RideEvent
+from processors.schema.events import OFFER_ENDED, RideEvent, lines_of
 from processors.schema.inputs import DEFAULT_PRODUCT
 
 OF_THE_EVENT = ("type", "at", "actionId", "action", "actorRole", "actorId")
@@ -31,9 +33,11 @@ _NOT_YET_KNOWN = (
     "reason",
     "surge",
     "quotedFareCents",
+    "quotedFareLines",
     "currency",
     "matchedAt",
     "fareCents",
+    "fareLines",
 )
 
 
@@ -70,6 +74,8 @@ def unopened_ride(request: Record) -> Record:
 
 def event_to_ride(event: Record) -> Record:
     ride = {name: value for name, value in event.items() if name not in OF_THE_EVENT}
+    if "fareLines" not in ride:
+        ride |= _receipt_of_an_earlier_release(ride)
     if event["type"] in OFFER_ENDED:
         ride |= dict.fromkeys(_OF_THE_OFFER)
     if not (ride["searches"] or ride["matchNumber"] or ride["currency"]):
@@ -79,6 +85,16 @@ def event_to_ride(event: Record) -> Record:
         # A search that finds nobody makes no event, so there may have been any number.
         ride["searches"] = None
     return ride
+
+
+def _receipt_of_an_earlier_release(ride: Record) -> Record:
+    """The ledger still holds events with no lines. Their only distance was one that `complete` gave."""
+    return {
+        "quotedFareLines": to_builtins(lines_of(ride.get("quotedFareCents"), None)),
+        "fareLines": to_builtins(lines_of(ride.get("fareCents"), None)),
+        "distanceSource": None if ride.get("tripDistanceM") is None else "driver",
+        "attention": None,
+    }
 
 
 def may_read(caller: Caller, ride: Record) -> bool:

@@ -42,6 +42,13 @@ class _Located(_Shape):
     longitude: float
 
 
+class FareLine(_Shape):
+    """One line of a receipt. Like every amount, `cents` is in the currency's minor unit by ISO 4217."""
+
+    name: str
+    cents: int
+
+
 def _shape_of(record: type[Struct], always: str, leave_out: Container[str] = (), **types: Any) -> Any:
     """The fields of a public event. Those in `always` are in every answer, and `types` overrides a type."""
     erasable = {name for person in About for name in fields_marked(record, person)}
@@ -54,7 +61,7 @@ def _shape_of(record: type[Struct], always: str, leave_out: Container[str] = (),
 
 
 _ALWAYS_IN_A_RIDE = """latitude longitude ride_id rider_id status reason sequence product driver_id eta_s
-    surge quoted_fare_cents fare_cents currency received_at"""
+    surge quoted_fare_cents quoted_fare_lines fare_cents fare_lines currency received_at"""
 
 
 class Ride(
@@ -66,6 +73,8 @@ class Ride(
         searches=int | None,
         last_search=dict[str, int] | None,
         queue_turn=dict[str, Any] | None,
+        quoted_fare_lines=list[FareLine] | None,
+        fare_lines=list[FareLine] | None,
     )
 ):
     """A ride as its last event left it. Until a dispatcher has opened it, only required fields are sure."""
@@ -113,6 +122,7 @@ class Earning(_Shape):
     ended_at: int
     currency: str | None
     fare_cents: int | None
+    fare_lines: list[FareLine] | None
     fare_source: FareSource | None
     tip_cents: int | None
     tolls_cents: int | None
@@ -149,6 +159,7 @@ class Quote(_Shape):
     eta_source: EtaSource | None
     surge: float
     quoted_fare_cents: int | None
+    quoted_fare_lines: list[FareLine] | None
     currency: str | None
     city: str | None
     zone: str | None

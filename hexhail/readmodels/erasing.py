@@ -99,7 +99,9 @@ class Eraser:
                 [event.get("driverId"), event.get("actionId"), orjson.dumps(event), number],
             )
             if "riderId" in changes:
-                unset = "rider_id = NULL, latitude = NULL, longitude = NULL, due_at = NULL"
+                # Nobody can book again for this rider, but a doubtful fare is still the driver's earnings.
+                due_at = "CASE status WHEN 'unmatched' THEN NULL ELSE due_at END"
+                unset = f"rider_id = NULL, latitude = NULL, longitude = NULL, due_at = {due_at}"
                 execute(f"UPDATE rides SET {unset} WHERE {_THE_RIDE}", ride)
             if "driverId" in changes:
                 execute(

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import orjson
 from msgspec import json
 
+from hexhail.readmodels.ride_tables import BILLED
 from hexhail.readmodels.rides import Position, Record
 
 MOST_COUNTED = 1000
@@ -32,6 +33,8 @@ class Wanted(NamedTuple):
     rider_id: str | None = None
     driver_id: str | None = None
     since: int = 0
+    needs_attention: bool | None = None
+    """For their fare."""
 
 
 class Due(NamedTuple):
@@ -49,6 +52,11 @@ _INDEXES = {
     "driver_id": "rides_by_driver",
     "city": "rides_by_city",
     "status": "rides_by_status",
+}
+_BY_ATTENTION = {
+    None: "",
+    True: "AND due_at NOT NULL",
+    False: f"AND (due_at IS NULL OR status NOT IN {BILLED})",
 }
 _decode_live_rides = json.Decoder(list[LiveRide]).decode
 _IS_RIDERS_LAST = """NOT EXISTS (
@@ -81,14 +89,20 @@ class RideLists:
         """Newest first. SQLite merges one walk along an index for each status."""
         columns = {"rider_id": wanted.rider_id, "driver_id": wanted.driver_id, "city": wanted.city}
         equal = {column: value for column, value in columns.items() if value is not None}
+        index, statuses = _INDEXES[next(iter(equal), "status")], wanted.statuses
+        if wanted.needs_attention:
+            # Few rides need attention, so it is quicker to sort those than to walk past all the others.
+            index, statuses = "rides_due", [status for status in statuses if status in BILLED]
+        if not statuses:
+            return []
         of_one = f"""
-            SELECT received_at, ride_id, event FROM rides INDEXED BY {_INDEXES[next(iter(equal), "status")]}
+            SELECT received_at, ride_id, event FROM rides INDEXED BY {index}
             WHERE status = ? {"".join(f"AND {column} = ? " for column in equal)}
-            AND received_at >= ? AND (received_at, ride_id) < (?, ?)
+            AND received_at >= ? AND (received_at, ride_id) < (?, ?) {_BY_ATTENTION[wanted.needs_attention]}
         """
-        merged = f"{' UNION ALL '.join([of_one] * len(wanted.statuses))} ORDER BY 1 DESC, 2 DESC LIMIT ?"
+        merged = f"{' UNION ALL '.join([of_one] * len(statuses))} ORDER BY 1 DESC, 2 DESC LIMIT ?"
         rest = (*equal.values(), wanted.since, *before)
-        given = [each for status in wanted.statuses for each in (status, *rest)]
+        given = [each for status in statuses for each in (status, *rest)]
         events = await self._events(f"SELECT value FROM ({merged}) JOIN events ON id = event", *given, most)
         return sorted(events, key=lambda event: (event["receivedAt"], event["rideId"]), reverse=True)
 

@@ -5,6 +5,8 @@ import sqlite3
 from processors.schema.events import RideEvent
 
 FORMAT = 2
+BILLED = ("completed", "cancelled")
+"""The statuses that can have a fare. Such a ride has a `due_at` only while its fare needs attention."""
 _PICKUP_WITHOUT_ETA_S = 600
 
 # An id can be used again after dedupe_window_s, so a ride is its id and the time of its request.
@@ -53,6 +55,8 @@ def due_at(event: RideEvent) -> int | None:
             return event.pickup_at
         case "unmatched":
             return event.at
+        case status if status in BILLED and event.attention:
+            return event.ended_at or event.at
     return None
 
 

@@ -4,6 +4,7 @@ from hexhail.api.backend import Backend
 from hexhail.api.control.snapshot import MAX_RIDES_SHOWN
 from hexhail.api.rides import event_to_ride
 from hexhail.readmodels.ride_lists import MOST_COUNTED, Due
+from hexhail.readmodels.ride_tables import BILLED
 from hexhail.readmodels.rides import Record
 from processors.rules import to_ms
 
@@ -12,16 +13,19 @@ _LONG_SEARCH_S = 30
 """Or a quarter of `search_timeout_s`, if that is less."""
 _LATE_MS = 60_000
 _HOUR_MS = 3_600_000
-_OF_A_ROW = ("rideId", "riderId", "driverId", "city", "reason")
+_OF_A_ROW = ("rideId", "riderId", "driverId", "city", "reason", "attention", "fareCents", "currency")
 
 
 async def attention(backend: Backend, city: str | None, now_ms: int) -> Record:
     """By kind: how many, and the most pressing, each with the time `at` that makes it so."""
-    long_ms = to_ms(min(_LONG_SEARCH_S, min(backend.follower.policy().every("search_timeout_s")) / 4))
+    policy = backend.follower.policy()
+    long_ms = to_ms(min(_LONG_SEARCH_S, min(policy.every("search_timeout_s")) / 4))
     wanted = {
         "searching": Due(["requested"], 0, now_ms - long_ms),
         "late": Due(["matched", "enroute"], 0, now_ms - _LATE_MS),
         "unmatched": Due(["unmatched"], now_ms - _HOUR_MS, 2 * now_ms, True, only_riders_last=True),
+        # The dispatcher forgets a ride after this window, and then nobody can settle its fare.
+        "fares": Due(BILLED, now_ms - to_ms(policy.rules.dedupe_window_s), 2 * now_ms),
         "upcoming": Due(["scheduled"], 0, now_ms + _HOUR_MS),
     }
     found = {kind: await backend.ride_lists.due(due, city, _LISTED) for kind, due in wanted.items()}

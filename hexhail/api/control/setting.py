@@ -1,10 +1,11 @@
-"""What the page needs once: who is signed in, the tiles, and the policy's cities and zones."""
+"""What the page needs once: who is signed in, the tiles, the currencies, and the cities and zones."""
 
 from hexhail.api.backend import Backend
 from hexhail.api.tokens import Caller
 from hexhail.readmodels.rides import Record
 from partitioners.cells import Point
 from processors.policy.policy import Plan
+from processors.pricing.currencies import EXPONENTS, USUAL_EXPONENT
 from processors.schema.territories import City
 from topology.settings.api import ApiSettings
 
@@ -30,6 +31,8 @@ def setting_of(backend: Backend, caller: Caller, now_ms: int) -> Record:
         "hasKey": settings.has_login,
         "tiles": tiles_of(settings),
         "testProducts": settings.test_products,
+        "exponents": EXPONENTS,
+        "usualExponent": USUAL_EXPONENT,
         "policyAt": backend.follower.published.policy_at,
         "cities": [
             {"name": name, "timezone": city.timezone, "middle": _middle(plan, city)}

@@ -28,6 +28,8 @@ async def story_of(backend: Backend, ride: Record) -> Record:
         "ride": ride,
         "events": events,
         "search": await _search_now(backend, ride, events) if is_searching else None,
+        # A ride with no tariff names its currency only once it has an amount.
+        "currency": ride["currency"] or rules.only_currency,
         "rangeM": rules.max_pickup_m,
         "car": ping and [ping.latitude, ping.longitude],
         "isSilent": has_car and ping is None and backend.positions.is_current,

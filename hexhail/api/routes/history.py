@@ -15,7 +15,8 @@ from processors.schema.events import RideStatus
 from processors.schema.fields import LAST_MS
 
 PageSize = Annotated[int, Query(ge=1, le=200)]
-_EARNED = ("rideId", "endedAt", "currency", "fareCents", "fareSource", "tipCents", "tollsCents")
+NeedsAttention = Annotated[bool | None, Query(description="Whether the ride's `attention` is set.")]
+_EARNED = ("rideId", "endedAt", "currency", "fareCents", "fareLines", "fareSource", "tipCents", "tollsCents")
 
 router = APIRouter(tags=["history"], responses=spec.refusals(404))
 
@@ -50,6 +51,7 @@ async def list_rides(
     city: CityName = None,
     riderId: MaybeId = None,
     driverId: MaybeId = None,
+    needsAttention: NeedsAttention = None,
     since: Time = None,
     until: Time = None,
     limit: PageSize = 20,
@@ -57,7 +59,7 @@ async def list_rides(
 ) -> Response:
     """Anyone's rides that were received from `since` and before `until`."""
     call.caller.must_be("operator")
-    wanted = Wanted(status or get_args(RideStatus), city, riderId, driverId, since or 0)
+    wanted = Wanted(status or get_args(RideStatus), city, riderId, driverId, since or 0, needsAttention)
     events = await call.backend.ride_lists.page(wanted, _position(cursor, until or LAST_MS), limit + 1)
     return json_response(_page([*map(event_to_ride, events)], limit, "receivedAt"))
 
@@ -80,6 +82,6 @@ async def earnings(
     """Rides with a fare that ended from `since` and before `until`. The totals cover all pages."""
     call.caller.must_be("driver", id)
     rides, since, until = call.backend.rides, since or 0, until or LAST_MS
-    paid = rides.paid_rides(id, since, _position(cursor, until), limit + 1)
+    paid = map(event_to_ride, rides.paid_rides(id, since, _position(cursor, until), limit + 1))
     page = _page([{name: ride[name] for name in _EARNED} for ride in paid], limit, "endedAt")
     return json_response({"totals": rides.totals(id, since, until), **page})

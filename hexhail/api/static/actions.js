@@ -2,8 +2,9 @@
 
 import { confirm } from "./confirm.js";
 import { element, field, id } from "./dom.js";
+import { amountInput, money, toCents } from "./money.js";
 import { path, Refusal, send } from "./server.js";
-import { AMOUNT, fromWallTime, fullTime, money, toCents, toWallTime, zoneName } from "./units.js";
+import { fromWallTime, fullTime, toWallTime, zoneName } from "./units.js";
 
 const PICKING_UP = ["matched", "enroute", "arrived"];
 
@@ -11,6 +12,11 @@ export const act = (ride, verb, actionId, fields = {}) =>
   send("POST", path("rides", ride.rideId, verb), { actionId, ...fields });
 
 export const mayAssign = ({ status }) => status === "requested" || PICKING_UP.includes(status);
+
+async function setFare(ride, key, cents) {
+  const { fareCents, currency } = await act(ride, "complete", key, { fareCents: cents });
+  return `The dispatcher has set the fare to ${money(fareCents, currency)}.`;
+}
 
 // Each has its button's label, when it applies, and what to confirm.
 export const ACTIONS = {
@@ -60,6 +66,25 @@ export const ACTIONS = {
       run: (_, key) => act(ride, "complete", key).then(() => "The dispatcher has ended the trip."),
     }),
   },
+  approve: {
+    label: "Accept the fare",
+    applies: ({ attention, fareCents }) => attention && fareCents !== null,
+    ask: (ride) => ({
+      text: `The fare stays at ${money(ride.fareCents, ride.currency)}, and the ride no longer needs attention.`,
+      async run(_, key) {
+        const { fareCents, currency } = await act(ride, "complete", key);
+        return `The fare stands at ${money(fareCents, currency)}.`;
+      },
+    }),
+  },
+  waive: {
+    label: "Charge nothing",
+    applies: ({ attention }) => attention,
+    ask: (ride) => ({
+      text: "The fare becomes zero, also in the driver's earnings, and the ride no longer needs attention.",
+      run: (_, key) => setFare(ride, key, 0),
+    }),
+  },
   correct: {
     label: "Correct the fare",
     // On a ride that has not ended, the same action would end it.
@@ -68,21 +93,9 @@ export const ACTIONS = {
     ask: (ride) => ({
       text: `This replaces ${ride.fareCents === null ? "the missing fare" : money(ride.fareCents, ride.currency)}, also in the driver's earnings.`,
       fields: [
-        field(
-          `New fare${ride.currency ? `, in ${ride.currency}` : ""}`,
-          element("input", {
-            name: "fare",
-            inputmode: "decimal",
-            required: "",
-            pattern: AMOUNT,
-            title: "An amount such as 12.50",
-          }),
-        ),
+        field(`New fare${ride.currency ? `, in ${ride.currency}` : ""}`, amountInput("fare", ride.currency)),
       ],
-      async run({ fare }, key) {
-        const { fareCents, currency } = await act(ride, "complete", key, { fareCents: toCents(fare) });
-        return `The dispatcher has set the fare to ${money(fareCents, currency)}.`;
-      },
+      run: ({ fare }, key) => setFare(ride, key, toCents(fare, ride.currency)),
     }),
   },
   cancel: {

@@ -5,10 +5,11 @@ import { go, opened } from "./address.js";
 import { confirm } from "./confirm.js";
 import { byId, id, setText } from "./dom.js";
 import { bringIntoView, highlight } from "./map.js";
+import { money } from "./money.js";
 import { openCard, openedCard, showVerdict } from "./panel.js";
 import { get, newKey, Refusal, send } from "./server.js";
 import { isReal, now } from "./setting.js";
-import { duration, fullTime, money, place, plural, toPoint, toWallTime, zoneName } from "./units.js";
+import { duration, fullTime, place, plural, toPoint, toWallTime, zoneName } from "./units.js";
 import { failure } from "./words.js";
 
 const REAL = "This is a real ride: a real driver will be sent.";

@@ -2,6 +2,7 @@
 
 import { byId, element, id, setText, show } from "./dom.js";
 import { frame } from "./map.js";
+import { money } from "./money.js";
 import { poll } from "./polling.js";
 import { list, note, Pages, row, withCity } from "./rows.js";
 import { get } from "./server.js";
@@ -18,6 +19,13 @@ const KINDS = {
   late: ["Late pickups", ({ at, driverId }) => [`${ago(at)} late`, ["Driver ", id(driverId)]]],
   silent: ["Silent drivers", ({ at, driverId }) => [at ? ago(at) : "No ping", ["Driver ", id(driverId)]]],
   unmatched: ["No car found, in the last hour", ({ at, reason }) => [`${ago(at)} ago`, because(reason)]],
+  fares: [
+    "Fares to check",
+    ({ fareCents, currency, attention }) => [
+      fareCents === null ? "No fare" : money(fareCents, currency),
+      because(attention),
+    ],
+  ],
   upcoming: [
     "Pre-bookings in the next hour",
     ({ at, city }) => [time(at, city), `In ${duration(at - now())}`],

@@ -7,12 +7,14 @@ import { button, facts } from "./card-parts.js";
 import { askToAssign, carsNear } from "./cars.js";
 import { ERASED, element } from "./dom.js";
 import { bringIntoView, highlight } from "./map.js";
+import { money } from "./money.js";
 import { showVerdict } from "./panel.js";
+import { receiptOf } from "./receipt.js";
 import { note } from "./rows.js";
 import { get } from "./server.js";
 import { outcome, step } from "./story.js";
-import { money, place, time } from "./units.js";
-import { failure, STATUSES } from "./words.js";
+import { place, time } from "./units.js";
+import { because, failure, STATUSES } from "./words.js";
 
 const pickupOf = (ride) => (ride.latitude === null ? null : [ride.latitude, ride.longitude]);
 const dropoffOf = (ride) =>
@@ -50,12 +52,12 @@ function stepsOf({ ride, events }) {
   return element(
     "ol",
     { id: "story-steps" },
-    events.map((event) =>
+    events.map((event, index) =>
       element(
         "li",
         { "data-key": event.sequence },
         element("time", {}, time(event.at, ride.city)),
-        element("span", {}, step(event)),
+        element("span", {}, step(event, events[index - 1])),
       ),
     ),
   );
@@ -71,15 +73,22 @@ export function rideCard(rideId) {
 
     async load() {
       const story = await get("map/story", { rideId });
-      ride = story.ride;
+      ride = { ...story.ride, currency: story.currency };
       if (!mayAssign(ride)) cars = null;
       const content = [
         element("p", { class: `status ${ride.status}` }, STATUSES[ride.status]),
         element("p", { id: "story-outcome" }, outcome(story)),
+        ride.attention &&
+          element(
+            "p",
+            { class: "warning", "data-key": "attention" },
+            `Check the fare: ${because(ride.attention)}.`,
+          ),
         buttonsOf(ride, Boolean(cars)),
         cars &&
           element("div", { id: "cars", "data-key": "cars" }, cars(), note("Or click a car on the map.")),
         factsOf(ride),
+        receiptOf(ride),
         stepsOf(story),
       ];
       const onMap = (isFirst) => {

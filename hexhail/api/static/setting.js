@@ -1,6 +1,6 @@
 // Who is signed in, the cities and zones, and the API's clock, which a desk's own may not agree with.
 
-export const setting = { cities: [], zones: [], testProducts: [], clockOffsetMs: 0 };
+export const setting = { cities: [], zones: [], testProducts: [], exponents: {}, clockOffsetMs: 0 };
 
 export const now = () => Date.now() + setting.clockOffsetMs;
 

@@ -1,8 +1,9 @@
 // A ride's events, and why it waits, in plain words.
 
 import { ERASED } from "./dom.js";
+import { money } from "./money.js";
 import { now } from "./setting.js";
-import { distance, duration, fullTime, money, plural, time } from "./units.js";
+import { distance, duration, fullTime, plural, time } from "./units.js";
 import { because } from "./words.js";
 
 const VERBS = {
@@ -58,14 +59,20 @@ const STEPS = {
   cancelled: (event) =>
     `Cancelled: ${because(event.reason)}${event.cancelReason ? `, saying “${isolated(event.cancelReason)}”` : ""}.${charge(event)}`,
   unmatched: (event) => `No car: ${because(event.reason)}.`,
-  adjusted: (event) => `The figures were corrected.${charge(event)}`,
+  adjusted(event, before) {
+    if (event.action === "tip") return `The rider tipped ${money(event.tipCents, event.currency)}.`;
+    const isSettled = before?.attention && !event.attention;
+    return `${isSettled ? "The fare was checked" : "The figures were corrected"}.${charge(event)}`;
+  },
   rejected: (event) =>
     `The ${actor(event)} tried to ${VERBS[event.action] ?? event.action}, and was refused: ${because(event.reason)}.`,
 };
 
-export function step(event) {
+export function step(event, before) {
   const isOperators = event.actorRole === "operator" && event.type !== "rejected";
-  return (STEPS[event.type]?.(event) ?? event.type) + (isOperators ? ` Done by ${actor(event)}.` : "");
+  return (
+    (STEPS[event.type]?.(event, before) ?? event.type) + (isOperators ? ` Done by ${actor(event)}.` : "")
+  );
 }
 
 function passedOver(search) {

@@ -1,4 +1,4 @@
-// Numbers, times, places and money, to and from an operator's spelling.
+// Numbers, times and places, to and from an operator's spelling.
 
 import { now, timezoneOf } from "./setting.js";
 
@@ -15,11 +15,6 @@ export function duration(ms) {
 
 export const distance = (metres) =>
   metres < 995 ? `${Math.round(metres / 10) * 10} m` : `${count(metres / 1000)} km`;
-
-export const money = (cents, currency) => `${(cents / 100).toFixed(2)}${currency ? `\u00a0${currency}` : ""}`;
-
-export const AMOUNT = "\\s*\\d{1,9}([.,]\\d{1,2})?\\s*";
-export const toCents = (text) => Math.round(Number(text.replace(",", ".")) * 100);
 
 export const place = ([latitude, longitude]) => `${latitude.toFixed(5)}, ${longitude.toFixed(5)}`;
 

@@ -36,6 +36,8 @@ const REASONS = {
   invalid_quote: "its price had expired",
   rider_busy: "the rider already has as many rides as are allowed",
   expired: "the system was too far behind to try a driver",
+  never_at_pickup: "the driver ended the ride, but the car never came near the pickup",
+  unusual_fare: "the driver's figures give several times the expected fare",
   unknown_ride: "the dispatcher no longer has this ride",
   not_allowed: "that is not theirs to do",
   wrong_rider: "it is another rider's ride",
@@ -60,6 +62,7 @@ const REASONS = {
 export const because = (reason) => REASONS[reason] ?? reason.replaceAll("_", " ");
 
 const FIELDS = {
+  fareCents: "the fare",
   pickupAt: "the pickup time",
   riderId: "the rider's id",
   driverId: "the driver's id",

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from hexhail.tools.audit.amounts import wrong_amounts
 from hexhail.tools.audit.bookings import Booking, double_bookings
 from hexhail.tools.audit.queues import QueueJudge
 
@@ -131,6 +132,8 @@ class Judge:
     def see_match(self, match: dict[str, Any]) -> None:
         self._count_match(self._published, match)
         self._book(match, match["matchedAt"])
+        for detail in wrong_amounts(match):
+            self.breach("price", f"{detail}, on matched-rides")
 
     def see_event(self, event: dict[str, Any]) -> None:
         if event.get("sequence") is None:
@@ -220,10 +223,8 @@ class Judge:
                 self.queues.see_turn(event)
         if kind == "cancelled" and event.get("reason") == "no_show" and not event.get("arrivedAt"):
             self.breach("no-show", f"{ride} is a no-show, though its driver never arrived")
-        if event.get("fareSource") == "quote" and event["fareCents"] != event["quotedFareCents"]:
-            self.breach(
-                "price", f"{ride} was quoted {event['quotedFareCents']} and charged {event['fareCents']}"
-            )
+        for detail in wrong_amounts(event):
+            self.breach("price", detail)
 
     def _due_at(self, story: _Story) -> int:
         limits, (search_at, pickup_at) = self._by_city.get(story.city or "", self._limits), story.booked

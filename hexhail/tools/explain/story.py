@@ -5,6 +5,9 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
+from hexhail.tools.explain.receipt import receipt
+from processors.pricing.currencies import format_amount
+
 Event = dict[str, Any]
 
 _PASSED_OVER = {
@@ -46,6 +49,8 @@ def tell(events: Sequence[Event], last_search: dict[str, int] | None) -> Iterato
             yield f"The car must have: {', '.join(needs)}."
     for event in events:
         yield f"{(event['at'] - began_at) / 1000:+10.3f} s  {event['type']:<14} {detail(event)}".rstrip()
+    if own:
+        yield from receipt(own[-1])
     yield outcome(own, last_search) if own else "No request for this ride has reached the dispatcher."
 
 
@@ -62,14 +67,16 @@ def detail(event: Event) -> str:
     if kind in ("scheduled", "rescheduled"):
         parts.append(f"for {_when(event['pickupAt'])}")
     if kind == "requested" and event.get("quoteId") and event["quotedFareCents"] is not None:
-        parts.append(f"quote of {event['quotedFareCents']} cents")
+        parts.append(f"quote of {format_amount(event['quotedFareCents'], event['currency'])}")
     if event["reason"]:
         parts.append(event["reason"])
     if event["actionId"] and event.get("cancelReason"):
         parts.append(f"saying {event['cancelReason']!r}")
     if kind in ("completed", "cancelled", "adjusted") and event["fareCents"] is not None:
         charge = {"fee": "fee", "quote": "fare as quoted,"}.get(event.get("fareSource") or "", "fare")
-        parts.append(f"{charge} {event['fareCents']} cents")
+        parts.append(f"{charge} {format_amount(event['fareCents'], event['currency'])}")
+    if kind == "adjusted" and event["action"] == "tip":
+        parts.append(f"tip {format_amount(event['tipCents'], event['currency'])}")
     if event["actionId"]:
         parts.append(f"on {event['action']} from {event['actorRole']} {event['actorId']}")
     return ", ".join(parts)

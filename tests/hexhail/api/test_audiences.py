@@ -11,8 +11,8 @@ from processors.schema.events import InboxMessage, RideEvent
 RIDER, DRIVER, OPERATOR = (Caller(role, role[0], 0) for role in ("rider", "driver", "operator"))
 EVENT = {each.encode_name: "known" for each in fields(RideEvent)} | {"bookedBy": None}
 BY_THE_DRIVER = {"actorRole": "driver", "actorId": "d"}
-FROM_A_RIDER = {"queueTurn", "afterRideId", "actorId", "actionId"}
-FROM_A_DRIVER = {"queueTurn", "excludedDriverIds", "quoteId"}
+FROM_A_RIDER = {"attention", "queueTurn", "afterRideId", "actorId", "actionId"}
+FROM_A_DRIVER = {"attention", "queueTurn", "excludedDriverIds", "quoteId"}
 
 
 def hidden(caller, event):

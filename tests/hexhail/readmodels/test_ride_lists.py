@@ -7,6 +7,7 @@ import pytest
 
 from hexhail.readmodels.ride_lists import MOST_COUNTED, Due, RideLists, Wanted
 from hexhail.readmodels.rides import RideReadModel
+from processors.erasures import digest_of
 from tests.hexhail.readmodels.test_rides import END_OF_TIME, add, completed
 
 SEARCHING = {"type": "requested", "status": "requested", "matchedAt": None, "endedAt": None, "driverId": None}
@@ -98,3 +99,29 @@ def test_a_file_of_another_format_has_no_checkpoint_and_so_is_rebuilt(file):
 
     with closing(RideReadModel(file)) as read_model:
         assert read_model.checkpoint() is None
+
+
+def test_a_fare_needs_attention_until_it_is_settled_even_if_its_rider_is_erased(file):
+    doubtful = {"attention": "unusual_fare"}
+    store(
+        file,
+        completed("plain", 1),
+        completed("settled", 2, **doubtful),
+        completed("settled", 2, type="adjusted", sequence=4),
+        completed("erased", 3, **doubtful, riderId="gone", city="west"),
+        completed("timed out", 4, **doubtful, status="cancelled", endedAt=9),
+        completed("searching", 5, **SEARCHING),
+    )
+    with closing(RideReadModel(file)) as read_model:
+        eraser = read_model.eraser({digest_of("rider", "gone")})
+        while eraser.sweep():
+            pass
+        assert read_model.ride("erased")["riderId"] is None
+    statuses = ["completed", "cancelled", "requested"]
+
+    assert page(file, statuses, needs_attention=True) == ["timed out", "erased"]
+    assert page(file, statuses, needs_attention=True, before=(4, "timed out")) == ["erased"]
+    assert page(file, statuses, "west", needs_attention=True) == ["erased"]
+    assert page(file, ["requested"], needs_attention=True) == []
+    assert page(file, statuses, needs_attention=False) == ["searching", "settled", "plain"]
+    assert due(file, Due(statuses[:2], 0, 99)) == (2, [(3, "erased"), (9, "timed out")])

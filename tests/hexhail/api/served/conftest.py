@@ -7,6 +7,12 @@ import pytest
 from hexhail.local.broker import free_port
 from tests.hexhail.api.served.service import KEY, Api
 from tests.system import System
+from topology.settings import Settings
+
+# Products named after their currencies. A browser's own table gives IQD no decimals, and ISO's three.
+TARIFFS = Settings().tariffs | {
+    code.lower(): {"currency": code, "base_cents": 500, "per_km_cents": 392} for code in ("JPY", "IQD")
+}
 
 
 @pytest.fixture(scope="package")
@@ -22,7 +28,9 @@ def system(kafka, tmp_path_factory, tile_port):
         "map_attribution": "<b>Tiles</b>",
     }
     folder = tmp_path_factory.mktemp("api")
-    with System(kafka.bootstrap, folder, mode="offer", region_resolution=6, **patient, **tiles) as system:
+    with System(
+        kafka.bootstrap, folder, mode="offer", region_resolution=6, tariffs=TARIFFS, **patient, **tiles
+    ) as system:
         yield system
 
 
