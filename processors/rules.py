@@ -1,12 +1,14 @@
 """The settings that decide outcomes. The rest, about Kafka and processes, are in `topology.settings`."""
 
-from pydantic import Field
+from typing import Self
+
+from pydantic import Field, model_validator
 
 from partitioners.regions import Partitioner, Pieces
 from processors.schema.fields import Product
 from processors.schema.local_rules import YEAR_S, LocalRules
 from processors.schema.records import TOO_OLD, TooOldError
-from processors.schema.territories import Cities, Zones
+from processors.schema.territories import Cities, FareAreas, Zones, check_tariffs
 
 STALE_SEARCH_MS = 10_000
 """A matcher drops a search this old: its ride has asked again, or has ended."""
@@ -25,6 +27,12 @@ class Rules(LocalRules):
     test_products: tuple[Product, ...] = ("verify", "simulated")
     cities: Cities = Field(default_factory=dict)
     zones: Zones = Field(default_factory=dict)
+    fare_areas: FareAreas = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _check_tariffs(self) -> Self:
+        check_tariffs(self.tariffs, self.cities, self.fare_areas)
+        return self
 
     def check_age(self, received_at: int, now_ms: int) -> None:
         """Raises `TooOldError` for a request or action whose ride may have answered it and been purged."""

@@ -8,6 +8,7 @@ from hexhail.cli.options import with_settings
 from hexhail.tools.policy import describe, in_force, publish
 from hexhail.tools.policy_changes import losses, queue_lengths
 from processors.policy.policy import Plan
+from processors.pricing.notices import currency_notices
 from topology.settings import Settings
 from topology.settings.boundaries import read_plan
 
@@ -38,9 +39,14 @@ def _may_change(settings: Settings, plan: Plan, dry_run: bool, yes: bool) -> boo
 @with_settings
 def apply(settings: Settings, dry_run: bool, yes: bool) -> None:
     """Check the settings' cities, zones and tariffs, say what would be lost, and publish them."""
-    if _may_change(settings, plan := read_plan(settings), dry_run, yes):
+    for notice in currency_notices(plan := read_plan(settings)):
+        click.echo(notice)
+    if _may_change(settings, plan, dry_run, yes):
         publish(settings, plan)
-        click.echo(f"In force for new rides. Cities: {len(plan.cities):,}. Zones: {len(plan.zones):,}.")
+        areas = f" Fare areas: {len(plan.fare_areas):,}." if plan.fare_areas else ""
+        click.echo(
+            f"In force for new rides. Cities: {len(plan.cities):,}. Zones: {len(plan.zones):,}.{areas}"
+        )
 
 
 @policy.command()

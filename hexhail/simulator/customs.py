@@ -27,7 +27,7 @@ class Customs(NamedTuple):
 def customs_at(policy: Policy, point: Point) -> Customs:
     rules, shapes = policy.city_at(point).rules, policy.plan.shapes
     ranks = (
-        Rank(inside(shapes[zone.boundary]), inside(shapes[zone.holding_area or zone.boundary]))
+        Rank(inside(shapes[zone.outline]), inside(shapes[zone.holding_outline]))
         for zone in policy.plan.zones.values()
         if zone.policy == "fifo"
     )
@@ -37,8 +37,8 @@ def customs_at(policy: Policy, point: Point) -> Customs:
 
 def middle_of(policy: Policy, name: str) -> Point:
     city = policy.plan.cities.get(name)
-    if city and city.boundary:
-        return inside(policy.plan.shapes[city.boundary])
+    if city and city.outline:
+        return inside(policy.plan.shapes[city.outline])
     if city and city.centre:
         return city.centre
     raise HexhailError(

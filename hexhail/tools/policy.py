@@ -53,14 +53,14 @@ def publish(settings: Settings, plan: Plan | None) -> None:
 
 
 def describe(published: Published) -> str:
-    """The cities, zones and tariffs, as TOML in the form of the settings' file."""
+    """The cities, zones, fare areas and tariffs, as TOML in the form of the settings' file."""
     if published.policy_at is None:
         title = (
             "# No policy is published, so each process goes by its own settings. These are this command's."
         )
     else:
         title = f"# Published {datetime.fromtimestamp(published.policy_at / 1000, UTC):%Y-%m-%d %H:%M:%S} UTC"
-    tables = published.policy.plan.model_dump(include={"cities", "zones", "tariffs"})
+    tables = published.policy.plan.model_dump(include={"cities", "zones", "fare_areas", "tariffs"})
     return f"{title}\n\n" + tomli_w.dumps(_without_unset(tables))
 
 

@@ -56,6 +56,11 @@ def losses(before: Plan, after: Plan, waiting: Mapping[str, int]) -> Iterator[st
             yield f"The zone {name} allows no new pickups. Open and booked rides there are still served."
     for name in sorted(before.cities.keys() - after.cities.keys()):
         yield f"The city {name} ends. New rides there no longer get its rules and prices."
+    for name, area in sorted(before.fare_areas.items()):
+        if name not in after.fare_areas:
+            yield f"The fare area {name} ends. Open and booked rides that end there lose its prices."
+        elif before.shapes[area.outline] != after.shapes[after.fare_areas[name].outline]:
+            yield f"The fare area {name} changes. Its new outline counts for open rides' drop-offs too."
     for city in (None, *sorted(before.cities.keys() & after.cities.keys())):
         if "default" not in (products := _products(after, city)):
             where = f"in {city}" if city else "outside the cities"
@@ -66,9 +71,7 @@ def losses(before: Plan, after: Plan, waiting: Mapping[str, int]) -> Iterator[st
 def _queues(plan: Plan) -> dict[str, object]:
     """The holding area of each zone that has a queue."""
     return {
-        name: plan.shapes[zone.holding_area or zone.boundary]
-        for name, zone in plan.zones.items()
-        if zone.policy == "fifo"
+        name: plan.shapes[zone.holding_outline] for name, zone in plan.zones.items() if zone.policy == "fifo"
     }
 
 

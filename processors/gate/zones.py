@@ -41,9 +41,7 @@ class ZoneReporter:
         ]
         self._reported_at = self._pause_ms = 0
         self._ttl_ms = ttl_ms = to_ms(min(policy.every("driver_ttl_s")))
-        areas = (
-            policy.plan.shapes[zone.holding_area or zone.boundary] for zone in policy.plan.zones.values()
-        )
+        areas = (policy.plan.shapes[zone.holding_outline] for zone in policy.plan.zones.values())
         # A queue must know in time that a driver is still there, and also that the ping is still fresh.
         periods_ms = [
             (min(grace_ms, ttl_ms) if has_queue else grace_ms) // _REPORTS_PER_LIMIT

@@ -47,6 +47,6 @@ class Supply:
             self._policy, self._holding_areas = self._published.policy, {}
         if name not in self._holding_areas:
             zone = self._policy.plan.zones[name]
-            shape = self._policy.plan.shapes[zone.holding_area or zone.boundary]
+            shape = self._policy.plan.shapes[zone.holding_outline]
             self._holding_areas[name] = HoldingArea(rings_of(shape), *disc_around(shape))
         return self._holding_areas[name]

@@ -1,6 +1,6 @@
 """The state of rides. Format 1 had every field in every state."""
 
-from dataclasses import asdict
+from msgspec import to_builtins
 
 from processors.migration import parts
 from processors.migration.parts import QUEUE_CLAIM, Json, picked
@@ -100,7 +100,7 @@ def _price(old: Json, policy: Policy) -> Json:
     if old.get("terms") is None and not old["priced"]:
         # cb8aa11 gave a ride its tariff only at its first search.
         tariff = policy.rules.tariff_of(old["request"]["product"])
-        quote["tariff"] = tariff and asdict(tariff)
+        quote["tariff"] = tariff and to_builtins(tariff)
     currency = quote["tariff"]["currency"] if quote["tariff"] else policy.rules.only_currency
     lines = lines_of(old["quotedFareCents"], None)
     return {"quote": quote, "currency": currency, "quotedLines": lines} | picked(old, isLocked="priced")

@@ -38,8 +38,8 @@ def city_discs(plan: Plan) -> dict[str, Disc]:
     """A disc around each city that has a boundary or a centre."""
     discs = {}
     for name, city in plan.cities.items():
-        if city.boundary:
-            discs[name] = disc_around(plan.shapes[city.boundary])
+        if city.outline:
+            discs[name] = disc_around(plan.shapes[city.outline])
         elif city.centre:
             discs[name] = Disc(city.centre, city.radius_km * 1000)
     return discs

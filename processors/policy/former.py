@@ -86,7 +86,7 @@ def _replaced(before: Policy, after: Plan | None, at: int) -> list[FormerRadius]
 
 def _outline(plan: Plan, name: str) -> object:
     city = plan.cities[name]
-    return plan.shapes[city.boundary] if city.boundary else (city.centre, city.radius_km)
+    return plan.shapes[city.outline] if city.outline else (city.centre, city.radius_km)
 
 
 def _own_radius(plan: Plan, name: str) -> float | None:

@@ -1,13 +1,17 @@
 """Tells which city and zone a point is in, and the rules that hold there."""
 
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from pydantic import Field
+
 from partitioners.cells import Point, distance_m
 from processors.kernel import Boundaries
+from processors.policy.fare_areas import FareAreaIndex
 from processors.rules import Rules
 from processors.schema.local_rules import LocalRules, RideRules, Terms
-from processors.schema.territories import Cities, Zones
+from processors.schema.territories import Cities, FareAreas, Zones
 
 Ring = list[tuple[float, float]]
 """A closed ring. As in GeoJSON, a corner is a longitude and then a latitude."""
@@ -22,18 +26,27 @@ class Plan(LocalRules):
 
     cities: Cities
     zones: Zones
+    fare_areas: FareAreas = Field(default_factory=dict)
     shapes: dict[str, Shape]
-    """The boundaries, by the name of their file."""
+    """The boundaries, by `Outline.key`."""
 
 
 def plan_of(rules: Rules, shapes: dict[str, Shape] | None = None) -> Plan:
-    return Plan(cities=rules.cities, zones=rules.zones, tariffs=rules.tariffs, shapes=shapes or {})
+    return Plan(
+        cities=rules.cities,
+        zones=rules.zones,
+        fare_areas=rules.fare_areas,
+        tariffs=rules.tariffs,
+        shapes=shapes or {},
+    )
 
 
 class Locality(NamedTuple):
     city: str | None
     rules: Rules
     terms: Terms
+    timezone: str | None
+    fare_areas: FareAreaIndex
     zone: str | None = None
     zone_policy: str = "nearest"
     surcharge_cents: int = 0
@@ -47,20 +60,28 @@ class Policy:
     def __init__(self, rules: Rules, plan: Plan | None = None) -> None:
         self.plan = plan = plan or plan_of(rules)
         self.rules = rules = rules.model_copy(
-            update={"tariffs": plan.tariffs, "cities": plan.cities, "zones": plan.zones}
+            update={
+                "tariffs": plan.tariffs,
+                "cities": plan.cities,
+                "zones": plan.zones,
+                "fare_areas": plan.fare_areas,
+            }
+        )
+        self._fare_areas = FareAreaIndex(
+            {name: rings_of(plan.shapes[area.outline]) for name, area in plan.fare_areas.items()}
         )
         self.localities = {
-            name: _locality(name, rules.model_copy(update=overrides))
+            name: _locality(name, rules.model_copy(update=overrides), self._fare_areas)
             for name, overrides in [
                 (None, {}),
                 *((name, city.overrides) for name, city in plan.cities.items()),
             ]
         }
         """The locality of each city. The key None is the rest of the world."""
-        outlines = {name: city.boundary for name, city in plan.cities.items() if city.boundary}
+        outlines = {name: city.outline for name, city in plan.cities.items() if city.outline}
         self._outlined, self._zones = [*outlines], [*plan.zones.items()]
-        self._city_boundaries = Boundaries([rings_of(plan.shapes[file]) for file in outlines.values()])
-        self._zone_boundaries = Boundaries([rings_of(plan.shapes[zone.boundary]) for _, zone in self._zones])
+        self._city_boundaries = Boundaries([rings_of(plan.shapes[key]) for key in outlines.values()])
+        self._zone_boundaries = Boundaries([rings_of(plan.shapes[zone.outline]) for _, zone in self._zones])
         self._circles = [
             (name, city.centre, city.radius_km * 1000) for name, city in plan.cities.items() if city.centre
         ]
@@ -89,8 +110,8 @@ class Policy:
         name, zone = self._zones[number]
         return locality._replace(zone=name, zone_policy=zone.policy, surcharge_cents=zone.surcharge_cents)
 
-    def fare_areas_at(self, point: Point) -> tuple[str, ...]:
-        return ()
+    def fare_areas_at(self, point: Point, among: Iterable[str] | None = None) -> tuple[str, ...]:
+        return self._fare_areas.holding(point, among)
 
     def under(self, terms: Terms) -> Rules:
         """The rules of a ride that has stored these terms."""
@@ -104,6 +125,6 @@ class Policy:
         return self.rules.model_copy(update=_DEFAULT_TERMS | dict(terms))
 
 
-def _locality(city: str | None, rules: Rules) -> Locality:
+def _locality(city: str | None, rules: Rules, fare_areas: FareAreaIndex) -> Locality:
     terms = {name: own for name, usual in _DEFAULT_TERMS.items() if (own := getattr(rules, name)) != usual}
-    return Locality(city, rules, terms)
+    return Locality(city, rules, terms, rules.cities[city].timezone if city else None, fare_areas)

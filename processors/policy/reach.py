@@ -59,16 +59,11 @@ class PolicyPartitioner(Partitioner):
         pickups = [_Pickups(each.disc, each.max_pickup_m or rules.max_pickup_m, False) for each in former]
         if len(policy.every("max_pickup_m")) > 1:
             for name, disc in city_discs(plan).items():
-                file = plan.cities[name].boundary
-                outline = _Polygon(plan.shapes[file], disc) if file else disc
+                key = plan.cities[name].outline
+                outline = _Polygon(plan.shapes[key], disc) if key else disc
                 pickups.append(_Pickups(outline, policy.localities[name].rules.max_pickup_m, True))
         queues = [
-            _Queue(
-                *(
-                    disc_around(plan.shapes[file])
-                    for file in (zone.holding_area or zone.boundary, zone.boundary)
-                )
-            )
+            _Queue(*(disc_around(plan.shapes[key]) for key in (zone.holding_outline, zone.outline)))
             for zone in plan.zones.values()
             if zone.policy == "fifo"
         ]

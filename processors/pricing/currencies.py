@@ -12,7 +12,7 @@ EXPONENTS: dict[str, int] = {each.code: each.exponent for each in Currency if ea
 
 
 def exponent_of(currency: str | None) -> int:
-    """A code that ISO 4217 has withdrawn, or never had, has two decimals. So has an amount with no currency."""
+    """A code that ISO 4217 has withdrawn or never had has two decimals. So has a missing currency."""
     return EXPONENTS.get(currency or "", USUAL_EXPONENT)
 
 

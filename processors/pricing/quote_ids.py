@@ -23,7 +23,7 @@ class Subject(NamedTuple):
     rider_id: str | None
     """None if any rider may use it."""
     pickup_at: int | None = None
-    """None for a quote at current prices, which serves a request for any time."""
+    """None for a quote at current prices, which serves a request for any time that has those prices."""
 
 
 class Redeemed(NamedTuple):
@@ -43,7 +43,7 @@ def sign(key: bytes, subject: Subject, quote: Quote, expires_at: int) -> str:
 
 
 def redeem(key: bytes, subject: Subject, quote_id: str, at_ms: int) -> Redeemed | None:
-    """Returns None if the quote is forged, is for another subject, or has expired."""
+    """Returns None if the quote is forged, is for another subject or time of day, or has expired."""
     try:
         payload = urlsafe_b64decode(quote_id + "==")[_SIGNATURE_BYTES:]
     except ValueError:
@@ -52,7 +52,12 @@ def redeem(key: bytes, subject: Subject, quote_id: str, at_ms: int) -> Redeemed 
         signed_for = subject._replace(rider_id=rider_id, pickup_at=pickup_at)
         if hmac.compare_digest(_signed(key, signed_for, payload), quote_id):
             terms = convert(read_quote_terms(msgpack.decode(payload)), _Terms)
-            return Redeemed(terms.quote, signed_for) if at_ms <= terms.expires_at else None
+            quote = terms.quote
+            if subject.pickup_at is not None and pickup_at is None:
+                # Or a quote that was asked for by day would book a ride by night at the day's price.
+                quote = quote.moved_to(max(subject.pickup_at, at_ms))
+            is_good = at_ms <= terms.expires_at and (quote is terms.quote or quote.lines == terms.quote.lines)
+            return Redeemed(quote, signed_for) if is_good else None
     return None
 
 

@@ -1,10 +1,9 @@
 """The settings that each city may set for itself."""
 
-from dataclasses import asdict
 from itertools import pairwise
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, Field, field_serializer, field_validator
+from pydantic import BaseModel, Field, field_validator
 
 from processors.schema.fields import ANY_CASE, Product
 from processors.schema.tariffs import Tariff
@@ -74,13 +73,6 @@ class LocalRules(RideRules):
         if steps[0][1] != 1 or any(a[0] >= b[0] or a[1] > b[1] for a, b in pairwise(steps)):
             raise ValueError("must be rising pairs of a ratio and a multiplier, the first multiplier 1.0")
         return steps
-
-    @field_serializer("tariffs")
-    def _without_zeros(self, tariffs: dict[str, Tariff]) -> dict[str, dict[str, str | int | float]]:
-        return {
-            product: {name: value for name, value in asdict(prices).items() if value}
-            for product, prices in tariffs.items()
-        }
 
     def tariff_of(self, product: str) -> Tariff | None:
         return self.tariffs.get(product) or self.tariffs.get("default")

@@ -108,7 +108,9 @@ def test_a_ride_that_every_driver_turns_down_gives_up_before_it_outgrows_a_recor
 
 
 def quote_id(company, pickup_at, surge=1.0):
-    quoted = fares.quote(company.cluster.published.policy.at(HERE), "standard", HERE, DROPOFF, surge, None)
+    quoted = fares.quote(
+        company.cluster.published.policy.at(HERE), "standard", HERE, DROPOFF, surge, None, company.now_ms
+    )
     subject = quote_ids.Subject(HERE, DROPOFF, "standard", None, pickup_at)
     return quote_ids.sign(company.cluster.published.quote_key, subject, quoted, company.now_ms + 120_000)
 

@@ -14,7 +14,9 @@ SUBJECT = Subject(HERE, THERE, "standard", "rider-r")
 
 
 def quoted(company, surge=2.0):
-    quote = fares.quote(company.cluster.published.policy.at(HERE), "standard", HERE, THERE, surge, None)
+    quote = fares.quote(
+        company.cluster.published.policy.at(HERE), "standard", HERE, THERE, surge, None, company.now_ms
+    )
     return quote, sign(b"", SUBJECT, quote, company.now_ms + 120_000)
 
 

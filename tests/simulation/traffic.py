@@ -165,7 +165,9 @@ class Traffic:
             request["excludedDriverIds"] = [chance.choice(self._drivers)]
         if chance.random() < 0.3:
             ends = [(request[f"{end}atitude"], request[f"{end}ongitude"]) for end in ("l", "dropoffL")]
-            quote = fares.quote(self._published.policy.at(ends[0]), PRODUCT, *ends, 1.7, None)
+            quote = fares.quote(
+                self._published.policy.at(ends[0]), PRODUCT, *ends, 1.7, None, self._agenda.now_ms
+            )
             rider = chance.choice([None, request["riderId"], request["riderId"], "stranger"])
             expires_at = self._agenda.now_ms + chance.choice([-1000, 5000, 5000, 5000])
             request["quoteId"] = sign(b"", Subject(*ends, PRODUCT, rider), quote, expires_at)

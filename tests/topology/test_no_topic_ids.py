@@ -48,7 +48,13 @@ def test_quotes_are_signed_with_one_stored_secret(new_system):
     system.start("dispatcher", "dispatcher", "dispatcher", "gate", "matcher")
     subject = quote_ids.Subject(TIMES_SQUARE, DROPOFF, "standard", None)
     cheap = quote(
-        policy_in_force(system.settings).at(TIMES_SQUARE), "standard", TIMES_SQUARE, TIMES_SQUARE, 1, None
+        policy_in_force(system.settings).at(TIMES_SQUARE),
+        "standard",
+        TIMES_SQUARE,
+        TIMES_SQUARE,
+        1,
+        None,
+        now_ms(),
     )
 
     def is_honoured(ride, quote_id):

@@ -65,7 +65,7 @@ class Settings(BaseSettings, Rules, KafkaSettings, ProcessSettings, ApiSettings)
             ENV_PREFIX + name.upper(): text
             for name, text in given.items()
             if not (self.config and len(text) > _MOST_VARIABLE_BYTES)
-            and (name, text) not in (("cities", "{}"), ("zones", "{}"))
+            and (name, text) not in (("cities", "{}"), ("zones", "{}"), ("fare_areas", "{}"))
         }
 
 

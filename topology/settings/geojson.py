@@ -7,13 +7,16 @@ import re
 import zlib
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import shapely
 
+from processors.schema.territories import Where
 from topology.errors import HexhailError
+from topology.settings.features import Features, NoSuchFeatureError
 
 log = logging.getLogger("hexhail.boundaries")
 
@@ -32,17 +35,28 @@ _LINES_AND_POINTS = ("point", "multipoint", "linestring", "multilinestring", "li
 
 def read_polygons(file: Path) -> Any:
     """The union of all its polygons, as one Shapely shape."""
-    polygons: list[Any] = []
-    left_out = Counter[str]()
+    return BoundaryFile(file).polygons()
+
+
+class BoundaryFile:
+    def __init__(self, file: Path) -> None:
+        self._file = file
+        with _faults_named(file):
+            self._features = Features(_geometries(_documents(file), {}))
+
+    def polygons(self, where: Where | None = None) -> Any:
+        """The union of the polygons of all features that have these properties, as one Shapely shape."""
+        try:
+            geometries = self._features.having(where or {})
+        except NoSuchFeatureError as error:
+            raise HexhailError(f"{self._file} {error}") from None
+        return _union(self._file, geometries)
+
+
+@contextmanager
+def _faults_named(file: Path) -> Iterator[None]:
     try:
-        for geometry in _geometries(_documents(file)):
-            if (kind := geometry["type"].lower()) in ("polygon", "multipolygon"):
-                given = geometry["coordinates"] or []
-                polygons += map(_polygon, [given] if kind == "polygon" else given)
-            elif kind in _LINES_AND_POINTS:
-                left_out[geometry["type"]] += 1
-            else:
-                raise HexhailError(f"{file} is not GeoJSON, which has no type {geometry['type']!r:.40}")
+        yield
     except (OSError, EOFError, zlib.error) as error:
         raise HexhailError(f"cannot read {file}: {getattr(error, 'strerror', None) or error}") from None
     except (json.JSONDecodeError, RecursionError) as error:
@@ -50,6 +64,20 @@ def read_polygons(file: Path) -> Any:
     except (LookupError, TypeError, AttributeError, ValueError, OverflowError):
         cause = "a geometry lacks its type or its coordinates, or a coordinate is not a number"
         raise HexhailError(f"{file} is not GeoJSON: {cause}") from None
+
+
+def _union(file: Path, geometries: list[dict[str, Any]]) -> Any:
+    polygons: list[Any] = []
+    left_out = Counter[str]()
+    with _faults_named(file):
+        for geometry in geometries:
+            if (kind := geometry["type"].lower()) in ("polygon", "multipolygon"):
+                given = geometry["coordinates"] or []
+                polygons += map(_polygon, [given] if kind == "polygon" else given)
+            elif kind in _LINES_AND_POINTS:
+                left_out[geometry["type"]] += 1
+            else:
+                raise HexhailError(f"{file} is not GeoJSON, which has no type {geometry['type']!r:.40}")
     if not (np.abs(shapely.get_coordinates(polygons)) <= _MOST_DEGREES).all():
         raise HexhailError(f"{file} is not in degrees of longitude, then latitude")
     others = ", ".join(f"{count:,} of type {kind}" for kind, count in left_out.items())
@@ -67,7 +95,7 @@ def _documents(file: Path) -> list[Any]:
     with gzip.open(file) if file.suffix.lower() == ".gz" else file.open("rb") as opened:
         if len(data := opened.read(MAX_BYTES + 1)) > MAX_BYTES:
             raise HexhailError(f"{file} is over the limit of {MAX_BYTES >> 20} MiB")
-    # Only the names of places can be in another encoding, and they are not read.
+    # Only properties can be in another encoding. A `where` that asks for such a one finds none, and says so.
     text = data.decode(json.detect_encoding(data), "replace")
     documents, end, decoder = [], 0, json.JSONDecoder(strict=False, parse_constant=lambda _: None)
     while start := _TEXT_START.search(text, end):
@@ -78,18 +106,20 @@ def _documents(file: Path) -> list[Any]:
     return documents
 
 
-def _geometries(node: Any) -> Iterator[dict[str, Any]]:
+def _geometries(node: Any, properties: dict[str, Any]) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
+    """Each geometry, with the properties of its feature."""
     if isinstance(node, list):
         for each in node:
-            yield from _geometries(each)
+            yield from _geometries(each, properties)
     elif node is None:
         return
     elif "features" in node or "geometries" in node:
-        yield from _geometries(node.get("features", node.get("geometries")))
+        yield from _geometries(node.get("features", node.get("geometries")), properties)
     elif "geometry" in node or node["type"] == "Feature":
-        yield from _geometries(node.get("geometry") or None)
+        own = node.get("properties")
+        yield from _geometries(node.get("geometry") or None, own if isinstance(own, dict) else {})
     else:
-        yield node
+        yield node, properties
 
 
 def _polygon(rings: list[Any]) -> Any:

@@ -9,14 +9,15 @@ from typing import Any, TypeVar
 from pydantic import ValidationError
 from pydantic_settings import SettingsError
 
-from processors.schema.tariffs import Tariff
-from processors.schema.territories import City, Zone
+from processors.schema.tariffs import Extra, FlatFare, Period, Tariff, Taximeter
+from processors.schema.territories import City, FareArea, Zone
 from topology.errors import HexhailError
 from topology.settings import Settings
 from topology.settings.environment import Environment, nearest_name, unknown_variables
 from topology.settings.warehouse import WarehouseSettings
 
 _UNKNOWN = ("extra_forbidden", "unexpected_keyword_argument")
+_TABLES = ("cities", "zones", "fare_areas", "tariffs")
 _Kind = TypeVar("_Kind", bound=Settings)
 
 
@@ -49,7 +50,7 @@ def _load(kind: type[_Kind], file: Path | None, flags: dict[str, Any]) -> _Kind:
         if problem["type"] in _UNKNOWN:
             raise HexhailError(f"{file or 'the environment'}: {_unknown(problem['loc'])}") from None
         cause = problem["msg"].removeprefix("Value error, ")
-        if not name or (name.startswith(("cities", "zones")) and isinstance(problem["input"], dict)):
+        if not name or (name.startswith(_TABLES) and isinstance(problem["input"], dict)):
             raise HexhailError(f"setting {name}: {cause}" if name else cause) from None
         shown = repr(problem["input"])
         # An address with an @ may hold a password.
@@ -63,9 +64,16 @@ def _unknown(path: tuple[int | str, ...]) -> str:
     tables: dict[str, Collection[str]] = {
         "cities": City.model_fields,
         "zones": Zone.model_fields,
-        "tariffs": Tariff.__dataclass_fields__,
+        "fare_areas": FareArea.model_fields,
+        "tariffs": Tariff.__struct_fields__,
+        "periods": Period.__struct_fields__,
+        "extras": Extra.__struct_fields__,
+        "flat_fares": FlatFare.__struct_fields__,
     }
-    known = tables[str(path[-3])] if len(path) > 2 else WarehouseSettings.model_fields
+    known: Collection[str] = WarehouseSettings.model_fields
+    if len(path) > 2:
+        is_meter = len(path) > 3 and path[-2] == "meter"
+        known = Taximeter.__struct_fields__ if is_meter else tables[str(path[-3])]
     if known is City.model_fields and key in WarehouseSettings.model_fields:
         return (
             f"there is no setting named {name}: {key} is the same in every city, so set it at the top level"
@@ -75,7 +83,7 @@ def _unknown(path: tuple[int | str, ...]) -> str:
 
 def _anchor_files(given: dict[str, Any], folder: Path) -> dict[str, Any]:
     """Makes the names of boundaries' files absolute, in place."""
-    tables = (given.get(kind) for kind in ("cities", "zones"))
+    tables = (given.get(kind) for kind in ("cities", "zones", "fare_areas"))
     for each in (each for table in tables if isinstance(table, dict) for each in table.values()):
         for name in ("boundary", "holding_area") if isinstance(each, dict) else ():
             if isinstance(each.get(name), str):

@@ -1,6 +1,7 @@
 """The shapes of cities and zones: which of them overlap, and the corners that a policy keeps."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from math import cos, radians
 from pathlib import Path
 from typing import Any
@@ -10,8 +11,9 @@ import shapely
 
 from partitioners.cells import Point, distance_m
 from processors.policy.policy import Shape
+from processors.schema.territories import Outline
 from topology.errors import HexhailError
-from topology.settings.geojson import read_polygons
+from topology.settings.geojson import BoundaryFile
 
 MAX_CORNERS = 200_000
 """Of all files together."""
@@ -23,20 +25,23 @@ _STEP = 1e-7
 _M_PER_DEGREE = 111_195
 
 
-def read_all(files: Mapping[str, str]) -> dict[str, Any]:
-    """Reads the files, which are keyed by the city or zone that names them. Returns the shapes by file."""
+def read_all(outlines: Mapping[str, Outline]) -> dict[str, Any]:
+    """The outlines are keyed by what names them, such as a city. Returns the shapes by `Outline.key`."""
     shapes, corners = {}, 0
-    for owner, file in files.items():
-        if file in shapes:
+    # Many outlines may come from one file. Taken file by file, each file is parsed once.
+    places = {file: at for at, file in enumerate(dict.fromkeys(each.file for each in outlines.values()))}
+    opened = lru_cache(maxsize=1)(BoundaryFile)
+    for owner, outline in sorted(outlines.items(), key=lambda each: places[each[1].file]):
+        if (key := outline.key) in shapes:
             continue
         try:
-            shapes[file] = read_polygons(Path(file))
+            shapes[key] = opened(Path(outline.file)).polygons(outline.where)
         except HexhailError as error:
             raise HexhailError(f"{owner}: {error}") from None
-        if any(east - west > 180 for west, _, east, _ in shapely.bounds(shapely.get_parts(shapes[file]))):
-            raise HexhailError(f"{owner}: {file} spans half the world: cut it in two at the 180th meridian")
-        if (corners := corners + shapely.get_num_coordinates(shapes[file])) > MAX_CORNERS:
-            raise HexhailError(f"{owner}: with {file} the boundaries have over {MAX_CORNERS:,} corners")
+        if any(east - west > 180 for west, _, east, _ in shapely.bounds(shapely.get_parts(shapes[key]))):
+            raise HexhailError(f"{owner}: {key} spans half the world: cut it in two at the 180th meridian")
+        if (corners := corners + shapely.get_num_coordinates(shapes[key])) > MAX_CORNERS:
+            raise HexhailError(f"{owner}: with {key} the boundaries have over {MAX_CORNERS:,} corners")
     return shapes
 
 

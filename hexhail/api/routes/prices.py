@@ -51,7 +51,8 @@ async def quote(
     ):
         reply.eta_s = round(distance_m(pickup, head) * locality.rules.seconds_per_m)
         reply.eta_source = "straight_line"
-    quoted = fares.quote(locality, product, pickup, dropoff, reply.surge, reply.trip)
+    pickup_at = max(pickupAt or 0, now_ms())
+    quoted = fares.quote(locality, product, pickup, dropoff, reply.surge, reply.trip, pickup_at)
     subject = quote_ids.Subject(pickup, dropoff, product, rider_id, pickupAt)
     expires_at, is_served = now_ms() + to_ms(locality.rules.quote_ttl_s), locality.zone_policy != "no_pickup"
     return json_response(
@@ -61,6 +62,7 @@ async def quote(
             "etaSource": reply.eta_source if is_served else None,
             "surge": reply.surge,
             "quotedFareCents": quoted.fare_cents,
+            "quotedFareLines": to_builtins(quoted.lines),
             "currency": quoted.tariff and quoted.tariff.currency,
             "city": locality.city,
             "zone": locality.zone,

@@ -75,7 +75,7 @@ class Ledger:
         event = told.last
         request = Request(**{each.name: getattr(event, each.name) for each in fields(Request)})
         rules = (locality := self._policy.at(request.pickup)).rules
-        price = pricing.opening_price(locality, event.product)
+        price = pricing.opening_price(locality, request)
         if event.currency is not None:
             trip = straight_trip(request.pickup, request.dropoff, rules.pickup_speed_kmh)
             quote = replace(price.quote, surge=event.surge, trip=trip)

@@ -29,7 +29,7 @@ def new_ride(first: Open | Proposal, scope: Scope) -> Ride:
     request, locality = first.request, scope.policy.at(first.request.pickup)
     if (request.city, request.zone) != (locality.city, locality.zone):
         request = replace(request, city=locality.city, zone=locality.zone)
-    price = pricing.opening_price(locality, request.product)
+    price = pricing.opening_price(locality, request)
     return Ride(request, first.partition, locality.terms, price, New())
 
 
@@ -51,7 +51,8 @@ def begin(context: Context, stage: New, first: Open | Proposal) -> Stage:
 
 def reschedule(context: Context, _: Scheduled, action: Action) -> None:
     assert action.pickup_at is not None
-    price = context.ride.price
+    price = pricing.moved_to(context.ride.price, max(action.pickup_at, action.received_at))
+    context.ride.price = price
     if _set_time(context, action.pickup_at, action.received_at) <= action.received_at and price.is_for_later:
         # Or a rider could book for tomorrow to escape the surge of the present.
         context.ride.price = Price(price.quote, price.currency)

@@ -7,12 +7,14 @@ from processors.policy.policy import Locality
 from processors.pricing.fares import Quote, prices_at
 from processors.pricing.tariffs import straight_trip
 from processors.rules import Rules
+from processors.schema.requests import Request
 from processors.schema.tariffs import Leg
 
 
-def opening_price(locality: Locality, product: str) -> Price:
+def opening_price(locality: Locality, request: Request) -> Price:
     """The ride keeps this tariff, so a change of prices does not reach it."""
-    quote = prices_at(locality, product)
+    pickup_at = max(request.pickup_at or 0, request.received_at)
+    quote = prices_at(locality, request.product, request.pickup, request.dropoff, pickup_at)
     return Price(quote, quote.tariff.currency if quote.tariff else locality.rules.only_currency)
 
 
@@ -25,6 +27,13 @@ def lock(ride: Ride, rules: Rules, surge: float = 1.0, by_road: Leg | None = Non
     if not ride.price.is_locked:
         trip = by_road or straight_trip(ride.request.pickup, ride.request.dropoff, rules.pickup_speed_kmh)
         ride.price = locked(ride.price, replace(ride.price.quote, surge=surge, trip=trip))
+
+
+def moved_to(price: Price, pickup_at: int) -> Price:
+    """A booking that is moved keeps its tariff, and is quoted what that tariff asks at the new time."""
+    quote = price.quote.moved_to(pickup_at)
+    is_requoted = price.is_locked and quote.lines != price.quote.lines
+    return replace(price, quote=quote, quoted_lines=quote.lines if is_requoted else price.quoted_lines)
 
 
 def cancellation_fee_cents(price: Price) -> int | None:

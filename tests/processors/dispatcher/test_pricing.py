@@ -1,6 +1,6 @@
 import pytest
 
-from processors.pricing.tariffs import fare_cents
+from processors.pricing.fares import Quote
 from processors.rules import Rules
 from processors.schema.commands import Proposal
 from processors.schema.events import SearchCounts
@@ -23,7 +23,7 @@ DROPOFF = {"dropoff_latitude": 40.757 + 0.0899320, "dropoff_longitude": -73.986}
     ],
 )
 def test_a_fare_is_rounded_once_with_a_half_going_up(leg, surge, cents):
-    assert fare_cents(TARIFF, leg, surge) == cents
+    assert Quote(TARIFF, surge=surge, trip=leg).fare_cents == cents
 
 
 @pytest.fixture

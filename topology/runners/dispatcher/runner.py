@@ -9,6 +9,7 @@ from contextlib import closing
 
 from confluent_kafka import KafkaError, KafkaException
 
+from processors.pricing.notices import currency_notices
 from processors.schema.drivers import DRIVER, Driver
 from processors.schema.records import InvalidRecordError, Outgoing
 from processors.schema.topics import DRIVER_HOLDS
@@ -27,6 +28,7 @@ from topology.runners.topic_watch import TopicWatch
 from topology.settings import Settings
 from topology.stores.folders import lock_state_folder
 from topology.stores.rides import RocksRideStore
+from topology.telemetry.logs import log
 from topology.telemetry.status import StageStatus
 
 # No new session would cure these.
@@ -50,6 +52,8 @@ def run_dispatcher(settings: Settings, status: StageStatus, watch: TopicWatch) -
         closing(RocksRideStore(state.folder / "rides", status.measured)) as store,
         closing(PublishedFollower(settings, uses_quotes=True)) as follower,
     ):
+        for notice in currency_notices(follower.policy().plan):
+            log.warning("%s", notice)
         ensure_zone_topic(admin, settings, follower.policy())
         _ensure_quote_key(settings, follower)
         status.store_statistics = store.statistics
