@@ -34,9 +34,12 @@ class Quote(Part, omit_defaults=True):
     def lines(self) -> list[FareLine] | None:
         if not (self.tariff and self.trip):
             return None
-        local = self.local_time(self.pickup_at)
-        rates = self.tariff.rates_at(local)
-        return _lines(self, rates, local, Driven(*self.trip, crawl=usual_crawl(rates.meter, *self.trip)))
+        rates, local, (metres, seconds) = self.tariff, None, self.trip
+        if self.clock:
+            rates = rates.rates_at(local := self.local_time(self.pickup_at))
+        crawl = usual_crawl(rates.meter, metres, seconds) if rates.meter else None
+        by_rates = rate_lines(rates, metres, seconds, crawl, self.surge)
+        return _completed(by_rates, self, rates, local, self.dropoff_areas, 0)
 
     @property
     def fare_cents(self) -> int | None:
@@ -74,7 +77,7 @@ def prices_at(
 ) -> Quote:
     """With no surge and no trip yet."""
     quoted = Quote(tariff := locality.rules.tariff_of(product), locality.surcharge_cents)
-    if tariff is None or tariff.is_plain:
+    if tariff is None or not (tariff.periods or tariff.extras or tariff.flat_fares):
         return quoted
     if tariff.needs_clock:
         quoted.clock, quoted.pickup_at = locality.timezone, pickup_at
@@ -100,20 +103,26 @@ def quote(
 def metered_lines(quoted: Quote, driven: Driven) -> list[FareLine]:
     assert quoted.tariff is not None
     local = quoted.local_time(quoted.pickup_at if driven.picked_up_at is None else driven.picked_up_at)
-    return _lines(quoted, quoted.tariff.rates_at(local), local, driven)
-
-
-def _lines(quoted: Quote, rates: Tariff, local: datetime | None, driven: Driven) -> list[FareLine]:
-    """Lines of 0 are left out, but a receipt is never empty."""
-    began_in = quoted.pickup_areas
+    rates = quoted.tariff.rates_at(local)
     ended_in = quoted.dropoff_areas if driven.dropoff_areas is None else driven.dropoff_areas
+    by_rates = rate_lines(rates, driven.metres, driven.seconds, driven.crawl, quoted.surge)
+    return _completed(by_rates, quoted, rates, local, ended_in, driven.waited_ms)
+
+
+def _completed(
+    by_rates: list[FareLine],
+    quoted: Quote,
+    rates: Tariff,
+    local: datetime | None,
+    ended_in: tuple[str, ...],
+    waited_ms: int,
+) -> list[FareLine]:
+    """The whole receipt. Lines of 0 are left out, but a receipt is never empty."""
+    began_in = quoted.pickup_areas
     flat = _flat_fare(rates, began_in, ended_in) if began_in else None
-    if flat:
-        lines = [FareLine(flat.name, flat.cents)]
-    else:
-        lines = rate_lines(rates, driven.metres, driven.seconds, driven.crawl, quoted.surge)
-    if driven.waited_ms:
-        charged_s = max(0, round(driven.waited_ms / 1000 - rates.free_waiting_s))
+    lines = [FareLine(flat.name, flat.cents)] if flat else by_rates
+    if waited_ms:
+        charged_s = max(0, round(waited_ms / 1000 - rates.free_waiting_s))
         if cents := (rates.waiting_per_minute_cents * charged_s + 30) // 60:
             lines.append(FareLine("waiting", cents))
     if quoted.surcharge_cents:

@@ -14,6 +14,7 @@ DETOUR = 1.3
 """A trip by road is taken to be this many times as long as its straight line."""
 _PARTS = 3000
 """Of a cent. In these, a metre's price and a second's are both whole."""
+_HALF = _PARTS // 2
 _FLOAT_ERROR = 1e-9
 
 
@@ -32,16 +33,21 @@ def rate_lines(rates: Tariff, metres: int, seconds: int, crawl: Crawl | None, su
     """
     cents = rates.base_cents
     lines = [FareLine("base", cents)] if cents else []
-    exact = cents * _PARTS
     if meter := rates.meter:
-        steps = [("meter", meter.unit_cents * _units(meter, metres, seconds, crawl) * _PARTS)]
+        if metered := meter.unit_cents * _units(meter, metres, seconds, crawl):
+            lines.append(FareLine("meter", metered))
+        cents += metered
+        exact = cents * _PARTS
     else:
-        steps = [("distance", _for_distance(rates, metres)), ("time", rates.per_minute_cents * seconds * 50)]
-    for name, parts in steps:
-        exact += parts
-        if added := (exact + _PARTS // 2) // _PARTS - cents:
-            lines.append(FareLine(name, added))
-            cents += added
+        by_distance = _by_bands(rates, metres) if rates.per_km_bands else rates.per_km_cents * metres * 3
+        by_both = by_distance + rates.per_minute_cents * seconds * 50
+        distance, both = (by_distance + _HALF) // _PARTS, (by_both + _HALF) // _PARTS
+        if distance:
+            lines.append(FareLine("distance", distance))
+        if both > distance:
+            lines.append(FareLine("time", both - distance))
+        exact = cents * _PARTS + by_both
+        cents += both
     if cents < rates.minimum_cents:
         lines.append(FareLine("minimum", rates.minimum_cents - cents))
         cents = rates.minimum_cents
@@ -56,12 +62,12 @@ def percent_of(cents: int, percent: float) -> int:
     return _rounded(cents * Decimal(repr(percent)) / 100)
 
 
-def usual_crawl(meter: Taximeter | None, metres: int, seconds: int) -> Crawl | None:
+def usual_crawl(meter: Taximeter, metres: int, seconds: int) -> Crawl | None:
     """For a trip that nobody has driven yet. At any mean speed, a car stands for some of its time.
 
     The hypotenuse of the units by distance alone and by time alone fits real receipts: see docs/prices.md.
     """
-    if not (meter and meter.unit_s):
+    if not meter.unit_s:
         return None
     by_distance, by_time = metres / meter.unit_m, seconds / meter.unit_s
     return 0, (hypot(by_distance, by_time) - by_distance) * meter.unit_s
@@ -77,7 +83,7 @@ def _units(meter: Taximeter, metres: int, seconds: int, crawl: Crawl | None) -> 
     return floor(units + _FLOAT_ERROR)
 
 
-def _for_distance(rates: Tariff, metres: int) -> int:
+def _by_bands(rates: Tariff, metres: int) -> int:
     parts = priced_m = 0
     for up_to_km, per_km_cents in rates.per_km_bands:
         up_to_m = min(metres, round(up_to_km * 1000))

@@ -189,11 +189,6 @@ class Tariff(SettingsStruct, frozen=True):
     round_to_cents: Annotated[int, Field(ge=1, le=10**6)] = 1
 
     @property
-    def is_plain(self) -> bool:
-        """Whether its fares are the same at all times and places."""
-        return not (self.periods or self.extras or self.flat_fares)
-
-    @property
     def needs_clock(self) -> bool:
         return bool(self.periods) or any(extra.needs_clock for extra in self.extras)
 

@@ -13,7 +13,7 @@ from processors.schema.tariffs import Leg
 
 def opening_price(locality: Locality, request: Request) -> Price:
     """The ride keeps this tariff, so a change of prices does not reach it."""
-    pickup_at = max(request.pickup_at or 0, request.received_at)
+    pickup_at = max(request.pickup_at, request.received_at) if request.pickup_at else request.received_at
     quote = prices_at(locality, request.product, request.pickup, request.dropoff, pickup_at)
     return Price(quote, quote.tariff.currency if quote.tariff else locality.rules.only_currency)
 
