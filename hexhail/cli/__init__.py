@@ -5,7 +5,7 @@ import sys
 import click
 from confluent_kafka import KafkaException
 
-from hexhail.cli import api, checking, policy, roads, schemas, serving, sharding, simulating, warehouse
+from hexhail.cli import api, checking, fares, policy, roads, schemas, serving, sharding, simulating, warehouse
 from hexhail.cli.ending import end_process
 from hexhail.local.children import interrupt_on_signals
 from processors.schema.wire import NewerFormatError
@@ -18,6 +18,7 @@ from topology.errors import HexhailError
         *simulating.COMMANDS,
         *checking.COMMANDS,
         *policy.COMMANDS,
+        *fares.COMMANDS,
         *sharding.COMMANDS,
         *roads.COMMANDS,
         *api.COMMANDS,

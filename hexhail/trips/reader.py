@@ -1,6 +1,6 @@
 """Any trip file as a DuckDB relation of canonical, typed columns."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -51,6 +51,8 @@ class TripFile:
     indexes: dict[str, int]
     zone: str | None
     """Of its wall times. A time with an offset is converted to it."""
+    extras: Sequence[int] = ()
+    """The indexes of the columns that hold a tariff's extras. `rows` gives each as `extra_INDEX`."""
 
     @property
     def unused(self) -> list[str]:
@@ -103,7 +105,7 @@ class TripFile:
                 FROM {table} WHERE row_position > 0
             """
             date_order = date_order or infer_date_order(self.connection, str(self.path), staged)
-            yield self.connection.sql(_canonical_rows(staged, date_order))
+            yield self.connection.sql(_canonical_rows(staged, date_order, self._extra_columns))
         finally:
             self.connection.execute(f"DROP TABLE {table}")
 
@@ -133,6 +135,10 @@ class TripFile:
             FROM (SELECT {", ".join(values)} FROM ({strict_scan(self.source, self.path, types)}))
             WHERE CASE WHEN {" AND ".join(sound)} THEN true ELSE error('a row needs a closer look') END
         """
+
+    @property
+    def _extra_columns(self) -> list[str]:
+        return [f"extra_{index}" for index in self.extras]
 
     def _times(self, types: Mapping[int, str]) -> list[str]:
         """Both times, and their offsets. `types` overrides the file's."""
@@ -172,8 +178,11 @@ class TripFile:
             faults.append(
                 f"WHEN {column} IS NULL AND NOT {is_missing(field)} THEN 'unreadable {in_words(column)}'"
             )
+        for index, column in zip(self.extras, self._extra_columns, strict=True):
+            values.append(f"{to_amount(f'f{index}')} AS {column}")
+            faults.append(f"WHEN {column} IS NULL AND NOT {is_missing(f'f{index}')} THEN 'unreadable extra'")
         return f"""
-            SELECT {", ".join([*TIMES, *OFFSETS, *_VALUES, *texts])},
+            SELECT {", ".join([*TIMES, *OFFSETS, *_VALUES, *self._extra_columns, *texts])},
                 CASE {" ".join(faults)} END AS fault
             FROM (SELECT *, {", ".join(values)} FROM ({scan}))
         """
@@ -193,7 +202,7 @@ def open_trip_file(
     return TripFile(connection, path, source, locate_columns(str(path), source.header, details, chosen), zone)
 
 
-def _canonical_rows(staged: str, date_order: str) -> str:
+def _canonical_rows(staged: str, date_order: str, extras: Sequence[str]) -> str:
     times = [f"coalesce({time}, {to_written_time(f'{time}_text', date_order)}) AS {time}" for time in TIMES]
     faults = [
         f"""WHEN {time} IS NULL AND {is_missing(f"{time}_text")} THEN 'no {in_words(time)}'
@@ -202,7 +211,7 @@ def _canonical_rows(staged: str, date_order: str) -> str:
         for time in TIMES
     ]
     return f"""
-        SELECT row_position, {", ".join([*TIMES, *OFFSETS, *_VALUES])},
+        SELECT row_position, {", ".join([*TIMES, *OFFSETS, *_VALUES, *extras])},
             CASE WHEN fault LIKE 'too % fields' THEN fault {" ".join(faults)} ELSE fault END AS reject_reason
         FROM (SELECT * REPLACE ({", ".join(times)}) FROM ({staged}))
     """

@@ -1,0 +1,1 @@
+"""`hexhail fares check`: compares a tariff with what past trips were charged."""
