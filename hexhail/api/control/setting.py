@@ -43,7 +43,7 @@ def setting_of(backend: Backend, caller: Caller, now_ms: int) -> Record:
             {
                 "name": name,
                 "policy": zone.policy,
-                "shapes": [plan.shapes[file] for file in (zone.boundary, zone.holding_area) if file],
+                "shapes": [plan.shapes[key] for key in dict.fromkeys((zone.outline, zone.holding_outline))],
             }
             for name, zone in sorted(plan.zones.items())
         ],
@@ -53,5 +53,5 @@ def setting_of(backend: Backend, caller: Caller, now_ms: int) -> Record:
 def _middle(plan: Plan, city: City) -> Point:
     if city.centre:
         return city.centre
-    easts, norths = zip(*plan.shapes[city.boundary or ""][0][0], strict=True)
+    easts, norths = zip(*plan.shapes[city.outline or ""][0][0], strict=True)
     return (min(norths) + max(norths)) / 2, (min(easts) + max(easts)) / 2

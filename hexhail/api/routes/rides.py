@@ -24,6 +24,8 @@ from topology.clock import now_ms
 
 _REPLICA_LAG_S = 0.5
 """How long a call waits for an unknown ride, which another replica may have just accepted."""
+_METER_WAIT_S = 2
+"""How long the dispatcher may wait for a trip's distance before it answers a `complete`."""
 
 router = APIRouter(tags=["rides"], responses=spec.refusals(404))
 
@@ -90,7 +92,8 @@ async def act(call: Call, id: Id, action: Verb, key: IdempotencyKey = None) -> R
         except InvalidRecordError as error:
             raise invalid(str(error)) from None
         await backend.writer.store([Outgoing(RIDE_ACTIONS, id.encode(), orjson.dumps(raw))])
-    event = await backend.signals.until(("ride", id), verdict, backend.settings.api_timeout_s)
+    patience_s = backend.settings.api_timeout_s + (_METER_WAIT_S if action == "complete" else 0)
+    event = await backend.signals.until(("ride", id), verdict, patience_s)
     if event is None:
         detail = "the action is stored, but the dispatcher has not answered: repeat it with this actionId"
         raise RefusalError(504, "no_verdict", detail, actionId=action_id)
