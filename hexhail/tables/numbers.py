@@ -6,6 +6,9 @@ import re
 LARGEST_AMOUNT = 10**11
 _MISSING = ("", "-", "na", "n/a", "#n/a", "nan", "null", "none", "\\n")
 _WHOLE = r"^(\d+)[.,]0+$"
+_SIGNS = "[$€£¥￥円₩₫₹]"
+_SIGNS_OF_WHOLE_AMOUNTS = "[¥￥円₩₫]"
+"""The yuan shares the yen's sign, and never has three decimals either."""
 _SPACES = r"\s\x{a0}\x{202f}"
 
 
@@ -38,12 +41,16 @@ def to_number(field: str) -> str:
 def to_amount(field: str) -> str:
     """As `to_number`, and with currency signs, grouped thousands and (5.00) for -5.
 
-    1,234 could be either kind of comma, so it is NULL.
+    1,234 could be either kind of comma, so it is NULL unless its sign shows a currency with no decimals.
     """
-    text = rf"regexp_replace(regexp_replace({_plain(field)}, '[$€£]', ''), '^\((.*)\)$', '-\1')"
+    text = rf"regexp_replace(regexp_replace({_plain(field)}, '{_SIGNS}', ''), '^\((.*)\)$', '-\1')"
     amount = _finite(
         field,
         rf"""TRY_CAST(CASE
+            WHEN regexp_full_match({text}, '-?[1-9]\d?\d?([.,]\d{{3}})+') AND (
+                regexp_matches({field}::VARCHAR, '{_SIGNS_OF_WHOLE_AMOUNTS}|,.*,|\.\d+\.')
+                AND NOT (contains({text}, ',') AND contains({text}, '.'))
+            ) THEN regexp_replace({text}, '[.,]', '', 'g')
             WHEN regexp_full_match({text}, '-?[1-9]\d?\d?,\d{{3}}') THEN NULL
             WHEN regexp_matches({text}, ',\d{{3}}\.') THEN replace({text}, ',', '')
             WHEN regexp_matches({text}, '\.\d{{3}},') THEN replace(replace({text}, '.', ''), ',', '.')
