@@ -155,7 +155,7 @@ class Warehouse:
                 schema.create(db, self.settings)
         elif "warehouse_meta" not in tables:
             raise HexhailError(f"{self.path} is a database, but not a Hexhail warehouse")
-        elif (version := value_of(db, "SELECT schema_version FROM warehouse_meta")) != schema.VERSION:
+        elif (version := value_of(db, "SELECT schema_version FROM warehouse_meta")) > schema.VERSION:
             raise HexhailError(
                 f"{self.path} has schema {version}, and this release reads {schema.VERSION}: upgrade it"
             )

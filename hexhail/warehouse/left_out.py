@@ -2,6 +2,8 @@
 
 from duckdb import DuckDBPyConnection
 
+from hexhail.warehouse.amounts import as_written
+
 _REASON = """CASE
     WHEN pickup_time IS NULL OR dropoff_time IS NULL THEN 'orders that are not yet trips'
     WHEN total_amount < 0 THEN 'refunds'
@@ -19,7 +21,7 @@ def left_out(db: DuckDBPyConnection, rows: str = "FROM ods_trips") -> list[str]:
     """
     return [
         f"Left out of revenue: {count:,} {reason}"
-        + (f", of {total:,.2f} {currency or ''}".rstrip() if total else "")
+        + (f", of {as_written(total, currency):,} {currency or ''}".rstrip() if total else "")
         + "."
         for reason, currency, count, total in db.execute(query).fetchall()
     ]

@@ -14,6 +14,7 @@ from hexhail.terminal.progress import progress_bar
 from hexhail.trips.columns import DISTANCES, NONE_CHOSEN, OFFSETS, TIMES, Chosen
 from hexhail.trips.layouts import is_of_another_city
 from hexhail.trips.reader import TripFile, open_trip_file
+from hexhail.warehouse.amounts import as_stored_sql
 from hexhail.warehouse.database import next_batch, transaction, utc_now, value_of
 from hexhail.warehouse.erasing import apply_erasures
 from hexhail.warehouse.schema import ask_for_rebuild
@@ -23,10 +24,12 @@ from topology.errors import HexhailError
 
 _AS_READ = """
     pickup_time, dropoff_time, pickup_latitude, pickup_longitude, dropoff_latitude, dropoff_longitude,
-    pickup_zone, dropoff_zone, passenger_count, payment_type,
-    fare_amount, tip_amount, tolls_amount
+    pickup_zone, dropoff_zone, passenger_count, payment_type
 """
-_CONTENT = f"hash({_AS_READ}, total_amount, driver_id, trip_distance)"
+_AMOUNTS = ("fare_amount", "tip_amount", "tolls_amount", "total_amount")
+# Earlier releases rounded every amount in this way, and their rows must be recognised too.
+_IN_HUNDREDTHS = ", ".join(f"{name}::DOUBLE::DECIMAL(18, 2)" for name in _AMOUNTS)
+_CONTENT = f"hash({_AS_READ}, {_IN_HUNDREDTHS}, driver_id, trip_distance)"
 
 
 class Loaded(NamedTuple):
@@ -81,11 +84,15 @@ def _total_of(file: TripFile) -> str | None:
 def _add_trips(db: DuckDBPyConnection, file: TripFile, rows: str, city: str, batch: int) -> int:
     miles = ", ".join(f"{column} / {per_mile}" for column, per_mile in DISTANCES.items())
     offsets = ", ".join(_near_a_clock_change(*end, file.zone) for end in zip(TIMES, OFFSETS, strict=True))
+    read = {name: name for name in _AMOUNTS} | {"total_amount": _total_of(file)}
+    amounts = ", ".join(
+        f"{as_stored_sql(f'({it})', 'upper(currency)')} AS {name}" for name, it in read.items()
+    )
     query = f"""
         INSERT INTO ods_trips BY NAME
         SELECT {_AS_READ}, {offsets}, coalesce(driver_id, vendor_id) AS driver_id,
             upper(currency) AS currency,
-            coalesce({miles}) AS trip_distance, {_total_of(file)} AS total_amount,
+            coalesce({miles}) AS trip_distance, {amounts},
             ? AS source, ? AS layout, ? AS city, ? AS ingest_time, ? AS batch
         FROM ({rows})
     """
@@ -133,11 +140,11 @@ def _remove_known_trips(db: DuckDBPyConnection, batch: int) -> int:
     earlier = f"FROM ods_trips WHERE {is_earlier}"
     if not value_of(db, f"SELECT EXISTS ({earlier})", *parameters):
         return 0
-    # An older release stored neither of these, so loading its file again is what corrects its rows.
+    # An older release stored no layout, currency or third decimal. Loading its file again corrects its rows.
+    corrected = ("layout", "currency", *_AMOUNTS)
     completion = f"""
-        UPDATE ods_trips SET layout = new.file_layout, currency = new.file_currency FROM (
-            SELECT {_CONTENT} AS content,
-                any_value(layout) AS file_layout, any_value(currency) AS file_currency
+        UPDATE ods_trips SET {", ".join(f"{name} = new.file_row.{name}" for name in corrected)} FROM (
+            SELECT {_CONTENT} AS content, any_value(struct_pack({", ".join(corrected)})) AS file_row
             FROM ods_trips WHERE batch = $1 GROUP BY ALL
         ) AS new
         WHERE {is_earlier} AND layout IS NULL AND {_CONTENT} = new.content

@@ -7,9 +7,11 @@ from typing import get_args
 from duckdb import DuckDBPyConnection
 
 from hexhail.trips.layouts import NEW_YORK, WASHINGTON
+from hexhail.warehouse.amounts import as_written_sql, decimals_sql
 from topology.settings.warehouse import Payment, Thresholds, WarehouseSettings
 
-VERSION = 1
+VERSION = 2
+"""A file of version 1 can be read as it is. Its first writer runs `migration.sql`."""
 FEES = "hexhail fees"
 """The `source` of a row of `ods_trips` that is a fee: it counts as revenue, but not as a trip."""
 RECEIVED = ("ods_trips", "ods_rejects", "ods_rides", "ods_driver_presence", "ods_driver_tracks")
@@ -22,8 +24,8 @@ DERIVED = (
     "ads_driver_incentives",
 )
 """In the order of a refresh. Each file creates its table, and then brings it up to date."""
-_NEWEST_TABLE = "city_zones"
-"""A file that lacks this table is from an earlier release, and needs `migration.sql`."""
+FARE_LINES = "dwd_fare_lines"
+"""A view of `dwd_trip_events`. So the lines take no room of their own, and cannot fall behind their trips."""
 TIME_OF = {
     "ods_trips": "coalesce(pickup_time, ingest_time)",
     "ods_rejects": "ingest_time",
@@ -73,7 +75,13 @@ def macros(thresholds: Thresholds) -> str:
         for code, kind in thresholds.payment_codes.items()
     ]
     values["payment_codes"] = f"CASE given {' '.join(codes)} END" if codes else "NULL"
+    values |= {"decimals": decimals_sql("currency"), "as_written": as_written_sql("amount", "currency")}
     return sql("macros", fees=FEES, new_york=NEW_YORK, washington=WASHINGTON, **values)
+
+
+def fare_lines_of(trips: str, columns: str) -> str:
+    """A query for these columns of the trips, and the `line_number`, `name` and `amount` of their lines."""
+    return sql("fare_lines", trips=trips, columns=columns, fees=FEES)
 
 
 def create(db: DuckDBPyConnection, settings: WarehouseSettings) -> None:
@@ -86,7 +94,7 @@ def create(db: DuckDBPyConnection, settings: WarehouseSettings) -> None:
 
 def bring_up_to_date(db: DuckDBPyConnection, settings: WarehouseSettings) -> None:
     """Migrates a file of an earlier release, and stores the cities' time zones."""
-    if _NEWEST_TABLE not in {name for (name,) in db.execute("SHOW TABLES").fetchall()}:
+    if db.execute("SELECT schema_version FROM warehouse_meta").fetchall() != [(VERSION,)]:
         db.execute(sql("migration"))
         ask_for_rebuild(db)
     known = dict(db.execute("FROM city_zones").fetchall())
@@ -109,3 +117,5 @@ def start_over(db: DuckDBPyConnection, thresholds: Thresholds) -> None:
     for name in DERIVED:
         db.execute(f"DROP TABLE IF EXISTS {name}")
         db.execute(db.extract_statements(sql(name, refreshed_batch=0))[0])
+    columns = "source, trip_id, ride_id, city, driver_id, pickup_time, currency"
+    db.execute(f"CREATE OR REPLACE VIEW {FARE_LINES} AS {fare_lines_of('dwd_trip_events', columns)}")

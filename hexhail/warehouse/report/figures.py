@@ -2,21 +2,26 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from decimal import Decimal
 from string import Template
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from duckdb import DuckDBPyConnection
 
+from hexhail.warehouse.amounts import as_written, decimals_of, rounded
 from hexhail.warehouse.database import value_of
 from hexhail.warehouse.report.selection import Scope, fencing, select
 from hexhail.warehouse.report.units import PER_MILE, unit_of
-from hexhail.warehouse.schema import FEES, TRIPS_IN_ONE_HOUR
+from hexhail.warehouse.schema import FEES, TRIPS_IN_ONE_HOUR, fare_lines_of
 from partitioners.cells import cell_to_point
 from processors.schema.territories import City
 from topology.errors import HexhailError
 
 _MOST_AREAS = 3000
+_MOST_LINES = 30
+_AMOUNTS = ("Revenue", "Amount", "Per trip", "Fare per ", "Median per ")
+"""How the names of the columns that hold money begin."""
 
 
 class NothingToReportError(HexhailError):
@@ -53,9 +58,8 @@ _TRIPS = """
 """`money` names the currency only where there are several. Every sum of amounts is grouped by it.
 `trip` is 0 for a fee."""
 _PER_UNIT = """
-    round(sum(fare_amount * trip) / nullif(sum(distance) FILTER (fare_amount NOT NULL), 0), 2)
-        AS "Fare per $unit",
-    round(median(fare_per_unit), 2) AS "Median per $unit"
+    sum(fare_amount * trip) / nullif(sum(distance) FILTER (fare_amount NOT NULL), 0) AS "Fare per $unit",
+    median(fare_per_unit) AS "Median per $unit"
 """
 """Real files hold trips of 73,000 miles. One of them decides the ratio of sums, but not the median."""
 _SHORT_BY = "greatest(requests - available_drivers, unmatched)"
@@ -124,10 +128,19 @@ _TABLES = {
         f"""
         SELECT replace(time_period, '_', ' ') AS "Period", sum(trip) AS "Trips",
             sum(total_amount) AS "Revenue", money AS "Currency",
-            round(avg(total_amount) FILTER (trip = 1), 2) AS "Per trip",
+            avg(total_amount) FILTER (trip = 1) AS "Per trip",
             {_PER_UNIT},
             round(avg(tip_rate_pct), 2) AS "Tip rate, %"
         FROM trips GROUP BY ALL ORDER BY 4, 3 DESC, 1
+        """,
+    ),
+    "lines": (
+        "The largest fare lines",
+        f"""
+        SELECT name AS "Line", count(*) AS "Times charged", sum(amount) AS "Amount", money AS "Currency"
+        FROM ({fare_lines_of("trips", "money")}) GROUP BY name, money
+        QUALIFY row_number() OVER (PARTITION BY money ORDER BY abs(sum(amount)) DESC, name) <= {_MOST_LINES}
+        ORDER BY 4, 3 DESC, 1
         """,
     ),
     "surge": (
@@ -190,11 +203,13 @@ def gather(
 
 def _of_city(db: DuckDBPyConnection, scope: Scope, city: str, unit: str) -> CityFigures:
     notes = select(db, scope, city)
-    is_mixed = value_of(db, "SELECT count(DISTINCT currency) > 1 FROM selected_trips")
+    currencies = "SELECT count(DISTINCT currency) > 1, min(currency) FROM selected_trips"
+    is_mixed, currency = db.execute(currencies).fetchall()[0]
     db.execute(_TRIPS.format(fees=FEES, per_mile=PER_MILE[unit], is_mixed=is_mixed))
 
     def table(title: str, query: str) -> Table:
-        return _table(db, title, Template(query).substitute(unit=unit, is_mixed=is_mixed))
+        found = _table(db, title, Template(query).substitute(unit=unit, is_mixed=is_mixed))
+        return _with_decimals(found, currency)
 
     def by_area(query: str, is_known: str) -> list[tuple[int, int]] | None:
         ordered = f"{query} ORDER BY 2 DESC, 1 LIMIT {_MOST_AREAS}"
@@ -212,6 +227,24 @@ def _of_city(db: DuckDBPyConnection, scope: Scope, city: str, unit: str) -> City
         by_area(_SHORTAGE, "SELECT EXISTS (FROM windows)"),
         by_area(_PICKUPS, _HAS_OTHER_TRIPS),
     )
+
+
+def _with_decimals(table: Table, usual_currency: str | None) -> Table:
+    """Gives each amount the decimals of its row's currency. Averages are rounded, and sums never are."""
+
+    def written(name: str, value: Any, currency: str | None) -> Any:
+        if value is None or not name.startswith(_AMOUNTS):
+            return value
+        if isinstance(value, float):
+            return rounded(Decimal(f"{value:.6f}"), decimals_of(currency))
+        return as_written(value, currency)
+
+    rows = []
+    for row in table.rows:
+        cells = dict(zip(table.columns, row, strict=True))
+        currency = cells.get("Currency") or usual_currency
+        rows.append(tuple(written(name, value, currency) for name, value in cells.items()))
+    return table._replace(rows=rows)
 
 
 def _with_centres(table: Table) -> Table:

@@ -14,8 +14,12 @@ from hexhail.warehouse.report.fence import Fence
 from hexhail.warehouse.schema import TIME_OF
 
 _OF_AREAS = {"windows": "dws_supply_demand", "presence": "ods_driver_presence"}
-_LATER_FLAGS = ("repeated_hour", "is_held")
-"""An older release's tables lack these columns until their first refresh."""
+_LATER_COLUMNS = {
+    "repeated_hour": "false",
+    "is_held": "false",
+    "fare_lines": "NULL::STRUCT(name VARCHAR, amount DECIMAL(18, 3))[]",
+}
+"""An older release's tables lack these columns until their first refresh. The values stand in for them."""
 
 
 class Scope(NamedTuple):
@@ -74,7 +78,10 @@ def select(db: DuckDBPyConnection, scope: Scope, city: str) -> list[str]:
         }
         received += " AND in_fence(pickup_latitude, pickup_longitude)"
     for view, rows in views.items():
-        lacking = "".join(f", false AS {flag}" for flag in _LATER_FLAGS if flag not in db.sql(rows).columns)
+        present = db.sql(rows).columns
+        lacking = "".join(
+            f", {value} AS {name}" for name, value in _LATER_COLUMNS.items() if name not in present
+        )
         db.execute(f"CREATE OR REPLACE TEMP VIEW {view} AS SELECT *{lacking} FROM ({rows})")
     return notes + left_out(db, received)
 

@@ -18,8 +18,9 @@ def is_number(value: object) -> bool:
 
 
 def shown(value: object) -> str:
+    """A `Decimal` is an amount, and already has its currency's decimals."""
     if is_number(value):
-        return f"{value:,}" if isinstance(value, int) else f"{value:,.2f}"
+        return f"{value:,.2f}" if isinstance(value, float) else f"{value:,}"
     return "" if value is None else printable(str(value))
 
 

@@ -22,10 +22,10 @@ FROM ads_driver_incentives SEMI JOIN driver_changes USING (batch_date, driver_id
 DELETE FROM ads_driver_incentives WHERE (batch_date, driver_id) IN (SELECT batch_date, driver_id FROM driver_changes);
 
 INSERT INTO ads_driver_incentives
-SELECT batch_date, driver_id, trips, amount, round(amount * 100 / nullif(trips, 0)) / 100,
+SELECT batch_date, driver_id, trips, amount, mean_amount(amount, trips, currency),
     calc_incentive_tier(sum(trips) OVER (PARTITION BY batch_date, driver_id)), currency
 FROM (
     SELECT batch_date, driver_id, currency, sum(sign * trips) AS trips, sum(sign * amount) AS amount
     FROM driver_changes GROUP BY ALL
 )
-WHERE trips > 0 OR round(amount, 2) > 0;
+WHERE trips > 0 OR amount > 0;

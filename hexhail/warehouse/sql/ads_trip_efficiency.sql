@@ -25,10 +25,10 @@ SELECT city, trip_date, time_period, payment_type,
     sum(trips),
     round(sum(micro_miles) / nullif(sum(trips), 0) / 1e4) / 100 AS miles,
     round(sum(centi_minutes) / nullif(sum(with_minutes), 0)) / 100,
-    in_one_currency(currency, round(sum(centi_fares_per_mile) / nullif(sum(with_fare_per_mile), 0)) / 100),
+    in_one_currency(currency, mean_amount(sum(milli_fares_per_mile), 1000 * sum(with_fare_per_mile), min(currency))),
     round(sum(centi_tip_rates) / nullif(sum(with_tip_rate), 0)) / 100,
     in_one_currency(currency, sum(revenue)),
-    in_one_currency(currency, round(sum(revenue) * 100 / nullif(sum(trips), 0)) / 100),
+    in_one_currency(currency, mean_amount(sum(revenue), sum(trips), min(currency))),
     calc_distance_segment(miles),
     in_one_currency(currency, min(currency))
 FROM (SELECT *, hour_window::DATE AS trip_date, calc_time_period(hour(hour_window)) AS time_period FROM hourly_sums)

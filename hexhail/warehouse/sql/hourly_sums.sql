@@ -10,12 +10,12 @@ CREATE TABLE IF NOT EXISTS hourly_sums (
     micro_miles HUGEINT,
     centi_minutes HUGEINT,
     with_minutes BIGINT,
-    revenue DECIMAL(38, 2),
-    fares DECIMAL(38, 2),
+    revenue DECIMAL(38, 3),
+    fares DECIMAL(38, 3),
     with_fare BIGINT,
     centi_tip_rates HUGEINT,
     with_tip_rate BIGINT,
-    centi_fares_per_mile HUGEINT,
+    milli_fares_per_mile HUGEINT,
     with_fare_per_mile BIGINT
 );
 
@@ -31,7 +31,7 @@ SELECT city, date_trunc('hour', pickup_time) AS hour_window, repeated_hour, paym
     count(fare_amount) FILTER (is_trip(source)),
     ifnull(sum((tip_rate_pct * 100)::BIGINT), 0),
     count(tip_rate_pct),
-    ifnull(sum((fare_per_mile * 100)::BIGINT), 0),
+    ifnull(sum((fare_per_mile * 1000)::BIGINT), 0),
     count(fare_per_mile)
 FROM trip_changes GROUP BY ALL;
 

@@ -13,6 +13,15 @@ CREATE OR REPLACE MACRO plausible_minutes(minutes) AS CASE WHEN minutes BETWEEN 
 -- An amount of a group, unless that holds several currencies. A trip that states none is taken to be in the others'.
 CREATE OR REPLACE MACRO in_one_currency(currency, amount) AS CASE WHEN count(DISTINCT currency) <= 1 THEN amount END;
 
+-- How many of the currency's minor unit make its major unit.
+CREATE OR REPLACE MACRO minor_units(currency) AS CASE $decimals WHEN 2 THEN 100 WHEN 0 THEN 1 ELSE 1000 END;
+
+-- Rounded to the currency's minor unit.
+CREATE OR REPLACE MACRO mean_amount(total, how_many, currency) AS
+    round(total * minor_units(currency) / nullif(how_many, 0)) / minor_units(currency);
+
+CREATE OR REPLACE MACRO format_amount(amount, currency) AS $as_written;
+
 CREATE OR REPLACE MACRO calc_time_period(hour_of_day) AS CASE
     WHEN hour_of_day IN ($morning_peak_hours) THEN 'morning_peak'
     WHEN hour_of_day IN ($evening_peak_hours) THEN 'evening_peak'

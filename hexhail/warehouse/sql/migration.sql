@@ -1,9 +1,10 @@
--- Gives a file of the releases cb8aa11 and b0d700b the tables and columns of a new file, in the same order.
--- The two lack different ones, so each statement leaves a file that needs no change as it is.
+-- Gives a file of schema 1 the tables and columns of a new file, in the same order.
+-- The releases cb8aa11 and b0d700b lack different ones, so each statement passes over what is already there.
 ALTER TABLE ods_rides ADD COLUMN IF NOT EXISTS zone VARCHAR;
 ALTER TABLE ods_rides ADD COLUMN IF NOT EXISTS booked_for TIMESTAMP;
 ALTER TABLE ods_rides ADD COLUMN IF NOT EXISTS is_demand BOOLEAN;
 ALTER TABLE ods_rides ADD COLUMN IF NOT EXISTS repeated_hour BOOLEAN DEFAULT false;
+ALTER TABLE ods_rides ADD COLUMN rider_digest VARCHAR;
 
 ALTER TABLE ods_driver_presence ADD COLUMN IF NOT EXISTS repeated_hour BOOLEAN DEFAULT false;
 ALTER TABLE ods_driver_presence ADD COLUMN IF NOT EXISTS first_ms BIGINT;
@@ -30,4 +31,36 @@ CREATE TABLE IF NOT EXISTS ride_drivers (
     trip_id VARCHAR, sequence BIGINT, at_ms BIGINT, driver_id VARCHAR, batch BIGINT
 );
 
-CREATE TABLE city_zones (city VARCHAR, time_zone VARCHAR);
+CREATE TABLE IF NOT EXISTS city_zones (city VARCHAR, time_zone VARCHAR);
+
+-- No amount changes. Schema 1 divided every ride's cents by 100, and the file does not say whether the
+-- tariff of a currency such as the yen was written to suit that.
+ALTER TABLE ods_trips ALTER fare_amount TYPE DECIMAL(18, 3);
+ALTER TABLE ods_trips ALTER tip_amount TYPE DECIMAL(18, 3);
+ALTER TABLE ods_trips ALTER tolls_amount TYPE DECIMAL(18, 3);
+ALTER TABLE ods_trips ALTER total_amount TYPE DECIMAL(18, 3);
+ALTER TABLE ods_trips ADD COLUMN ride_id VARCHAR;
+ALTER TABLE ods_trips ADD COLUMN metadata VARCHAR;
+ALTER TABLE ods_trips ADD COLUMN distance_source VARCHAR;
+ALTER TABLE ods_trips ADD COLUMN fare_lines STRUCT(name VARCHAR, amount DECIMAL(18, 3))[];
+
+-- A ride's trip_id is its id, an @ and a time. Every ride had a rider, so a ride that has none was erased.
+CREATE TEMP TABLE former_rides AS
+SELECT trip_id, any_value(rider_id) AS rider_id FROM ods_trips
+WHERE source IN (SELECT source FROM ods_trips SEMI JOIN ods_rides USING (trip_id)) GROUP BY ALL;
+
+UPDATE ods_trips SET
+    ride_id = if(ride.rider_id IS NULL, NULL, regexp_replace(ride.trip_id, '@[0-9]+$$', '')),
+    trip_id = if(ride.rider_id IS NULL, sha256(ride.trip_id), ride.trip_id)
+FROM former_rides AS ride WHERE ods_trips.trip_id = ride.trip_id;
+
+UPDATE ods_rides SET
+    rider_digest = sha256('rider:' || ride.rider_id),
+    trip_id = if(ride.rider_id IS NULL, sha256(ride.trip_id), ride.trip_id)
+FROM former_rides AS ride WHERE ods_rides.trip_id = ride.trip_id;
+
+DROP TABLE former_rides;
+
+UPDATE ride_drivers SET trip_id = sha256(trip_id);
+
+UPDATE warehouse_meta SET schema_version = 2;

@@ -1,4 +1,4 @@
--- One trip as received. Its times are the city's; ingest_time is UTC.
+-- One trip as received. Its times are the city's; ingest_time is UTC. Amounts are in the currency's major unit.
 CREATE TABLE ods_trips (
     source VARCHAR,
     trip_id VARCHAR,              -- Null for a file's row
@@ -17,10 +17,10 @@ CREATE TABLE ods_trips (
     passenger_count BIGINT,
     trip_distance DOUBLE,         -- Miles
     payment_type VARCHAR,
-    fare_amount DECIMAL(18, 2),
-    tip_amount DECIMAL(18, 2),
-    tolls_amount DECIMAL(18, 2),
-    total_amount DECIMAL(18, 2),
+    fare_amount DECIMAL(18, 3),
+    tip_amount DECIMAL(18, 3),
+    tolls_amount DECIMAL(18, 3),
+    total_amount DECIMAL(18, 3),
     currency VARCHAR,
     ingest_time TIMESTAMP,
     batch BIGINT,
@@ -28,5 +28,10 @@ CREATE TABLE ods_trips (
     pickup_offset_min INTEGER,
     dropoff_offset_min INTEGER,
     -- Whose codes payment_type is in. It is null in a migrated row, whose codes are taken for New York's.
-    layout VARCHAR
+    layout VARCHAR,
+    -- Only Hexhail's own rides have the rest.
+    ride_id VARCHAR,
+    metadata VARCHAR,             -- JSON
+    distance_source VARCHAR,
+    fare_lines STRUCT(name VARCHAR, amount DECIMAL(18, 3))[]  -- They add up to fare_amount. Null in a migrated row
 );

@@ -2,12 +2,20 @@
 
 from decimal import Decimal
 
-from hexhail.tables.numbers import LARGEST_AMOUNT
+import orjson
+
+from hexhail.warehouse.amounts import as_stored
 from hexhail.warehouse.streams.cities import Cities, Locale
 from hexhail.warehouse.streams.trips import Row, to_trip
+from processors.erasures import digest_of
+from processors.pricing.currencies import in_major_units
 from processors.pricing.earnings import Earning, earning_of
 from processors.pricing.tariffs import straight_trip
-from processors.schema.events import FINAL, RideEvent
+from processors.schema.events import FINAL, FareLine, RideEvent, lines_of, total_cents
+from processors.schema.records import InvalidRecordError
+
+_LARGEST_FIGURE = 5 * 10**12
+"""Five times what an action may state. A larger fare in yen could overflow the sum of fares per mile."""
 
 
 def is_fee(event: RideEvent) -> bool:
@@ -17,7 +25,7 @@ def is_fee(event: RideEvent) -> bool:
 def read_ride(event: RideEvent, cities: Cities) -> tuple[Row, Row | None]:
     """Its row of `ods_rides`, and once it has earned, of `ods_trips`."""
     figures = event.fare_cents, event.tip_cents, event.tolls_cents, event.passengers, event.trip_distance_m
-    if not all(0 <= (figure or 0) < LARGEST_AMOUNT * 100 for figure in figures):
+    if not all(0 <= (figure or 0) < _LARGEST_FIGURE for figure in figures):
         raise ValueError("a figure fits no column, and would fail its whole batch")
     (locale, area), received_at = cities.locate(event.h3_cell), event.received_at
     locale = cities.by_name.get(event.city or "", locale)
@@ -26,6 +34,7 @@ def read_ride(event: RideEvent, cities: Cities) -> tuple[Row, Row | None]:
     trip_id = f"{event.ride_id}@{received_at}"
     ride = {
         "trip_id": trip_id,
+        "rider_digest": digest_of("rider", event.rider_id),
         "city": locale.city,
         "request_time": locale.at(asked_at).replace(tzinfo=None),
         "repeated_hour": bool(locale.at(asked_at).fold),
@@ -72,7 +81,13 @@ def _trip_fields(event: RideEvent, earning: Earning, locale: Locale) -> Row:
         # Both events may come at once, when a phone uploads a whole trip.
         began_at = min(began_at, ended_at - event.trip_duration_s * 1000)
         ended_at = began_at + event.trip_duration_s * 1000
+
+    def amount(cents: int) -> Decimal:
+        return as_stored(in_major_units(cents, earning.currency), earning.currency)
+
     return {
+        "ride_id": event.ride_id,
+        "metadata": None if event.metadata is None else orjson.dumps(event.metadata).decode(),
         "driver_id": event.driver_id,
         "rider_id": event.rider_id,
         "pickup_time": locale.at(began_at),
@@ -83,10 +98,32 @@ def _trip_fields(event: RideEvent, earning: Earning, locale: Locale) -> Row:
         "dropoff_longitude": event.dropoff_longitude,
         "passenger_count": event.passengers,
         "distance_m": metres,
+        "distance_source": _distance_source(event),
         "payment_type": event.payment_type,
-        "fare_amount": Decimal(earning.fare_cents) / 100,
-        "tip_amount": Decimal(earning.tip_cents) / 100,
-        "tolls_amount": Decimal(earning.tolls_cents) / 100,
-        "total_amount": Decimal(earning.total_cents) / 100,
+        "fare_amount": amount(earning.fare_cents),
+        "tip_amount": amount(earning.tip_cents),
+        "tolls_amount": amount(earning.tolls_cents),
+        "total_amount": amount(earning.total_cents),
+        "fare_lines": [{"name": line.name, "amount": amount(line.cents)} for line in _fare_lines(event)],
         "currency": earning.currency,
     }
+
+
+def _distance_source(event: RideEvent) -> str | None:
+    if is_fee(event):
+        return None
+    if event.trip_distance_m is None:
+        return None if event.dropoff_latitude is None else "estimate"
+    # An event of an earlier release names no source, and has a distance only if `complete` gave one.
+    return event.distance_source or "driver"
+
+
+def _fare_lines(event: RideEvent) -> list[FareLine]:
+    if is_fee(event) and event.fare_cents is not None and not event.fare_lines:
+        return [FareLine("cancellation_fee", event.fare_cents)]
+    lines = lines_of(event.fare_cents, event.fare_lines) or []
+    if not all(abs(line.cents) < _LARGEST_FIGURE for line in lines):
+        raise ValueError("a figure fits no column, and would fail its whole batch")
+    if total_cents(lines) != (event.fare_cents or 0):
+        raise InvalidRecordError("the fare lines do not add up to the fare")
+    return lines

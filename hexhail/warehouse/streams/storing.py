@@ -11,6 +11,8 @@ from hexhail.warehouse.streams.batch import Batch
 from hexhail.warehouse.streams.trips import Row
 from hexhail.warehouse.streams.truncating import apply_truncations
 
+_EITHER_ID = "unnest([trip_id, sha256(trip_id)])"
+"""The ride of an erased rider is stored under the second."""
 _WIDEN_PRESENCE = """
     UPDATE ods_driver_presence AS old
     SET first_ms = least(old.first_ms, new.first_ms), last_ms = greatest(old.last_ms, new.last_ms),
@@ -36,7 +38,7 @@ def store(db: DuckDBPyConnection, batch: Batch, now: datetime) -> None:
     trips = batch.trips
     keys = {key: {"source": key[0], "trip_id": key[1]} for key in trips}
     if staged("withdrawn_trips", [*keys.values()]):
-        known = "FROM ods_trips WHERE (source, trip_id) IN (FROM staged)"
+        known = f"FROM ods_trips WHERE (source, trip_id) IN (SELECT source, {_EITHER_ID} FROM staged)"
         db.execute(f"INSERT INTO withdrawn_trips SELECT source, trip_id {known}; DELETE {known}")
         db.execute("DELETE FROM order_changes WHERE (source, trip_id) IN (FROM staged)")
     if staged("ods_trips", [trip | keys[key] for key, trip in trips.items() if trip]):
@@ -48,10 +50,11 @@ def store(db: DuckDBPyConnection, batch: Batch, now: datetime) -> None:
     if batch.order_changes or batch.truncations:
         apply_truncations(db, number, {each["source"] for each in batch.truncations})
     if staged("ods_rides", [*batch.rides.values()]):
-        db.execute("DELETE FROM ods_rides WHERE trip_id IN (SELECT trip_id FROM staged)")
+        db.execute(f"DELETE FROM ods_rides WHERE trip_id IN (SELECT {_EITHER_ID} FROM staged)")
         db.execute("INSERT INTO ods_rides FROM staged")
     if staged("ride_drivers", batch.ride_drivers):
-        db.execute("INSERT INTO ride_drivers FROM staged")
+        # This table only groups by the id, so it never holds one that an erasure would have to find.
+        db.execute("INSERT INTO ride_drivers SELECT * REPLACE (sha256(trip_id) AS trip_id) FROM staged")
     if staged("ods_driver_presence", [*batch.presence.values()]):
         db.execute(_WIDEN_PRESENCE)
         _insert_new(db, "ods_driver_presence", "window_start", "repeated_hour, h3_area, driver_id")

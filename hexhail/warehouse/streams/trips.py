@@ -2,7 +2,7 @@
 
 import re
 from datetime import UTC, datetime, timedelta, tzinfo
-from decimal import ROUND_HALF_UP, Decimal, InvalidOperation
+from decimal import Decimal, InvalidOperation
 from functools import lru_cache
 from itertools import product
 from typing import Any, NamedTuple
@@ -19,6 +19,7 @@ from hexhail.trips.columns import (
     match_columns,
 )
 from hexhail.trips.layouts import UNKNOWN, layout_of
+from hexhail.warehouse.amounts import as_stored
 from hexhail.warehouse.streams.cities import Locale
 from processors.schema.records import InvalidRecordError
 
@@ -32,7 +33,6 @@ _OTHER_NAMES = {
 _EPOCH = datetime(1970, 1, 1)
 NEAR_A_CLOCK_CHANGE_H = 3
 """Further than this from a change of the clocks, a wall time says all that its offset would."""
-_CENT = Decimal("0.01")
 _ZERO_DATE = re.compile(r"0|(0000-00-00|0001-01-01|1970-01-01)([T ]00:00:00(\.0+)?Z?)?")
 
 
@@ -107,7 +107,7 @@ def _typed(column: str, value: Any, unzoned: Unzoned) -> object:
     if not abs(number) < (1 << 31 if column.endswith("_zone") else LARGEST_AMOUNT):
         raise ValueError
     if column.endswith("_amount"):
-        return number.quantize(_CENT, ROUND_HALF_UP)
+        return number
     if column in (*COORDINATES, *DISTANCES):
         return float(number)
     if number != int(number):
@@ -147,7 +147,6 @@ def to_trip(fields: Row, locale: Locale) -> Row:
             trip[name], near = local.replace(tzinfo=None), timedelta(hours=NEAR_A_CLOCK_CHANGE_H)
             if (local - near).utcoffset() != (local + near).utcoffset():
                 trip[offset] = local.utcoffset() // timedelta(minutes=1)
-    return trip | {
-        "layout": fields.get("layout", UNKNOWN),
-        "currency": (fields.get("currency") or "").upper() or None,
-    }
+    currency = (fields.get("currency") or "").upper() or None
+    amounts = {name: as_stored(value, currency) for name, value in fields.items() if name.endswith("_amount")}
+    return trip | amounts | {"layout": fields.get("layout", UNKNOWN), "currency": currency}

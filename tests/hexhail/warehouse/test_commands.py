@@ -270,7 +270,7 @@ def test_an_analyst_keeps_what_they_opened_while_ingest_goes_on_and_names_an_unk
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ("UPDATE warehouse_meta SET schema_version = 2", "has schema 2"),
+        ("UPDATE warehouse_meta SET schema_version = 3", "has schema 3"),
         ("DROP TABLE warehouse_meta", "not a Hexhail"),
     ],
 )

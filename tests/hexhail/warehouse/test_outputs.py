@@ -169,9 +169,9 @@ def test_amounts_are_by_currency_and_distances_in_the_citys_unit(house):
     cities = gather(house.db, Scope(), house.settings.cities)
 
     table = cities[0].tables["currencies"]
-    assert [(row[0], float(row[2]), row[3]) for row in table.rows] == [
-        ("CZK", 126.73, 63.37),
-        ("EUR", 12.89, 6.45),
+    assert [(row[0], str(row[2]), str(row[3])) for row in table.rows] == [
+        ("CZK", "126.73", "63.37"),
+        ("EUR", "12.89", "6.45"),
     ]
     assert table.columns[3] == "Fare per km"
     assert not any(words in to_page(cities, "") for words in ("139.62", "mile"))
@@ -226,7 +226,7 @@ def test_parquet_is_partitioned_by_city_and_date(house, tmp_path):
     files = {str(file.parent.relative_to(tmp_path / "it's out")) for file in tmp_path.rglob("*.parquet")}
     assert {"dwd_trip_events/city=oslo/date=2026-07-01", "ads_driver_incentives/date=2026-07-01"} < files
     read = house.db.execute(
-        "SELECT city, total_amount FROM read_parquet(?) ORDER BY 1", [f"{tmp_path}/*/dwd*/*/*/*"]
+        "SELECT city, total_amount FROM read_parquet(?) ORDER BY 1", [f"{tmp_path}/*/dwd_trip*/*/*/*"]
     )
     assert (read.fetchall(), rows["dwd_trip_events"]) == ([("new-york", 10), ("oslo", 10)], 2)
     with pytest.raises(HexhailError, match="not an empty folder"):

@@ -212,6 +212,6 @@ def test_late_records_do_not_bring_an_erased_person_back(house):
     house.ingest(ride_event(), ping(), ride_event("other", riderId="dan", driverId="ann"))
 
     assert house.load([trip(VendorID="dan")])[0] == 0
-    people = house.rows("SELECT rider_id, driver_id, pickup_latitude FROM ods_trips ORDER BY trip_id")
-    assert people == [("dan", "ann", 40.758), (None, None, None), (None, None, 40.758)]
+    people = house.rows("SELECT rider_id, driver_id, pickup_latitude FROM ods_trips ORDER BY ALL")
+    assert people == [("dan", "ann", 40.758), (None, None, 40.758), (None, None, None)]
     assert house.rows("FROM ods_driver_tracks") == house.rows("FROM ods_driver_presence") == []
