@@ -17,7 +17,7 @@ const LINES = new Map(
     waiting: "Waiting",
     surcharge: "Zone surcharge",
     rounding: "Rounding",
-    fare: "Not itemised",
+    fare: "Trip",
     cancellation_fee: "Cancellation fee",
     correction: "Correction",
   }),
@@ -67,7 +67,7 @@ function table({ quotedFareLines, fareLines, quotedFareCents, fareCents, tipCent
       element(
         "tr",
         {},
-        heading(`Receipt${currency ? `, in ${currency}` : ""}`),
+        heading(`${paid.length ? "Receipt" : "Price"}${currency ? `, in ${currency}` : ""}`),
         columns(heading("Quoted"), heading("Charged")),
       ),
     ),
