@@ -44,8 +44,15 @@ def test_the_minimum_and_the_surge_are_lines_and_surge_spares_the_rest():
     prices |= {"waiting_per_minute_cents": 30, "extras": [{"name": "levy", "cents": 33}], "round_to_cents": 5}
 
     assert receipt(quoted(prices, surge=1.5, surcharge_cents=500), 1000, 120, 60_000) == {
-        "base": 250, "distance": 150, "time": 70, "minimum": 230, "surge": 350,
-        "waiting": 30, "surcharge": 500, "levy": 33, "rounding": 2,
+        "base": 250,
+        "distance": 150,
+        "time": 70,
+        "minimum": 230,
+        "surge": 350,
+        "waiting": 30,
+        "surcharge": 500,
+        "levy": 33,
+        "rounding": 2,
     }
 
 
