@@ -12,11 +12,15 @@ from processors.schema.fields import Status
 
 __all__ = [
     "Boundaries",
+    "Course",
+    "Distance",
     "DriverIndex",
     "Found",
     "HoldingArea",
     "PingRouter",
     "canonical_ping",
+    "is_track",
+    "merge_tracks",
     "nearest_places",
     "read_product",
     "read_time_ms",
@@ -27,8 +31,11 @@ __all__ = [
 _Refused: TypeAlias = list[tuple[int, str]]
 """The records that were refused: each one's index in the batch, and the reason."""
 
-_Mark: TypeAlias = tuple[int, int, Status, int]
+_Mark: TypeAlias = tuple[int, int, Status, int, float, float]
 """The fields of a `StatusMark`."""
+
+_Buffer: TypeAlias = tuple[str, int, list[_Mark], bytes]
+"""Late pings of one driver: the driver, the time of the oldest, their statuses and their track."""
 
 _Rings: TypeAlias = Sequence[Sequence[Sequence[float]]]
 """The closed rings of all parts and holes of one shape. A corner is a longitude and a latitude."""
@@ -49,6 +56,50 @@ def received_ms(record_ms: int, now_ms: int) -> int:
     """A Kafka record's time in milliseconds, even if given in seconds. A missing or future time is now."""
 
 def read_product(json: bytes) -> str: ...
+def is_track(bytes: bytes) -> bool: ...
+def merge_tracks(one: bytes, other: bytes, since_ms: int = 0) -> bytes:
+    """A track is a set of fixes. This is the union from that time on, thinned if it has over 1,200."""
+
+@final
+class Distance:
+    @property
+    def metres(self) -> float: ...
+    @property
+    def bridged_m(self) -> float:
+        """The part that is an estimate."""
+
+    @property
+    def brisk_m(self) -> float:
+        """The part that was driven at `crawl_mps` or faster."""
+
+    @property
+    def brisk_s(self) -> float: ...
+    @property
+    def has_hole(self) -> bool:
+        """Whether a ping seems to be missing."""
+
+    @property
+    def ended_at(self) -> Point: ...
+
+@final
+class Course:
+    """A track, with its fixes dated by the stages' clocks."""
+
+    def __new__(cls, track: bytes) -> Course: ...
+    def time_of(self, by_phone_ms: int) -> int | None:
+        """A time by the phone's clock, on this timeline. None unless a fix is within a minute of it."""
+
+    def last_between(self, since_ms: int, until_ms: int) -> tuple[int, Point] | None: ...
+    def stayed_away(self, point: Point, radius_m: float, since_ms: int, until_ms: int, ttl_ms: int) -> bool:
+        """Whether the fixes prove that the car never came within the radius. Missing pings prove nothing."""
+
+    def visit(self, point: Point, since_ms: int, until_ms: int) -> tuple[float, int, int] | None:
+        """The car's first approach to the point: how near it came, from when, and until when."""
+
+    def measure(
+        self, start: tuple[int, Point | None], end: tuple[int, Point | None], detour: float, crawl_mps: float
+    ) -> Distance | None:
+        """Each end has its time, and its place by the request. None if the fixes say nothing of that time."""
 
 @final
 class Boundaries:
@@ -70,14 +121,12 @@ class PingRouter:
     ) -> PingRouter: ...
     def route(
         self, values: list[bytes | None], times_ms: Sequence[int], now_ms: int, partitioner: Partitioner
-    ) -> tuple[
-        dict[tuple[int, bool], tuple[list[bytes | None], list[bytes]]], list[tuple[str, _Mark]], _Refused
-    ]:
+    ) -> tuple[dict[tuple[int, bool], tuple[list[bytes | None], list[bytes]]], list[_Buffer], _Refused]:
         """Routes a batch of pings, and returns three things.
 
         The first is the keys and values for `driver-locations`, grouped by partition and by whether they are
-        halo copies. The second is statuses from phones' buffers, each with its driver: those that a newer
-        ping overtook, and those that changed. The third is the records that were refused.
+        halo copies. The second is pings from phones' buffers: those that a newer ping overtook, and those
+        whose status changed. The third is the records that were refused.
         """
 
     def set_zones(self, zones: Sequence[tuple[_Rings, int, int]]) -> None:
@@ -174,6 +223,19 @@ class DriverIndex:
     def release(self, driver_id: str) -> None: ...
     def last_status(self, driver_id: str) -> _Mark | None:
         """The status in the driver's newest ping."""
+
+    def start_track(self, driver_id: str, now_ms: int) -> None:
+        """Records a held driver's fixes, from the newest so far on. A recording that has begun goes on."""
+
+    def stop_track(self, driver_id: str) -> None: ...
+    def take_track(self, driver_id: str) -> bytes:
+        """The fixes that have not been taken yet."""
+
+    def take_due_tracks(self, now_ms: int, most: int) -> list[tuple[str, bytes]]:
+        """The same for each driver who has many such fixes, or whose last were taken two minutes ago."""
+
+    def end_of_track(self, driver_id: str) -> Point | None:
+        """The newest recorded fix, even if it is stale."""
 
     def last_online_at(self, driver_id: str) -> int | None:
         """When the driver's newest ping was sent, by the stages' clocks. None if it says `OFFLINE`."""

@@ -9,6 +9,7 @@ pub mod rings;
 pub mod route;
 pub mod search;
 pub mod supply;
+pub mod track;
 pub mod waitlist;
 
 #[cfg(feature = "python")]

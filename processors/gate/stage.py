@@ -1,6 +1,6 @@
 """The gate: checks users' records, and sends each on to the partitions that need it."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 
 from processors.gate.actions import route_action
 from processors.gate.admission import LIMITS, Admission, Limits
@@ -8,7 +8,7 @@ from processors.gate.requests import route_request
 from processors.gate.shed import ShedQueue
 from processors.gate.zones import ZoneReporter
 from processors.kernel import PingRouter, received_ms
-from processors.pricing.meter import condensed
+from processors.pricing.statuses import condensed
 from processors.published import Published
 from processors.rules import Rules, to_ms
 from processors.schema.commands import OPEN_DELAY_MS, LateStatuses, command_record
@@ -119,7 +119,9 @@ class GateStage:
 
     def _route_pings(self, records: Records, now_ms: int) -> Outputs:
         partitioner, zones = self._published.partitioner(now_ms), self.zones
-        routed, late, refused = self._pings.route(records.values(), records.times_ms(), now_ms, partitioner)
+        routed, buffers, refused = self._pings.route(
+            records.values(), records.times_ms(), now_ms, partitioner
+        )
         self._counts.update(self._pings.take_counts(), pings=len(records))
         outputs: Outputs = [
             Bulk(DRIVER_LOCATIONS, partition, keys, values, HALO_HEADERS if is_halo else ())
@@ -127,11 +129,11 @@ class GateStage:
         ]
         zones.note_pings(max(self._pings.recent_drivers, self._earlier_drivers), now_ms)
         outputs += zones.report(now_ms)
-        if late and any(self._published.policy.every("pings_carry_trips")):
-            marks = defaultdict[str, list[StatusMark]](list)
-            for driver_id, mark in late:
-                marks[driver_id].append(StatusMark(*mark))
-            outputs += (command_record(LateStatuses(who, condensed(own))) for who, own in marks.items())
+        are_statuses_read = buffers and any(self._published.policy.every("pings_carry_trips"))
+        for driver_id, oldest_at, statuses, track in buffers:
+            marks = condensed(StatusMark(*each) for each in statuses) if are_statuses_read else []
+            if marks or track:
+                outputs.append(command_record(LateStatuses(driver_id, marks, None, track, oldest_at)))
         return outputs + [self.reject(records[position], reason) for position, reason in refused]
 
     def reject(self, record: Incoming, reason: str) -> Outgoing:

@@ -1,15 +1,20 @@
 """Which drivers are held, and which statuses in their pings the dispatcher must hear of."""
 
 from collections import Counter
+from collections.abc import Iterator
 
+from partitioners.cells import distance_m
 from processors.kernel import DriverIndex, Found
 from processors.matcher.silences import Silences
 from processors.rules import Rules
 from processors.schema.commands import LiveStatus, command_record
 from processors.schema.drivers import Booking, Driver
 from processors.schema.fields import Status
-from processors.schema.marks import StatusMark
+from processors.schema.marks import AWAY_M, StatusMark
 from processors.schema.records import Outgoing
+
+_AWAY_REPORT_MS = 15_000
+"""Some apps say `ON_TRIP` all the way to the pickup. Far from it, that is reported only so often."""
 
 
 class Holds:
@@ -22,6 +27,11 @@ class Holds:
         """The drivers whom a zone's queue remembers."""
         # Counted, since a ride's new booking may be read before its old driver's release.
         self._per_ride: Counter[str] = Counter()
+        self._told_away: dict[str, int] = {}
+        """By driver, the time of the last report, if that was of an `ON_TRIP` far from the pickup."""
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._held)
 
     def is_taken(self, found: Found) -> bool:
         """Since the search that found the driver."""
@@ -42,6 +52,7 @@ class Holds:
             self._per_ride[booking.ride_id] -= 1
             if not self._per_ride[booking.ride_id]:
                 self._per_ride.pop(booking.ride_id)
+        self._told_away.pop(driver_id, None)
         self.silences.take(driver_id, driver.in_hand)
         (self.queued.add if driver.queues else self.queued.discard)(driver_id)
         self._suspended.discard(driver_id)
@@ -68,13 +79,30 @@ class Holds:
         is_of_last_trip = mark.status == "ON_TRIP" and last_trip and mark.ping_at <= last_trip.completed_at
         if is_of_last_trip or (is_halo_copy and mark.status in _unexpected(booking)):
             return []
-        return [command_record(LiveStatus(driver_id, booking.token, mark))]
+        if not _is_on_trip_elsewhere(driver, mark):
+            self._told_away.pop(driver_id, None)
+        elif abs(mark.ping_at - self._told_away.get(driver_id, 0)) >= _AWAY_REPORT_MS:
+            self._told_away[driver_id] = mark.ping_at
+        else:
+            return []
+        return [command_record(LiveStatus(driver_id, booking.token, mark, self._index.take_track(driver_id)))]
 
     def report_return_to_trip(self, driver_id: str, reported: StatusMark) -> list[Outgoing]:
         """The `ON_TRIP` after an `OFFLINE` looks like no change if its partition is read first."""
         newest = self._index.last_status(driver_id) if reported.status == "OFFLINE" else None
         mark = newest and StatusMark(*newest)
         return self.report(driver_id, mark) if mark and mark.status == "ON_TRIP" else []
+
+
+def _is_on_trip_elsewhere(driver: Driver, mark: StatusMark) -> bool:
+    if (
+        mark.status != "ON_TRIP"
+        or not (mark.place and driver.stops)
+        or (stop := driver.stops[0]).kind != "pickup"
+    ):
+        return False
+    is_own = stop.ride_id == driver.bookings[0].ride_id
+    return is_own and distance_m(mark.place, (stop.latitude, stop.longitude)) > AWAY_M
 
 
 def _unexpected(booking: Booking) -> list[Status]:

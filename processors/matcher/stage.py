@@ -13,11 +13,13 @@ from processors.matcher.repositioning.needs import WINDOW_MS
 from processors.matcher.roads import Routers
 from processors.matcher.schedulers import Schedulers
 from processors.matcher.searcher import Searcher
+from processors.matcher.tracks import Tracks
 from processors.migration.drivers import read_driver
 from processors.policy.policy import Policy
 from processors.published import Published
 from processors.rules import STALE_SEARCH_MS, Rules, to_ms
 from processors.schema.commands import Proposal, command_record
+from processors.schema.drivers import Driver
 from processors.schema.events import SearchCounts
 from processors.schema.marks import StatusMark
 from processors.schema.records import (
@@ -76,6 +78,7 @@ class MatcherStage:
         self.scheduler = Schedulers(published, self.searcher, roads, counts)
         self._inquiry_handler = InquiryHandler(published, self.searcher, roads, counts)
         self._adviser = Adviser(published, self.searcher, counts)
+        self._tracks = Tracks(self.searcher.index, self.searcher.holds, self._owns)
         self._sweeper = Sweeper(self.searcher.index, to_ms(rules.driver_ttl_s))
         self._admission = Admission(limits)
         self._inquiries: deque[Incoming] = deque()
@@ -88,7 +91,7 @@ class MatcherStage:
         self.has_more = False
         """Whether the last tick left work that the next could do at once."""
         self._takers: dict[str, Callable[[Incoming, int], list[Outgoing]]] = {
-            DRIVER_HOLDS: lambda record, _: self.searcher.take_driver(read_driver(record.value, rules)),
+            DRIVER_HOLDS: lambda record, now_ms: self._take_driver(read_driver(record.value, rules), now_ms),
             ENRICHED_REQUESTS: self._take_request,
             RIDE_SEARCHES: self._take_repeat,
         }
@@ -98,7 +101,7 @@ class MatcherStage:
         if partitions - self._partitions:
             self._behind.add(DRIVER_LOCATIONS)
         self._partitions = partitions
-        return self._hand_back()
+        return [*self._hand_back(), *(() if partitions else self._tracks.report_all())]
 
     def skip_older_pings(self, now_ms: int) -> None:
         """Call with `assign` if a gained partition has had pings before those that the matcher will read."""
@@ -117,7 +120,9 @@ class MatcherStage:
 
     @property
     def is_idle(self) -> bool:
-        waiting = self._admission or self._inquiries or self.searcher.reservations.ride_of
+        waiting = (
+            self._admission or self._inquiries or self.searcher.reservations.ride_of or self._tracks.awaited
+        )
         return not (waiting or self.has_more or self.scheduler.busy or self._inquiry_handler.busy)
 
     def wants(self, topic: str) -> bool:
@@ -165,6 +170,10 @@ class MatcherStage:
             outputs += self._search(now_ms)
             outputs += self._answer_inquiries(now_ms)
         return outputs
+
+    def _take_driver(self, driver: Driver, now_ms: int) -> list[Outgoing]:
+        """The recording begins first, so that a status that is reported at once has its fix with it."""
+        return self._tracks.take(driver, now_ms) + self.searcher.take_driver(driver)
 
     def _take_pings(self, records: Records, now_ms: int) -> list[Outgoing]:
         self.searcher.index.set_time(now_ms)
@@ -273,7 +282,7 @@ class MatcherStage:
             changes = self.searcher.surge.review(now_ms, self._owns)
             self._counts["surge_changes"] += len(changes)
             outputs += changes + self.searcher.holds.silences.report(now_ms)
-            outputs += self._adviser.advise(now_ms, self._owns)
+            outputs += self._tracks.report(now_ms) + self._adviser.advise(now_ms, self._owns)
         return outputs
 
     def _owns(self, cell: int) -> bool:

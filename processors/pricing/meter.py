@@ -1,67 +1,151 @@
-"""The time of a trip, from the statuses in its driver's pings, in whatever order they arrive."""
+"""The time and the distance of a trip, from its actions, the statuses in its pings and its car's track."""
 
-from collections.abc import Iterable
-from itertools import groupby
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from msgspec.structs import replace
+from msgspec import field
 
-from processors.schema.marks import StatusMark
+from partitioners.cells import Point, distance_m
+from processors.kernel import Course
+from processors.pricing.statuses import AT_DROPOFF_M, read_statuses
+from processors.pricing.tariffs import DETOUR
+from processors.schema.marks import AWAY_M, StatusMark
+from processors.schema.wire import Part
 
-MAX_MARKS = 24
-_ONE_UPLOAD_MS = 1000
-_LATEST_RESEND_MS = 30_000
-"""From a clock that is still fast, an earlier time within this is taken for a buffer."""
+_THERE_M = 100
+_SHORTEST_BOARDING_MS = 10_000
+_LONG_GAP_MS = 60_000
+_IN_TRANSIT_MS = 1000
+_RESUMED_MS = 30_000
+"""A phone that was dead may ping for so long before its driver ends the trip."""
+SLOWEST_S_PER_M = 0.6
+"""6 km/h by straight line."""
+
+
+class Instant(Part, omit_defaults=True):
+    """When an action or a ping says that something happened."""
+
+    at: int
+    stated: tuple[int, int] | None = None
+    """An action's `occurredAt` as it was given, and the time of its record. Pings do not overrule it."""
+
+
+class Distance(Part, omit_defaults=True):
+    metres: int
+    source: Literal["pings", "estimate"]
+    crawl: tuple[float, float] | None = None
+    """The metres and seconds that a taximeter charges by time."""
+    dropoff_areas: tuple[str, ...] | None = None
+
+
+class Meter(Part, omit_defaults=True):
+    marks: list[StatusMark] = field(default_factory=list)
+    """The statuses that the driver has pinged since the match."""
+    arrived_at: int | None = None
+    waiting_since: int | None = None
+    """When the phone says that it arrived, or the booked time if that is later."""
+    started_at: int | None = None
+    boarded_at: int | None = None
+    """When the ping or action that started the trip was sent. A backlog must not change a fare."""
+    boarded_by_ping: bool = False
+    stated_start: tuple[int, int] | None = None
+    """As in `Instant`."""
+    end: Instant | None = None
+    trip_ms: int | None = None
+    distance: Distance | None = None
+
+
+class Journey(NamedTuple):
+    """What a ride knows of its trip, besides the meter."""
+
+    pickup: Point
+    dropoff: Point | None
+    course: Course
+    matched_at: int
+    in_hand_since: int
+    seconds_per_m: float
+    ttl_ms: int
+
+    def stayed_away(self, until: int) -> bool:
+        """Whether the pings prove that the car never came near the pickup."""
+        return self.course.stayed_away(self.pickup, AWAY_M, self.in_hand_since, until, self.ttl_ms)
+
+    def time_of(self, moment: StatusMark | Instant) -> int:
+        """On the track's timeline. An `occurredAt` is taken to be by the phone's clock where that fits."""
+        if isinstance(moment, StatusMark):
+            return min(moment.sent_at, self.course.time_of(moment.by_phone) or moment.sent_at)
+        if moment.stated and (on_track := self.course.time_of(moment.stated[0])):
+            occurred_at, received_at = moment.stated
+            if occurred_at > received_at or occurred_at < on_track <= received_at + _IN_TRANSIT_MS:
+                return min(on_track, received_at)
+        return moment.at
 
 
 class Reading(NamedTuple):
-    boarded: StatusMark | None = None
-    """The first `ON_TRIP`."""
-    stopped: StatusMark | None = None
-    """The `OFFLINE` or `AVAILABLE` after which the trip did not go on."""
-    freed: StatusMark | None = None
-    """The first `AVAILABLE` after boarding."""
+    trip_ms: int
+    start_at: int
+    """On the track's timeline, as is the end."""
+    end_at: int
+    is_from_pickup: bool
+    """The pings said `ON_TRIP` before the car was there."""
 
 
-def condensed(marks: Iterable[StatusMark]) -> list[StatusMark]:
-    """In the phone's order, with only the ends of each run of one status. Past the limit the middle goes."""
-    in_order = sorted(set(marks), key=lambda mark: (mark.by_phone, mark.sequence, mark))
-    runs = ([*run] for _, run in groupby(in_order, lambda mark: mark.status))
-    kept = [mark for run in runs for mark in dict.fromkeys((run[0], run[-1]))]
-    del kept[MAX_MARKS // 2 : -MAX_MARKS // 2]
-    return kept
+def read_meter(meter: Meter, journey: Journey) -> Reading | None:
+    """None unless the trip has both ends. An end that is not stated is where the pings say that it was."""
+    if meter.boarded_at is None or (end := meter.end) is None:
+        return None
+    boarded, stopped, _ = read_statuses(meter.marks, journey.dropoff)
+    boarded = boarded if meter.boarded_by_ping else None
+    stopped = stopped if stopped and stopped.sent_at <= end.at and not end.stated else None
+    trip_ms = (stopped.sent_at if stopped else end.at) - (boarded.sent_at if boarded else meter.boarded_at)
+    if boarded and stopped:
+        # The phone's own times, which hold for a batch too. Its clock may have been set ahead meanwhile.
+        trip_ms = min(stopped.by_phone - boarded.by_phone, stopped.sent_at - journey.matched_at)
+    start_at = journey.time_of(boarded or Instant(meter.boarded_at, meter.stated_start))
+    end_at = journey.time_of(stopped or end)
+    from_at = _at_pickup(journey, start_at, end_at) if boarded else start_at
+    until = end_at if end.stated else _before_silence(journey, from_at, end_at)
+    trip_ms -= from_at - start_at + end_at - until
+    return Reading(max(0, trip_ms), from_at, until, from_at > start_at)
 
 
-def with_mark(marks: list[StatusMark], new: StatusMark, is_late: bool = False) -> list[StatusMark]:
-    """A late mark is from a buffer, so its time is not that of its arrival."""
-    if any(
-        (mark.by_phone, mark.sequence, mark.status) == (new.by_phone, new.sequence, new.status)
-        for mark in marks
-    ):
-        return marks
-    ahead = [mark for mark in marks if mark.by_phone > new.by_phone]
-    # A stage that restarts reports older pings again, so the new mark may be the one from before.
-    is_from_before = not is_late and any(_clock_went_back(new, mark) for mark in marks)
-    if is_from_before or (ahead and all(_clock_went_back(mark, new) for mark in ahead)):
-        # Only the times of arrival can be compared.
-        *marks, new = (replace(each, clock_offset_ms=min(each.clock_offset_ms, 0)) for each in (*marks, new))
-    return condensed([*marks, new])
+def boarding_unsaid(journey: Journey, ended_at: int) -> int | None:
+    """When the car left the pickup, for a trip that was completed without a start."""
+    visit = journey.course.visit(journey.pickup, journey.in_hand_since, ended_at)
+    last = journey.course.last_between(journey.in_hand_since, ended_at)
+    has_left = last and distance_m(last[1], journey.pickup) > AT_DROPOFF_M
+    return visit[2] if visit and visit[0] <= _THERE_M and has_left else None
 
 
-def _clock_went_back(first: StatusMark, second: StatusMark) -> bool:
-    """Whether a fast clock was put back between them: the second came well after, with an earlier time."""
-    patience_ms = _ONE_UPLOAD_MS if second.clock_offset_ms <= 0 else _LATEST_RESEND_MS
-    return first.by_phone > second.by_phone and first.ping_at < second.ping_at - patience_ms
+def _at_pickup(journey: Journey, start_at: int, end_at: int) -> int:
+    """Some apps say `ON_TRIP` from the match on. Near the pickup, only a halt there tells that."""
+    # One wild fix must not make a car seem far from the pickup.
+    so_far = journey.course.visit(
+        journey.pickup, start_at - _RESUMED_MS, start_at + _SHORTEST_BOARDING_MS // 2
+    )
+    out_m = so_far[0] if so_far else 0
+    if out_m <= _THERE_M or not (visit := journey.course.visit(journey.pickup, start_at, end_at)):
+        return start_at
+    nearest_m, arrived_at, left_at = visit
+    has_halted = nearest_m <= _THERE_M and left_at - arrived_at >= _SHORTEST_BOARDING_MS
+    is_on_its_way = out_m > AWAY_M >= nearest_m
+    return left_at if (has_halted or is_on_its_way) and left_at < end_at else start_at
 
 
-def read_meter(marks: Iterable[StatusMark]) -> Reading:
-    """Takes them in order."""
-    boarded = stopped = None
-    for mark in marks:
-        if mark.status == "ON_TRIP":
-            boarded, stopped = boarded or mark, None
-        elif boarded:
-            stopped = stopped or mark
-            if mark.status == "AVAILABLE":
-                return Reading(boarded, stopped, mark)
-    return Reading(boarded, stopped)
+def _before_silence(journey: Journey, start_at: int, end_at: int) -> int:
+    """A phone that dies reports the trip's end only when it is back. By then the car has long arrived."""
+    if not (heard := journey.course.last_between(start_at + 1, end_at - _RESUMED_MS)):
+        return end_at
+    (heard_at, place), back = heard, journey.course.last_between(heard[0] + 1, end_at)
+    ends = [each for each in (journey.dropoff, back and back[1]) if each]
+    left_m = min((distance_m(place, each) for each in ends), default=None)
+    # A navigation app stops the pings at the start. Of a round trip nothing more is then known.
+    is_unseen = heard_at - start_at < _RESUMED_MS and distance_m(place, journey.pickup) <= AT_DROPOFF_M
+    was_pinging = journey.course.last_between(heard_at - _RESUMED_MS, heard_at - 1)
+    if left_m is None or not was_pinging or (is_unseen and left_m <= AT_DROPOFF_M):
+        return end_at
+    is_too_late = end_at - heard_at > _LONG_GAP_MS + 1000 * SLOWEST_S_PER_M * left_m
+    return (
+        min(end_at, heard_at + round(1000 * DETOUR * left_m * journey.seconds_per_m))
+        if is_too_late
+        else end_at
+    )

@@ -172,6 +172,14 @@ class StatusReport(OfBooking):
     """The ping is from a phone's buffer, so it says what was and not what is."""
 
 
+class TrackReport(OfBooking):
+    """Some of the driver's fixes. Reports may overlap, repeat and come in any order."""
+
+    track: bytes
+    is_last: bool = False
+    """It answers `Booking.awaits_track`, and the car is in this matcher's partitions."""
+
+
 class Retell(ToRide):
     """Has the ride tell its driver's machine again how far it is, after that may have been lost."""
 
@@ -227,6 +235,7 @@ class Progress(ToDriver):
     stops: list[Stop]
     has_pinged_on_trip: bool = False
     trip_end: TripEnd | None = None
+    awaits_track: bool = False
 
 
 class Release(ToDriver):
@@ -245,6 +254,8 @@ class LiveStatus(ToDriver):
 
     token: int
     mark: StatusMark
+    track: bytes = b""
+    """The fixes that the matcher had yet to report."""
 
 
 class LateStatuses(ToDriver):
@@ -253,6 +264,9 @@ class LateStatuses(ToDriver):
     marks: list[StatusMark]
     after_token: int | None = None
     """The trip with this token has handed them back, since it had ended by their time."""
+    track: bytes = b""
+    oldest_at: int = 0
+    """The time of the buffer's first ping."""
 
 
 class Enlist(ToDriver):
@@ -357,6 +371,7 @@ RideCommand = (
     | BookingLost
     | DriverHeard
     | StatusReport
+    | TrackReport
     | Retell
     | Timeout
     | Action

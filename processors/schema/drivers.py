@@ -63,6 +63,8 @@ class Booking(Part, omit_defaults=True):
     has_pinged_on_trip: bool = False
     trip_end: TripEnd | None = None
     handover: Handover | None = None
+    awaits_track: bool = False
+    """The trip is over, and its meter waits for the fixes that matchers have yet to report."""
 
 
 class CompletedTrip(Part):

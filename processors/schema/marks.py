@@ -2,7 +2,11 @@
 
 from msgspec import Struct
 
+from partitioners.cells import Point
 from processors.schema.fields import Status
+
+AWAY_M = 500
+"""A car that has stayed so far from the pickup does not have its rider aboard, whatever its status."""
 
 
 class StatusMark(Struct, rename="camel", gc=False, frozen=True, order=True, omit_defaults=True):
@@ -13,6 +17,13 @@ class StatusMark(Struct, rename="camel", gc=False, frozen=True, order=True, omit
     status: Status
     clock_offset_ms: int = 0
     """How far the phone's clock is ahead, in which case `ping_at` is clamped; or, if negative, behind."""
+    latitude: float = 0
+    longitude: float = 0
+
+    @property
+    def place(self) -> Point | None:
+        """No ping is at 0, 0."""
+        return (self.latitude, self.longitude) if self.latitude or self.longitude else None
 
     @property
     def sent_at(self) -> int:

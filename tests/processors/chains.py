@@ -27,7 +27,7 @@ def chained(**rules):
 def starts_too_soon():
     company = chained()
     company.send_action("next", "start", driverId="d")
-    company.wait(3)
+    company.wait(5)
     return company
 
 

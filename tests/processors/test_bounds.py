@@ -16,27 +16,39 @@ from msgspec.structs import replace
 
 from harness.territory import box
 from processors.dispatcher.driver.queues import MAX_QUEUES
-from processors.dispatcher.ride.chaining import MAX_EARLY_ACTIONS
-from processors.dispatcher.ride.state import MAX_DRIVERS_TRIED, MAX_REMEMBERED_ACTIONS, Ride, UnknownRide
+from processors.dispatcher.ride.state import (
+    MAX_DRIVERS_TRIED,
+    MAX_REMEMBERED_ACTIONS,
+    MAX_WAITING_ACTIONS,
+    Ride,
+    UnknownRide,
+)
 from processors.dispatcher.ride.unknown import MAX_KEPT_CANCELS
 from processors.dispatcher.rider import Rider
 from processors.dispatcher.stage import DispatcherStage
 from processors.dispatcher.zone.state import MAX_BYTES, MAX_VISITORS, Head, Visitor, Waiting
 from processors.gate.zones import BYTES_PER_COMMAND, SIGHTINGS_PER_COMMAND
 from processors.matcher.shortlist import MAX_PROPOSED
-from processors.pricing.meter import MAX_MARKS
+from processors.pricing.statuses import MAX_MARKS
 from processors.published import Published
 from processors.rules import Rules
 from processors.schema import commands, events
 from processors.schema.commands import COMMAND, Action, Open
 from processors.schema.drivers import Driver
-from processors.schema.fields import MAX_ATTRIBUTES, MAX_EXCLUDED, MAX_ID_CHARACTERS, MAX_PRODUCTS
+from processors.schema.fields import (
+    MAX_ATTRIBUTES,
+    MAX_EXCLUDED,
+    MAX_ID_CHARACTERS,
+    MAX_LINE_NAME_CHARACTERS,
+    MAX_PRODUCTS,
+)
 from processors.schema.inputs import MAX_VALUE_BYTES
 from processors.schema.inquiries import Reply
 from processors.schema.local_rules import RideRules
 from processors.schema.records import Incoming
 from processors.schema.requests import Request
 from processors.schema.searches import Question
+from processors.schema.tariffs import MAX_TARIFF_BYTES
 from tests.heaviest import heaviest_ping, heaviest_request, long_id
 from tests.processors.company import HERE, Company
 from tests.processors.dispatcher.bench import Bench
@@ -49,9 +61,14 @@ ID = "\1" * MAX_ID_CHARACTERS
 NAME = "\U00020000" * 64 + "#3"
 WHOLE_INPUT = "x" * MAX_VALUE_BYTES
 RIDES_IN_A_PLAN, STOPS_OF_A_RIDE = 2, 2
+MOST_LINES = 26
+"""A tariff's, and a correction."""
+MAX_FIXES, LONGEST_FIX_BYTES = 1200, 23
+"""Steps of up to six months, any sequence, any clock offset, and from one end of the Earth to the other."""
 
 TEXTS = {
-    **dict.fromkeys(["city", "zone", "queues", "name"], NAME),
+    **dict.fromkeys(["city", "zone", "queues", "name", "clock"], NAME),
+    (events.FareLine, "name"): "\1" * MAX_LINE_NAME_CHARACTERS,
     **dict.fromkeys(["quote_id", "cancel_reason"], WHOLE_INPUT),
     "currency": "USD",
     **dict.fromkeys(["reason", "h3_key", "timers"], "x" * 32),
@@ -70,7 +87,7 @@ COUNTS = {
     "candidates": MAX_PROPOSED,
     "passed_over": events.MAX_PASSED_OVER,
     "action_ids": MAX_REMEMBERED_ACTIONS,
-    "early_actions": MAX_EARLY_ACTIONS,
+    "early_actions": MAX_WAITING_ACTIONS,
     "cancels": MAX_KEPT_CANCELS,
     "marks": MAX_MARKS,
     "queues": MAX_QUEUES,
@@ -80,11 +97,17 @@ COUNTS = {
     (Head, "timers"): 1,
     "seen": SIGHTINGS_PER_COMMAND,
     "ride_ids": 1000,
+    **dict.fromkeys(["fare_lines", "lines", "quoted_lines", "quoted_fare_lines"], MOST_LINES),
 }
 WHOLE = {
     # The five bytes `1e15,` are written out as nineteen.
     "metadata": {"a": [1e15] * (MAX_VALUE_BYTES // 5)},
     "terms": dict.fromkeys(RideRules.model_fields, -1.2345678901234567e-100),
+    # A tariff and both lists of the areas that it names have one limit together.
+    "tariff": "x" * MAX_TARIFF_BYTES,
+    "pickup_areas": [],
+    "dropoff_areas": "x" * (MAX_TARIFF_BYTES // 2),
+    "track": bytes(MAX_FIXES * LONGEST_FIX_BYTES),
 }
 
 
@@ -109,7 +132,11 @@ def longest(kind, owner=None, name=""):
     if origin is tuple:
         return [longest(each, owner, name) for each in parts]
     if kind is str:
-        return TEXTS.get(name) or (ID if name.endswith(("_id", "_ids")) else TEXTS[name])
+        return (
+            TEXTS.get((owner, name))
+            or TEXTS.get(name)
+            or (ID if name.endswith(("_id", "_ids")) else TEXTS[name])
+        )
     if kind is Raw:
         return "x" * (BYTES_PER_COMMAND // SIGHTINGS_PER_COMMAND)
     if issubclass(kind, Enum):
@@ -122,7 +149,11 @@ def longest(kind, owner=None, name=""):
         for field, hint in get_type_hints(kind).items()
         if not field.startswith("_") and get_origin(hint) is not ClassVar
     }
-    return {"type": kind.__name__} | {field: longest(hint, kind, field) for field, hint in hints.items()}
+    record = {"type": kind.__name__} | {field: longest(hint, kind, field) for field, hint in hints.items()}
+    if kind is Action:
+        # Only a `complete` has lines, and it has no `cancel_reason`, which is the longer.
+        record["receipt"]["fare_lines"] = None
+    return record
 
 
 RECORDS = [

@@ -61,7 +61,7 @@ class Trip:
 
     @property
     def billed_s(self):
-        event = self.events[-1]
+        event = self.wait(1).events[-1]
         assert (event["status"], event["fareCents"]) == ("completed", event["tripDurationS"])
         return event["tripDurationS"]
 
@@ -97,7 +97,7 @@ def test_a_buffer_corrects_a_trip_that_a_live_ping_has_completed():
     trip = Trip().upload("ON_TRIP").wait(100).upload("AVAILABLE").wait(2)
     assert trip.billed_s == 100
 
-    trip.upload(("ON_TRIP", 80), ("AVAILABLE", 62), ("AVAILABLE", 30))
+    trip.upload(("ON_TRIP", 80), ("AVAILABLE", 63), ("AVAILABLE", 30))
 
     assert (trip.story[-2:], trip.billed_s) == (["completed", "adjusted"], 40)
 

@@ -126,7 +126,9 @@ def test_stored_ride_has_the_status_of_its_stage():
     coarser = {"admitting": "requested", "searching": "requested", "offered": "requested", "next": "matched"}
     for data in stored(Ride):
         stage = orjson.loads(data)["stage"]
-        expected = stage.get("outcome") or coarser.get(stage["type"], stage["type"])
+        expected = (
+            stage.get("outcome") or stage.get("formerStatus") or coarser.get(stage["type"], stage["type"])
+        )
         assert status_of(RIDE.decode(data).stage) == expected
 
 

@@ -174,6 +174,7 @@ def test_the_surcharge_is_added_after_the_surge():
     ride = company.request("r", dropoffLat=HERE[0] + 0.1, dropoffLon=HERE[1])
 
     assert (ride["surge"], ride["quotedFareCents"]) == (1.5, 2000)
+    company.act("r", "arrive")
     assert company.act("r", "complete")["fareCents"] == 2000
 
 

@@ -53,6 +53,10 @@ impl<'a> Located<'a> {
         let parts = Parts::read(&mut parser).map_err(|error| error.description(&parser))?;
         parts.checked().ok_or_else(|| "a field is missing or wrong".into())
     }
+
+    pub fn point(&self) -> Option<Point> {
+        self.place.map(|(point, _)| point)
+    }
 }
 
 impl<'a> Parts<'a> {

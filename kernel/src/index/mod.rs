@@ -19,6 +19,8 @@ use crate::geo::Point;
 use crate::grammar::located::Located;
 use crate::grammar::ping::Status;
 use crate::route::CLOCKS_APART_MS;
+use crate::track::Fix;
+use crate::track::recorder::Recorder;
 use crate::waitlist::Waitlist;
 
 const MAX_CACHED_DRIVERS: usize = 2_000_000;
@@ -50,6 +52,7 @@ pub struct Index {
     /// A ping dated after this was stamped by a host whose clock was fast.
     horizon_ms: i64,
     pub waitlist: Waitlist,
+    pub recorder: Recorder,
     /// None without a store.
     moves: Option<Vec<Move>>,
     swept_to: usize,
@@ -57,7 +60,7 @@ pub struct Index {
 
 impl Index {
     pub fn new(has_store: bool) -> Self {
-        let (table, holds, trip_ends, clock_offsets, waitlist) = Default::default();
+        let (table, holds, trip_ends, clock_offsets, waitlist, recorder) = Default::default();
         Self {
             table,
             grid: Grid::new(has_store),
@@ -67,6 +70,7 @@ impl Index {
             newest_ms: 0,
             horizon_ms: i64::MAX,
             waitlist,
+            recorder,
             moves: has_store.then(Vec::new),
             swept_to: 0,
         }
@@ -105,6 +109,11 @@ impl Index {
         let slot = known.unwrap_or_else(|| self.add(ping));
         let driver = &self.table.drivers[slot as usize];
         let is_watched = ping.stamp.status.is_some_and(|status| driver.hold.watches(status));
+        if driver.hold.is_held()
+            && let Some(point) = ping.point()
+        {
+            self.recorder.see(&ping.driver_id, Fix::new(ping.stamp, ping.clock_offset_ms, point));
+        }
         let is_put_right = driver.at_ms > self.horizon_ms && ping.stamp.at_ms <= self.horizon_ms;
         if known.is_some() && ping.stamp <= driver.stamp() && !is_put_right {
             return is_watched;
@@ -130,7 +139,7 @@ impl Index {
         let driver = &mut self.table.drivers[slot as usize];
         (driver.at_ms, driver.sequence, driver.status) =
             (ping.stamp.at_ms, ping.stamp.sequence, ping.stamp.status);
-        driver.point = ping.place.map(|(point, _)| point).unwrap_or_default();
+        driver.point = ping.point().unwrap_or_default();
         driver.cell = is_in;
         driver.heading = ping.heading.map_or(f32::NAN, |degrees| degrees as f32);
         self.waitlist.notice(slot, driver);
@@ -151,6 +160,13 @@ impl Index {
             driver.hold = hold;
             self.waitlist.notice(slot, driver);
         }
+    }
+
+    /// Records a held driver's fixes, from the newest so far on.
+    pub fn start_track(&mut self, id: &str, now_ms: i64) {
+        let online = self.driver(id).filter(|driver| driver.cell.is_some());
+        let newest = online.map(|driver| Fix::new(driver.stamp(), self.clock_offset_ms(id), driver.point));
+        self.recorder.start(id, newest, now_ms);
     }
 
     /// Makes the waitlist consider the driver again, as it does after each ping.

@@ -5,8 +5,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict};
 
 use super::supply::{HoldingArea, to_disc};
-use super::{Mark, located, to_mark};
-use crate::geo::Point;
+use super::{Degrees, Mark, located, to_degrees, to_mark, to_point};
 use crate::grammar::located::Located;
 use crate::grammar::ping::Status;
 use crate::index::{CellStore, Hold, Index, Needs, PREFETCHED, TripEnd};
@@ -107,10 +106,6 @@ impl Judge for Caller<'_> {
     }
 }
 
-fn to_point((latitude, longitude): (f64, f64)) -> Point {
-    Point { latitude, longitude }
-}
-
 fn to_needs(given: GivenNeeds) -> Needs {
     given.map(|(attributes, seats)| Needs { attributes, seats }).unwrap_or_default()
 }
@@ -153,7 +148,7 @@ impl DriverIndex {
                 match read {
                     Ok(ping) => {
                         if self.index.update(&ping)
-                            && let Some(mark) = to_mark(ping.stamp, ping.clock_offset_ms)
+                            && let Some(mark) = to_mark(ping.stamp, ping.clock_offset_ms, ping.point())
                         {
                             watched.push((at, ping.driver_id.into(), mark));
                         }
@@ -187,7 +182,28 @@ impl DriverIndex {
     }
 
     fn last_status(&self, driver_id: &str) -> Option<Mark> {
-        to_mark(self.index.driver(driver_id)?.stamp(), self.index.clock_offset_ms(driver_id))
+        let driver = self.index.driver(driver_id)?;
+        to_mark(driver.stamp(), self.index.clock_offset_ms(driver_id), driver.cell.map(|_| driver.point))
+    }
+
+    fn start_track(&mut self, driver_id: &str, now_ms: i64) {
+        self.index.start_track(driver_id, now_ms);
+    }
+
+    fn stop_track(&mut self, driver_id: &str) {
+        self.index.recorder.stop(driver_id);
+    }
+
+    fn take_track(&mut self, driver_id: &str) -> Vec<u8> {
+        self.index.recorder.take(driver_id)
+    }
+
+    fn take_due_tracks(&mut self, now_ms: i64, most: usize) -> Vec<(String, Vec<u8>)> {
+        self.index.recorder.take_due(now_ms, most)
+    }
+
+    fn end_of_track(&self, driver_id: &str) -> Option<Degrees> {
+        self.index.recorder.newest(driver_id).map(|fix| to_degrees(fix.point()))
     }
 
     fn last_online_at(&self, driver_id: &str) -> Option<i64> {

@@ -5,6 +5,7 @@ mod index;
 mod places;
 mod route;
 mod supply;
+mod track;
 
 use h3o::CellIndex;
 use jiter::JsonValue;
@@ -16,8 +17,9 @@ use crate::grammar::located::Stamp;
 use crate::grammar::ping::{self, Ping};
 use crate::grammar::{Checked, times, values};
 
-/// A ping's time, sequence, status and clock offset.
-type Mark = (i64, u16, &'static str, i32);
+/// A ping's time, sequence, status, clock offset, latitude and longitude.
+type Mark = (i64, u16, &'static str, i32, f64, f64);
+type Degrees = (f64, f64);
 
 #[pymodule]
 mod kernel {
@@ -31,6 +33,8 @@ mod kernel {
     use super::route::PingRouter;
     #[pymodule_export]
     use super::supply::HoldingArea;
+    #[pymodule_export]
+    use super::track::{Course, Distance, is_track, merge_tracks};
     #[pymodule_export]
     use super::{canonical_ping, read_product, read_time_ms, received_ms, unframed};
 }
@@ -65,8 +69,17 @@ fn read<T>(json: &[u8], check: impl FnOnce(&JsonValue) -> Checked<T>) -> PyResul
     parsed.and_then(|value| check(&value)).map_err(PyValueError::new_err)
 }
 
-fn to_mark(stamp: Stamp, clock_offset_ms: i32) -> Option<Mark> {
-    Some((stamp.at_ms, stamp.sequence, stamp.status?.name(), clock_offset_ms))
+fn to_mark(stamp: Stamp, clock_offset_ms: i32, point: Option<Point>) -> Option<Mark> {
+    let Point { latitude, longitude } = point.unwrap_or_default();
+    Some((stamp.at_ms, stamp.sequence, stamp.status?.name(), clock_offset_ms, latitude, longitude))
+}
+
+fn to_point((latitude, longitude): Degrees) -> Point {
+    Point { latitude, longitude }
+}
+
+fn to_degrees(point: Point) -> Degrees {
+    (point.latitude, point.longitude)
 }
 
 fn located((latitude, longitude): (f64, f64)) -> PyResult<(Point, CellIndex)> {

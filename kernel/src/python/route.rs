@@ -8,17 +8,28 @@ use super::boundaries::to_boundaries;
 use super::{Mark, to_mark};
 use crate::boundaries::Rings;
 use crate::route::visits::{Sighting, Timing, Visits};
-use crate::route::{self, Outcome, Partitioner, Route, Rules};
+use crate::route::{self, Late, Outcome, Partitioner, Route, Rules};
+use crate::track::{self, Fix};
 
 type Keys<'py> = Vec<Option<Bound<'py, PyBytes>>>;
 type Values<'py> = Vec<Bound<'py, PyBytes>>;
-/// The routed records, grouped by partition and by whether they are halo copies. Then the late statuses. Then
+/// The routed records, grouped by partition and by whether they are halo copies. Then the buffers. Then
 /// the refused pings, each with its index in the batch.
-type Routed<'py> =
-    (BTreeMap<(u16, bool), (Keys<'py>, Values<'py>)>, Vec<(String, Mark)>, Vec<(usize, String)>);
+type Routed<'py> = (BTreeMap<(u16, bool), (Keys<'py>, Values<'py>)>, Vec<Buffer>, Vec<(usize, String)>);
+/// The driver, the time of the oldest ping, the statuses and the track.
+type Buffer = (String, i64, Vec<Mark>, Vec<u8>);
 
 /// The zone, the driver, when the first and the last ping were sent and received, whether inside, and the ping.
 type Seen = (usize, String, (i64, i64, i64, i64, Option<bool>), Vec<u8>);
+
+fn to_buffer(pings: &[Late]) -> Buffer {
+    let marks = pings.iter().filter_map(|each| to_mark(each.stamp, each.clock_offset_ms, each.point));
+    let to_fix = |each: &Late| Some(Fix::new(each.stamp, each.clock_offset_ms, each.point?));
+    let mut fixes = pings.iter().filter_map(to_fix).collect();
+    track::tidy(&mut fixes);
+    let since_ms = pings.iter().map(|each| each.stamp.at_ms).min().unwrap_or(0);
+    (pings[0].driver_id.clone(), since_ms, marks.collect(), track::encode(&fixes))
+}
 
 struct Asked<'py>(Bound<'py, PyAny>);
 
@@ -78,9 +89,10 @@ impl PingRouter {
                 Outcome::Refused(reason) => refused.push((at, reason)),
             }
         }
-        let late =
-            self.router.late.drain(..).filter_map(|(id, stamp, offset)| Some((id, to_mark(stamp, offset)?)));
-        Ok((batches, late.collect(), refused))
+        let mut late = std::mem::take(&mut self.router.late);
+        late.sort_by(|one, other| one.driver_id.cmp(&other.driver_id));
+        let buffers = late.chunk_by(|one, other| one.driver_id == other.driver_id).map(to_buffer);
+        Ok((batches, buffers.collect(), refused))
     }
 
     fn set_zones(&mut self, zones: Vec<(Rings, i64, i64)>) -> PyResult<()> {

@@ -48,13 +48,22 @@ pub enum Outcome<'r> {
     Refused(String),
 }
 
+/// A ping from a phone's buffer.
+pub struct Late {
+    pub driver_id: String,
+    pub stamp: Stamp,
+    pub clock_offset_ms: i32,
+    /// None unless it is accurate.
+    pub point: Option<Point>,
+}
+
 pub struct PingRouter {
     rules: Rules,
     memo: Memo,
     routes: Routes,
     pub counts: Counts,
-    /// Statuses from phones' buffers, with their drivers and clock offsets. The caller takes them.
-    pub late: Vec<(String, Stamp, i32)>,
+    /// Those that a newer ping overtook, and those whose status changed. The caller takes them.
+    pub late: Vec<Late>,
     /// None without zones.
     pub visits: Option<Visits>,
     value: Vec<u8>,
@@ -100,20 +109,25 @@ impl PingRouter {
         }
         let received_ms = times::received_ms(record_ms, now_ms);
         let stated_ms = ping.timestamp.unwrap_or(received_ms);
+        let is_accurate = ping.accuracy_m.is_none_or(|metres| metres <= rules.max_accuracy_m);
+        let good_point = point.filter(|_| is_accurate && ping.status != Some(Status::Offline));
+        let late = |ping: &Ping, at_ms, sequence, offset_ms| Late {
+            driver_id: ping.driver_id.to_string(),
+            stamp: Stamp { at_ms, sequence, status: ping.status },
+            clock_offset_ms: clock::notable(offset_ms),
+            point: good_point,
+        };
         let Some(at_ms) = clock::time_in_order(last, stated_ms, received_ms) else {
             self.counts.out_of_order += 1;
             // A ping that Kafka received before the last one is not from a buffer. It was only overtaken by a
             // ping on another partition.
-            if ping.status.is_some() && received_ms >= last.at_ms {
-                let stamp =
-                    Stamp { at_ms: stated_ms - clock::lead_ms(last), sequence: 0, status: ping.status };
-                self.late.push((ping.driver_id.into(), stamp, clock::notable(last.clock_offset_ms)));
+            if received_ms >= last.at_ms {
+                self.late.push(late(&ping, stated_ms - clock::lead_ms(last), 0, last.clock_offset_ms));
             }
             return Ok(Outcome::Dropped);
         };
         self.counts.stale += usize::from(now_ms - at_ms > rules.ttl_ms);
 
-        let is_accurate = ping.accuracy_m.is_none_or(|metres| metres <= rules.max_accuracy_m);
         let mut error_m = ping.accuracy_m.unwrap_or(0.0);
         if !is_accurate && let Some(fix) = point.and(last.fix_since(at_ms - rules.ttl_ms)) {
             self.counts.inaccurate += 1;
@@ -143,8 +157,7 @@ impl PingRouter {
         // A buffer's pings may go to several partitions at once, and be read there in any order.
         let is_buffered = last.sequence > 0 || clock::is_delayed(last, stated_ms, received_ms);
         if is_known && is_buffered && ping.status.is_some() && ping.status != last.status {
-            let stamp = Stamp { at_ms, sequence: last.sequence, status: ping.status };
-            self.late.push((ping.driver_id.to_string(), stamp, clock::notable(last.clock_offset_ms)));
+            self.late.push(late(&ping, at_ms, last.sequence, last.clock_offset_ms));
         }
         (last.route, last.status) = (route, ping.status);
         last.advance(at_ms, point.filter(|_| is_accurate));

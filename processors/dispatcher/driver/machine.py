@@ -96,6 +96,7 @@ def _advance(driver: Driver, booking: Booking, progress: Progress) -> None:
         driver.revision += 1
     booking.state, booking.trip_end, driver.stops = progress.state, progress.trip_end, stops
     booking.has_pinged_on_trip |= progress.has_pinged_on_trip
+    booking.awaits_track |= progress.awaits_track
 
 
 def _release(driver: Driver, booking: Booking, release: Release, scope: Scope) -> None:

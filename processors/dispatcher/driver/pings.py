@@ -1,13 +1,15 @@
-"""Gives each status in a driver's pings to the ride that the driver had at its time."""
+"""Gives each fix and each status in a driver's pings to the ride that the driver had at its time."""
 
 from processors.dispatcher.machine import Scope
-from processors.schema.commands import LateStatuses, LiveStatus, StatusReport
+from processors.schema.commands import LateStatuses, LiveStatus, StatusReport, TrackReport
 from processors.schema.drivers import Booking, CompletedTrip, Driver
 from processors.schema.marks import StatusMark
 
 
 def pass_on_live(driver: Driver, live: LiveStatus, scope: Scope) -> None:
     """The matcher may not have heard yet that the booking which it knows has ended."""
+    trip = driver.last_trip
+    _pass_on_track(driver, trip if trip and trip.token == live.token else None, live.track, scope)
     for receiver in (driver.in_hand, driver.last_trip):
         if receiver and receiver.token == live.token:
             _pass_on(driver, receiver, live.mark, False, scope)
@@ -15,11 +17,19 @@ def pass_on_live(driver: Driver, live: LiveStatus, scope: Scope) -> None:
 
 def pass_on_late(driver: Driver, late: LateStatuses, scope: Scope) -> None:
     booking, trip = driver.in_hand, driver.last_trip
+    _pass_on_track(driver, trip if trip and late.oldest_at <= trip.completed_at else None, late.track, scope)
     for mark in late.marks:
         if late.after_token is None and trip and mark.ping_at <= trip.completed_at:
             _pass_on(driver, trip, mark, True, scope)
         elif booking and booking.token > (late.after_token or 0):
             _pass_on(driver, booking, mark, True, scope)
+
+
+def _pass_on_track(driver: Driver, trip: CompletedTrip | None, track: bytes, scope: Scope) -> None:
+    """Each ride reads only the part that is of its own time."""
+    receivers: list[Booking | CompletedTrip | None] = [trip, *driver.bookings]
+    for each in filter(None, receivers) if track else ():
+        scope.commands.append(TrackReport(each.ride_id, driver.driver_id, each.token, track))
 
 
 def _pass_on(

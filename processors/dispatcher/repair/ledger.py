@@ -15,8 +15,8 @@ from processors.dispatcher.ride.stages import (
     Chain,
     Closed,
     Enroute,
+    Fare,
     Matched,
-    Meter,
     Next,
     Offered,
     Scheduled,
@@ -27,10 +27,11 @@ from processors.dispatcher.ride.stages import (
 )
 from processors.dispatcher.ride.state import MAX_DRIVERS_TRIED, MAX_REMEMBERED_ACTIONS, Price, Ride, Timer
 from processors.policy.policy import Policy
+from processors.pricing.meter import Distance, Meter
 from processors.pricing.tariffs import straight_trip
 from processors.rules import Rules, to_ms
 from processors.schema.commands import Candidate, Receipt
-from processors.schema.events import FINAL, OFFER_ENDED, Outcome, RideEvent
+from processors.schema.events import FINAL, OFFER_ENDED, Outcome, RideEvent, lines_of
 from processors.schema.marks import StatusMark
 from processors.schema.requests import Request
 
@@ -137,6 +138,8 @@ def _assignment_of(event: RideEvent) -> Assignment | None:
 def _meter_of(event: RideEvent, has_pinged_on_trip: bool) -> Meter:
     waiting_since = event.arrived_at and max(event.arrived_at, event.pickup_at or 0)
     meter = Meter([], event.arrived_at, waiting_since, event.started_at, event.started_at)
+    if event.trip_distance_m is not None and event.distance_source in ("pings", "estimate"):
+        meter.distance = Distance(round(event.trip_distance_m), event.distance_source)
     meter.trip_ms = event.trip_duration_s and event.trip_duration_s * 1000
     was_started_by_ping = event.type == "started" and event.action is None
     if event.status == "started" and event.started_at and (was_started_by_ping or has_pinged_on_trip):
@@ -149,10 +152,23 @@ def _end_of(event: RideEvent, assignment: Assignment | None, meter: Meter) -> Un
     may_be_timeout = not event.fee_cents and event.reason in (None, "pickup_timeout", "trip_timeout")
     kind: type[Unsettled | Settled | Closed] = Closed
     if outcome == "completed" or (outcome == "cancelled" and may_be_timeout):
-        kind = Settled if event.action == "complete" else Unsettled
+        kind = (
+            Settled
+            if event.action == "complete" or event.fare_source in ("driver", "operator")
+            else Unsettled
+        )
     receipt = Receipt(**{each.name: getattr(event, each.name) for each in fields(Receipt)})
     if event.fare_source not in ("driver", "operator"):
-        receipt.fare_cents = None
+        receipt.fare_cents = receipt.fare_lines = None
+    if meter.distance:
+        receipt.trip_distance_m = None
     given_by: Literal["driver", "operator"] = "operator" if event.fare_source == "operator" else "driver"
     bill = receipt, given_by, event.fee_cents, event.cancel_reason
-    return kind(outcome, event.ended_at or event.at, assignment, meter, *bill)
+    ended = kind(outcome, event.ended_at or event.at, assignment, meter, *bill, attention=event.attention)
+    ended.has_riders_tip = event.action == "tip"
+    if (lines := lines_of(event.fare_cents, event.fare_lines)) and event.fare_source:
+        ended.fare = Fare(lines, event.fare_source)
+    elif outcome == "completed" and not event.attention:
+        # It has no fare, and today's tariff must not give it one.
+        ended.attention, ended.is_checked = "never_at_pickup", True
+    return ended

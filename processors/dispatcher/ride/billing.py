@@ -1,51 +1,111 @@
-"""What an ended ride costs."""
+"""What an ended ride costs, and whether an operator should check that."""
 
-from processors.dispatcher.ride.stages import Ended, Meter, Settled
+from msgspec.structs import asdict, replace
+
+from processors.dispatcher.ride.stages import Ended, Fare, Settled
 from processors.dispatcher.ride.state import Price
 from processors.pricing.fares import Driven, metered_lines
-from processors.pricing.meter import read_meter
 from processors.rules import Rules
-from processors.schema.events import FareLine, FareSource
+from processors.schema.commands import Action
+from processors.schema.events import DistanceSource, FareLine, lines_of, total_cents
+
+_TIMES_THE_FARE = 3
+_TIMES_THE_FARE_WITH_ALL = 10
+"""A driver's fare is unusual past the first. With the tip and the tolls, it is past the second."""
+_BRISK_MPS = 15
+"""Where a trip's distance is unknown, a driver's figures are compared with a trip at this speed."""
 
 
-def stop_meter(meter: Meter, matched_at: int | None, ended_at: int, is_stated: bool = False) -> None:
-    """Sets the trip's time. Unless the end is stated, the meter stops where the pings say that it did."""
-    if meter.boarded_at is None:
-        return
-    boarded, stopped, _ = read_meter(meter.marks)
-    boarded = boarded if meter.boarded_by_ping else None
-    stopped = stopped if stopped and stopped.sent_at <= ended_at and not is_stated else None
-    ended_at = stopped.sent_at if stopped else ended_at
-    if boarded and stopped:
-        # The phone's own times, which hold for a batch too. Its clock may have been set ahead meanwhile.
-        trip_ms = min(stopped.by_phone - boarded.by_phone, ended_at - (matched_at or 0))
-    else:
-        trip_ms = ended_at - (boarded.sent_at if boarded else meter.boarded_at)
-    meter.trip_ms = max(0, trip_ms)
+def fare_of(price: Price, ended: Ended, rules: Rules) -> Fare | None:
+    """An operator's comes first, then an upfront quote, then the driver's, then a fee or the tariff's."""
+    if ended.fare:
+        return ended.fare
+    given = lines_of(ended.receipt.fare_cents, ended.receipt.fare_lines)
+    quoted = price.quoted_lines if rules.fare_policy == "upfront" else None
+    is_undriven = ended.attention == "never_at_pickup"
+    if given and (ended.fare_given_by == "operator" or quoted is None):
+        return Fare(given, ended.fare_given_by)
+    if (
+        quoted is not None
+        and not is_undriven
+        and (ended.outcome == "completed" or isinstance(ended, Settled))
+    ):
+        return Fare(quoted, "quote")
+    if ended.fee_cents is not None:
+        return Fare([FareLine("cancellation_fee", ended.fee_cents)], "fee")
+    if ended.outcome != "completed" or is_undriven or price.quote.tariff is None:
+        return None
+    return Fare(metered_lines(price.quote, _driven(price, ended, ended.receipt.trip_distance_m)), "tariff")
 
 
-def duration_s(price: Price, ended: Ended, rules: Rules) -> int | None:
+def duration_s(price: Price, ended: Ended, fare: Fare | None) -> int | None:
     """As metered, or else as the fare assumes."""
     if ended.meter.trip_ms is not None:
         return round(ended.meter.trip_ms / 1000)
-    trip = price.quote.trip
-    return trip[1] if trip and fare_of(price, ended, rules)[1] in ("tariff", "quote") else None
+    return price.quote.trip[1] if price.quote.trip and fare and fare.source in ("tariff", "quote") else None
 
 
-def fare_of(price: Price, ended: Ended, rules: Rules) -> tuple[list[FareLine] | None, FareSource | None]:
-    """An operator's comes first, then an upfront quote, then the driver's, then a fee or the tariff's."""
-    meter, given = ended.meter, ended.receipt.fare_cents
-    is_upfront = rules.fare_policy == "upfront" and price.quoted_lines is not None
-    if given is not None and (ended.fare_given_by == "operator" or not is_upfront):
-        return [FareLine("fare", given)], ended.fare_given_by
-    if is_upfront and (ended.outcome == "completed" or isinstance(ended, Settled)):
-        return price.quoted_lines, "quote"
-    if ended.fee_cents is not None:
-        return [FareLine("cancellation_fee", ended.fee_cents)], "fee"
-    if ended.outcome != "completed" or price.quote.tariff is None:
-        return None, None
-    waited_ms = meter.boarded_at - meter.waiting_since if meter.boarded_at and meter.waiting_since else 0
-    metres, seconds = price.quote.trip or (0, 0)
-    metres = metres if ended.receipt.trip_distance_m is None else round(ended.receipt.trip_distance_m)
+def distance_of(price: Price, ended: Ended) -> tuple[float | None, DistanceSource | None]:
+    if ended.receipt.trip_distance_m is not None:
+        return ended.receipt.trip_distance_m, "driver"
+    if measured := ended.meter.distance:
+        return measured.metres, measured.source
+    was_driven = ended.outcome == "completed" and ended.attention != "never_at_pickup"
+    return (price.quote.trip[0], "estimate") if price.quote.trip and was_driven else (None, None)
+
+
+def take_figures(price: Price, ended: Ended, action: Action) -> None:
+    """Those of a `complete`. A driver's tip does not replace the one that the rider gave."""
+    given = {name: value for name, value in asdict(action.receipt).items() if value is not None}
+    if action.role == "driver" and ended.has_riders_tip:
+        given.pop("tip_cents", None)
+    if "fare_cents" in given:
+        ended.fare_given_by, given["fare_lines"] = action.role, action.receipt.fare_lines
+    ended.receipt = replace(ended.receipt, **given)
+    if action.role == "operator":
+        ended.is_checked = True
+    elif _is_unusual(price, ended, action):
+        ended.attention = ended.attention or "unusual_fare"
+
+
+def corrected(former: Fare | None, cents: int) -> list[FareLine] | None:
+    """The lines of a fare that an operator has changed. Its taxes stay, unless it is waived."""
+    if not (former and cents):
+        return None
+    lines = [line for line in former.lines if line.name != "correction"]
+    difference = cents - total_cents(lines)
+    return [*lines, FareLine("correction", difference)] if difference else lines
+
+
+def _driven(price: Price, ended: Ended, given_m: float | None) -> Driven:
+    """The quote's estimate stands in for what was not measured."""
+    meter, (metres, seconds) = ended.meter, price.quote.trip or (0, 0)
     seconds = seconds if meter.trip_ms is None else round(meter.trip_ms / 1000)
-    return metered_lines(price.quote, Driven(metres, seconds, waited_ms)), "tariff"
+    waited_ms = meter.boarded_at - meter.waiting_since if meter.boarded_at and meter.waiting_since else 0
+    driven = Driven(metres, seconds, waited_ms, meter.boarded_at)
+    if measured := meter.distance:
+        driven = driven._replace(
+            metres=measured.metres, dropoff_areas=measured.dropoff_areas, crawl=measured.crawl
+        )
+    return driven if given_m is None else driven._replace(metres=round(given_m))
+
+
+def _is_unusual(price: Price, ended: Ended, action: Action) -> bool:
+    told = action.receipt
+    if price.quote.tariff is None or not (
+        told.fare_cents or told.trip_distance_m or told.tip_cents or told.tolls_cents
+    ):
+        return False
+    usual = _driven(price, ended, None)
+    if not price.quote.trip and not (ended.meter.distance and ended.meter.distance.source == "pings"):
+        since = (
+            ended.meter.boarded_at or (ended.assignment and ended.assignment.in_hand_since) or ended.ended_at
+        )
+        seconds = max(usual.seconds, (action.received_at - since) // 1000)
+        usual = usual._replace(metres=_BRISK_MPS * seconds, seconds=seconds, crawl=None)
+    usual_cents = max(total_cents(metered_lines(price.quote, usual)), total_cents(price.quoted_lines or ()))
+    cents = told.fare_cents
+    if cents is None:
+        cents = total_cents(metered_lines(price.quote, _driven(price, ended, told.trip_distance_m)))
+    with_all = cents + (told.tip_cents or 0) + (told.tolls_cents or 0)
+    return cents > _TIMES_THE_FARE * usual_cents or with_all > _TIMES_THE_FARE_WITH_ALL * usual_cents

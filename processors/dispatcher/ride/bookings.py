@@ -4,9 +4,10 @@ from typing import get_args
 
 from partitioners.cells import distance_m
 from processors.dispatcher.ride.context import Context, watch_of
-from processors.dispatcher.ride.stages import Assignment, Delay, Held, Offered, Started
+from processors.dispatcher.ride.stages import Assignment, Delay, Held, Metering, Offered, Started, status_of
 from processors.dispatcher.ride.state import MAX_DRIVERS_TRIED, PendingClaim, Purpose, Ride, remember
-from processors.pricing.meter import read_meter
+from processors.pricing.meter import SLOWEST_S_PER_M
+from processors.pricing.statuses import read_statuses
 from processors.rules import Rules
 from processors.schema.commands import Action, Candidate, Claim, Forfeit, Progress, Release, Wanted
 from processors.schema.drivers import BookingState, Stop, TripEnd
@@ -15,8 +16,8 @@ from processors.schema.requests import Request
 LEFT_FOR_A_SOONER_DRIVER = get_args(Delay)
 """A driver who loses a ride for one of these may be asked again, and be the best if the other declines."""
 _BLAMELESS = {"rider_cancelled", "operator_cancelled", "reassigned", "redispatched", "no_show"}
-_PACES_S_PER_M = 0.03, 0.6
-"""120 and 6 km/h. A trip that ends near its start says little of its pace."""
+_PACES_S_PER_M = 0.03, SLOWEST_S_PER_M
+"""From 120 km/h down. A trip that ends near its start says little of its pace."""
 _ROUND_TRIP_M = 50
 """A drop-off this near the pickup does not say when the car will be back."""
 
@@ -52,11 +53,12 @@ def claim(context: Context, purpose: Purpose, candidate: Candidate, action: Acti
 
 def tell_progress(context: Context, stage: Held, *_: object) -> None:
     """The driver's machine answers a chained ride with `NowInHand` if it is so, in case that was missed."""
-    own, is_aboard = stage.assignment, isinstance(stage, Started)
+    own, is_aboard = stage.assignment, status_of(stage) == "started"
     state: BookingState = "aboard" if is_aboard else "offered" if isinstance(stage, Offered) else "committed"
     progress = Progress(own.driver_id, own.token, state, stops_ahead(context.ride.request, is_aboard))
-    if isinstance(stage, Started):
-        progress.has_pinged_on_trip = read_meter(stage.meter.marks).boarded is not None
+    progress.awaits_track = isinstance(stage, Metering)
+    if is_aboard and isinstance(stage, (Started, Metering)):
+        progress.has_pinged_on_trip = read_statuses(stage.meter.marks).boarded is not None
         progress.trip_end = _trip_end(context.ride, stage.assignment, context.rules)
     context.tell(progress)
 

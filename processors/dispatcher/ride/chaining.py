@@ -2,12 +2,12 @@
 
 from processors.dispatcher.ride import asking, bookings, endings, pickups
 from processors.dispatcher.ride.context import Context
+from processors.dispatcher.ride.settling import METER_WAIT_S
 from processors.dispatcher.ride.stages import Held, Matched, Next, Searching, Unsettled
-from processors.dispatcher.ride.state import Purpose, Timer
+from processors.dispatcher.ride.state import MAX_WAITING_ACTIONS, Purpose, Timer
 from processors.schema.commands import Action, Alternative, BookingLost, NowInHand, Timeout
 
-_EARLY_ACTION_WAIT_S = 2
-MAX_EARLY_ACTIONS = 5
+_EARLY_ACTION_WAIT_S = 2 + METER_WAIT_S
 
 
 def take_in_hand(context: Context, stage: Held, news: NowInHand) -> Matched | None:
@@ -29,7 +29,7 @@ def lose_booking(context: Context, stage: Held, _: BookingLost) -> Searching | N
 
 def keep_early_action(context: Context, stage: Next, action: Action) -> None:
     """It is judged once the ride is in hand. The end of the trip before travels by another partition."""
-    if len(stage.early_actions) == MAX_EARLY_ACTIONS:
+    if len(stage.early_actions) == MAX_WAITING_ACTIONS:
         context.reject("previous_trip_not_ended")
         return
     if not stage.early_actions:

@@ -1,30 +1,27 @@
-"""The steps that end a ride, and those that correct it afterwards."""
+"""What every end of a ride does, and the steps that end one without a trip."""
 
 from typing import TypeVar
 
-from msgspec.structs import asdict, replace
-
-from processors.dispatcher.ride import asking, billing, bookings, pricing
+from processors.dispatcher.ride import asking, bookings, pricing
 from processors.dispatcher.ride.context import Context
 from processors.dispatcher.ride.stages import (
     Assignment,
     Closed,
     Ended,
     Held,
-    Meter,
     Offered,
     PickingUp,
     Purged,
-    Settled,
     Stage,
     Unsettled,
     assignment_of,
     meter_of,
 )
 from processors.dispatcher.ride.state import Purpose, Timer
-from processors.pricing.meter import read_meter
+from processors.pricing.meter import Meter
+from processors.pricing.statuses import read_statuses
 from processors.rules import to_ms
-from processors.schema.commands import Action, RemoveRide, Timeout
+from processors.schema.commands import Action, LateStatuses, RemoveRide, Timeout
 from processors.schema.events import Outcome
 
 _Ended = TypeVar("_Ended", bound=Ended)
@@ -35,6 +32,8 @@ _REFUSALS = "no_pickup_zone", "invalid_quote", "rider_busy"
 def ending(context: Context, stage: Stage, kind: type[_Ended], outcome: Outcome) -> _Ended:
     """The stage that `end` takes. A driver who had only an offer is no part of it."""
     assignment = None if isinstance(stage, Offered) else assignment_of(stage)
+    if assignment and outcome != "completed":
+        assignment.track = b""
     said = context.cause.cancel_reason if context.cause else None
     return kind(outcome, context.now_ms, assignment, meter_of(stage) or Meter(), cancel_reason=said)
 
@@ -69,35 +68,8 @@ def cancel(context: Context, stage: Stage, action: Action) -> Closed:
     return end(context, stage, closed, f"{action.role}_cancelled")
 
 
-def complete(context: Context, stage: Stage, action: Action) -> Settled:
-    # An operator can complete a ride that no matcher has priced.
-    pricing.lock(context.ride, context.rules)
-    settled = ending(context, stage, Settled, "completed")
-    _record_receipt(settled, action)
-    _stop_meter(settled, action)
-    reason = "operator_completed" if action.role == "operator" else None
-    return end(context, stage, settled, reason, action.received_at)
-
-
 def time_out(context: Context, stage: Held, reason: str) -> Unsettled:
     return end(context, stage, ending(context, stage, Unsettled, "cancelled"), reason)
-
-
-def adjust(context: Context, stage: Ended, action: Action) -> Settled:
-    settled = Settled(**asdict(stage))
-    _record_receipt(settled, action)
-    if settled.meter.trip_ms is None or action.occurred_at:
-        _stop_meter(settled, action)
-    context.emit(settled, "adjusted")
-    return settled
-
-
-def adjust_fee(context: Context, stage: Closed, action: Action) -> None:
-    if stage.fee_cents is None:
-        context.reject_out_of_turn()
-    else:
-        _record_receipt(stage, action)
-        context.emit(stage, "adjusted")
 
 
 def purge(context: Context, stage: Ended, _: Timeout) -> Purged:
@@ -105,13 +77,6 @@ def purge(context: Context, stage: Ended, _: Timeout) -> Purged:
         context.cause = unanswered.action
         context.reject_out_of_turn()
     return Purged(stage.late_actions)
-
-
-def occurred_at(assignment: Assignment | None, action: Action) -> int:
-    """By the phone, but no earlier than the driver could serve the ride, and no later than the record."""
-    if action.occurred_at is None:
-        return action.received_at
-    return min(max(action.occurred_at, assignment.in_hand_since if assignment else 0), action.received_at)
 
 
 def _free_driver(
@@ -124,21 +89,12 @@ def _free_driver(
     has_driven = ended.outcome == "completed" or meter.started_at is not None
     release = bookings.release_of(context.ride, assignment, reason, has_driven)
     release.completed_at = completed_at
-    release.completed_by_ping = bool(completed_at and read_meter(meter.marks).freed)
+    freed = read_statuses(meter.marks, context.ride.request.dropoff).freed if completed_at else None
+    release.completed_by_ping = freed is not None
     if meter.boarded_at is not None:
         is_running = meter.trip_ms is None
         release.meter_stopped_at = context.now_ms if is_running else meter.boarded_at + (meter.trip_ms or 0)
     context.tell(release)
-
-
-def _stop_meter(ended: Ended, action: Action) -> None:
-    matched_at = ended.assignment.matched_at if ended.assignment else None
-    at = occurred_at(ended.assignment, action)
-    billing.stop_meter(ended.meter, matched_at, at, is_stated=action.occurred_at is not None)
-
-
-def _record_receipt(ended: Ended, action: Action) -> None:
-    given = {name: value for name, value in asdict(action.receipt).items() if value is not None}
-    ended.receipt = replace(ended.receipt, **given)
-    if "fare_cents" in given:
-        ended.fare_given_by = action.role
+    if freed and context.rules.chain_within_s and (later := meter.marks[meter.marks.index(freed) + 1 :]):
+        # From the trip's end on, the pings may be of a next ride.
+        context.tell(LateStatuses(assignment.driver_id, later, after_token=assignment.token))

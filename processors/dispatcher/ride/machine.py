@@ -5,9 +5,10 @@ from typing import cast
 from processors.dispatcher.machine import Machine, Scope
 from processors.dispatcher.ride import claims, opening, trips, unknown
 from processors.dispatcher.ride.context import Context
-from processors.dispatcher.ride.stages import AnyStage, Ended, Next, Offered, Purged
+from processors.dispatcher.ride.stages import AnyStage, Ended, Metering, Next, Offered, Purged
 from processors.dispatcher.ride.state import MAX_REMEMBERED_ACTIONS, RIDE, Ride, Timer, UnknownRide, remember
 from processors.dispatcher.ride.transitions import BY_CAUSE_AND_STAGE, CLAIM_LASTS_IN, Act, Cause, Trigger
+from processors.kernel import is_track
 from processors.schema.commands import (
     Action,
     Grant,
@@ -18,6 +19,7 @@ from processors.schema.commands import (
     RideCommand,
     StatusReport,
     Timeout,
+    TrackReport,
 )
 from processors.schema.records import InvalidRecordError, TooOldError
 
@@ -61,7 +63,7 @@ def fire(context: Context, cause: Cause, command: RideCommand) -> bool:
     ride.stage = cast(AnyStage, stage)
     ride.timers = {timer: at for timer, at in ride.timers.items() if (timer, kind) in BY_CAUSE_AND_STAGE}
     ride.claims = {purpose: each for purpose, each in ride.claims.items() if kind in CLAIM_LASTS_IN[purpose]}
-    for action in former.early_actions if isinstance(former, Next) else ():
+    for action in former.early_actions if isinstance(former, (Next, Metering)) else ():
         _give_verdict(context, action)
     return True
 
@@ -116,6 +118,8 @@ def _judge(context: Context, action: Action) -> None:
     remember(ride.action_ids, action.identity, MAX_REMEMBERED_ACTIONS)
     if isinstance(stage, Ended):
         stage.late_actions += 1
+    elif fire(context, Trigger.ACTION_TOO_SOON, action):
+        return
     elif isinstance(stage, Offered) and action.received_at > stage.expires_at:
         # It was sent too late, and the timer has yet to say so.
         fire(context, Timer.OFFER_TIMEOUT, action)
@@ -143,6 +147,8 @@ def _check(command: RideCommand, scope: Scope) -> None:
         if not 0 <= command.partition < scope.partitioner.partitions:
             raise InvalidRecordError(f"partition {command.partition} does not exist")
         command.request.check()
+    elif isinstance(command, TrackReport) and not is_track(command.track):
+        raise InvalidRecordError("track is not a list of fixes")
     elif isinstance(command, Action):
         if command.verb == "assign" and not command.driver_id:
             raise InvalidRecordError("assign names no driver")

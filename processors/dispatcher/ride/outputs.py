@@ -2,7 +2,7 @@
 
 from typing import TypeVar
 
-from processors.dispatcher.ride.billing import duration_s, fare_of
+from processors.dispatcher.ride.billing import distance_of, duration_s, fare_of
 from processors.dispatcher.ride.stages import (
     Assignment,
     Ended,
@@ -114,11 +114,16 @@ def _add_bill(event: RideEvent, ride: Ride, ended: Ended, rules: Rules) -> None:
     receipt = ended.receipt
     event.ended_at, event.fee_cents = ended.ended_at, ended.fee_cents
     event.cancel_reason = ended.cancel_reason or event.cancel_reason
-    event.fare_lines, event.fare_source = fare_of(ride.price, ended, rules)
-    event.fare_cents = None if event.fare_lines is None else total_cents(event.fare_lines)
-    event.trip_duration_s = duration_s(ride.price, ended, rules)
+    if fare := fare_of(ride.price, ended, rules):
+        event.fare_cents, event.fare_lines, event.fare_source = (
+            total_cents(fare.lines),
+            fare.lines,
+            fare.source,
+        )
+    event.trip_duration_s = duration_s(ride.price, ended, fare)
+    event.trip_distance_m, event.distance_source = distance_of(ride.price, ended)
+    event.attention = None if ended.is_checked else ended.attention
     event.tip_cents, event.tolls_cents = receipt.tip_cents, receipt.tolls_cents
-    event.trip_distance_m, event.passengers = receipt.trip_distance_m, receipt.passengers
-    event.payment_type = receipt.payment_type
+    event.passengers, event.payment_type = receipt.passengers, receipt.payment_type
     if (event.fare_cents, event.tip_cents, event.tolls_cents) != (None, None, None):
         event.currency = ride.price.currency

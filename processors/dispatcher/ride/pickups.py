@@ -2,7 +2,8 @@
 
 from processors.dispatcher.ride import asking, pricing
 from processors.dispatcher.ride.context import Context
-from processors.dispatcher.ride.endings import end, ending, occurred_at
+from processors.dispatcher.ride.endings import end, ending
+from processors.dispatcher.ride.metering import instant_of
 from processors.dispatcher.ride.outputs import match_record
 from processors.dispatcher.ride.stages import (
     Arrived,
@@ -11,12 +12,12 @@ from processors.dispatcher.ride.stages import (
     Enroute,
     Held,
     Matched,
-    Meter,
     Next,
     PickingUp,
     Searching,
 )
 from processors.dispatcher.ride.state import Timer
+from processors.pricing.meter import Meter
 from processors.rules import Rules, to_ms
 from processors.schema.commands import Action, DriverHeard, Timeout
 from processors.schema.searches import RollCall
@@ -73,7 +74,7 @@ def set_off(context: Context, stage: Matched, _: Action) -> Enroute:
 def arrive(context: Context, stage: PickingUp, action: Action) -> Arrived:
     ride, arrived = context.ride, Arrived(stage.assignment, stage.meter)
     stage.meter.arrived_at = action.received_at
-    stage.meter.waiting_since = max(occurred_at(stage.assignment, action), ride.request.pickup_at or 0)
+    stage.meter.waiting_since = max(instant_of(stage.assignment, action).at, ride.request.pickup_at or 0)
     # A late arrival still leaves the time to wait, and as long again to say that nobody came.
     soonest_timeout = _no_show_at(context, arrived) + to_ms(context.rules.no_show_wait_s)
     ride.timers[Timer.PICKUP_TIMEOUT] = max(ride.timers[Timer.PICKUP_TIMEOUT], soonest_timeout)

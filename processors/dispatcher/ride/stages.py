@@ -4,9 +4,9 @@ from typing import ClassVar, Literal
 
 from msgspec import field
 
+from processors.pricing.meter import Meter
 from processors.schema.commands import Action, Candidate, Receipt
-from processors.schema.events import Outcome, QueueTurn, RideStatus, Role
-from processors.schema.marks import StatusMark
+from processors.schema.events import Attention, FareLine, FareSource, Outcome, QueueTurn, RideStatus, Role
 from processors.schema.wire import Part
 
 Delay = Literal["previous_trip_overran", "previous_trip_cancelled"]
@@ -30,6 +30,8 @@ class Assignment(Part, omit_defaults=True):
     queue_turn: QueueTurn | None = None
     chain: Chain | None = None
     matched_at: int | None = None
+    track: bytes = b""
+    """The car's fixes. An ended ride keeps them only if late pings may yet fill a hole."""
 
     @property
     def driver_id(self) -> str:
@@ -45,17 +47,9 @@ class Assignment(Part, omit_defaults=True):
         return max(self.matched_at or 0, (self.chain and self.chain.previous_trip_ended_at) or 0)
 
 
-class Meter(Part, omit_defaults=True):
-    marks: list[StatusMark] = field(default_factory=list)
-    """The statuses that the driver has pinged since the match."""
-    arrived_at: int | None = None
-    waiting_since: int | None = None
-    """When the phone says that it arrived, or the booked time if that is later."""
-    started_at: int | None = None
-    boarded_at: int | None = None
-    """When the ping or action that started the trip was sent. A backlog must not change a fare."""
-    boarded_by_ping: bool = False
-    trip_ms: int | None = None
+class Fare(Part):
+    lines: list[FareLine]
+    source: FareSource
 
 
 class Stage(Part, tag=str.lower, omit_defaults=True):
@@ -140,6 +134,18 @@ class Started(Held):
     meter: Meter
 
 
+class Metering(Held):
+    """The trip is over, and the ride waits for the rest of its track. Users see no change yet."""
+
+    meter: Meter
+    former_status: RideStatus
+    action: Action | None = None
+    """The `complete`. None if a ping ended the trip."""
+    freed_at: int = 0
+    """The time of that ping."""
+    early_actions: list[Action] = field(default_factory=list)
+
+
 class Ended(Stage):
     outcome: Outcome
     ended_at: int
@@ -151,6 +157,12 @@ class Ended(Stage):
     cancel_reason: str | None = None
     late_actions: int = 0
     """How many came after the end. Their ids outlive the ride."""
+    attention: Attention | None = None
+    is_checked: bool = False
+    """An operator has sent `complete`, so the ride needs no more attention."""
+    has_riders_tip: bool = False
+    fare: Fare | None = None
+    """As the ledger gave it to a repair, which cannot know the ride's own tariff."""
 
 
 class Unsettled(Ended):
@@ -173,10 +185,12 @@ class Purged(Stage):
 
 AnyStage = (
     New | Scheduled | Admitting | Searching | Offered | Next | Matched | Enroute | Arrived | Started
-) | (Unsettled | Settled | Closed | Purged)
+) | (Metering | Unsettled | Settled | Closed | Purged)
 
 
 def status_of(stage: Stage) -> RideStatus:
+    if isinstance(stage, Metering):
+        return stage.former_status
     return stage.outcome if isinstance(stage, Ended) else stage.status
 
 
@@ -185,4 +199,4 @@ def assignment_of(stage: Stage) -> Assignment | None:
 
 
 def meter_of(stage: Stage) -> Meter | None:
-    return stage.meter if isinstance(stage, (PickingUp, Started, Ended)) else None
+    return stage.meter if isinstance(stage, (PickingUp, Started, Metering, Ended)) else None

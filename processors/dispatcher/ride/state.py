@@ -13,6 +13,7 @@ from processors.schema.requests import Request
 from processors.schema.wire import Part, Record, RecordCodec
 
 MAX_REMEMBERED_ACTIONS = 100
+MAX_WAITING_ACTIONS = 5
 MAX_DRIVERS_TRIED = 250
 """A ride remembers each driver who turned it down, and must fit in one record. After so many it gives up."""
 
@@ -21,6 +22,8 @@ class Timer(StrEnum):
     """Of several that are due, the first here fires first."""
 
     PURGE = auto()
+    METER_TIMEOUT = auto()
+    FLICKER = auto()
     TRIP_TIMEOUT = auto()
     PICKUP_TIMEOUT = auto()
     OFFER_TIMEOUT = auto()

@@ -14,10 +14,12 @@ from processors.dispatcher.ride import (
     chaining,
     claims,
     endings,
+    metering,
     offers,
     opening,
     pickups,
     searching,
+    settling,
     trips,
 )
 from processors.dispatcher.ride.context import Context
@@ -27,6 +29,7 @@ from processors.dispatcher.ride.stages import (
     Closed,
     Enroute,
     Matched,
+    Metering,
     New,
     Next,
     Offered,
@@ -56,6 +59,8 @@ class Trigger(StrEnum):
     ALTERNATIVE = "Alternative"
     DRIVER_HEARD = "DriverHeard"
     STATUS = "StatusReport"
+    TRACK = "TrackReport"
+    ACTION_TOO_SOON = "any Action, while the meter is read"
     RETELL = "Retell"
 
 
@@ -72,6 +77,7 @@ class Act(StrEnum):
     DRIVER_COMPLETE = auto()
     RIDER_CANCEL = auto()
     RIDER_RESCHEDULE = auto()
+    RIDER_TIP = auto()
     OPERATOR_CANCEL = auto()
     OPERATOR_RESCHEDULE = auto()
     OPERATOR_COMPLETE = auto()
@@ -101,7 +107,9 @@ _HELD: Stages = [*_AWAITING, Started]
 _BEFORE_START: Stages = [*_LOOKING, *_AWAITING]
 _LIVE: Stages = [*_BEFORE_START, Started]
 _ENDED: Stages = [Unsettled, Settled, Closed]
+_OVER: Stages = [Metering, *_ENDED]
 _MAY_CHANGE_DRIVER: Stages = [Next, Matched, Enroute]
+_FREED: Stages = [Metering, Unsettled]
 _DRIVING = [Act.DRIVER_ENROUTE, Act.DRIVER_ARRIVE, Act.DRIVER_NO_SHOW, Act.DRIVER_START, Act.DRIVER_COMPLETE]
 _DECLINE = [Act.DRIVER_DECLINE, Act.DRIVER_CANCEL]
 _RESCHEDULE = [Act.RIDER_RESCHEDULE, Act.OPERATOR_RESCHEDULE]
@@ -117,7 +125,7 @@ TRANSITIONS = [
     Transition([Trigger.RIDERS_ANSWER], _ENDED, opening.take_late_answer),
     # The search.
     Transition([Trigger.PROPOSAL], _LOOKING, searching.take_proposal, [Closed]),
-    Transition([Trigger.PROPOSAL], [Scheduled, *_HELD, *_ENDED], searching.withdraw_standing_search),
+    Transition([Trigger.PROPOSAL], [Scheduled, *_HELD, *_OVER], searching.withdraw_standing_search),
     Transition([Trigger.QUEUE_EMPTY], [Searching], searching.fall_back_on_nearest),
     Transition([Timer.ASK_AGAIN], _LOOKING, asking.ask_matcher),
     Transition([Timer.SEARCH_TIMEOUT], _LOOKING, searching.give_up, [Closed]),
@@ -125,9 +133,9 @@ TRANSITIONS = [
     Transition([Act.OPERATOR_ASSIGN], _BEFORE_START, claims.assign, [Next, Matched]),
     Transition([Trigger.GRANT], _BEFORE_START, claims.take_grant, [Offered, Next, Matched, Closed]),
     Transition([Trigger.REFUSAL], _BEFORE_START, claims.take_refusal, [Next, Matched]),
-    Transition([Trigger.GRANT, Trigger.REFUSAL], [Started, *_ENDED], claims.reject_late_answer),
-    Transition([Trigger.STRAY_GRANT], [Scheduled, *_LIVE, *_ENDED], claims.release_stray),
-    Transition([Trigger.RETELL], _HELD, bookings.tell_progress),
+    Transition([Trigger.GRANT, Trigger.REFUSAL], [Started, *_OVER], claims.reject_late_answer),
+    Transition([Trigger.STRAY_GRANT], [Scheduled, *_LIVE, *_OVER], claims.release_stray),
+    Transition([Trigger.RETELL], [*_HELD, Metering], bookings.tell_progress),
     # An offer.
     Transition([Act.DRIVER_ACCEPT], [Offered], offers.accept, [Next, Matched]),
     Transition(_DECLINE, [Offered], offers.move_on, [Searching, Closed], "declined"),
@@ -150,19 +158,29 @@ TRANSITIONS = [
     Transition([Trigger.DRIVER_HEARD], [Matched, Enroute], pickups.hear_driver, [Searching]),
     # The trip.
     Transition([Act.DRIVER_START], _PICKING_UP, trips.start, [Started]),
-    Transition([Trigger.STATUS], _PICKING_UP, trips.start_by_ping, [Started, Searching, Unsettled]),
-    Transition([Trigger.STATUS], [Started], trips.follow, [Unsettled]),
+    Transition([Trigger.STATUS], _PICKING_UP, trips.start_by_ping, [Started, Searching, *_FREED]),
+    Transition([Trigger.STATUS], [Started], trips.follow, _FREED),
+    Transition([Timer.FLICKER], [Started], trips.believe_available, _FREED),
+    Transition([Trigger.STATUS], [Metering], trips.note_status),
     Transition([Trigger.STATUS], [Unsettled], trips.correct),
-    # The end, and what may follow it.
-    Transition([Act.DRIVER_COMPLETE], [*_PICKING_UP, Started], endings.complete, [Settled]),
-    Transition([Act.OPERATOR_COMPLETE], _LIVE, endings.complete, [Settled]),
+    # The meter.
+    Transition([Trigger.TRACK], _HELD, metering.keep_track),
+    Transition([Act.DRIVER_COMPLETE], [*_PICKING_UP, Started], settling.complete, [Metering, Settled]),
+    Transition([Act.OPERATOR_COMPLETE], _LIVE, settling.complete, [Metering, Settled]),
+    Transition([Trigger.TRACK], [Metering], settling.take_track, [Unsettled, Settled]),
+    Transition([Trigger.ACTION_TOO_SOON], [Metering], settling.keep_action, [Unsettled, Settled]),
+    Transition([Timer.METER_TIMEOUT], [Metering], settling.finish, [Unsettled, Settled]),
+    # Other ends, and what may follow an end.
     Transition([Act.RIDER_CANCEL], [Scheduled, *_BEFORE_START], endings.cancel, [Closed]),
     Transition([Act.OPERATOR_CANCEL], [Scheduled, *_LIVE], endings.cancel, [Closed]),
     Transition([Timer.PICKUP_TIMEOUT], _PICKING_UP, endings.time_out, [Unsettled], "pickup_timeout"),
     Transition([Timer.TRIP_TIMEOUT], [Started], endings.time_out, [Unsettled], "trip_timeout"),
-    Transition([Act.DRIVER_COMPLETE], [Unsettled], endings.adjust, [Settled]),
-    Transition([Act.OPERATOR_COMPLETE], [Unsettled, Settled], endings.adjust, [Settled]),
-    Transition([Act.OPERATOR_COMPLETE], [Closed], endings.adjust_fee),
+    Transition([Act.DRIVER_COMPLETE], [Unsettled], settling.adjust, [Settled]),
+    Transition([Act.OPERATOR_COMPLETE], [Unsettled, Settled], settling.adjust, [Settled]),
+    Transition([Act.OPERATOR_COMPLETE], [Closed], settling.adjust_fee),
+    Transition([Act.RIDER_TIP], [Unsettled, Settled], settling.tip),
+    Transition([Act.RIDER_TIP], _LIVE, opening.refuse, reason="too_early"),
+    Transition([Trigger.TRACK], [Unsettled, Settled], settling.take_late_track),
     Transition([Timer.PURGE], _ENDED, endings.purge, [Purged]),
 ]
 BY_CAUSE_AND_STAGE = {
@@ -173,6 +191,6 @@ CLAIM_LASTS_IN: dict[Purpose, Stages] = {
     Purpose.SEARCH: [Searching],
     Purpose.QUEUE: [Searching],
     Purpose.SOONER: _MAY_CHANGE_DRIVER,
-    Purpose.OPERATOR: [*_LIVE, *_ENDED],
+    Purpose.OPERATOR: [*_LIVE, *_OVER],
 }
 """In any other stage the ride drops the claim, and releases the driver if it is granted."""

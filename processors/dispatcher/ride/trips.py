@@ -1,10 +1,11 @@
 """The steps that start a trip, and those of a trip that pings carry."""
 
-from processors.dispatcher.ride import asking, billing, bookings, endings
+from partitioners.cells import distance_m
+from processors.dispatcher.ride import asking, bookings, metering, settling
 from processors.dispatcher.ride.context import Context
 from processors.dispatcher.ride.stages import (
     Assignment,
-    Meter,
+    Metering,
     PickingUp,
     Stage,
     Started,
@@ -12,9 +13,15 @@ from processors.dispatcher.ride.stages import (
     meter_of,
 )
 from processors.dispatcher.ride.state import Timer
-from processors.pricing.meter import Reading, read_meter, with_mark
+from processors.pricing.meter import Instant, Meter
+from processors.pricing.statuses import FLICKER_MS, Statuses, may_be_flicker, read_statuses, with_mark
 from processors.rules import is_ahead
-from processors.schema.commands import Action, LateStatuses, StatusReport
+from processors.schema.commands import Action, LateStatuses, StatusReport, Timeout
+
+_IN_TRANSIT_MS = 1000
+"""How long a ping may take to get here."""
+_DRIVEN_OFF_M = 1000
+"""A car that says `ON_TRIP` and gets so much farther from the pickup is not on its way there."""
 
 
 def is_news(context: Context, assignment: Assignment, report: StatusReport) -> bool:
@@ -29,69 +36,108 @@ def is_news(context: Context, assignment: Assignment, report: StatusReport) -> b
 
 
 def start(context: Context, stage: PickingUp, action: Action) -> Started:
-    return _start(context, stage, endings.occurred_at(stage.assignment, action))
+    boarded = metering.instant_of(stage.assignment, action)
+    stage.meter.stated_start = boarded.stated
+    return _start(context, stage, boarded.at)
 
 
 def start_by_ping(context: Context, stage: PickingUp, report: StatusReport) -> Stage | None:
     """A ping from a buffer takes no driver off a ride. It may end a trip whose start is yet to come."""
-    status = report.mark.status
-    if status == "OFFLINE" and not report.is_late:
+    mark, meter = report.mark, stage.meter
+    if mark.status == "OFFLINE" and not report.is_late:
         return asking.search_anew(context, stage, "driver_offline")
-    reading = _read_with(context, stage.assignment, stage.meter, report)
-    if status != "ON_TRIP":
+    if mark.status == "ON_TRIP" and not _follows_match(context, stage.assignment, report):
+        return None if report.is_late else asking.search_anew(context, stage, "driver_on_other_trip")
+    statuses = _read_with(context, stage.assignment, meter, report)
+    if statuses.freed and _is_away(context, stage, statuses.freed.sent_at):
+        if not report.is_late and mark.status == "AVAILABLE":
+            return asking.search_anew(context, stage, "driver_on_other_trip")
+        if report.is_late or mark.by_phone <= statuses.freed.by_phone:
+            return None
+        # The other trip is over, and this one is new.
+        meter.marks = meter.marks[meter.marks.index(statuses.freed) + 1 :]
+        statuses = read_statuses(meter.marks, context.ride.request.dropoff)
+    if not statuses.boarded:
         return None
-    if _follows_match(context, stage.assignment, report):
-        stage.meter.boarded_by_ping = True
-        started = _start(context, stage, report.mark.sent_at)
-        return _complete_if_freed(context, started, reading) or started
-    return None if report.is_late else asking.search_anew(context, stage, "driver_on_other_trip")
+    if not statuses.freed and _is_away(context, stage, meter.marks[-1].sent_at):
+        has_left = not report.is_late and _has_driven_off(context, statuses, report)
+        return asking.search_anew(context, stage, "driver_on_other_trip") if has_left else None
+    meter.boarded_by_ping = True
+    started = _start(context, stage, statuses.boarded.sent_at)
+    return _complete_if_freed(context, started, statuses) or started
 
 
-def follow(context: Context, stage: Started, report: StatusReport) -> Unsettled | None:
+def follow(context: Context, stage: Started, report: StatusReport) -> Stage | None:
     """Once a ping has said `ON_TRIP`, a later `AVAILABLE` completes the trip."""
-    had_boarded = read_meter(stage.meter.marks).boarded
-    reading = _read_with(context, stage.assignment, stage.meter, report)
-    if reading.boarded and not had_boarded:
+    had_boarded = read_statuses(stage.meter.marks).boarded
+    statuses = _read_with(context, stage.assignment, stage.meter, report)
+    if statuses.boarded and not had_boarded:
         bookings.tell_progress(context, stage)
-    return _complete_if_freed(context, stage, reading)
+    return _complete_if_freed(context, stage, statuses)
+
+
+def believe_available(context: Context, stage: Started, _: Timeout) -> Stage | None:
+    freed = read_statuses(stage.meter.marks, context.ride.request.dropoff).freed
+    return settling.complete_by_ping(context, stage, freed) if freed else None
+
+
+def note_status(context: Context, stage: Metering, report: StatusReport) -> None:
+    if (freed := _read_with(context, stage.assignment, stage.meter, report).freed) and not stage.action:
+        stage.meter.end, stage.freed_at = Instant(freed.sent_at), freed.ping_at
 
 
 def correct(context: Context, stage: Unsettled, report: StatusReport) -> None:
     """A buffer that comes after the ping that completed the trip may show when it really began or ended."""
-    price, rules, assignment = context.ride.price, context.rules, stage.assignment
-    if not (assignment and stage.outcome == "completed" and stage.meter.marks):
+    if not (stage.assignment and stage.outcome == "completed" and stage.meter.marks):
         return
-    billed_s = billing.duration_s(price, stage, rules)
-    if freed := _read_with(context, assignment, stage.meter, report).freed:
-        billing.stop_meter(stage.meter, assignment.matched_at, freed.sent_at)
-        if billing.duration_s(price, stage, rules) != billed_s:
-            context.emit(stage, "adjusted")
-        if rules.chain_within_s and report.is_late and report.mark.by_phone >= freed.by_phone:
-            # From the trip's end on, the buffer may be of a next ride.
-            context.tell(LateStatuses(report.driver_id, [report.mark], after_token=report.token))
+    if not (freed := _read_with(context, stage.assignment, stage.meter, report).freed):
+        return
+    stage.meter.end = Instant(freed.sent_at)
+    settling.measure_again(context, stage)
+    if context.rules.chain_within_s and report.is_late and report.mark.by_phone >= freed.by_phone:
+        # From the trip's end on, the buffer may be of a next ride.
+        context.tell(LateStatuses(report.driver_id, [report.mark], after_token=report.token))
 
 
 def _start(context: Context, stage: PickingUp, boarded_at: int) -> Started:
     started = Started(stage.assignment, stage.meter)
     started.meter.started_at, started.meter.boarded_at = context.now_ms, boarded_at
+    metering.forget_approach(stage.assignment, stage.meter)
     context.set_timer(Timer.TRIP_TIMEOUT, context.rules.trip_timeout_s)
     bookings.tell_progress(context, started)
     context.emit(started, "started")
     return started
 
 
-def _complete_if_freed(context: Context, stage: Started, reading: Reading) -> Unsettled | None:
-    if not reading.freed:
+def _complete_if_freed(context: Context, stage: Started, statuses: Statuses) -> Stage | None:
+    if (freed := statuses.freed) is None:
+        context.ride.timers.pop(Timer.FLICKER, None)
         return None
-    billing.stop_meter(stage.meter, stage.assignment.matched_at, reading.freed.sent_at)
-    unsettled = endings.ending(context, stage, Unsettled, "completed")
-    return endings.end(context, stage, unsettled, None, reading.freed.ping_at)
+    is_lasting = stage.meter.marks[-1].by_phone - freed.by_phone > FLICKER_MS
+    if is_lasting or not may_be_flicker(freed, context.ride.request.dropoff):
+        return settling.complete_by_ping(context, stage, freed)
+    sure_at = min(max(freed.sent_at + FLICKER_MS, context.now_ms), context.now_ms + FLICKER_MS)
+    context.ride.timers[Timer.FLICKER] = sure_at + _IN_TRANSIT_MS
+    return None
 
 
-def _read_with(context: Context, assignment: Assignment, meter: Meter, report: StatusReport) -> Reading:
+def _is_away(context: Context, stage: PickingUp, until: int) -> bool:
+    """An `ON_TRIP` is then no start: the driver is still on the way, or has a street hail."""
+    return not stage.meter.arrived_at and metering.journey_of(context, stage.assignment).stayed_away(until)
+
+
+def _has_driven_off(context: Context, statuses: Statuses, report: StatusReport) -> bool:
+    first, pickup = statuses.boarded and statuses.boarded.place, context.ride.request.pickup
+    if not (first and report.mark.place):
+        return False
+    return distance_m(report.mark.place, pickup) > distance_m(first, pickup) + _DRIVEN_OFF_M
+
+
+def _read_with(context: Context, assignment: Assignment, meter: Meter, report: StatusReport) -> Statuses:
+    dropoff = context.ride.request.dropoff
     if _follows_match(context, assignment, report):
-        meter.marks = with_mark(meter.marks, report.mark, report.is_late)
-    return read_meter(meter.marks)
+        meter.marks = with_mark(meter.marks, report.mark, report.is_late, dropoff)
+    return read_statuses(meter.marks, dropoff)
 
 
 def _follows_match(context: Context, assignment: Assignment, report: StatusReport) -> bool:

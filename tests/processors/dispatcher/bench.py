@@ -27,6 +27,7 @@ from processors.schema.commands import (
     LiveStatus,
     Open,
     Proposal,
+    TrackReport,
     Wanted,
     command_record,
 )
@@ -215,6 +216,11 @@ class Bench:
             self._store(change)
         for record in batch.scope.records + batch.scope.searches:
             self._write(record)
+        for driver in (DRIVER.decode(each.value) for each in changes if each.topic == DRIVER_HOLDS):
+            if (booking := driver.in_hand) and booking.awaits_track:
+                self._write(
+                    command_record(TrackReport(booking.ride_id, driver.driver_id, booking.token, b"", True))
+                )
         self.counts += batch.scope.counts
         return changes
 

@@ -10,6 +10,7 @@ from typing import get_args
 import pytest
 
 import processors.dispatcher
+from processors.dispatcher.ride.transitions import TRANSITIONS
 from processors.rules import Rules
 from processors.schema.commands import DriverHeard, Grant, SetSuspension
 from processors.schema.drivers import Suspension
@@ -22,10 +23,15 @@ from tests.processors.dispatcher.bench import START_MS, Bench
 DAY_MS = 86_400_000
 MANUAL = Path(__file__).parents[3] / "docs" / "rides.md"
 ACTORS = {"driver": {"driverId": "d1"}, "rider": {"riderId": "rider-of-a"}, "operator": {"operatorId": "o1"}}
+NEEDED = {
+    "assign": {"driverId": "d2"},
+    "reschedule": {"pickupAt": START_MS + 2 * DAY_MS},
+    "tip": {"tipCents": 1},
+}
 
 
 def does(role, verb, **fields):
-    named = {"assign": {"driverId": "d2"}, "reschedule": {"pickupAt": START_MS + 2 * DAY_MS}}.get(verb, {})
+    named = NEEDED.get(verb, {})
     return lambda bench: bench.act("a", verb, **named | ACTORS[role] | fields)
 
 
@@ -218,5 +224,5 @@ def test_dispatcher_names_no_reason_that_the_stories_miss():
         if isinstance(part, ast.Constant)
     }
     said = {word for pairs in everything_said().values() for pair in pairs for word in pair}
-    assert "driver_busy" in literals
-    assert literals <= said
+    literals |= {row.reason for row in TRANSITIONS if row.reason}
+    assert {"driver_busy", "redispatched"} <= literals <= said

@@ -7,6 +7,12 @@ from tests.processors.dispatcher.bench import START_MS, Bench
 
 CELL = 617733151020810239
 METADATA = {"note": "två väskor", "stops": [1, 2.5, None], "door": {"code": True}}
+
+
+def lines(**cents):
+    return [{"name": name, "cents": each} for name, each in cents.items()]
+
+
 MATCH = {
     "rideId": "a",
     "riderId": "r1",
@@ -27,8 +33,9 @@ MATCH = {
     "etaS": 23,
     "etaSource": "straight_line",
     "surge": 1.0,
-    # 4,350 m in a straight line, so 5,655 m and 814 s by the default tariff.
+    # 4,350 m in a straight line, so 5,656 m and 814 s by the default tariff.
     "quotedFareCents": 1573,
+    "quotedFareLines": lines(base=250, distance=848, time=475),
     "currency": "USD",
     "requestedAt": START_MS - 700,
     "receivedAt": START_MS,
@@ -45,7 +52,7 @@ MATCHED_EVENT = MATCH | {
     **dict.fromkeys(["tipCents", "tollsCents", "tripDistanceM", "passengers", "paymentType"]),
     **dict.fromkeys(["searchAt", "arrivedAt", "feeCents", "cancelReason"]),
     **dict.fromkeys(["excludedDriverIds", "quoteId", "queueTurn", "bookedBy"]),
-    "tripDurationS": None,
+    **dict.fromkeys(["tripDurationS", "fareLines", "distanceSource", "attention"]),
     "status": "matched",
     "startedAt": None,
     "endedAt": None,
@@ -88,7 +95,7 @@ def test_match_has_every_field():
 def test_each_event_holds_the_whole_ride_as_it_then_stood():
     driver_fields = ["driverId", "driverVersion", "driverLatitude", "driverLongitude", "distanceM", "etaS"]
     unknown = [*driver_fields, "etaSource", "quotedFareCents", "currency", "matchedAt", "lastSearch"]
-    before_search = dict.fromkeys(unknown) | {
+    before_search = dict.fromkeys([*unknown, "quotedFareLines"]) | {
         "matchNumber": 0,
         "searches": 0,
     }
@@ -110,6 +117,9 @@ def test_each_event_holds_the_whole_ride_as_it_then_stood():
             "startedAt": START_MS + 60_000,
             "endedAt": START_MS + 600_000,
             "fareCents": 1413,
+            "fareLines": lines(base=250, distance=848, time=315),
+            "tripDistanceM": 5656,
+            "distanceSource": "estimate",
             "tripDurationS": 540,
             "fareSource": "tariff",
         },

@@ -1,3 +1,5 @@
+from unittest.mock import ANY
+
 import pytest
 
 from processors.schema.commands import LiveStatus
@@ -9,7 +11,7 @@ from tests.processors.matcher.matching import Matching
 
 
 def report(driver_id, token, status, at):
-    return LiveStatus(driver_id, token, StatusMark(at, 0, status))
+    return LiveStatus(driver_id, token, StatusMark(at, 0, status, 0, ANY, ANY), ANY)
 
 
 def test_held_driver_is_busy_whatever_its_pings_say_until_released():
