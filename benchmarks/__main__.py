@@ -17,6 +17,7 @@ from benchmarks import (
     failover,
     fleet,
     live_map,
+    meter,
     overload,
     pings,
     policies,
@@ -56,6 +57,7 @@ _SPEED: dict[str, list[Measure]] = {
     "requests": [_on_rig(partial(rides.gate_requests, backlog=200_000, rounds=3), **PATIENT)],
     "matches": [rides.sustained_matches],
     "latency": [partial(rides.latency, requests_per_s=rate, pings_per_s=125 * rate) for rate in (200, 20)],
+    "meter": [meter.cost],
     "shortage": [_on_rig(overload.shortage)],
     "distance": [lambda _: distance.heavy_requests()],
     "scale": [_on_rig(partial(fleet.costs, drivers=size), **PATIENT) for size in (100_000, fleet.MILLION)],
@@ -114,6 +116,15 @@ def roads_command(folder: Path, trips: Path, per_s: int) -> None:
     """The cost of a road-ranked search, on a road folder and a taxi file."""
     with scratch_kafka() as brokers, Rig(brokers, roads=str(folder), **PATIENT) as rig:
         _show(roads.road_searches(rig, folder, trips, per_s, seconds=30))
+
+
+@main.command("meter")
+@click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.argument("trips", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option("--count", default=1000)
+def meter_command(folder: Path, trips: Path, count: int) -> None:
+    """The meter's errors, on a road folder and a taxi file. Needs no Kafka."""
+    _show(meter.accuracy(meter.ways_of(folder, trips, count)))
 
 
 @main.command()

@@ -4,6 +4,7 @@ import math
 import random
 import time
 from array import array
+from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import count, islice
@@ -129,6 +130,8 @@ class Load:
             to_partitions(end_offsets(admin, partitions_of(admin, [settings.topic(MATCHED_RIDES)])))
         )
         self.outcome = Outcome()
+        self.open_matches: deque[_Match] = deque()
+        """Those that it has not completed at once."""
 
     def flush(self) -> None:
         self._producer.flush(30)
@@ -176,8 +179,13 @@ class Load:
             match = _decode_match(message.value() or b"")
             self.outcome.matched_at.setdefault(int(match.ride_id), time.monotonic())
             if self._completes:
-                action = {"rideId": match.ride_id, "action": "complete", "driverId": match.driver_id}
-                self._bulk_producer.produce(self._topics[2], orjson.dumps(action), match.ride_id)
+                self.act(match, "complete")
+            else:
+                self.open_matches.append(match)
+
+    def act(self, match: _Match, verb: str) -> None:
+        action = {"rideId": match.ride_id, "action": verb, "driverId": match.driver_id}
+        self._bulk_producer.produce(self._topics[2], orjson.dumps(action), match.ride_id)
 
     def drain(self, pings_per_s: float, patience_s: float = 30) -> None:
         """Until every request is matched."""

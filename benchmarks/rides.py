@@ -63,7 +63,7 @@ def _observe(rig: Rig, load: Load, seconds: float, requests_per_s: float, pings_
     return Waits(line, p50, p99)
 
 
-def _contenders(brokers: list[LocalBroker]) -> Iterator[tuple[str, Rig]]:
+def contenders(brokers: list[LocalBroker]) -> Iterator[tuple[str, Rig]]:
     """The release goes second, so that it has the warmer broker."""
     for name, python in (("Hexhail", sys.executable), ("The release", release_python(is_optimised=True))):
         with Rig(brokers, python) as rig:
@@ -73,7 +73,7 @@ def _contenders(brokers: list[LocalBroker]) -> Iterator[tuple[str, Rig]]:
 
 def latency(brokers: list[LocalBroker], requests_per_s: int, pings_per_s: int) -> Iterator[str]:
     p50s = []
-    for name, rig in _contenders(brokers):
+    for name, rig in contenders(brokers):
         with closing(Load(rig.settings, World(4 * pings_per_s))) as load:
             load.run(5, 0, pings_per_s)
             load.run(_LATENCY_S, 200, pings_per_s)
@@ -96,7 +96,7 @@ def sustained_matches(brokers: list[LocalBroker]) -> Iterator[str]:
     """Raises the rate until riders wait. Then floods Hexhail with three times what it sustained."""
     _warm(brokers)
     best = []
-    for name, rig in _contenders(brokers):
+    for name, rig in contenders(brokers):
         best.append(0)
         with closing(Load(rig.settings, World(20_000))) as load:
             load.run(5, 0, 5000)

@@ -3,6 +3,7 @@
 import random
 from collections import Counter
 from dataclasses import dataclass, field
+from math import atan2, degrees, exp, hypot, log, sqrt
 from typing import Any
 
 import orjson
@@ -14,9 +15,12 @@ from processors.schema.topics import DRIVER_EVENTS
 CLOCK_OFFSETS_MS = (0, 0, -8000, -2000, 2000, 60_000)
 _MOST_DRIFT = 0.002
 _TUNNEL_MS = (3000, 20_000)
-_CHANCES = {"tunnel": 0.1, "resent batch": 0.15, "coarse fix": 0.05, "app restart": 0.03}
+_CHANCES = {"tunnel": 0.1, "resent batch": 0.15, "coarse fix": 0.05, "wild fix": 0.02, "app restart": 0.03}
 """At each ping."""
 _COARSE_M = 5000
+_WILD_M = (100, 3000)
+_JITTER_M, _WANDER_M, _WANDER_MS = 3, 4, 30_000
+"""A fix's error on each axis has two parts: one that is new each time, and one that changes slowly."""
 
 
 @dataclass(slots=True)
@@ -26,6 +30,8 @@ class Phone:
     set_at: int
     in_tunnel_until: int = 0
     buffer: list[Outgoing] = field(default_factory=list)
+    wander_m: tuple[float, float] = (0, 0)
+    wandered_at: int = 0
 
     def clock(self, now_ms: int) -> int:
         return now_ms + self.offset_ms + round(self.drift * (now_ms - self.set_at))
@@ -50,8 +56,8 @@ class Phones:
             return [record]
         is_ping = record.topic == DRIVER_EVENTS
         value["timestamp" if is_ping else "occurredAt"] = phone.clock(now_ms)
-        if is_ping and self._has("coarse fix"):
-            self._blur(value)
+        if is_ping:
+            self._blur(phone, value, now_ms)
         own = [record._replace(value=orjson.dumps(value))]
         if is_ping and not phone.buffer and self._has("tunnel"):
             phone.in_tunnel_until = now_ms + self._random.randint(*_TUNNEL_MS)
@@ -90,7 +96,18 @@ class Phones:
         self.mishaps[mishap] += 1
         return True
 
-    def _blur(self, ping: dict[str, Any]) -> None:
-        place = ping["latitude"], ping["longitude"]
-        ping["latitude"], ping["longitude"] = point_at(place, self._random.uniform(0, 360), _COARSE_M / 2)
-        ping["accuracyM"] = _COARSE_M
+    def _blur(self, phone: Phone, ping: dict[str, Any], now_ms: int) -> None:
+        """A coarse fix says how far off it may be. A wild one does not."""
+        chance, kept = self._random, exp((phone.wandered_at - now_ms) / _WANDER_MS)
+        north, east = (
+            kept * each + chance.gauss(0, _WANDER_M * sqrt(1 - kept**2)) for each in phone.wander_m
+        )
+        phone.wander_m, phone.wandered_at = (north, east), now_ms
+        north, east = north + chance.gauss(0, _JITTER_M), east + chance.gauss(0, _JITTER_M)
+        bearing, metres = degrees(atan2(east, north)), hypot(north, east)
+        if self._has("coarse fix"):
+            metres, ping["accuracyM"] = _COARSE_M / 2, _COARSE_M
+        elif self._has("wild fix"):
+            metres = exp(chance.uniform(*map(log, _WILD_M)))
+        place = point_at((ping["latitude"], ping["longitude"]), bearing, metres)
+        ping["latitude"], ping["longitude"] = (round(each, 6) for each in place)

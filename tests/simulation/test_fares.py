@@ -2,13 +2,17 @@
 
 import random
 from collections import Counter
+from itertools import pairwise
+from statistics import fmean
 
 import orjson
 import pytest
 
+from harness.drives import drive_all, way_through
 from hexhail.simulator.city import FOLLOWED_TOPICS, City
 from hexhail.simulator.habits import Habits
-from hexhail.simulator.scenarios import made_up_city
+from hexhail.simulator.scenarios import MIDTOWN, made_up_city
+from partitioners.cells import point_at
 from processors.rules import Rules
 from processors.schema.tariffs import Tariff
 from processors.schema.topics import DRIVER_EVENTS, MATCHED_RIDES, RIDE_EVENTS
@@ -70,7 +74,7 @@ def drive(seed, by_actions):
 
 @pytest.mark.parametrize("by_actions", [False, True], ids=["pings", "actions"])
 @pytest.mark.parametrize("seed", range(5))
-def test_each_fare_is_that_of_the_trip_as_driven(seed, by_actions):
+def test_each_trip_is_billed_for_the_time_that_it_took(seed, by_actions):
     last, driven_s, phones = drive(seed, by_actions)
 
     wrong = []
@@ -85,4 +89,53 @@ def test_each_fare_is_that_of_the_trip_as_driven(seed, by_actions):
     assert wrong == []
     assert statuses.keys() <= {"completed", "unmatched"}
     assert statuses["completed"] > 30
-    assert len(phones.mishaps) == 6
+    assert len(phones.mishaps) == 7
+
+
+def along_a_grid(chance):
+    """One to five kilometres, through blocks of 80 by 270 m."""
+    corners = [point_at(MIDTOWN, chance.uniform(0, 360), chance.uniform(0, 5000))]
+    for turn in range(chance.randint(2, 6)):
+        metres = 270 * chance.randint(1, 4) if turn % 2 else 80 * chance.randint(5, 14)
+        corners.append(point_at(corners[-1], 29 + 90 * (turn % 2), metres))
+    return way_through(corners)
+
+
+def drives_in(mode, tariff, count=60, **conditions):
+    ways = [along_a_grid(random.Random(number)) for number in range(count)]
+    drives = drive_all(
+        ways, Rules(mode=mode, region_resolution=7, tariffs={"default": tariff}), 4, 1, **conditions
+    )
+    assert len(drives) > 0.7 * count
+    assert {each.event["status"] for each in drives} == {"completed"}
+    return drives
+
+
+@pytest.mark.parametrize("mode", ["assign", "offer"])
+def test_each_fare_is_that_of_the_trip_as_driven(mode):
+    drives = drives_in(
+        mode, {"currency": "USD", "base_cents": 250, "per_km_cents": 150, "per_minute_cents": 35}
+    )
+
+    assert fmean(abs(each.error) <= 0.03 for each in drives) >= 0.95
+    for each in drives:
+        assert each.event["fareCents"] == pytest.approx(
+            250 + 0.15 * each.metres + 35 / 60 * each.seconds, rel=0.04
+        )
+
+
+def test_a_taximeters_fare_is_that_of_one_in_the_car():
+    drives = drives_in(
+        "assign", {"currency": "USD", "meter": {"unit_cents": 1, "unit_m": 32, "unit_s": 6}}, 30
+    )
+
+    for each in drives:
+        units = sum(max((after - before) / 32, 1 / 6) for before, after in pairwise(each.metres_by_second))
+        assert each.event["fareCents"] == pytest.approx(units, rel=0.04, abs=1.5)
+
+
+def test_matchers_that_crash_lose_no_more_than_the_estimate_bridges():
+    drives = drives_in("offer", {"currency": "USD"}, 30, crash_every_s=100)
+
+    assert fmean(each.error for each in drives) == pytest.approx(0, abs=0.04)
+    assert max(abs(each.error) for each in drives) < 0.3

@@ -25,7 +25,7 @@ FAULTS = [
     ),
     *("record read twice", "aborted batch", "stalled partition", "clock skew"),
     *("slow road router", "failing road router", "pickup off the map", "slow_road_searches"),
-    *("tunnel", "resent batch", "coarse fix", "app restart"),
+    *("tunnel", "resent batch", "coarse fix", "wild fix", "app restart"),
     *("buffer before a live ping", "buffer after a live ping"),
     "change of policy",
     *("solved_batches", "standing search", "shed by the gate", "shed by a matcher"),

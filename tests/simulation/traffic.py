@@ -186,8 +186,10 @@ class Traffic:
         action = {"rideId": request["rideId"], "action": verb, **fields}
         if self._chance.random() < 0.7:
             action["actionId"] = f"m{next(self._numbers)}"
-        if verb == "complete":
+        if verb == "complete" and self._chance.random() < 0.7:
             action["fareCents"] = self._chance.randint(300, 9000)
+        elif verb == "tip":
+            action["tipCents"] = self._chance.randint(0, 500)
         self._send(input_record(RIDE_ACTIONS, request["rideId"], action))
 
     def _repeat_request(self, _):
@@ -209,7 +211,11 @@ class Traffic:
         self._act(request, self._chance.choice(_DRIVERS_VERBS), driverId=driver_id)
 
     def _act_as_rider(self, request):
-        self._act(request, self._chance.choice(["cancel", "cancel", "start"]), riderId=request["riderId"])
+        self._act(
+            request,
+            self._chance.choice(["cancel", "cancel", "start", "tip", "tip"]),
+            riderId=request["riderId"],
+        )
 
     def _act_as_operator(self, request):
         verb = self._chance.choice(["assign"] * 4 + ["cancel", "complete", "redispatch", "no_show"])
@@ -227,12 +233,12 @@ class Traffic:
         self._act({"rideId": "none"}, self._chance.choice(["cancel", "start"]), riderId=request["riderId"])
 
     def _ping_out_of_turn(self, request):
-        """A driver signs off, or takes a street hail."""
+        """A driver signs off, takes a street hail, or says for a moment that the trip is over."""
         ping = {
             "driverId": self._driver_of.get(request["rideId"], "d0"),
             "latitude": request["latitude"],
             "longitude": request["longitude"],
-            "status": self._chance.choice(["OFFLINE", "ON_TRIP"]),
+            "status": self._chance.choice(["OFFLINE", "ON_TRIP", "AVAILABLE"]),
             "timestamp": self._agenda.now_ms - self._chance.choice([0, 500, 3000]),
             "products": [PRODUCT],
         }
