@@ -65,8 +65,9 @@ def _is_behind(backend: Backend, driver: Driver, ride_id: str) -> bool:
     if (booking := driver.booking_with(ride["driverVersion"])) is None:
         # Tokens only rise, so a booking with a token that the record has passed is over.
         return bool(driver.last_token < ride["driverVersion"])
-    state = "aboard" if ride["status"] == "started" else "committed" if ride["matchedAt"] else "offered"
-    return is_before(booking.state, state)
+    if ride["status"] == "started":
+        return is_before(booking.state, "aboard")
+    return is_before(booking.state, "committed" if ride["matchedAt"] else "offered")
 
 
 async def _last_position(backend: Backend, driver_id: str) -> Point | None:
