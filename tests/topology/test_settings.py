@@ -1,5 +1,6 @@
 import os
 import re
+from pathlib import Path
 
 import pytest
 
@@ -122,3 +123,44 @@ def test_kubernetes_own_variables_are_ignored_and_a_misspelt_one_names_the_neare
     assert environment_warnings() == [
         "HEXHAIL_MAX_PICKUP_KM is no setting, and is ignored: the nearest is HEXHAIL_MAX_PICKUP_M"
     ]
+
+
+@pytest.fixture
+def elsewhere(tmp_path, monkeypatch):
+    """A settings file with relative paths, outside the working directory."""
+    for name in ("firm", "here"):
+        (tmp_path / name).mkdir()
+    monkeypatch.chdir(tmp_path / "here")
+    file = tmp_path / "firm/hexhail.toml"
+    file.write_text(
+        'state_dir = "state"\nssl_ca_file = "ca.pem"\nroads = "http://osrm:5000"\n'
+        '[cities.oslo]\ntimezone = "Europe/Oslo"\ncentre = [59.9, 10.7]\nroads = "oslo"\n'
+    )
+    return file
+
+
+def test_a_files_paths_count_from_the_file_and_a_flags_from_the_working_directory(elsewhere, tmp_path):
+    settings, firm = load_settings(elsewhere), elsewhere.parent
+
+    assert (settings.state_dir, settings.ssl_ca_file) == (firm / "state", firm / "ca.pem")
+    assert (settings.roads, settings.cities["oslo"].roads) == ("http://osrm:5000", str(firm / "oslo"))
+    assert load_settings(elsewhere, state_dir="other").state_dir == tmp_path / "here/other"
+
+
+@pytest.mark.parametrize("left", ["state/kafka/server.properties", "state/v1/api-0/lock", "ca.pem"])
+def test_what_an_earlier_release_found_from_the_working_directory_is_not_passed_over(elsewhere, left):
+    (elsewhere.parent / "state/v1").mkdir(parents=True)
+    (file := Path(left).absolute()).parent.mkdir(parents=True, exist_ok=True)
+    file.touch()
+
+    with pytest.raises(HexhailError, match=r"means \S+/firm/\S+ But there is one at \S+/here/"):
+        load_settings(elsewhere)
+    assert load_settings(elsewhere, state_dir="state", ssl_ca_file="ca.pem").state_dir == Path.cwd() / "state"
+    assert load_settings(elsewhere.rename("hexhail.toml")).state_dir == Path.cwd() / "state"
+
+
+def test_a_setting_that_was_added_below_a_table_is_told_where_it_belongs(tmp_path):
+    (file := tmp_path / "hexhail.toml").write_text("[tariffs.default]\nbase_cents = 1\nchain_within_s = 9\n")
+
+    with pytest.raises(HexhailError, match="move chain_within_s above the first line in square brackets"):
+        load_settings(file)

@@ -14,6 +14,7 @@ from processors.schema.territories import City, Zone
 from topology.errors import HexhailError
 from topology.settings import Settings
 from topology.settings.environment import Environment, nearest_name, unknown_variables
+from topology.settings.paths import anchor_paths
 from topology.settings.warehouse import WarehouseSettings
 
 _UNKNOWN = ("extra_forbidden", "unexpected_keyword_argument")
@@ -36,10 +37,11 @@ def _load(kind: type[_Kind], file: Path | None, flags: dict[str, Any]) -> _Kind:
     # One file can serve the stages and the warehouse.
     others = WarehouseSettings.model_fields.keys() - kind.model_fields.keys()
     try:
-        given = {name: value for name, value in _read_file(file).items() if name not in others}
-        _anchor_files(given, Path() if file is None else file.parent)
-        given |= _anchor_files(Environment(kind)(), Path()) | {"config": file and file.absolute()}
-        return kind(**given | {name: value for name, value in flags.items() if value is not None})
+        chosen = {name: value for name, value in flags.items() if value is not None}
+        chosen = anchor_paths(Environment(kind)(), Path()) | {"config": file and file.absolute()} | chosen
+        unused = others | chosen.keys()
+        in_file = {name: value for name, value in _read_file(file).items() if name not in unused}
+        return kind(**anchor_paths(in_file, Path() if file is None else file.parent) | chosen)
     except SettingsError as error:
         raise HexhailError(f"{error}: a list or table in the environment must be JSON") from None
     except ValidationError as error:
@@ -70,17 +72,9 @@ def _unknown(path: tuple[int | str, ...]) -> str:
         return (
             f"there is no setting named {name}: {key} is the same in every city, so set it at the top level"
         )
+    if key not in known and key in WarehouseSettings.model_fields:
+        return f"there is no setting named {name}: move {key} above the first line in square brackets"
     return f"there is no setting named {name}: the nearest is {nearest_name(key, known)}"
-
-
-def _anchor_files(given: dict[str, Any], folder: Path) -> dict[str, Any]:
-    """Makes the names of boundaries' files absolute, in place."""
-    tables = (given.get(kind) for kind in ("cities", "zones"))
-    for each in (each for table in tables if isinstance(table, dict) for each in table.values()):
-        for name in ("boundary", "holding_area") if isinstance(each, dict) else ():
-            if isinstance(each.get(name), str):
-                each[name] = str((folder / Path(each[name]).expanduser()).absolute())
-    return given
 
 
 def _read_file(file: Path | None) -> dict[str, Any]:
