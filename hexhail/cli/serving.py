@@ -13,6 +13,7 @@ from hexhail.cli.options import with_settings
 from hexhail.local.api import with_local_api
 from hexhail.local.broker import LOOPBACK, LocalBroker
 from hexhail.local.supervisor import Supervisor
+from hexhail.local.syncing import SYNC_EVERY_WRITE, SoftTopics
 from topology.errors import HexhailError
 from topology.graph import STAGES
 from topology.kafka.admin import connect
@@ -43,7 +44,7 @@ def _local_broker(
             "use `hexhail run` with your own Kafka, or give --port"
         )
     port = port or int(settings.bootstrap.rpartition(":")[2])
-    broker = LocalBroker(port, data_dir or settings.state_dir / "kafka", long_lived=True)
+    broker = LocalBroker(port, data_dir or settings.state_dir / "kafka", SYNC_EVERY_WRITE, long_lived=True)
     return broker, broker.client_settings(settings)
 
 
@@ -86,8 +87,8 @@ def up(settings: Settings, port: int | None, data_dir: Path | None) -> None:
     """Run a local Kafka, the topics, all stages and the API, until stopped."""
     kafka, settings = _local_broker(settings, port, data_dir)
     with suppress(KeyboardInterrupt), kafka:
-        connect(settings, 60)
-        _supervise(settings, kafka.check, api=with_local_api(settings))
+        soft_topics = SoftTopics(connect(settings, 60), settings)
+        _supervise(settings, kafka.check, soft_topics.check, api=with_local_api(settings))
 
 
 @click.command()
@@ -98,9 +99,9 @@ def broker(settings: Settings, port: int | None, data_dir: Path | None) -> None:
     """Run only a local Apache Kafka, on loopback."""
     kafka, settings = _local_broker(settings, port, data_dir)
     with suppress(KeyboardInterrupt), kafka:
-        connect(settings, 60)
+        soft_topics = SoftTopics(connect(settings, 60), settings)
         log.info("ready: Kafka at %s", kafka.bootstrap)
-        _watch(kafka.check)
+        _watch(kafka.check, soft_topics.check)
 
 
 @click.command()

@@ -16,6 +16,9 @@ from playwright.sync_api import expect
 from hexhail.local.broker import free_port
 from tests.hexhail.api.served.control_room import confirm, press
 from tests.system import ROOT, hexhail, wait_for
+from topology.kafka.admin import connect
+from topology.kafka.topics import broker_values
+from topology.settings import Settings
 
 
 def only_line(result):
@@ -82,10 +85,17 @@ def test_up_serves_the_readmes_program_restarts_a_stage_and_leaves_no_child_afte
     wait_for(
         lambda: httpx.get(f"{address}riders/r1/rides", trust_env=False).json().get("results"), "the ride"
     )
+    admin = connect(Settings(bootstrap=f"127.0.0.1:{port}"))
+    unsynced = {"driver-events", "driver-locations", "inquiries", "inquiry-replies"}
+    topics = [*admin.list_topics(timeout=30).topics]
+    wait_for(lambda: "1" not in broker_values(admin, [*unsynced], "flush.messages").values(), "soft topics")
+    flushes = broker_values(admin, topics, "flush.messages")
     children = process.children(recursive=True)
     os.killpg(process.pid, signal.SIGINT)
 
     assert re.fullmatch(r"d1 is 119 m from r1\n", printed)
+    assert {topic for topic, every in flushes.items() if every != "1"} == unsynced
+    assert {"ride-state", "__consumer_offsets", "__transaction_state"} <= flushes.keys()
     assert process.wait(60) == 0
     assert len(children) == 5
     assert [child for child in children if child.is_running()] == []
