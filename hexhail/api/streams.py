@@ -19,6 +19,7 @@ from starlette.types import Message, Receive, Scope, Send
 from hexhail.api.calls import AdmittedCall
 from hexhail.api.refusals import RefusalError
 from hexhail.api.responses import refusal_response
+from hexhail.api.resuming import InboxStart
 from hexhail.api.rides import find_ride, may_read, shown_to
 from hexhail.readmodels.rides import Record
 from processors.schema.events import FINAL
@@ -28,8 +29,6 @@ from topology.clock import now_ms
 MAX_PER_CALLER = 8
 _HEARTBEAT_S = 15
 _HEARTBEAT = b":\n\n"
-_RECENT_MESSAGES = 50
-"""Among which is the ride in hand, however many next ones were offered since."""
 
 Chunks = AsyncGenerator[bytes]
 
@@ -144,19 +143,8 @@ def _next_message(call: AdmittedCall, driver_id: str, after: int) -> tuple[int, 
     return None
 
 
-def _standing_offsets(call: AdmittedCall, driver_id: str) -> tuple[list[int], int]:
-    """Those of the offers and assignments that still stand, and the inbox's last."""
-    recent = call.backend.rides.last_in_inbox(driver_id, _RECENT_MESSAGES)
-    last_by_ride = {message["rideId"]: (offset, message) for offset, message in recent}
-    standing = sorted(offset for offset, message in last_by_ride.values() if _still_stands(call, message))
-    return standing, recent[-1][0] if recent else -1
-
-
-async def inbox_stream(call: AdmittedCall, driver_id: str, after: int | None) -> Chunks:
-    """A new stream begins with the offers, assignments and advice that still stand."""
-    changed, standing = asyncio.Event(), list[int]()
-    if after is None:
-        standing, after = _standing_offsets(call, driver_id)
+async def inbox_stream(call: AdmittedCall, driver_id: str, start: InboxStart) -> Chunks:
+    changed, (standing, after) = asyncio.Event(), start
     yield _HEARTBEAT
     for offset in standing:
         # It may have been erased meanwhile.
@@ -170,10 +158,3 @@ async def inbox_stream(call: AdmittedCall, driver_id: str, after: int | None) ->
                 yield chunk
             elif not await _changes(call, changed):
                 yield _HEARTBEAT
-
-
-def _still_stands(call: AdmittedCall, message: Record) -> bool:
-    if message["type"] == "offer":
-        return bool(message["expiresAt"] > now_ms())
-    ride = call.backend.rides.ride(message["rideId"])
-    return message["type"] == "assigned" and not (ride and ride["status"] in FINAL)

@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import inf
 from typing import Protocol
 
@@ -17,6 +17,7 @@ from topology.clock import Every, now_ms
 from topology.graph import INPUTS
 from topology.kafka.admin import Admin
 from topology.kafka.identities import filled_in, identities, made_anew
+from topology.kafka.landmarks import landmarks_of, rewound
 from topology.kafka.messages import tp_of
 from topology.kafka.offsets import (
     Span,
@@ -48,6 +49,7 @@ class _Checkpoint:
     topic_ids: dict[str, str]
     offsets: list[tuple[TopicAndPartition, int]]
     current_at: int
+    landmarks: list[tuple[TopicAndPartition, str]] = field(default_factory=list)
 
 
 _CHECKPOINT = Codec[_Checkpoint](_Checkpoint)
@@ -68,7 +70,7 @@ class ViewUpdater:
         topics = [settings.topic(name) for name in names]
         self._inputs = [settings.topic(name) for name in names if name in INPUTS]
         tps = partitions_of(admin, topics)
-        firsts, ends = whole_span(admin, tps, committed=True)
+        firsts, ends = present = whole_span(admin, tps, committed=True)
         self._identities = identities(admin, topics)
         oldest_at = now_ms() - (tombstones_kept_ms(admin, topics) if deletes else inf) / 2
         try:
@@ -78,9 +80,12 @@ class ViewUpdater:
         offsets, self._current_at = {**firsts, **dict(stored.offsets)}, stored.current_at
         within = all(firsts[tp] <= offsets[tp] <= ends[tp] for tp in tps)
         is_same = stored.topic_ids.keys() == {*topics} and not made_anew(admin, stored.topic_ids)
-        if not (within and is_same and stored.current_at > oldest_at):
+        self._landmarks = dict(stored.landmarks)
+        is_usable = within and is_same and stored.current_at > oldest_at
+        # A view whose landmark was compacted away is rebuilt too. That is rare, and such a topic is short.
+        if not is_usable or rewound(settings, "api", offsets, self._landmarks, present):
             view.reset()
-            offsets, self._current_at = dict(firsts), now_ms()
+            offsets, self._current_at, self._landmarks = dict(firsts), now_ms(), {}
         self._offsets = offsets
         self._behind = unfinished(offsets, ends)
         """Unlike the follower's own, this moves only when the view has the records."""
@@ -110,19 +115,24 @@ class ViewUpdater:
             elif self._inputs and not looking and look_due():
                 looking = asyncio.get_running_loop().run_in_executor(None, self._added_partitions)
             messages = await asyncio.to_thread(self._follower.take, _BATCH, 0.25)
-            if not (messages or self._behind or checkpoint_due()):
+            # A transaction's marker moves the offsets, though it is no message.
+            offsets = self._follower.offsets()
+            if not (messages or self._behind or offsets != self._offsets or checkpoint_due()):
                 continue
             if "" in self._identities.values() and identity_due():
                 # Where Kafka gives no ids, a topic has an identity only once it has a record.
                 with suppress(KafkaException):
                     self._identities = await asyncio.to_thread(filled_in, self._admin, self._identities)
-            self._offsets = self._follower.offsets()
+            self._offsets = offsets
+            self._landmarks |= landmarks_of(messages)
             self._behind = unfinished(self._offsets, self._behind)
             if messages and not self._behind:
                 self._current_at = max(self._current_at, min(each.timestamp()[1] for each in messages))
             elif not self._behind:
                 self._current_at = now_ms()
-            checkpoint = _Checkpoint(self._identities, [*self._offsets.items()], self._current_at)
+            checkpoint = _Checkpoint(
+                self._identities, [*offsets.items()], self._current_at, [*self._landmarks.items()]
+            )
             self._view.apply(messages, _CHECKPOINT.encode(checkpoint))
             self._moved.send(None)
 
@@ -133,6 +143,15 @@ class ViewUpdater:
         """Whether the view gets the record that was just stored, within that time."""
         tp, offset = tp_of(report), report.offset() or 0
         return await self._moved.until(None, lambda: self._offsets.get(tp, 0) > offset, timeout_s)
+
+    async def reaches_end(self, topic: str, timeout_s: float) -> bool:
+        """Whether the view gets all that the topic has now, within that time."""
+        tps = [tp for tp in self._offsets if tp[0] == topic]
+        with suppress(KafkaException, TimeoutError):
+            async with asyncio.timeout(timeout_s):
+                ends = await asyncio.to_thread(end_offsets, self._admin, tps, committed=True)
+                return await self._moved.until(None, lambda: not unfinished(self._offsets, ends), timeout_s)
+        return False
 
     def close(self) -> None:
         self._follower.close()

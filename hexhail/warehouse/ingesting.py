@@ -10,15 +10,17 @@ from hexhail.warehouse.streams.batch import Batch
 from hexhail.warehouse.streams.cities import NO_CITY_ADVICE, Cities
 from hexhail.warehouse.streams.storing import store
 from processors.schema.records import Incoming, is_halo_copy
-from processors.schema.topics import DRIVER_LOCATIONS
+from processors.schema.topics import DRIVER_LOCATIONS, RIDE_EVENTS
 from topology.clock import Every, now_ms
 from topology.errors import HexhailError
 from topology.kafka.admin import connect
 from topology.kafka.clients import IN_BURSTS, REQUEST_TIMEOUT_S
 from topology.kafka.identities import identities, made_anew
+from topology.kafka.landmarks import Landmarks, landmarks_of, rewound
 from topology.kafka.messages import headers_of, incoming
 from topology.kafka.offsets import (
     Span,
+    TopicAndPartition,
     whole_span,
 )
 from topology.kafka.reading import Follower
@@ -37,8 +39,9 @@ class Ingest:
         self._batch = Batch(settings, self._cities)
         self._admin = connect(settings)
         with warehouse.opened(write=True, create=True) as db:
-            self._stored: list[tuple[str, str, int, int]] = db.execute(_STORED).fetchall()
+            self._stored: list[tuple[str, str, int, int, str | None]] = db.execute(_STORED).fetchall()
         self._ids: dict[str, str] = {}
+        self._landmarks: Landmarks = {}
         self._newest_ms = 0
         self._follower = Follower(settings, "warehouse", IN_BURSTS)
         self._look_due = Every(_LOOK_FOR_TOPICS_S)
@@ -67,7 +70,9 @@ class Ingest:
         while (
             time.monotonic() < store_at and len(self._batch) < _MOST_ROWS and not self._warehouse.stopping()
         ):
-            for message in self._follower.take(5000, 0.05):
+            messages = self._follower.take(5000, 0.05)
+            self._landmarks |= landmarks_of(messages)
+            for message in messages:
                 if not (message.topic() == pings and is_halo_copy(headers_of(message))):
                     self._batch.take(record := incoming(message))
                     self._newest_ms = max(self._newest_ms, record.time_ms)
@@ -93,20 +98,30 @@ class Ingest:
                 f"{remade[0]} was made anew: start ingest again, and it reads it from the start"
             )
         new = {(topic, each) for topic in topics for each in known[topic].partitions}
-        firsts, ends = whole_span(self._admin, new - self._follower.offsets().keys(), committed=True)
-        starts = dict(firsts)
-        read_before = {topic: each for topic, each, partition, _ in self._stored if (topic, partition) in new}
-        replaced = made_anew(self._admin, read_before)
-        for topic, _, partition, offset in self._stored:
-            # An offset past the end also shows a topic that was made anew.
-            if (tp := (topic, partition)) in starts and topic not in replaced and offset <= ends[tp]:
-                if (lost := starts[tp] - offset) > 0:
-                    gap = Incoming(topic, partition, offset, 0, None, None)
-                    self._batch.reject(gap, f"Kafka deleted {lost} offsets from here before they were read")
-                    log.warning("%s partition %d: Kafka deleted %d offsets before they were read", *tp, lost)
-                starts[tp] = max(starts[tp], offset)
-        self._follower.follow(Span(starts, ends))
+        present = whole_span(self._admin, new - self._follower.offsets().keys(), committed=True)
+        starts = dict(present.starts)
+        for tp, offset in self._resumable(present).items():
+            if (lost := starts[tp] - offset) > 0:
+                gap = Incoming(*tp, offset, 0, None, None)
+                self._batch.reject(gap, f"Kafka deleted {lost} offsets from here before they were read")
+                log.warning("%s partition %d: Kafka deleted %d offsets before they were read", *tp, lost)
+            starts[tp] = max(starts[tp], offset)
+        self._follower.follow(Span(starts, present.ends))
         self._ids |= ids
+
+    def _resumable(self, present: Span) -> dict[TopicAndPartition, int]:
+        """The stored offsets of these partitions, unless a topic was made anew or restored since."""
+        rows = [row for row in self._stored if (row[0], row[2]) in present.starts]
+        replaced = made_anew(self._admin, {topic: identity for topic, identity, *_ in rows})
+        offsets = {(topic, each): offset for topic, _, each, offset, _ in rows if topic not in replaced}
+        landmarks = {(topic, each): landmark for topic, _, each, _, landmark in rows if landmark}
+        # The users' own topics may be compacted.
+        theirs = self._batch.readers.keys() - map(self._settings.topic, (RIDE_EVENTS, DRIVER_LOCATIONS))
+        for tp in sorted(rewound(self._settings, "warehouse", offsets, landmarks, present, theirs)):
+            log.warning("%s partition %d has lost records that were read: reading it from the start", *tp)
+            del offsets[tp]
+        self._landmarks |= {tp: landmark for tp, landmark in landmarks.items() if tp in offsets}
+        return offsets
 
     def _warn_of_unknown_cities(self) -> None:
         if (unknown := self._batch.unknown_cities) and self._name_warning_due():
@@ -125,7 +140,7 @@ class Ingest:
             [
                 *others,
                 *(
-                    (topic, self._ids[topic], each, at)
+                    (topic, self._ids[topic], each, at, self._landmarks.get((topic, each)))
                     for (topic, each), at in self._follower.offsets().items()
                 ),
             ]
@@ -139,7 +154,10 @@ class Ingest:
                 store(db, self._batch, utc_now())
             db.execute("DELETE FROM kafka_offsets")
             columns = [*map(list, zip(*offsets, strict=True))]
-            db.execute("INSERT INTO kafka_offsets SELECT unnest(?), unnest(?), unnest(?), unnest(?)", columns)
+            db.execute(
+                "INSERT INTO kafka_offsets SELECT unnest(?), unnest(?), unnest(?), unnest(?), unnest(?)",
+                columns,
+            )
             if self._newest_ms > 0:
                 newest = datetime.fromtimestamp(min(self._newest_ms, now_ms()) / 1000, UTC).replace(
                     tzinfo=None

@@ -10,6 +10,7 @@ from hexhail.api.parameters import Id, LastEventId, to_point
 from hexhail.api.plans import plan_of
 from hexhail.api.refusals import RefusalError, invalid
 from hexhail.api.responses import json_response
+from hexhail.api.resuming import inbox_start
 from hexhail.api.streams import Stream, inbox_stream
 from processors.rules import to_ms
 from processors.schema.pings import RawPing, read_ping
@@ -81,4 +82,4 @@ async def get_plan(call: Call, id: Id) -> Response:
 async def follow_inbox(call: Call, id: Id, after: LastEventId = None) -> Response:
     """The events `offer`, `withdrawn`, `assigned`, `cancelled` and `reposition`."""
     call.caller.must_be("driver", id)
-    return Stream(call, inbox_stream(call, id, after))
+    return Stream(call, inbox_stream(call, id, await inbox_start(call.backend, id, after)))

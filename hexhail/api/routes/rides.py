@@ -12,6 +12,7 @@ from hexhail.api.calls import AdmittedCall, Call
 from hexhail.api.parameters import Id, IdempotencyKey, LastEventId
 from hexhail.api.refusals import RefusalError, forbidden, invalid, not_found
 from hexhail.api.responses import json_response
+from hexhail.api.resuming import ride_start
 from hexhail.api.rides import event_to_ride, find_ride, may_read, shown_to
 from hexhail.api.streams import Stream, ride_stream
 from hexhail.readmodels.rides import Record
@@ -55,10 +56,11 @@ async def get_ride(call: Call, id: Id) -> Response:
 async def follow_ride(call: Call, id: Id, after: LastEventId = None) -> Response:
     """Each change as the event `ride`, and the matched car's pings as `position`. Ends with the ride."""
     ride = await own_ride(call, id)
-    if ride["status"] in FINAL and not call.backend.rides.events(ride, after or 0, 1):
+    after = await ride_start(call.backend, ride, after)
+    if ride["status"] in FINAL and not call.backend.rides.events(ride, after, 1):
         # Only this status stops a browser from connecting again.
         return Response(status_code=204)
-    return Stream(call, ride_stream(call, id, after or 0))
+    return Stream(call, ride_stream(call, id, after))
 
 
 @router.post(

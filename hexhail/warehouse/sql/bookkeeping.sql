@@ -3,7 +3,8 @@ CREATE TABLE warehouse_meta (
     schema_version INTEGER, last_batch BIGINT, refreshed_batch BIGINT, thresholds VARCHAR, newest_record TIMESTAMP
 );
 
-CREATE TABLE kafka_offsets (topic VARCHAR, topic_id VARCHAR, partition INTEGER, next_offset BIGINT);
+-- For landmark, see topology/kafka/landmarks.py.
+CREATE TABLE kafka_offsets (topic VARCHAR, topic_id VARCHAR, partition INTEGER, next_offset BIGINT, landmark VARCHAR);
 
 -- Trips that were corrected or deleted since the last refresh.
 CREATE TABLE withdrawn_trips (source VARCHAR, trip_id VARCHAR);

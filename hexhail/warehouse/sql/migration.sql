@@ -14,6 +14,8 @@ ALTER TABLE ods_trips ADD COLUMN IF NOT EXISTS pickup_offset_min INTEGER;
 ALTER TABLE ods_trips ADD COLUMN IF NOT EXISTS dropoff_offset_min INTEGER;
 ALTER TABLE ods_trips ADD COLUMN IF NOT EXISTS layout VARCHAR;
 
+ALTER TABLE kafka_offsets ADD COLUMN IF NOT EXISTS landmark VARCHAR;
+
 CREATE TABLE IF NOT EXISTS order_changes (source VARCHAR, trip_id VARCHAR, at_ms BIGINT);
 ALTER TABLE order_changes ADD COLUMN IF NOT EXISTS server BIGINT;
 ALTER TABLE order_changes ADD COLUMN IF NOT EXISTS log_position BIGINT[];

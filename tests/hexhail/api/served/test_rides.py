@@ -114,6 +114,19 @@ def test_an_inbox_begins_with_what_still_stands_and_resumes_after_an_id(api):
     assert missed == [("withdrawn", "first"), ("offer", "second")]
 
 
+def test_streams_that_resume_after_an_id_that_a_restore_took_back_miss_nothing(api):
+    city, lost = new_city(), {"Last-Event-ID": "1000000"}
+    api.park("restored", city)
+    api.book("back", city)
+    api.await_ride("back", driverId="restored")
+
+    with api.events("/drivers/restored/inbox", lost) as inbox, api.events("/rides/back/events", lost) as ride:
+        assert next(inbox)[1] == "offer"
+        api.act("back", "cancel")
+        assert next(inbox)[1] == "withdrawn"
+        assert [event["type"] for _, _, event in ride] == ["requested", "offered", "cancelled"]
+
+
 def test_histories_are_paged_newest_first(api, system):
     city, rides = new_city(), [f"page-{number}" for number in range(5)]
     for number, ride in enumerate(rides):
