@@ -253,6 +253,9 @@ def test_sigterm_with_stalled_streams_logs_one_line(new_system):
             stream.connect(("127.0.0.1", api.base_url.port))
             stream.sendall(b"GET /drivers/d/inbox HTTP/1.1\r\nHost: localhost\r\nLast-Event-ID: 0\r\n\r\n")
             assert stream.recv(12) == b"HTTP/1.1 200"
+        # Streams take turns, so once a later one has sent everything, these have stalled.
+        with api.events("/drivers/d/inbox", {"Last-Event-ID": "0"}) as inbox:
+            next(message for _, _, message in inbox if message["rideId"] == "299")
 
         system.stop("api")
 
