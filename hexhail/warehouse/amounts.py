@@ -40,7 +40,7 @@ def as_stored(amount: Decimal, currency: str | None) -> Decimal:
 def as_stored_sql(amount: str, currency: str) -> str:
     """As `as_stored`, for a DOUBLE."""
     return f"""CASE
-        WHEN if({currency} IS NULL, round({amount}, 3) = {amount}, {decimals_sql(currency)} = 3)
+        WHEN if({currency} IS NULL, round({amount} * 1000) / 1000 = {amount}, {decimals_sql(currency)} = 3)
         THEN ({amount})::DECIMAL(18, 3) ELSE ({amount})::DECIMAL(18, 2)::DECIMAL(18, 3)
     END"""
 

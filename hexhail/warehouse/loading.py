@@ -14,7 +14,7 @@ from hexhail.terminal.progress import progress_bar
 from hexhail.trips.columns import DISTANCES, NONE_CHOSEN, OFFSETS, TIMES, Chosen
 from hexhail.trips.layouts import is_of_another_city
 from hexhail.trips.reader import TripFile, open_trip_file
-from hexhail.warehouse.amounts import as_stored_sql
+from hexhail.warehouse.amounts import as_stored_sql, decimals_sql
 from hexhail.warehouse.database import next_batch, transaction, utc_now, value_of
 from hexhail.warehouse.erasing import apply_erasures
 from hexhail.warehouse.schema import ask_for_rebuild
@@ -119,6 +119,8 @@ def _settle(db: DuckDBPyConnection, file: TripFile, batch: int, read: int) -> Lo
     if not read:
         counts = ", ".join(f"{reason}: {rows:,}" for reason, rows in rejects.items())
         raise HexhailError(f"{file.path} has no readable row ({counts or 'nothing follows the header'})")
+    if "currency" in file.indexes:
+        _refuse_points_in_thousands(db, file, batch)
     apply_erasures(db, batch)
     if known := _remove_known_trips(db, batch):
         db.execute(
@@ -130,6 +132,22 @@ def _settle(db: DuckDBPyConnection, file: TripFile, batch: int, read: int) -> Lo
             [batch],
         )
     return Loaded(read - known, known, rejects, file.unused)
+
+
+def _refuse_points_in_thousands(db: DuckDBPyConnection, file: TripFile, batch: int) -> None:
+    """The whole file, since its 25.000 for 25,000 would pass as a sound row."""
+    query = f"""
+        SELECT currency, total_amount FROM ods_trips
+        WHERE batch = ? AND {decimals_sql("currency")} = 0
+            AND abs(total_amount) < 1000 AND total_amount % 1 <> 0
+        LIMIT 1
+    """
+    if found := db.execute(query, [batch]).fetchone():
+        currency, total = found
+        raise HexhailError(
+            f"{file.path} has a total that reads as {total:.2f} {currency}, but {currency} has no decimals. "
+            "If its points group thousands, write its amounts without them"
+        )
 
 
 def _remove_known_trips(db: DuckDBPyConnection, batch: int) -> int:

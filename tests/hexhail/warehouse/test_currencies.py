@@ -10,6 +10,7 @@ from hexhail.warehouse.report.figures import gather
 from hexhail.warehouse.report.page import to_page
 from hexhail.warehouse.report.selection import Scope
 from tests.hexhail.warehouse.house import change, json_trip, ride_event, trip
+from topology.errors import HexhailError
 
 MILE_M = 1609.344
 
@@ -89,6 +90,13 @@ def test_a_file_may_group_the_thousands_of_yen_and_dong(house):
 
     assert loaded == (len(read), 0, {"unreadable total amount": 1})
     assert house.rows("SELECT total_amount FROM ods_trips") == [*zip(read.values())]
+
+
+def test_a_file_whose_points_may_group_thousands_is_refused_whole(house):
+    with pytest.raises(HexhailError, match=r"reads as 25\.50 VND, but VND has no decimals"):
+        house.load([trip(currency="VND", total_amount=total) for total in ("25.000", "25.500")])
+
+    assert house.rows("FROM ods_trips") == []
 
 
 def test_the_largest_fare_in_yen_over_no_distance_fits_every_table(house):
