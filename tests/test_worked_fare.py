@@ -8,6 +8,7 @@ from math import ceil
 
 from harness.clocks import HostClock
 from harness.territory import box
+from partitioners.cells import point_at
 from processors.rules import Rules
 from tests.system import ROOT, TIMES_SQUARE
 from topology.clock import now_ms
@@ -26,7 +27,7 @@ def figures(text):
 
 
 WAIT_MINUTES, TRIP_MINUTES = stated("waits N minutes"), stated("takes N minutes")
-METRES, SURGE, FARE = stated("`tripDistanceM` of N"), stated("`surge` of N"), stated("`fareCents` of N")
+METRES, SURGE, FARE = stated("it drove N m"), stated("`surge` of N"), stated("`fareCents` of N")
 LINES = {name: figures(rest) for name, rest in re.findall(r"^\| `(\w+)` \|(.*\d) \|$", EXAMPLE, re.M)}
 
 
@@ -60,18 +61,15 @@ def test_the_ride_costs_what_the_page_says_line_by_line(new_system, tmp_path):
     system.start()
     send("ride-actions", "a", started_at := arrived_at + wait_ms, rideId="a", action="start", **driver)
     system.event("a", "started")
-    send(
-        "ride-actions",
-        "a",
-        started_at + trip_ms,
-        rideId="a",
-        action="complete",
-        tripDistanceM=int(METRES),
-        **driver,
-    )
+    for since_ms in range(0, trip_ms + 1, 4000):
+        at, point = started_at + since_ms, point_at(TIMES_SQUARE, 0, float(METRES) * since_ms / trip_ms)
+        send("driver-events", driver["driverId"], at, point, status="ON_TRIP", timestamp=at, **driver)
+    system.await_value("driver-locations", timestamp=at)
+    send("ride-actions", "a", at, rideId="a", action="complete", **driver)
 
     completed = system.event("a", "completed")
 
+    assert completed["distanceSource"] == "pings"
     assert completed["fareLines"] == [{"name": name, "cents": each[-1]} for name, each in LINES.items()]
     assert (completed["fareCents"], completed["surge"], completed["fareSource"]) == (FARE, SURGE, "tariff")
 
