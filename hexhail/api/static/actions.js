@@ -13,8 +13,12 @@ export const act = (ride, verb, actionId, fields = {}) =>
 
 export const mayAssign = ({ status }) => status === "requested" || PICKING_UP.includes(status);
 
-async function setFare(ride, key, cents) {
-  const { fareCents, currency } = await act(ride, "complete", key, { fareCents: cents });
+// The amounts beside the fare that this ride has, each as its field and its label.
+const besideFare = (ride) =>
+  Object.entries({ tollsCents: "Tolls", tipCents: "Tip" }).filter(([name]) => ride[name] > 0);
+
+async function setAmounts(ride, key, amounts) {
+  const { fareCents, currency } = await act(ride, "complete", key, amounts);
   return `The dispatcher has set the fare to ${money(fareCents, currency)}.`;
 }
 
@@ -81,8 +85,12 @@ export const ACTIONS = {
     label: "Charge nothing",
     applies: ({ attention }) => attention,
     ask: (ride) => ({
-      text: "The fare becomes zero, also in the driver's earnings, and the ride no longer needs attention.",
-      run: (_, key) => setFare(ride, key, 0),
+      text: "The fare and any tolls and tip become zero, also in the driver's earnings, and the ride no longer needs attention.",
+      run: (_, key) =>
+        setAmounts(ride, key, {
+          fareCents: 0,
+          ...Object.fromEntries(besideFare(ride).map(([name]) => [name, 0])),
+        }),
     }),
   },
   correct: {
@@ -93,9 +101,21 @@ export const ACTIONS = {
     ask: (ride) => ({
       text: `This replaces ${ride.fareCents === null ? "the missing fare" : money(ride.fareCents, ride.currency)}, also in the driver's earnings.`,
       fields: [
-        field(`New fare${ride.currency ? `, in ${ride.currency}` : ""}`, amountInput("fare", ride.currency)),
+        field(
+          `New fare${ride.currency ? `, in ${ride.currency}` : ""}`,
+          amountInput("fareCents", ride.currency),
+        ),
+        ...besideFare(ride).map(([name, label]) =>
+          field(label, amountInput(name, ride.currency, ride[name])),
+        ),
       ],
-      run: ({ fare }, key) => setFare(ride, key, toCents(fare, ride.currency)),
+      run(typed, key) {
+        // A tip that is left as it was is not sent, since the rider may have changed it meanwhile.
+        const amounts = Object.entries(typed)
+          .map(([name, text]) => [name, toCents(text, ride.currency)])
+          .filter(([name, cents]) => name === "fareCents" || cents !== ride[name]);
+        return setAmounts(ride, key, Object.fromEntries(amounts));
+      },
     }),
   },
   cancel: {

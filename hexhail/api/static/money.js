@@ -16,7 +16,7 @@ export const money = (cents, currency) => amount(cents, currency) + (currency ? 
 
 // A comma before one or two digits is a decimal comma. Before three it parts thousands, but where the
 // currency has decimals a point must follow, since 1,500 dinars could mean one and a half.
-export function amountInput(name, currency) {
+export function amountInput(name, currency, cents = null) {
   const decimals = exponentOf(currency);
   const [plain, grouped] = [`\\d{1,${12 - decimals}}`, "[1-9]\\d{0,2}(,\\d{3}){1,3}"];
   const forms = decimals
@@ -24,6 +24,7 @@ export function amountInput(name, currency) {
     : `${plain}|${grouped}`;
   return element("input", {
     name,
+    value: cents !== null && amount(cents, currency),
     inputmode: decimals ? "decimal" : "numeric",
     required: "",
     pattern: `\\s*(${forms})\\s*`,

@@ -150,12 +150,23 @@ def test_the_longest_receipt_fits_a_phone_and_its_names_stay_text(page, api):
     assert not ran_markup(page)
     assert axe_findings(page) == []
 
+    press(page, "Correct the fare")
+    expect(page.get_by_label("Tip")).to_have_value("200")
+    page.get_by_label("New fare").fill("1,900")
+    page.get_by_label("Tolls").fill("30")
+    confirm(page, re.compile("The dispatcher has set the fare to 1,900"))
+    corrected = api.await_ride("long", fareCents=1900, tollsCents=30, tipCents=200)
+    assert corrected["fareLines"] == [*lines, {"name": "correction", "cents": -100}]
+
 
 @pytest.mark.slow
 def test_an_operator_settles_the_fares_that_need_attention(page, api):
     driven(api, "dear", fareCents=99_999)
     matched(api, "absent", away_m=1500)
-    assert api.act("absent", "complete", driverId="absent-driver")["attention"] == "never_at_pickup"
+    assert (
+        api.act("absent", "complete", driverId="absent-driver", tollsCents=50)["attention"]
+        == "never_at_pickup"
+    )
     show(page, api)
     listed = page.locator("#attention")
     steps = {
@@ -170,4 +181,4 @@ def test_an_operator_settles_the_fares_that_need_attention(page, api):
         confirm(page, re.compile(verdict))
         expect(page.locator("#story-steps li").last).to_contain_text("The fare was checked.")
         expect(listed).not_to_contain_text(f"{ride}-rider")
-        api.await_ride(ride, attention=None, fareCents=cents)
+        assert not api.await_ride(ride, attention=None, fareCents=cents)["tollsCents"]
