@@ -79,7 +79,8 @@ class Distance:
         """Whether a ping seems to be missing."""
 
     @property
-    def ended_at(self) -> Point: ...
+    def ended_at(self) -> Point | None:
+        """None if the pings stopped long before the end, and nothing tells where the car went."""
 
 @final
 class Course:
@@ -93,8 +94,8 @@ class Course:
     def stayed_away(self, point: Point, radius_m: float, since_ms: int, until_ms: int, ttl_ms: int) -> bool:
         """Whether the fixes prove that the car never came within the radius. Missing pings prove nothing."""
 
-    def visit(self, point: Point, since_ms: int, until_ms: int) -> tuple[float, int, int] | None:
-        """The car's first approach to the point: how near it came, from when, and until when."""
+    def visit(self, point: Point, since_ms: int, until_ms: int) -> tuple[float, bool, int] | None:
+        """The car's first approach to the point: how near it came, whether it halted there, and when it left."""
 
     def measure(
         self, start: tuple[int, Point | None], end: tuple[int, Point | None], detour: float, crawl_mps: float
@@ -223,6 +224,9 @@ class DriverIndex:
     def release(self, driver_id: str) -> None: ...
     def last_status(self, driver_id: str) -> _Mark | None:
         """The status in the driver's newest ping."""
+
+    def newest_fix(self, driver_id: str) -> bytes:
+        """As a track. It is empty if the driver is offline or forgotten."""
 
     def start_track(self, driver_id: str, now_ms: int) -> None:
         """Records a held driver's fixes, from the newest so far on. A recording that has begun goes on."""

@@ -248,7 +248,9 @@ def sql(house: "Warehouse", query: str) -> None:
         rows = db.execute(query).fetchmany(_MOST_ROWS_PRINTED + 1)
         columns = [column[0] for column in db.description or ()]
     title = f"The first {_MOST_ROWS_PRINTED:,} rows" if len(rows) > _MOST_ROWS_PRINTED else ""
-    print_table(Table(title, columns, rows[:_MOST_ROWS_PRINTED]), str)
+    print_table(
+        Table(title, columns, rows[:_MOST_ROWS_PRINTED]), lambda cell: "" if cell is None else str(cell)
+    )
 
 
 @warehouse.command()

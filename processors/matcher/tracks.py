@@ -1,16 +1,18 @@
 """Reports the tracks of held drivers to their rides, whose meters read them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from partitioners.cells import point_to_cell
 from processors.kernel import DriverIndex
 from processors.matcher.holds import Holds
 from processors.schema.commands import TrackReport, command_record
-from processors.schema.drivers import Driver
+from processors.schema.drivers import Booking, Driver
 from processors.schema.records import Outgoing
 
 _LOOK_EVERY_MS = 1000
 _REPORTS_PER_LOOK = 2000
+_SILENT_MS = 30_000
+_LINGERING_MS = 60_000
 _LAST_PINGS_MS = 500
 """Pings travel in batches, so a `complete` can overtake them by so much."""
 
@@ -21,6 +23,8 @@ class Tracks:
         self._index, self._holds, self._owns = index, holds, owns
         self.awaited: dict[str, int] = {}
         """By driver, when a ride asked for the rest of its track."""
+        self._unheard: dict[str, tuple[Booking, int]] = {}
+        """By driver, a trip that ended while its phone was silent, and when. The next ping shows where."""
         self._looked_at = 0
 
     def take(self, driver: Driver, now_ms: int) -> list[Outgoing]:
@@ -34,6 +38,8 @@ class Tracks:
         if not driver.in_hand.awaits_track:
             return []
         self.awaited.setdefault(driver_id, now_ms)
+        if (self._index.last_online_at(driver_id) or 0) < now_ms - _SILENT_MS:
+            self._unheard[driver_id] = driver.in_hand, now_ms
         # A matcher that the car has left must be heard before the one that has the last word.
         return [] if self._is_here(driver_id) else self._reports(driver)
 
@@ -47,11 +53,20 @@ class Tracks:
             self._looked_at = now_ms
             for driver_id, track in self._index.take_due_tracks(now_ms, _REPORTS_PER_LOOK):
                 reports += self._reports(self._holds.of(driver_id), track)
+            reports += self._report_first_pings(now_ms)
         return reports
 
     def report_all(self) -> list[Outgoing]:
         """For a matcher that stops."""
         return [each for who in self._holds for each in self._reports(self._holds.of(who))]
+
+    def _report_first_pings(self, now_ms: int) -> Iterator[Outgoing]:
+        for driver_id, (booking, since) in [*self._unheard.items()]:
+            if is_back := (self._index.last_online_at(driver_id) or 0) >= since - _SILENT_MS:
+                track = self._index.newest_fix(driver_id)
+                yield command_record(TrackReport(booking.ride_id, driver_id, booking.token, track))
+            if is_back or abs(now_ms - since) > _LINGERING_MS:
+                del self._unheard[driver_id]
 
     def _is_here(self, driver_id: str) -> bool:
         last = self._index.end_of_track(driver_id)

@@ -12,9 +12,11 @@ from processors.schema.marks import AWAY_M, StatusMark
 from processors.schema.wire import Part
 
 _THERE_M = 100
-_SHORTEST_BOARDING_MS = 10_000
+SHORTEST_UNSAID_TRIP_MS = 30_000
+_NEXT_PING_MS = 5000
 _LONG_GAP_MS = 60_000
-_IN_TRANSIT_MS = 1000
+IN_TRANSIT_MS = 1000
+"""How long a ping may take to get here."""
 _RESUMED_MS = 30_000
 """A phone that was dead may ping for so long before its driver ends the trip."""
 SLOWEST_S_PER_M = 0.6
@@ -35,6 +37,8 @@ class Distance(Part, omit_defaults=True):
     crawl: tuple[float, float] | None = None
     """The metres and seconds that a taximeter charges by time."""
     dropoff_areas: tuple[str, ...] | None = None
+    is_cut_short: bool = False
+    """The pings stopped long before the end, and nothing tells how far the car went on."""
 
 
 class Meter(Part, omit_defaults=True):
@@ -75,7 +79,7 @@ class Journey(NamedTuple):
             return min(moment.sent_at, self.course.time_of(moment.by_phone) or moment.sent_at)
         if moment.stated and (on_track := self.course.time_of(moment.stated[0])):
             occurred_at, received_at = moment.stated
-            if occurred_at > received_at or occurred_at < on_track <= received_at + _IN_TRANSIT_MS:
+            if occurred_at > received_at or occurred_at < on_track <= received_at + IN_TRANSIT_MS:
                 return min(on_track, received_at)
         return moment.at
 
@@ -103,49 +107,61 @@ def read_meter(meter: Meter, journey: Journey) -> Reading | None:
     start_at = journey.time_of(boarded or Instant(meter.boarded_at, meter.stated_start))
     end_at = journey.time_of(stopped or end)
     from_at = _at_pickup(journey, start_at, end_at) if boarded else start_at
-    until = end_at if end.stated else _before_silence(journey, from_at, end_at)
+    until = end_at if end.stated else _before_silence(journey, from_at, end_at, stopped is not None)
     trip_ms -= from_at - start_at + end_at - until
     return Reading(max(0, trip_ms), from_at, until, from_at > start_at)
 
 
-def boarding_unsaid(journey: Journey, ended_at: int) -> int | None:
+def boarding_unsaid(meter: Meter, journey: Journey, ended_at: int) -> int | None:
     """When the car left the pickup, for a trip that was completed without a start."""
-    visit = journey.course.visit(journey.pickup, journey.in_hand_since, ended_at)
-    last = journey.course.last_between(journey.in_hand_since, ended_at)
-    has_left = last and distance_m(last[1], journey.pickup) > AT_DROPOFF_M
-    return visit[2] if visit and visit[0] <= _THERE_M and has_left else None
+    course, since = journey.course, meter.waiting_since or journey.in_hand_since
+    # An `arrive` says where the pickup really is.
+    arrived = course.last_between(since - journey.ttl_ms, since) if meter.waiting_since else None
+    pickup = arrived[1] if arrived and distance_m(arrived[1], journey.pickup) <= AWAY_M else journey.pickup
+    visit, last = course.visit(pickup, since - journey.ttl_ms, ended_at), course.last_between(since, ended_at)
+    if not (visit and last and visit[0] <= _THERE_M):
+        return None
+    is_followed = last[0] - journey.in_hand_since >= SHORTEST_UNSAID_TRIP_MS
+    return max(visit[2], since) if is_followed or distance_m(last[1], pickup) > AT_DROPOFF_M else None
 
 
 def _at_pickup(journey: Journey, start_at: int, end_at: int) -> int:
     """Some apps say `ON_TRIP` from the match on. Near the pickup, only a halt there tells that."""
     # One wild fix must not make a car seem far from the pickup.
-    so_far = journey.course.visit(
-        journey.pickup, start_at - _RESUMED_MS, start_at + _SHORTEST_BOARDING_MS // 2
-    )
+    so_far = journey.course.visit(journey.pickup, start_at - _RESUMED_MS, start_at + _NEXT_PING_MS)
     out_m = so_far[0] if so_far else 0
     if out_m <= _THERE_M or not (visit := journey.course.visit(journey.pickup, start_at, end_at)):
         return start_at
-    nearest_m, arrived_at, left_at = visit
-    has_halted = nearest_m <= _THERE_M and left_at - arrived_at >= _SHORTEST_BOARDING_MS
+    nearest_m, has_halted, left_at = visit
+    is_round = journey.dropoff and distance_m(journey.dropoff, journey.pickup) <= AT_DROPOFF_M
     is_on_its_way = out_m > AWAY_M >= nearest_m
-    return left_at if (has_halted or is_on_its_way) and left_at < end_at else start_at
+    return left_at if is_on_its_way or (has_halted and not (is_round and left_at >= end_at)) else start_at
 
 
-def _before_silence(journey: Journey, start_at: int, end_at: int) -> int:
+def _before_silence(journey: Journey, start_at: int, end_at: int, is_by_ping: bool) -> int:
     """A phone that dies reports the trip's end only when it is back. By then the car has long arrived."""
-    if not (heard := journey.course.last_between(start_at + 1, end_at - _RESUMED_MS)):
+    course, pickup, dropoff = journey.course, journey.pickup, journey.dropoff
+    heard = course.last_between(start_at + 1, end_at - _RESUMED_MS)
+    if not (heard and course.last_between(heard[0] - _RESUMED_MS, heard[0] - 1)):
         return end_at
-    (heard_at, place), back = heard, journey.course.last_between(heard[0] + 1, end_at)
-    ends = [each for each in (journey.dropoff, back and back[1]) if each]
-    left_m = min((distance_m(place, each) for each in ends), default=None)
-    # A navigation app stops the pings at the start. Of a round trip nothing more is then known.
-    is_unseen = heard_at - start_at < _RESUMED_MS and distance_m(place, journey.pickup) <= AT_DROPOFF_M
-    was_pinging = journey.course.last_between(heard_at - _RESUMED_MS, heard_at - 1)
-    if left_m is None or not was_pinging or (is_unseen and left_m <= AT_DROPOFF_M):
+    heard_at, place = heard
+    back = course.last_between(heard_at + 1, end_at) or course.last_between(end_at, end_at + _LONG_GAP_MS)
+    if not (ends := [each for each in (dropoff, back and back[1]) if each]):
         return end_at
-    is_too_late = end_at - heard_at > _LONG_GAP_MS + 1000 * SLOWEST_S_PER_M * left_m
-    return (
-        min(end_at, heard_at + round(1000 * DETOUR * left_m * journey.seconds_per_m))
-        if is_too_late
-        else end_at
+    left_m = min(distance_m(place, each) for each in ends)
+    midway = course.last_between(start_at, (start_at + heard_at) // 2) or heard
+    # A navigation app stops the pings soon after the start. Of a round trip nothing more is then known.
+    is_round = all(distance_m(each, pickup) <= AT_DROPOFF_M for each in ends)
+    has_returned = distance_m(place, pickup) + _THERE_M < distance_m(midway[1], pickup)
+    is_unseen_round = (
+        is_round and not has_returned and (dropoff or heard_at - start_at < _LONG_GAP_MS or left_m > _THERE_M)
     )
+    resumed = course.last_between(heard_at + 1, end_at - _NEXT_PING_MS)
+    has_gone_on = (
+        resumed and dropoff and distance_m(resumed[1], dropoff) + _THERE_M < distance_m(place, dropoff)
+    )
+    is_too_late = end_at - heard_at > _LONG_GAP_MS + 1000 * SLOWEST_S_PER_M * left_m
+    # A driver's `complete` is overruled only if the car was last heard where the trip ends.
+    if not is_too_late or is_unseen_round or has_gone_on or not (is_by_ping or left_m <= AT_DROPOFF_M):
+        return end_at
+    return min(end_at, heard_at + round(1000 * DETOUR * left_m * journey.seconds_per_m))

@@ -23,8 +23,10 @@ Role = Literal["driver", "rider", "operator"]
 EtaSource = Literal["straight_line", "road"]
 FareSource = Literal[Role, "tariff", "quote", "fee"]
 DistanceSource = Literal["driver", "pings", "estimate"]
-Attention = Literal["never_at_pickup", "unusual_fare"]
+Attention = Literal["never_at_pickup", "unusual_fare", "pings_stopped"]
 """Why an operator should check a completed ride's fare."""
+METER_WAIT_S = 2
+"""The longest that a `completed` event waits for the trip's last pings."""
 PassedOver = Literal["busy", "silent", "unfit", "excluded"]
 Left = Literal["away", "silent", "offline", "trip", "declined", "suspended"]
 

@@ -507,3 +507,163 @@ def test_a_report_that_holds_no_track_is_a_dead_letter():
     taxi.company.cluster.send([command_record(report)])
     taxi.company.wait(1)
     assert (is_track(report.track), taxi.company.dead_letters()) == (False, ["track is not a list of fixes"])
+
+
+def steadily(taxi, bearing, mps, seconds, every_s, send=None):
+    for _ in range(seconds // every_s):
+        taxi.company.wait(every_s)
+        taxi.place = point_at(taxi.place, bearing, mps * every_s)
+        (send or taxi.ping)()
+
+
+@pytest.mark.parametrize(
+    ("ping_s", "fix_s", "mps"), [(1, 2, 30), (1, 3, 30), (1, 5, 15), (1, 10, 10), (3, 9, 25)]
+)
+def test_an_app_that_repeats_its_last_fix_is_metered_rightly(ping_s, fix_s, mps):
+    taxi, fixes = Taxi(), [HERE]
+    taxi.start()
+    for passed_s in range(ping_s, 91, ping_s):
+        steadily(taxi, NORTH, mps, ping_s, ping_s, silence)
+        fixes += [taxi.place] * (passed_s % fix_s == 0)
+        taxi.ping(fixes[-1])
+    assert taxi.end()["tripDistanceM"] == 90 * mps
+
+
+@pytest.mark.parametrize(
+    "stretches",
+    [
+        [(NORTH, 3, 150), (NORTH, 30, 45)],
+        [(NORTH, 30, 45), (NORTH, 2, 150)],
+        [(NORTH, 8, 150), (NORTH, 25, 60), (NORTH, 8, 150)],
+        [(NORTH, 0, 150), (NORTH, 25, 30)] * 3,
+        [(NORTH, 8, 60), (SOUTH, 8, 60)],
+        [(NORTH, 0, 120), (NORTH, 20, 45), (SOUTH, 20, 45), (NORTH, 0, 120)],
+    ],
+)
+@pytest.mark.parametrize("ping_s", [3, 15])
+def test_a_short_fast_stretch_is_no_wild_fix(stretches, ping_s):
+    taxi = Taxi()
+    taxi.start()
+    for stretch in stretches:
+        steadily(taxi, *stretch, ping_s)
+    assert taxi.end()["tripDistanceM"] == near(sum(mps * seconds for _, mps, seconds in stretches), 10)
+
+
+@pytest.mark.parametrize(("error_m", "most_m"), [(5, 30), (10, 120)])
+def test_a_standing_cars_wandering_fixes_add_little(error_m, most_m):
+    taxi, chance, off = Taxi(), random.Random(2), [0, 0]
+
+    def wandering():
+        off[:] = (0.9 * each + chance.gauss(0, 0.436 * error_m) for each in off)
+        taxi.ping(point_at(north(off[0]), EAST, off[1]))
+
+    taxi.start()
+    steadily(taxi, NORTH, 0, 600, 1, wandering)
+    assert taxi.end()["tripDistanceM"] < most_m
+
+
+@pytest.mark.parametrize(("driven_m", "billed"), [(0, (750, 75)), (5000, (750 + 6500, 575))])
+def test_a_complete_before_the_phones_first_new_ping_is_billed_by_that_ping(driven_m, billed):
+    taxi = Taxi(by_actions=True)
+    taxi.start()
+    taxi.drive(NORTH, 750, 75)
+    taxi.drive(EAST, driven_m, 500, silence)
+    taxi.company.send_action("a", "complete", driverId="d")
+    taxi.company.wait(3)
+    ride = taxi.ride
+    assert (ride["tripDistanceM"], ride["distanceSource"], ride["attention"]) == (
+        750,
+        "estimate",
+        "pings_stopped",
+    )
+
+    taxi.stand(9)
+    ride = taxi.ride
+    assert (ride["type"], ride["tripDistanceM"], ride["tripDurationS"], ride["attention"]) == (
+        "adjusted",
+        *billed,
+        None,
+    )
+
+
+def test_a_silence_after_which_the_trip_goes_on_is_billed(new_taxi):
+    taxi = new_taxi(north(3000))
+    taxi.start()
+    taxi.drive(NORTH, 2790, 279)
+    taxi.stand(300, silence)
+    taxi.drive(NORTH, 210, 21)
+    assert taxi.end()["tripDurationS"] == 600
+
+
+def test_a_round_trip_that_the_pings_followed_only_at_first_keeps_its_time(new_taxi):
+    taxi = new_taxi(HERE)
+    taxi.start()
+    taxi.drive(NORTH, 450, 45)
+    taxi.drive(SOUTH, 450, 1155, silence)
+    assert taxi.end()["tripDurationS"] == 1200
+
+
+@pytest.mark.parametrize("approach", [[(SOUTH, 600), (NORTH, 2100)], [(NORTH, 1920), (SOUTH, 420)]])
+def test_on_trip_all_the_way_by_a_detour_is_metered_from_the_halt_at_the_pickup(approach):
+    taxi = Taxi(point_at(HERE, EAST, 3000), north(-1500))
+    taxi.start()
+    for bearing, metres in approach:
+        taxi.drive(bearing, metres, metres // 10)
+    taxi.stand(180)
+    taxi.drive(EAST, 3000, 300)
+    ride = taxi.end()
+    assert (ride["tripDistanceM"], ride["tripDurationS"]) == (3000, 300)
+
+
+@pytest.mark.parametrize("by_actions", [False, True], ids=["ON_TRIP all the way", "no start"])
+def test_a_car_that_never_leaves_the_pickup_bills_no_way(by_actions):
+    taxi = Taxi(north(15_000), north(-1500), by_actions)
+    taxi.say("ON_TRIP")
+    taxi.drive(NORTH, 1500, 150)
+    taxi.stand(120)
+    taxi.end()
+    taxi.stand(12)
+    assert (taxi.ride["tripDistanceM"], taxi.ride["fareCents"]) == (0, 700)
+
+
+def test_a_round_trip_with_no_start_is_metered_from_where_the_driver_arrived():
+    taxi = Taxi(at=north(-600), by_actions=True)
+    taxi.drive(NORTH, 450, 45)
+    taxi.company.act("a", "arrive")
+    taxi.stand(30)
+    taxi.drive(EAST, 3000, 150)
+    taxi.drive(EAST + 180, 3000, 150)
+    assert taxi.end()["tripDistanceM"] == near(6000, 2)
+
+
+def test_a_street_hail_whose_first_ping_shares_its_time_with_the_one_before_is_not_billed():
+    taxi = Taxi(north(5000), north(-1500))
+    taxi.stand(60)
+    taxi.start()
+    taxi.drive(SOUTH, 600, 60)
+    taxi.end()
+    assert taxi.story == ["requested", "matched", "requested:driver_on_other_trip"]
+
+
+def test_a_trip_that_the_driver_forgot_to_end_needs_attention_and_can_be_cut():
+    taxi = Taxi(north(2000))
+    taxi.start()
+    taxi.drive(NORTH, 2000, 201)
+    arrived_at = taxi.company.now_ms
+    taxi.drive(EAST, 15_000, 600)
+    taxi.end()
+    taxi.stand(12)
+    assert taxi.ride["attention"] == "unusual_fare"
+
+    cut = taxi.company.act("a", "complete", operatorId="o", occurredAt=arrived_at)
+    assert (cut["tripDistanceM"], cut["tripDurationS"], cut["attention"]) == (2000, 201, None)
+
+
+def test_a_mistyped_fare_leaves_no_line_once_corrected_and_a_mistyped_tip_needs_attention():
+    taxi = Taxi(by_actions=True)
+    taxi.start()
+    taxi.end(fareCents=99_999_999)
+    assert taxi.company.act("a", "complete", operatorId="o", fareCents=900)["fareLines"] == [
+        {"name": "fare", "cents": 900}
+    ]
+    assert taxi.company.act("a", "tip", riderId="rider-a", tipCents=99_999)["attention"] == "unusual_fare"

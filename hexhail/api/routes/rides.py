@@ -16,7 +16,7 @@ from hexhail.api.resuming import ride_start
 from hexhail.api.rides import event_to_ride, find_ride, may_read, shown_to
 from hexhail.api.streams import Stream, ride_stream
 from hexhail.readmodels.rides import Record
-from processors.schema.events import FINAL
+from processors.schema.events import FINAL, METER_WAIT_S
 from processors.schema.fields import Verb
 from processors.schema.inputs import RawAction, actor_of, new_pickup_time, read_action
 from processors.schema.records import InvalidRecordError, Outgoing
@@ -25,8 +25,6 @@ from topology.clock import now_ms
 
 _REPLICA_LAG_S = 0.5
 """How long a call waits for an unknown ride, which another replica may have just accepted."""
-_METER_WAIT_S = 2
-"""How long the dispatcher may wait for a trip's distance before it answers a `complete`."""
 
 router = APIRouter(tags=["rides"], responses=spec.refusals(404))
 
@@ -94,7 +92,7 @@ async def act(call: Call, id: Id, action: Verb, key: IdempotencyKey = None) -> R
         except InvalidRecordError as error:
             raise invalid(str(error)) from None
         await backend.writer.store([Outgoing(RIDE_ACTIONS, id.encode(), orjson.dumps(raw))])
-    patience_s = backend.settings.api_timeout_s + (_METER_WAIT_S if action == "complete" else 0)
+    patience_s = backend.settings.api_timeout_s + (METER_WAIT_S if action == "complete" else 0)
     event = await backend.signals.until(("ride", id), verdict, patience_s)
     if event is None:
         detail = "the action is stored, but the dispatcher has not answered: repeat it with this actionId"

@@ -18,7 +18,8 @@ _FARE_SOURCES = {
 _DISTANCE_SOURCES = {"driver": "as stated", "pings": "measured from the pings", "estimate": "estimated"}
 _ATTENTION = {
     "never_at_pickup": "the driver completed the ride, but the car never came near the pickup",
-    "unusual_fare": "the driver's figures give several times the expected fare",
+    "unusual_fare": "the amount is several times what was expected",
+    "pings_stopped": "the pings stopped long before the end, so part of the way is not billed",
 }
 
 

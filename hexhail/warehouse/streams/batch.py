@@ -87,7 +87,7 @@ class Batch:
                 self.ride_drivers.append(change)
             self.rides[ride["trip_id"]] = ride
             if trip:
-                self.in_no_city += trip["city"] == NO_CITY.city
+                self.in_no_city += trip["city"] == NO_CITY.city and typed.type != "adjusted"
                 self.trips[FEES if is_fee(typed) else record.topic, trip["trip_id"]] = trip
 
     def _take_ping(self, record: Incoming) -> None:

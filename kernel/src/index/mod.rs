@@ -162,11 +162,9 @@ impl Index {
         }
     }
 
-    /// Records a held driver's fixes, from the newest so far on.
-    pub fn start_track(&mut self, id: &str, now_ms: i64) {
-        let online = self.driver(id).filter(|driver| driver.cell.is_some());
-        let newest = online.map(|driver| Fix::new(driver.stamp(), self.clock_offset_ms(id), driver.point));
-        self.recorder.start(id, newest, now_ms);
+    pub fn newest_fix(&self, id: &str) -> Option<Fix> {
+        let online = self.driver(id).filter(|driver| driver.cell.is_some())?;
+        Some(Fix::new(online.stamp(), self.clock_offset_ms(id), online.point))
     }
 
     /// Makes the waitlist consider the driver again, as it does after each ping.

@@ -11,6 +11,7 @@ use crate::grammar::ping::Status;
 use crate::index::{CellStore, Hold, Index, Needs, PREFETCHED, TripEnd};
 use crate::search::{self, Judge, Query, Standing, Wanted};
 use crate::supply::Catchment;
+use crate::track;
 use crate::waitlist::Waiter;
 
 /// The statuses that holds watch for, and the refused pings. Each begins with the ping's index in the batch.
@@ -187,7 +188,12 @@ impl DriverIndex {
     }
 
     fn start_track(&mut self, driver_id: &str, now_ms: i64) {
-        self.index.start_track(driver_id, now_ms);
+        let newest = self.index.newest_fix(driver_id);
+        self.index.recorder.start(driver_id, newest, now_ms);
+    }
+
+    fn newest_fix(&self, driver_id: &str) -> Vec<u8> {
+        track::encode(self.index.newest_fix(driver_id).as_slice())
     }
 
     fn stop_track(&mut self, driver_id: &str) {

@@ -30,7 +30,7 @@ pub struct Distance {
     brisk_m: f64,
     brisk_s: f64,
     has_hole: bool,
-    ended_at: Degrees,
+    ended_at: Option<Degrees>,
 }
 
 #[pyclass(module = "processors.kernel", frozen)]
@@ -55,9 +55,9 @@ impl Course {
         self.0.stayed_away(to_point(point), radius_m, since_ms, until_ms, ttl_ms)
     }
 
-    fn visit(&self, point: Degrees, since_ms: i64, until_ms: i64) -> Option<(f64, i64, i64)> {
+    fn visit(&self, point: Degrees, since_ms: i64, until_ms: i64) -> Option<(f64, bool, i64)> {
         let visit = self.0.visit(to_point(point), since_ms, until_ms)?;
-        Some((visit.nearest_m, visit.arrived_ms, visit.left_ms))
+        Some((visit.nearest_m, visit.has_halted, visit.left_ms))
     }
 
     fn measure(
@@ -70,6 +70,6 @@ impl Course {
         let [start, end] = [start, end].map(|(at_ms, stated)| End { at_ms, stated: stated.map(to_point) });
         let odometer::Distance { metres, bridged_m, brisk_m, brisk_s, has_hole, ended_at } =
             self.0.measure(start, end, Gauge { detour, crawl_mps })?;
-        Some(Distance { metres, bridged_m, brisk_m, brisk_s, has_hole, ended_at: to_degrees(ended_at) })
+        Some(Distance { metres, bridged_m, brisk_m, brisk_s, has_hole, ended_at: ended_at.map(to_degrees) })
     }
 }

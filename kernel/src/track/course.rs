@@ -12,10 +12,12 @@ const LARGEST_JITTER_MS: i64 = 5000;
 const FASTEST_MPS: f64 = 40.0;
 /// A car that came this near to a point was there.
 pub const THERE_M: f64 = 100.0;
-/// A visit is over once the car is so much farther off than at its nearest: if it was there, and if not.
-const LEFT_M: f64 = 150.0;
+/// A visit is over once the car is so much farther off than at its nearest. One that passed the point without
+/// a halt may have to turn, and one that is still far off may be going round a river.
+const TURNING_M: f64 = 1000.0;
 const TURNED_AWAY_M: f64 = 500.0;
-/// Fixes that are nearly as near as the nearest belong to the same stay.
+const SHORTEST_HALT_MS: i64 = 10_000;
+/// Fixes within this of each other belong to the same stay.
 const STAY_M: f64 = 20.0;
 
 #[derive(Clone, Copy)]
@@ -45,7 +47,7 @@ impl Sample {
 /// A car's nearest approach to a point.
 pub struct Visit {
     pub nearest_m: f64,
-    pub arrived_ms: i64,
+    pub has_halted: bool,
     pub left_ms: i64,
 }
 
@@ -118,17 +120,37 @@ impl Course {
     pub fn visit(&self, point: Point, since_ms: i64, until_ms: i64) -> Option<Visit> {
         let (centre, samples) = (Vector::from(point), super::wild::tamed(self.between(since_ms, until_ms)));
         let metres: Vec<f64> = samples.iter().map(|each| each.place.metres_to(centre)).collect();
-        let mut nearest = 0;
+        let stay_from = |at: usize| {
+            let last = samples[at..].iter().take_while(|each| each.metres_to(&samples[at]) <= STAY_M).last();
+            (samples[at].at_ms, last.map_or(samples[at].at_ms, |last| last.at_ms))
+        };
+        let (mut nearest, mut longest, mut stayed_ms) = (0, None::<(i64, i64)>, i64::MIN);
         for (at, &now_m) in metres.iter().enumerate() {
-            if now_m > metres[nearest] + if metres[nearest] <= THERE_M { LEFT_M } else { TURNED_AWAY_M } {
+            let leeway_m = match metres[nearest] {
+                ..=THERE_M => TURNING_M,
+                ..=TURNED_AWAY_M => TURNED_AWAY_M,
+                _ => f64::INFINITY,
+            };
+            if now_m > metres[nearest] + leeway_m || (longest.is_some() && now_m > THERE_M + STAY_M) {
                 break;
             }
             nearest = if now_m < metres[nearest] { at } else { nearest };
+            // A stay is tried again from its last fix, since its first may lie at its edge.
+            if now_m <= THERE_M && samples[at].at_ms >= stayed_ms {
+                let (from_ms, to_ms) = stay_from(at);
+                let from_ms =
+                    longest.filter(|&(_, left_ms)| left_ms == from_ms).map_or(from_ms, |(ms, _)| ms);
+                if to_ms - from_ms >= longest.map_or(SHORTEST_HALT_MS, |(from_ms, to_ms)| to_ms - from_ms) {
+                    longest = Some((from_ms, to_ms));
+                }
+                stayed_ms = to_ms;
+            }
         }
         let nearest_m = *metres.get(nearest)?;
-        let stays = |at: &usize| metres[*at] <= nearest_m + STAY_M;
-        let arrived = (0..=nearest).rev().take_while(stays).last()?;
-        let left = (nearest..metres.len()).take_while(stays).last()?;
-        Some(Visit { nearest_m, arrived_ms: samples[arrived].at_ms, left_ms: samples[left].at_ms })
+        Some(Visit {
+            nearest_m,
+            has_halted: longest.is_some(),
+            left_ms: longest.unwrap_or(stay_from(nearest)).1,
+        })
     }
 }

@@ -7,6 +7,11 @@ use crate::geo::{Origin, Point};
 /// Fixes within this many times their usual scatter of each other are one place, where the car may stand.
 const STANDING_SCATTERS: f64 = 4.5;
 const STANDING_M: (f64, f64) = (10.0, 60.0);
+/// A standing car's fixes also wander slowly. It stands if they keep within this radius for this time, and
+/// mostly so near their middle as those of a creeping car would not.
+const WANDER_M: f64 = 45.0;
+const HALT_MS: i64 = 60_000;
+const MOSTLY_M: f64 = 17.0;
 /// A place must lie this many scatters off the line to be a corner of it.
 const CORNER_SCATTERS: f64 = 2.0;
 const CORNER_M: (f64, f64) = (1.0, 25.0);
@@ -77,9 +82,11 @@ pub fn marks_m(samples: &[Sample], scatter_m: f64) -> Vec<f64> {
 
 fn places(samples: &[Sample], radius_m: f64) -> Vec<Place> {
     let mut places: Vec<Place> = Vec::new();
+    let mut halted_until = 0;
     for (at, sample) in samples.iter().enumerate() {
         let is_within = |place: &Place, sample: &Sample| place.centre.metres_to(sample.place) <= radius_m;
         match places.last_mut() {
+            _ if at < halted_until => {}
             Some(last) if is_within(last, sample) => {
                 last.centre = last.centre.toward(sample.place, 1.0 / (at - last.first_sample + 1) as f64);
             }
@@ -87,10 +94,29 @@ fn places(samples: &[Sample], radius_m: f64) -> Vec<Place> {
             Some(last)
                 if at - last.first_sample > 2
                     && samples.get(at + 1).is_some_and(|next| is_within(last, next)) => {}
-            _ => places.push(Place { centre: sample.place, first_sample: at }),
+            _ => {
+                let (centre, length) = halt(&samples[at..], radius_m).unwrap_or((sample.place, 0));
+                places.push(Place { centre, first_sample: at });
+                halted_until = at + length;
+            }
         }
     }
     places
+}
+
+/// Where the car stands from the first fix on, and for how many fixes.
+fn halt(samples: &[Sample], radius_m: f64) -> Option<(Vector, usize)> {
+    let (mut mean, mut length) = (samples.first()?.place, 1);
+    while samples.get(length).is_some_and(|next| mean.metres_to(next.place) <= WANDER_M) {
+        mean = mean.toward(samples[length].place, 1.0 / (length + 1) as f64);
+        length += 1;
+    }
+    let own = Some(&samples[..length])
+        .filter(|own| length > 4 && own[length - 1].at_ms - own[0].at_ms >= HALT_MS)?;
+    let middle = Vector(std::array::from_fn(|axis| median(own.iter().map(|each| each.place.0[axis]))));
+    let off_m = median(own.iter().map(|each| middle.metres_to(each.place)));
+    // Steady fixes need no wide net, which would take in the car's last metres before and after.
+    (radius_m / 2.0 < off_m && off_m <= MOSTLY_M).then_some((middle, length))
 }
 
 /// The numbers of the places that the Douglas-Peucker algorithm keeps, in order.

@@ -42,8 +42,8 @@ pub struct Distance {
     pub brisk_s: f64,
     /// Whether a ping seems to be missing.
     pub has_hole: bool,
-    /// As far as is known.
-    pub ended_at: Point,
+    /// None if the pings stopped long before the end, and nothing tells where the car went.
+    pub ended_at: Option<Point>,
 }
 
 impl Distance {
@@ -128,7 +128,7 @@ impl Course {
 
 /// A trip that began and ended between two fixes gets its share of their distance.
 fn passing(before: &Sample, after: &Sample, lasted_ms: i64, gauge: Gauge) -> Distance {
-    let mut distance = Distance { has_hole: true, ended_at: after.point, ..Distance::default() };
+    let mut distance = Distance { has_hole: true, ended_at: Some(after.point), ..Distance::default() };
     let seconds = lasted_ms.max(0) as f64 / 1000.0;
     distance.cross(before.speed_to(after) * seconds, seconds, gauge);
     distance
@@ -161,7 +161,7 @@ fn along(samples: &[Sample], gauge: Gauge) -> Distance {
 
 impl Edge<'_> {
     /// Adds the way between the fix and the trip's end, and gives where that end was.
-    fn extend(&self, distance: &mut Distance, regular_ms: f64, mean_mps: f64, gauge: Gauge) -> Point {
+    fn extend(&self, distance: &mut Distance, regular_ms: f64, mean_mps: f64, gauge: Gauge) -> Option<Point> {
         let unheard_ms = self.fix.at_ms.abs_diff(self.end.at_ms) as f64;
         let (seconds, outer) = (unheard_ms / 1000.0, self.outer.map(|each| each.point));
         let away = |point: Point| (self.fix.place.metres_to(Vector::from(point)), point);
@@ -171,7 +171,7 @@ impl Edge<'_> {
                 outer.map(away).or(self.end.stated.map(away).filter(|&(metres, _)| metres <= THERE_M));
             let speed_mps = self.inner.map_or(0.0, |inner| inner.speed_to(self.fix));
             distance.add(limit.map_or(0.0, |(metres, _)| metres.min(speed_mps * seconds)), seconds, gauge);
-            return self.fix.point;
+            return Some(self.fix.point);
         }
         distance.has_hole = true;
         let known = [outer, self.end.stated].into_iter().flatten().map(away);
@@ -179,11 +179,12 @@ impl Edge<'_> {
         match reachable.min_by(|one, other| one.0.total_cmp(&other.0)) {
             Some((metres, point)) => {
                 distance.cross(metres, seconds, gauge);
-                point
+                Some(point)
             }
+            None if unheard_ms >= LONG_GAP_MS as f64 => None,
             None => {
                 distance.bridge(mean_mps.min(UNSEEN_MPS) * seconds, seconds, gauge);
-                self.fix.point
+                Some(self.fix.point)
             }
         }
     }

@@ -6,9 +6,12 @@
 use super::course::Sample;
 use super::median;
 
-/// A leg is within reach at this many times the speed of the legs around it, or at a city's speed.
+/// A leg is within reach at this many times the speed of the legs around it, or at a speed that any car can
+/// gain in its time.
 const REACH_FACTOR: f64 = 1.25;
 const CITY_MPS: f64 = 15.0;
+const MOTORWAY_MPS: f64 = 35.0;
+const ACCELERATION_MPS2: f64 = 1.8;
 const FIX_ERROR_M: f64 = 15.0;
 /// To drop a fix costs 1. A leg costs 1 for each `FIX_ERROR_M` that it is out of reach, up to this.
 const DEAREST_LEG: f64 = 5.0;
@@ -20,6 +23,10 @@ const LONGEST_EXCURSION: usize = 9;
 const FEWEST_JUDGED: usize = 4;
 /// The legs on each side that say how fast the car goes.
 const NEARBY_LEGS: usize = 7;
+/// Two legs agree if steady driving puts the fix between them no farther off than this share of their way.
+const AGREEING_SHARE: f64 = 0.12;
+/// About as long as the gate puts the last good position in the place of a coarse one.
+const HELD_MS: i64 = 20_000;
 const CATCHING_UP_FACTOR: f64 = 1.5;
 /// A fix is erratic if it is further from where its neighbours put it than this, and than braking explains.
 const ERRATIC_M: f64 = 20.0;
@@ -28,7 +35,7 @@ const TIMES_USUAL_SURPRISE: f64 = 4.0;
 
 pub fn tamed(samples: &[Sample]) -> Vec<Sample> {
     // The wildest fixes make the car seem fast, so lesser ones show only once those are gone.
-    without_erratic_runs(without_excursions(without_frozen(&without_excursions(samples.to_vec()))))
+    without_erratic_runs(without_excursions(without_excursions(without_frozen(samples))))
 }
 
 /// How far the middle one of three is from where steady driving between the others would put it.
@@ -48,29 +55,38 @@ pub fn usual_mps(samples: &[Sample], at: usize) -> Option<f64> {
     sides.map(speed).max_by(f64::total_cmp)
 }
 
-/// A receiver with no signal repeats its last position and then catches up. So does the gate for a coarse fix.
+/// A receiver with no signal repeats its last position and then catches up. So does an app that pings more
+/// often than it gets a fix, and the gate for a coarse fix. A car that stands repeats itself too, but then
+/// sets off at an ordinary speed.
 fn without_frozen(samples: &[Sample]) -> Vec<Sample> {
-    let mut kept: Vec<Sample> = Vec::with_capacity(samples.len());
-    for (at, sample) in samples.iter().enumerate() {
-        if let [earlier @ .., last] = &kept[kept.len().saturating_sub(NEARBY_LEGS)..]
-            && last.point != sample.point
-            && at + 1 < samples.len()
-            && earlier.iter().any(|each| each.point == sample.point)
+    let runs: Vec<&[Sample]> = samples.chunk_by(|one, other| one.point == other.point).collect();
+    let firsts: Vec<Sample> = runs.iter().map(|run| run[0]).collect();
+    let mut kept = Vec::with_capacity(samples.len());
+    for (at, run) in runs.iter().enumerate() {
+        let Some(next) = firsts.get(at + 1) else {
+            kept.extend_from_slice(run);
+            break;
+        };
+        let earlier = &firsts[at.saturating_sub(NEARBY_LEGS)..at];
+        if run.len() == 1
+            && earlier.iter().any(|each| each.point == run[0].point && run[0].at_ms - each.at_ms <= HELD_MS)
         {
             // A buffer has since filled in the fixes between the position and its repeat.
             continue;
         }
-        let is_repeat = |kept: &[Sample]| matches!(kept, [.., before, last] if before.point == last.point);
-        let leap_mps = if is_repeat(&kept) { samples[at - 1].speed_to(sample) } else { 0.0 };
-        let is_catching_up = |usual_mps: f64| usual_mps > 0.0 && leap_mps > CATCHING_UP_FACTOR * usual_mps;
-        if leap_mps > 0.0 && usual_mps(samples, at).is_some_and(is_catching_up) {
-            while is_repeat(&kept) {
-                kept.pop();
-            }
-        }
-        kept.push(*sample);
+        // A wild last fix would look like catching up, unless the phone has a habit of it.
+        let may_catch_up = at + 2 < runs.len() || (at > 0 && runs[at - 1].len() > 1);
+        let is_leap = |usual_mps: f64| run[run.len() - 1].speed_to(next) > CATCHING_UP_FACTOR * usual_mps;
+        let is_frozen = run.len() > 1 && may_catch_up && usual_mps(&firsts, at + 1).is_some_and(is_leap);
+        kept.extend_from_slice(if is_frozen { &run[..1] } else { run });
     }
     kept
+}
+
+/// Whether the leg that ends at this sample goes on from the one before, or into the next.
+fn is_borne_out(samples: &[Sample], at: usize) -> bool {
+    let mut pairs_of_legs = samples[at.saturating_sub(2)..samples.len().min(at + 2)].windows(3);
+    pairs_of_legs.any(|three| surprise_m(three) <= AGREEING_SHARE * three[0].metres_to(&three[2]))
 }
 
 /// Keeps the fixes that explain the track best: with the fewest dropped, and the fewest legs out of reach.
@@ -88,8 +104,11 @@ fn without_excursions(samples: Vec<Sample>) -> Vec<Sample> {
                 continue;
             }
             let (metres, seconds) = (samples[from].metres_to(to), samples[from].seconds_to(to));
-            let mut beyond_m = metres - FIX_ERROR_M - CITY_MPS * seconds;
-            if beyond_m > 0.0 {
+            let sprint_mps = (ACCELERATION_MPS2 * seconds).clamp(CITY_MPS, MOTORWAY_MPS);
+            let mut beyond_m = metres - FIX_ERROR_M - sprint_mps * seconds;
+            if beyond_m > 0.0 && from + 1 == at && is_borne_out(&samples, at) {
+                beyond_m = 0.0;
+            } else if beyond_m > 0.0 {
                 let usual_mps = *usual.get_or_insert_with(|| usual_mps(&samples, at).unwrap_or(0.0));
                 beyond_m = beyond_m.min(metres - FIX_ERROR_M - REACH_FACTOR * usual_mps * seconds);
             }

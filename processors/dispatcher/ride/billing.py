@@ -7,7 +7,7 @@ from processors.dispatcher.ride.state import Price
 from processors.pricing.fares import Driven, metered_lines
 from processors.rules import Rules
 from processors.schema.commands import Action
-from processors.schema.events import DistanceSource, FareLine, lines_of, total_cents
+from processors.schema.events import Attention, DistanceSource, FareLine, lines_of, total_cents
 
 _TIMES_THE_FARE = 3
 _TIMES_THE_FARE_WITH_ALL = 10
@@ -68,9 +68,37 @@ def take_figures(price: Price, ended: Ended, action: Action) -> None:
         ended.attention = ended.attention or "unusual_fare"
 
 
+def attention_of(ended: Ended) -> Attention | None:
+    if ended.is_checked or ended.attention:
+        return None if ended.is_checked else ended.attention
+    is_told = ended.receipt.fare_cents is not None or ended.receipt.trip_distance_m is not None
+    return (
+        "pings_stopped"
+        if ended.meter.distance and ended.meter.distance.is_cut_short and not is_told
+        else None
+    )
+
+
+def check_meter(price: Price, ended: Ended, rules: Rules) -> None:
+    """A driver may forget to end a trip, and drive on."""
+    fare = fare_of(price, ended, rules) if price.quoted_lines and ended.meter.trip_ms else None
+    if (
+        fare
+        and fare.source == "tariff"
+        and total_cents(fare.lines) > _TIMES_THE_FARE * total_cents(price.quoted_lines or ())
+    ):
+        ended.attention = ended.attention or "unusual_fare"
+
+
+def check_tip(price: Price, ended: Ended, rules: Rules) -> None:
+    fare = fare_of(price, ended, rules)
+    if fare and (ended.receipt.tip_cents or 0) > _TIMES_THE_FARE_WITH_ALL * total_cents(fare.lines) > 0:
+        ended.attention, ended.is_checked = ended.attention or "unusual_fare", False
+
+
 def corrected(former: Fare | None, cents: int) -> list[FareLine] | None:
     """The lines of a fare that an operator has changed. Its taxes stay, unless it is waived."""
-    if not (former and cents):
+    if not (former and cents) or [line.name for line in former.lines] == ["fare"]:
         return None
     lines = [line for line in former.lines if line.name != "correction"]
     difference = cents - total_cents(lines)

@@ -2,10 +2,10 @@
 
 from processors.dispatcher.ride import asking, bookings, endings, pickups
 from processors.dispatcher.ride.context import Context
-from processors.dispatcher.ride.settling import METER_WAIT_S
 from processors.dispatcher.ride.stages import Held, Matched, Next, Searching, Unsettled
 from processors.dispatcher.ride.state import MAX_WAITING_ACTIONS, Purpose, Timer
 from processors.schema.commands import Action, Alternative, BookingLost, NowInHand, Timeout
+from processors.schema.events import METER_WAIT_S
 
 _EARLY_ACTION_WAIT_S = 2 + METER_WAIT_S
 

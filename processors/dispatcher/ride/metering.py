@@ -54,13 +54,13 @@ def measure(context: Context, assignment: Assignment, meter: Meter) -> bool:
     ends = (reading.start_at, journey.pickup), (reading.end_at, journey.dropoff)
     if (driven := journey.course.measure(*ends, DETOUR, slowest_mps)) is None:
         return False
-    meter.distance = Distance(
-        round(driven.metres), "estimate" if driven.bridged_m > driven.metres / 2 else "pings"
-    )
+    is_measured = driven.ended_at and driven.bridged_m <= driven.metres / 2
+    meter.distance = Distance(round(driven.metres), "pings" if is_measured else "estimate")
+    meter.distance.is_cut_short = (ended_at := driven.ended_at) is None
     # Near the stated drop-off, a fix across an area's edge must not cost a flat fare.
-    is_elsewhere = not journey.dropoff or distance_m(driven.ended_at, journey.dropoff) > AT_DROPOFF_M
-    if is_elsewhere and (tariff := context.ride.price.quote.tariff) and tariff.areas:
-        meter.distance.dropoff_areas = context.scope.policy.fare_areas_at(driven.ended_at, tariff.areas)
+    is_elsewhere = ended_at and (not journey.dropoff or distance_m(ended_at, journey.dropoff) > AT_DROPOFF_M)
+    if ended_at and is_elsewhere and (tariff := context.ride.price.quote.tariff) and tariff.areas:
+        meter.distance.dropoff_areas = context.scope.policy.fare_areas_at(ended_at, tariff.areas)
     if slowest_mps:
         crawl = driven.metres - driven.brisk_m, reading.trip_ms / 1000 - driven.brisk_s
         meter.distance.crawl = round(max(0, crawl[0]), 1), round(max(0, crawl[1]), 1)

@@ -2,7 +2,7 @@
 
 from typing import TypeVar
 
-from processors.dispatcher.ride.billing import distance_of, duration_s, fare_of
+from processors.dispatcher.ride.billing import attention_of, distance_of, duration_s, fare_of
 from processors.dispatcher.ride.stages import (
     Assignment,
     Ended,
@@ -122,7 +122,7 @@ def _add_bill(event: RideEvent, ride: Ride, ended: Ended, rules: Rules) -> None:
         )
     event.trip_duration_s = duration_s(ride.price, ended, fare)
     event.trip_distance_m, event.distance_source = distance_of(ride.price, ended)
-    event.attention = None if ended.is_checked else ended.attention
+    event.attention = attention_of(ended)
     event.tip_cents, event.tolls_cents = receipt.tip_cents, receipt.tolls_cents
     event.passengers, event.payment_type = receipt.passengers, receipt.payment_type
     if (event.fare_cents, event.tip_cents, event.tolls_cents) != (None, None, None):

@@ -20,12 +20,11 @@ from processors.dispatcher.ride.stages import (
 )
 from processors.dispatcher.ride.state import MAX_WAITING_ACTIONS, Timer
 from processors.kernel import merge_tracks
-from processors.pricing.meter import Instant, boarding_unsaid
+from processors.pricing.meter import SHORTEST_UNSAID_TRIP_MS, Instant, boarding_unsaid
 from processors.schema.commands import Action, TrackReport
+from processors.schema.events import METER_WAIT_S
 from processors.schema.marks import AWAY_M, StatusMark
 
-METER_WAIT_S = 2
-_SHORTEST_UNSAID_TRIP_MS = 30_000
 _NOTABLE_M = 25
 """Late pings that change the distance by less cause no correction."""
 
@@ -87,6 +86,7 @@ def tip(context: Context, stage: Ended, action: Action) -> None:
         context.reject_out_of_turn()
         return
     stage.receipt, stage.has_riders_tip = replace(stage.receipt, tip_cents=action.receipt.tip_cents), True
+    billing.check_tip(context.ride.price, stage, context.rules)
     context.emit(stage, "adjusted")
 
 
@@ -103,7 +103,12 @@ def measure_again(context: Context, stage: Ended) -> None:
     metering.measure(context, stage.assignment, meter)
     metres = [each.distance.metres if each.distance else -_NOTABLE_M for each in (meter, billed)]
     is_as_far = abs(metres[0] - metres[1]) < _NOTABLE_M or stage.receipt.trip_distance_m is not None
-    if is_as_far and round((meter.trip_ms or 0) / 1000) == round((billed.trip_ms or 0) / 1000):
+    was_cut_short = billed.distance and billed.distance.is_cut_short
+    if (
+        is_as_far
+        and not (was_cut_short and meter.distance and not meter.distance.is_cut_short)
+        and round((meter.trip_ms or 0) / 1000) == round((billed.trip_ms or 0) / 1000)
+    ):
         meter.distance = billed.distance
     else:
         stage.fare = None
@@ -118,7 +123,7 @@ def _needs_track(context: Context, stage: PickingUp | Started, action: Action) -
         return isinstance(stage, Started)
     # With no start, the track may show a trip all the same, or that the car never came.
     was_near = found.distance_m is not None and found.distance_m <= AWAY_M
-    may_have_driven = action.received_at - stage.assignment.in_hand_since >= _SHORTEST_UNSAID_TRIP_MS
+    may_have_driven = action.received_at - stage.assignment.in_hand_since >= SHORTEST_UNSAID_TRIP_MS
     return may_have_driven or not (was_near or stage.meter.arrived_at or told.fare_cents is not None)
 
 
@@ -135,7 +140,7 @@ def _settle(context: Context, stage: Stage, action: Action) -> Settled:
     meter.end = metering.instant_of(assignment, action)
     if assignment and assignment.track and meter.boarded_at is None and action.role == "driver":
         journey, found = metering.journey_of(context, assignment), assignment.driver
-        meter.boarded_at = boarding_unsaid(journey, meter.end.at)
+        meter.boarded_at = boarding_unsaid(meter, journey, meter.end.at)
         place = (
             None if found.latitude is None or found.longitude is None else (found.latitude, found.longitude)
         )
@@ -143,27 +148,30 @@ def _settle(context: Context, stage: Stage, action: Action) -> Settled:
         is_bare = not (was_near or meter.arrived_at) and action.receipt.fare_cents is None
         if is_bare and journey.stayed_away(meter.end.at):
             settled.attention = "never_at_pickup"
-    _read_meter(context, settled)
+    is_whole = not assignment or metering.measure(context, assignment, meter)
     billing.take_figures(context.ride.price, settled, action)
-    context.scope.counts["doubtful_fares"] += settled.attention is not None
+    _close_meter(context, settled, is_whole)
     reason = "operator_completed" if action.role == "operator" else None
     return end(context, stage, settled, reason, action.received_at)
 
 
 def _end_by_ping(context: Context, stage: Held, ping_at: int) -> Unsettled:
     unsettled = ending(context, stage, Unsettled, "completed")
-    _read_meter(context, unsettled)
+    _close_meter(context, unsettled, metering.measure(context, stage.assignment, unsettled.meter))
     return end(context, stage, unsettled, None, ping_at)
 
 
-def _read_meter(context: Context, ended: Ended) -> None:
-    if ended.assignment and (
-        ended.meter.boarded_at is None or metering.measure(context, ended.assignment, ended.meter)
-    ):
+def _close_meter(context: Context, ended: Ended, is_whole: bool) -> None:
+    """The track is kept for late pings, and for an operator who may move the end of a doubtful trip."""
+    price, counts = context.ride.price, context.scope.counts
+    billing.check_meter(price, ended, context.rules)
+    is_doubtful = billing.attention_of(ended) is not None
+    if ended.assignment and (ended.meter.boarded_at is None or (is_whole and not is_doubtful)):
         ended.assignment.track = b""
+    counts["doubtful_fares"] += is_doubtful
     if ended.meter.boarded_at is not None:
         is_measured = ended.meter.distance and ended.meter.distance.source == "pings"
-        context.scope.counts["measured_trips" if is_measured else "unmeasured_trips"] += 1
+        counts["measured_trips" if is_measured else "unmeasured_trips"] += 1
 
 
 def _take_correction(context: Context, ended: Ended, action: Action, former: Ended) -> None:

@@ -13,13 +13,12 @@ from processors.dispatcher.ride.stages import (
     meter_of,
 )
 from processors.dispatcher.ride.state import Timer
-from processors.pricing.meter import Instant, Meter
+from processors.pricing.meter import IN_TRANSIT_MS, Instant, Meter
 from processors.pricing.statuses import FLICKER_MS, Statuses, may_be_flicker, read_statuses, with_mark
 from processors.rules import is_ahead
 from processors.schema.commands import Action, LateStatuses, StatusReport, Timeout
+from processors.schema.marks import AWAY_M, StatusMark
 
-_IN_TRANSIT_MS = 1000
-"""How long a ping may take to get here."""
 _DRIVEN_OFF_M = 1000
 """A car that says `ON_TRIP` and gets so much farther from the pickup is not on its way there."""
 
@@ -58,6 +57,9 @@ def start_by_ping(context: Context, stage: PickingUp, report: StatusReport) -> S
         meter.marks = meter.marks[meter.marks.index(statuses.freed) + 1 :]
         statuses = read_statuses(meter.marks, context.ride.request.dropoff)
     if not statuses.boarded:
+        return None
+    if not statuses.freed and report.is_late and _is_far(context, stage, mark):
+        # The matcher will report an `ON_TRIP` too, with the track that tells whether the car ever came.
         return None
     if not statuses.freed and _is_away(context, stage, meter.marks[-1].sent_at):
         has_left = not report.is_late and _has_driven_off(context, statuses, report)
@@ -117,13 +119,21 @@ def _complete_if_freed(context: Context, stage: Started, statuses: Statuses) -> 
     if is_lasting or not may_be_flicker(freed, context.ride.request.dropoff):
         return settling.complete_by_ping(context, stage, freed)
     sure_at = min(max(freed.sent_at + FLICKER_MS, context.now_ms), context.now_ms + FLICKER_MS)
-    context.ride.timers[Timer.FLICKER] = sure_at + _IN_TRANSIT_MS
+    context.ride.timers[Timer.FLICKER] = sure_at + IN_TRANSIT_MS
     return None
 
 
 def _is_away(context: Context, stage: PickingUp, until: int) -> bool:
     """An `ON_TRIP` is then no start: the driver is still on the way, or has a street hail."""
     return not stage.meter.arrived_at and metering.journey_of(context, stage.assignment).stayed_away(until)
+
+
+def _is_far(context: Context, stage: PickingUp, mark: StatusMark) -> bool:
+    return bool(
+        mark.place
+        and not stage.meter.arrived_at
+        and distance_m(mark.place, context.ride.request.pickup) > AWAY_M
+    )
 
 
 def _has_driven_off(context: Context, statuses: Statuses, report: StatusReport) -> bool:
