@@ -95,7 +95,7 @@ class Course:
         """Whether the fixes prove that the car never came within the radius. Missing pings prove nothing."""
 
     def visit(self, point: Point, since_ms: int, until_ms: int) -> tuple[float, bool, int] | None:
-        """The car's first approach to the point: how near it came, whether it halted there, and when it left."""
+        """The first approach to the point: how near the car came, whether it halted, and when it left."""
 
     def measure(
         self, start: tuple[int, Point | None], end: tuple[int, Point | None], detour: float, crawl_mps: float
