@@ -1,5 +1,6 @@
 """Tokens for SASL OAUTHBEARER: from an identity provider, or from Amazon MSK's signer."""
 
+import asyncio
 import logging
 import threading
 import time
@@ -11,6 +12,7 @@ from typing import NamedTuple
 from urllib.parse import quote_plus
 
 import urllib3
+from aiokafka.abc import AbstractTokenProvider
 
 from topology.clock import Every
 from topology.errors import HexhailError
@@ -118,6 +120,19 @@ class Tokens:
     def _renew(self) -> None:
         self._token = self._fetch()
         self._renew_at = (time.time() + self._token.expires_at) / 2
+
+
+class TokenProvider(AbstractTokenProvider):  # type: ignore[misc]
+    """Gives aiokafka a token at each login."""
+
+    def __init__(self, tokens: Tokens) -> None:
+        self._tokens = tokens
+
+    async def token(self) -> str:
+        return (await asyncio.to_thread(self._tokens.current)).value
+
+    def extensions(self) -> dict[str, str]:
+        return self._tokens.extensions
 
 
 _shared_tokens = cache(Tokens)

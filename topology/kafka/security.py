@@ -7,7 +7,7 @@ from confluent_kafka import KafkaError
 from pydantic import SecretStr
 
 from topology.errors import HexhailError
-from topology.kafka.oauth import tokens_of
+from topology.kafka.oauth import TokenProvider, tokens_of
 from topology.settings.kafka import Security
 
 _LIBRDKAFKA_NAMES = {
@@ -64,6 +64,17 @@ def librdkafka_security(security: Security) -> dict[str, object]:
         if (value := getattr(security, name)) and not (security.uses_oauth and name.startswith("sasl")):
             config[option] = reveal(value) if isinstance(value, SecretStr) else str(value)
     return config
+
+
+def aiokafka_security(security: Security) -> dict[str, object]:
+    return {
+        "security_protocol": security.security_protocol,
+        "ssl_context": tls_context(security),
+        "sasl_mechanism": security.sasl_mechanism if security.uses_sasl else None,
+        "sasl_plain_username": security.sasl_username,
+        "sasl_plain_password": reveal(security.sasl_password),
+        "sasl_oauth_token_provider": TokenProvider(tokens_of(security)) if security.uses_oauth else None,
+    }
 
 
 def tls_context(security: Security) -> ssl.SSLContext | None:

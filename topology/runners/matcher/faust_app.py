@@ -3,9 +3,9 @@
 import faust
 from faust.auth import Credentials, OAuthCredentials, SASLCredentials, SSLCredentials
 
-from topology.kafka.oauth import tokens_of
+from topology.kafka.oauth import TokenProvider, tokens_of
 from topology.kafka.security import reveal, tls_context
-from topology.runners.matcher.faust_internals import BatchApp, TokenProvider
+from topology.runners.matcher.faust_internals import BatchApp
 from topology.settings import Settings
 from topology.stores.folders import StateFolder
 

@@ -12,14 +12,12 @@ from dataclasses import replace
 from typing import Any
 
 import faust
-from aiokafka.abc import AbstractTokenProvider
 from faust.app.base import BootStrategy
 from faust.transport.drivers.aiokafka import Consumer, Transport
 from faust.types import TP
 
 from processors.schema.records import Incoming
 from topology.clock import Pace
-from topology.kafka.oauth import Tokens
 
 _LONGEST_FETCH_MS = 400
 _SHUTDOWN_WAIT_S = 8
@@ -106,16 +104,3 @@ def _as_one(records: list[Any]) -> Any:
         Incoming(r.topic, r.partition, r.offset, r.timestamp, r.key, r.value, r.headers) for r in records
     ]
     return replace(records[-1], value=batch)
-
-
-class TokenProvider(AbstractTokenProvider):  # type: ignore[misc]
-    """Gives aiokafka a token at each login. Faust passes this object on to it."""
-
-    def __init__(self, tokens: Tokens) -> None:
-        self._tokens = tokens
-
-    async def token(self) -> str:
-        return (await asyncio.to_thread(self._tokens.current)).value
-
-    def extensions(self) -> dict[str, str]:
-        return self._tokens.extensions
