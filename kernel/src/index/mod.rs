@@ -16,6 +16,7 @@ use self::trip_ends::TripEnds;
 pub use self::trip_ends::{FreeAt, TripEnd};
 pub use self::vehicle::Needs;
 use crate::geo::Point;
+use crate::grammar::Checked;
 use crate::grammar::located::Located;
 use crate::grammar::ping::Status;
 use crate::route::CLOCKS_APART_MS;
@@ -92,6 +93,31 @@ impl Index {
 
     pub fn clock_offset_ms(&self, id: &str) -> i32 {
         self.table.slot_of(id).and_then(|slot| self.clock_offsets.get(&slot)).copied().unwrap_or(0)
+    }
+
+    /// Stores values of `driver-locations` in order. Each has a tag of the caller's. `each` gets the tag back
+    /// with a ping that its driver's hold must be told of, or with the reason why a value is refused.
+    pub fn update_all<'v, R>(
+        &mut self,
+        mut records: impl Iterator<Item = (R, &'v [u8])>,
+        mut each: impl FnMut(R, Checked<&Located>),
+    ) {
+        let mut group = Vec::with_capacity(PREFETCHED);
+        loop {
+            group.extend(records.by_ref().take(PREFETCHED).map(|(tag, value)| (tag, Located::read(value))));
+            let is_last = group.len() < PREFETCHED;
+            self.expect(group.iter().flat_map(|(_, read)| read));
+            for (tag, read) in group.drain(..) {
+                match read {
+                    Ok(ping) if self.update(&ping) => each(tag, Ok(&ping)),
+                    Ok(_) => {}
+                    Err(reason) => each(tag, Err(reason)),
+                }
+            }
+            if is_last {
+                return;
+            }
+        }
     }
 
     /// Makes the `update` of the next `PREFETCHED` pings quicker.

@@ -1,11 +1,13 @@
 //! What the gate remembers of each driver's last ping, in 40 bytes.
 
 use std::hash::{BuildHasher, RandomState};
+use std::hint::black_box;
 
 use hashbrown::HashTable;
 
 use crate::geo::Point;
 use crate::grammar::ping::Status;
+use crate::index::PREFETCHED;
 
 const UNITS_PER_DEGREE: f64 = 1e7;
 
@@ -62,9 +64,24 @@ pub struct Memo {
 }
 
 impl Memo {
+    pub fn key_of(&self, driver_id: &str) -> u64 {
+        self.hasher.hash_one(driver_id)
+    }
+
+    /// Reads the drivers' likely entries all at once, so that the processor fetches them in parallel.
+    pub fn prefetch(&self, keys: impl Iterator<Item = u64>) {
+        let mut likely = [0; PREFETCHED];
+        for (at, key) in likely.iter_mut().zip(keys) {
+            *at = self.table.iter_hash(key).next().copied().unwrap_or(0);
+        }
+        for last in likely.iter().filter_map(|&at| self.pings.get(at as usize)) {
+            black_box((last.key, last.is_recent));
+        }
+    }
+
     /// The driver's entry, and whether there was one before.
-    pub fn entry(&mut self, driver_id: &str) -> (&mut LastPing, bool) {
-        let (key, pings) = (self.hasher.hash_one(driver_id), &mut self.pings);
+    pub fn entry(&mut self, key: u64) -> (&mut LastPing, bool) {
+        let pings = &mut self.pings;
         let known = self.table.find(key, |&at| pings[at as usize].key == key).copied();
         let at = known.unwrap_or_else(|| {
             pings.push(LastPing { key, ..LastPing::default() });

@@ -15,6 +15,7 @@ use crate::geo::Point;
 use crate::grammar::located::Stamp;
 use crate::grammar::ping::{Ping, Status};
 use crate::grammar::{Checked, located, times};
+use crate::index::PREFETCHED;
 
 /// A receiver's course means nothing below this speed.
 const SLOWEST_WITH_HEADING_MPS: f64 = 1.0;
@@ -57,6 +58,14 @@ pub struct Late {
     pub point: Option<Point>,
 }
 
+/// A valid ping, with all that can be known of it without its driver's last.
+struct Arrival<'v> {
+    ping: Ping<'v>,
+    point: Option<Point>,
+    memo_key: u64,
+    received_ms: i64,
+}
+
 pub struct PingRouter {
     rules: Rules,
     memo: Memo,
@@ -89,6 +98,35 @@ impl PingRouter {
         self.memo.forget();
     }
 
+    /// Routes records in order. Each has a tag of the caller's, a value and a time. `each` gets the tag back.
+    ///
+    /// A large fleet does not fit the processor's cache, so drivers are looked up `PREFETCHED` at a time.
+    pub fn route_all<'v, R, P: Partitioner>(
+        &mut self,
+        mut records: impl Iterator<Item = (R, Option<&'v [u8]>, i64)>,
+        now_ms: i64,
+        partitioner: &P,
+        mut each: impl FnMut(R, Outcome),
+    ) -> Result<(), P::Error> {
+        let mut group = Vec::with_capacity(PREFETCHED);
+        loop {
+            for (tag, value, record_ms) in records.by_ref().take(PREFETCHED) {
+                group.push((tag, self.read(value, record_ms, now_ms)));
+            }
+            let is_last = group.len() < PREFETCHED;
+            self.memo.prefetch(group.iter().flat_map(|(_, read)| read).map(|arrival| arrival.memo_key));
+            for (tag, read) in group.drain(..) {
+                match read {
+                    Ok(arrival) => each(tag, self.admit(arrival, now_ms, partitioner)?),
+                    Err(reason) => each(tag, Outcome::Refused(reason)),
+                }
+            }
+            if is_last {
+                return Ok(());
+            }
+        }
+    }
+
     pub fn route<P: Partitioner>(
         &mut self,
         value: Option<&[u8]>,
@@ -96,18 +134,36 @@ impl PingRouter {
         now_ms: i64,
         partitioner: &P,
     ) -> Result<Outcome<'_>, P::Error> {
-        let (mut point, mut ping) = match Ping::read(value).and_then(|ping| Ok((position(&ping)?, ping))) {
-            Ok(read) => read,
-            Err(reason) => return Ok(Outcome::Refused(reason)),
-        };
+        match self.read(value, record_ms, now_ms) {
+            Ok(arrival) => self.admit(arrival, now_ms, partitioner),
+            Err(reason) => Ok(Outcome::Refused(reason)),
+        }
+    }
+
+    fn read<'v>(&self, value: Option<&'v [u8]>, record_ms: i64, now_ms: i64) -> Checked<Arrival<'v>> {
+        let ping = Ping::read(value)?;
+        Ok(Arrival {
+            point: position(&ping)?,
+            memo_key: self.memo.key_of(&ping.driver_id),
+            received_ms: times::received_ms(record_ms, now_ms),
+            ping,
+        })
+    }
+
+    fn admit<P: Partitioner>(
+        &mut self,
+        arrival: Arrival,
+        now_ms: i64,
+        partitioner: &P,
+    ) -> Result<Outcome<'_>, P::Error> {
+        let Arrival { mut ping, mut point, memo_key, received_ms } = arrival;
         self.counts.ignored_fields += ping.ignored_fields;
         let (rules, routes) = (&self.rules, &mut self.routes);
-        let (last, is_known) = self.memo.entry(&ping.driver_id);
+        let (last, is_known) = self.memo.entry(memo_key);
         if last.at_ms > now_ms + CLOCKS_APART_MS {
             // This host's clock was fast, and has been put right.
             last.forget_times();
         }
-        let received_ms = times::received_ms(record_ms, now_ms);
         let stated_ms = ping.timestamp.unwrap_or(received_ms);
         let is_accurate = ping.accuracy_m.is_none_or(|metres| metres <= rules.max_accuracy_m);
         let good_point = point.filter(|_| is_accurate && ping.status != Some(Status::Offline));
