@@ -1,10 +1,12 @@
+import threading
 from contextlib import closing
 
 import pytest
 from confluent_kafka import KafkaException, TopicPartition
 
 from processors.schema.records import HALO_HEADERS, Bulk, is_halo_copy
-from topology.kafka.clients import new_consumer
+from tests.system import wait_for
+from topology.kafka.clients import close_consumer, new_consumer
 from topology.kafka.messages import Messages
 from topology.kafka.sender import Sender
 
@@ -53,3 +55,21 @@ def test_a_header_whose_name_is_not_utf8_stops_no_reader(new_system):
             (True, b"{}"),
             (False, b"{}"),
         ]
+
+
+def test_a_consumer_that_cannot_close_does_not_hold_up_its_stage(new_system, caplog):
+    """Its close waits for its callback, as it would for a broker's thread that never ends."""
+    system, assigned, may_return = new_system(), [], threading.Event()
+    consumer = new_consumer(system.settings, "stuck")
+    consumer.subscribe(
+        [system.settings.topic("dead-letters")],
+        on_assign=lambda _, partitions: assigned.extend(partitions),
+        on_revoke=lambda *_: may_return.wait(),
+    )
+    wait_for(lambda: consumer.poll(0.05) or assigned, "the assignment")
+
+    close_consumer(consumer, patience_s=0.1)
+
+    assert "going on without it" in caplog.text
+    may_return.set()
+    wait_for(lambda: all(each.name != "closer" for each in threading.enumerate()), "the close")

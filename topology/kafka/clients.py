@@ -1,6 +1,7 @@
 """librdkafka clients, all configured in one place."""
 
 import logging
+import threading
 import time
 from collections import deque
 from typing import Any
@@ -148,3 +149,14 @@ def new_consumer(settings: Settings, group: str, overrides: dict[str, Any] | Non
         "max.partition.fetch.bytes": 256 << 10,
     }
     return Consumer(_common(settings) | config | (overrides or {}))
+
+
+def close_consumer(consumer: Consumer, patience_s: float = 5) -> None:
+    """Leaves behind a consumer that does not close in time.
+
+    If a broker restarts meanwhile, librdkafka may never finish (confluentinc/librdkafka#4131).
+    """
+    (closer := threading.Thread(target=consumer.close, name="closer", daemon=True)).start()
+    closer.join(patience_s)
+    if closer.is_alive():
+        log.warning("a consumer has not closed in %g s: going on without it", patience_s)

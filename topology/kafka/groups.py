@@ -9,7 +9,7 @@ from collections.abc import Iterable
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
-from topology.kafka.clients import REQUEST_TIMEOUT_S, new_consumer
+from topology.kafka.clients import REQUEST_TIMEOUT_S, close_consumer, new_consumer
 from topology.kafka.offsets import TopicAndPartition
 from topology.settings import Settings
 
@@ -66,5 +66,5 @@ class GroupOffsets:
 
     def close(self) -> None:
         if self._consumer is not None:
-            self._consumer.close()
+            close_consumer(self._consumer)
             self._consumer = None

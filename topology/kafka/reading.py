@@ -7,7 +7,7 @@ from typing import Any
 
 from confluent_kafka import Message, TopicPartition
 
-from topology.kafka.clients import new_consumer
+from topology.kafka.clients import close_consumer, new_consumer
 from topology.kafka.lifeline import Lifeline
 from topology.kafka.messages import take, tp_of
 from topology.kafka.offsets import Span, TopicAndPartition, not_reached, to_partitions, unfinished
@@ -48,7 +48,7 @@ class Follower:
         if self._lifeline.is_cut(self._consumer):
             self._starts = self.offsets()
             self.unreadable.start_over()
-            self._consumer.close()
+            close_consumer(self._consumer)
             self._consumer = self._new_consumer()
             self._consumer.assign(to_partitions(self._starts))
         messages = take(self._consumer, most, wait_s, self.unreadable)
@@ -64,7 +64,7 @@ class Follower:
         }
 
     def close(self) -> None:
-        self._consumer.close()
+        close_consumer(self._consumer)
 
 
 def scan(settings: Settings, group: str, span: Span) -> Iterator[list[Message]]:

@@ -19,7 +19,14 @@ from processors.schema.wire import FORMAT_VERSION
 from topology.clock import Every, Pace, now_ms, record_time_ms, witness
 from topology.kafka.admin import Admin
 from topology.kafka.broker_clock import BrokerClock
-from topology.kafka.clients import LARGE_BATCH_BYTES, ON_DEMAND, REFETCH_WAIT_S, new_consumer, new_producer
+from topology.kafka.clients import (
+    LARGE_BATCH_BYTES,
+    ON_DEMAND,
+    REFETCH_WAIT_S,
+    close_consumer,
+    new_consumer,
+    new_producer,
+)
 from topology.kafka.lifeline import Lifeline
 from topology.kafka.messages import incoming, tolerate
 from topology.kafka.published import PublishedFollower
@@ -137,7 +144,7 @@ class Session:
                 self._consumer.unsubscribe()
                 for _ in range(10):
                     self._consumer.poll(0.02)
-        self._consumer.close()
+        close_consumer(self._consumer)
         with suppress(KafkaException):
             self._producer.purge(blocking=False)
         # Not `close`, which waits without limit to abort. The next producer, or the timeout, does that.

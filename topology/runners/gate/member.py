@@ -5,7 +5,7 @@ from typing import Any
 
 from confluent_kafka import Consumer, Message, TopicPartition
 
-from topology.kafka.clients import REFETCH_WAIT_S, SEES_NEW_PARTITIONS, new_consumer
+from topology.kafka.clients import REFETCH_WAIT_S, SEES_NEW_PARTITIONS, close_consumer, new_consumer
 from topology.kafka.lifeline import Lifeline
 from topology.kafka.messages import take
 from topology.kafka.unreadable import UnreadableBatches
@@ -43,7 +43,7 @@ class Member:
     def rejoin_if_cut(self) -> None:
         """Replaces a consumer that an outage has cut off. The new one reads from the committed offsets."""
         if self._lifeline.is_cut(self.consumer):
-            self.consumer.close()
+            close_consumer(self.consumer)
             self.consumer, self._paused, self._paused_topics = self._join(), [], ()
 
     def pause(self, *topics: str) -> None:

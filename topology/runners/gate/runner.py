@@ -11,7 +11,7 @@ from processors.schema.records import MAX_DEAD_LETTER_BYTES
 from processors.schema.topics import DRIVER_EVENTS, RIDE_ACTIONS, RIDER_REQUESTS
 from topology.clock import Every, Pace, now_ms
 from topology.errors import HexhailError
-from topology.kafka.clients import IN_BULK, LARGE_BATCH_BYTES, ON_DEMAND, PROMPT
+from topology.kafka.clients import IN_BULK, LARGE_BATCH_BYTES, ON_DEMAND, PROMPT, close_consumer
 from topology.kafka.messages import Messages, by_topic
 from topology.kafka.published import PublishedFollower
 from topology.kafka.sender import Sender
@@ -242,8 +242,8 @@ class GateRunner:
         while self._gate.shed:
             self._sender.send(self._gate.shed.pop())
         if self._commit(_SHUTDOWN_WAIT_S) and self._pings_stuck_since is None:
-            self._pings.consumer.close()
-            self._requests.consumer.close()
+            close_consumer(self._pings.consumer)
+            close_consumer(self._requests.consumer)
             self._follower.close()
 
 
