@@ -59,7 +59,7 @@ _SPEED: dict[str, list[Measure]] = {
     "latency": [partial(rides.latency, requests_per_s=rate, pings_per_s=125 * rate) for rate in (200, 20)],
     "meter": [meter.cost],
     "shortage": [_on_rig(overload.shortage)],
-    "distance": [lambda _: distance.heavy_requests()],
+    "distance": [lambda _: distance.heavy_requests(), lambda _: distance.steady_wait()],
     "scale": [_on_rig(partial(fleet.costs, drivers=size), **PATIENT) for size in (100_000, fleet.MILLION)],
     "searches": [lambda _: searches.against_redis((100_000, fleet.MILLION)), lambda _: searches.awkward()],
     "zones": [policies.ping_costs],
@@ -168,10 +168,11 @@ def failover_command(rounds: int) -> None:
 @click.option("--capacity", default=1000, help="Matches a second that this machine sustains.")
 @click.option("--times", default=3.0)
 @click.option("--seconds", default=30)
-def overload_command(capacity: int, times: float, seconds: int) -> None:
+@click.option("--drivers", default=20_000)
+def overload_command(capacity: int, times: float, seconds: int, drivers: int) -> None:
     """A flood of requests: matches, answers, memory and recovery."""
-    with scratch_kafka(long_lived=True) as brokers, Rig(brokers) as rig:
-        _show(overload.flood(rig, capacity, times, seconds))
+    with scratch_kafka(long_lived=True) as brokers, Rig(brokers, driver_ttl_s=overload.ttl_s(drivers)) as rig:
+        _show(overload.flood(rig, capacity, times, seconds, drivers))
 
 
 @main.command("soak")

@@ -20,7 +20,14 @@ _LONGEST_S = 120
 _ANSWERS = ("matched", "unmatched")
 
 
-def flood(rig: Rig, capacity_per_s: float, times: float = 3, seconds: float = 30) -> Iterator[str]:
+def ttl_s(drivers: int) -> float:
+    """A larger fleet pings less often, so that the flood has the same share of the cores."""
+    return max(15, 2 * drivers / _PINGS_PER_S)
+
+
+def flood(
+    rig: Rig, capacity_per_s: float, times: float = 3, seconds: float = 30, drivers: int = _DRIVERS
+) -> Iterator[str]:
     *_, dispatcher = workers = rig.start()
     peak_mb: Counter[str] = Counter()
     sample_due, ask_due = Every(1), Every(1)
@@ -36,9 +43,9 @@ def flood(rig: Rig, capacity_per_s: float, times: float = 3, seconds: float = 30
             dispatcher.metric("ride_events_total", f'"{kind}"') for kind in _ANSWERS
         )
 
-    with closing(Load(rig.settings, World(_DRIVERS))) as load:
+    with closing(Load(rig.settings, World(drivers))) as load:
         outcome = load.outcome
-        load.run(5, 0, _PINGS_PER_S)
+        load.run(drivers / _PINGS_PER_S + 1, 0, _PINGS_PER_S)
         load.run(15, capacity_per_s / 2, _PINGS_PER_S)
         before, began = rig.cpu_s(), time.monotonic()
         load.run(seconds, times * capacity_per_s, _PINGS_PER_S, watch_memory)

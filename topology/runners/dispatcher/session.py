@@ -1,10 +1,11 @@
 """One consumer and one transactional producer, used until something goes wrong."""
 
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
+from operator import attrgetter
 from typing import Any
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
@@ -13,7 +14,7 @@ from processors.dispatcher.batch import Change
 from processors.dispatcher.stage import DispatcherStage
 from processors.migration.records import rewrite
 from processors.rules import to_ms
-from processors.schema.records import Incoming, Outgoing
+from processors.schema.records import BY_KEY, Incoming, Outgoing
 from processors.schema.topics import DISPATCH_COMMANDS
 from processors.schema.wire import FORMAT_VERSION
 from topology.clock import Every, Pace, now_ms, record_time_ms, witness
@@ -45,6 +46,7 @@ _BATCH = 6000
 _TIMER_INTERVAL_S = 0.05
 _SETTLE_INTERVAL_S = 1
 _CHECKPOINT_INTERVAL_S = 60
+_PLACE_OF = attrgetter("topic", "partition")
 
 
 class Session:
@@ -181,7 +183,9 @@ class Session:
             while (rewritten := rewrite(topic, stored, policy, self._budget.bytes)).changes:
                 self._restorer.carry_on()
                 changes = [Change.read(topic, partition, *each) for each in rewritten.changes.items()]
-                with self._budget.spending(rewritten.old_bytes):
+                with self._budget.spending(
+                    rewritten.old_bytes, self._partitions_in(rewritten.commands, changes)
+                ):
                     self._commit(rewritten.commands, changes, offsets)
                 self._store.write(changes, {partition: checkpoint})
                 self._status.counts["migrated_records"] += rewritten.old_records
@@ -227,7 +231,9 @@ class Session:
         changed = {each.partition for each in transaction.changes}
         # Also of those that only a neighbour's command changed: a new owner waits for pending offsets.
         offsets = {each: self._next_offsets[each] for each in changed.union(transaction.next_offsets)}
-        with self._budget.spending(transaction.weight_bytes):
+        with self._budget.spending(
+            transaction.weight_bytes, self._partitions_in(records, transaction.changes)
+        ):
             self._commit(records, transaction.changes, offsets)
 
         moved = self._owned if offsets and self._checkpoints_due() else changed
@@ -266,6 +272,12 @@ class Session:
             checkpoint.topic_ids = {self._topic(name): self._register.identities[name] for name in CHANGELOGS}
             checkpoint.repaired_at = self._register.repaired_at
         self._store.write([], self._owned)
+
+    def _partitions_in(self, records: list[Outgoing], changes: list[Change]) -> int:
+        """About how many a transaction touches. Records that go by key are taken to spread evenly."""
+        placed = Counter(map(_PLACE_OF, records)) + Counter(map(_PLACE_OF, changes))
+        most = self._settings.partitions
+        return sum(min(count, most) if partition == BY_KEY else 1 for (_, partition), count in placed.items())
 
     def _commit(self, records: list[Outgoing], changes: list[Change], offsets: dict[int, int]) -> None:
         producer, timeout_s = self._producer, self._settings.transaction_timeout_s
