@@ -56,5 +56,5 @@ def steady_wait(requests_per_s: int = 25, round_trip_s: float = 0.2, minutes: in
             f"{median(waits[at : at + part]) / 1000:.1f}" for at in range(0, len(waits) - 1, part)
         )
         aborted = dispatcher.metric("aborted_sessions_total")
-        yield f"at {1000 * round_trip_s:.0f} ms and {requests_per_s} requests/s, {aborted:.0f} transactions abort"
+        yield f"at {1000 * round_trip_s:.0f} ms and {requests_per_s} requests/s: {aborted:.0f} aborts"
         yield f"the median wait in each half minute is {medians} s"
