@@ -15,7 +15,7 @@ from benchmarks.load import World
 from benchmarks.peers.redis import scratch_redis
 from partitioners.cells import Point
 from processors.gate.stage import GateStage
-from processors.kernel import DriverIndex
+from processors.kernel import DriverIndex, RecordBlock
 from processors.published import Published
 from processors.rules import Rules
 from processors.schema.records import Bulk, Incoming
@@ -38,7 +38,7 @@ def _index_of(pings: Iterable[bytes], resources: ExitStack) -> DriverIndex:
     while batch := [Incoming("", 0, 0, 0, None, value) for value in islice(rest, 5000)]:
         for routed in gate.take(RecordList(DRIVER_EVENTS, batch), now_ms()):
             assert isinstance(routed, Bulk)
-            index.update([*routed.values])
+            index.update(RecordBlock(Incoming("", 0, 0, 0, *record) for record in routed.run.records()))
     return index
 
 

@@ -1,23 +1,31 @@
 """The Rust kernel, built from `kernel/`.
 
 The functions that read users' records raise `ValueError`, with a reason that is meant for the sender.
+
+Long calls release the GIL. So use an `Unpacker`, a `PingRouter` or a `DriverIndex` from one thread at a time.
 """
 
 from collections.abc import Container, Iterable, Mapping, Sequence
-from typing import Protocol, TypeAlias, final, type_check_only
+from typing import Literal, Protocol, TypeAlias, final, type_check_only
 
 from partitioners.cells import Point
 from partitioners.regions import Partitioner
 from processors.schema.fields import Status
+from processors.schema.records import Headers, Incoming
 
 __all__ = [
+    "Batch",
     "Boundaries",
     "Course",
     "Distance",
     "DriverIndex",
     "Found",
     "HoldingArea",
+    "Packer",
     "PingRouter",
+    "RecordBlock",
+    "Run",
+    "Unpacker",
     "canonical_ping",
     "is_track",
     "merge_tracks",
@@ -114,6 +122,131 @@ class HoldingArea:
         """The centre and the radius are those of a disc around the rings."""
 
 @final
+class RecordBlock:
+    """Records that were read, with no Python object for each. It is immutable, so threads can share it."""
+
+    def __new__(cls, records: Iterable[Incoming] | None = None) -> RecordBlock: ...
+    @staticmethod
+    def join(blocks: Sequence[RecordBlock]) -> RecordBlock:
+        """The blocks' records in order. They may be from any topics and partitions."""
+
+    def __len__(self) -> int: ...
+    def __getitem__(self, position: int, /) -> Incoming:
+        """A null header is given as an empty one. If a header's name is not UTF-8, the record has none."""
+
+    def records(self) -> list[Incoming]: ...
+    def values(self) -> list[bytes | None]: ...
+    def times_ms(self) -> list[int]: ...
+    def slice(self, start: int, stop: int) -> RecordBlock:
+        """Neither position may be negative."""
+
+    def since(self, time_ms: int) -> RecordBlock:
+        """Without the records that are older, as judged by `received_ms`."""
+
+    def may_name_schemas(self) -> bool:
+        """Whether any value begins as a schema's id does, or any record has `SCHEMA_ID_HEADER`."""
+
+    @property
+    def last_time_ms(self) -> int | None: ...
+    @property
+    def size(self) -> int:
+        """The bytes of the keys, values and headers."""
+
+@final
+class Unpacker:
+    """Reads what one fetch gave for one partition. The data stays compressed until it is taken."""
+
+    def __new__(
+        cls, data: bytes, topic: str, partition: int, offset: int, aborted: Sequence[tuple[int, int]] = ...
+    ) -> Unpacker:
+        """Leaves out the records before `offset`, transactions' markers and the aborted transactions.
+
+        `aborted` has the producer id and the first offset of each.
+        """
+
+    def take(self, most_records: int, most_bytes: int = ..., since_ms: int | None = None) -> RecordBlock:
+        """The next records, without those before `since_ms`. No data makes it raise.
+
+        It stops once it has read that many records or bytes (4 MiB by default), or has refused a batch. So a
+        block may be empty before `is_done`.
+        """
+
+    @property
+    def next_offset(self) -> int:
+        """The position after all that was taken or passed over."""
+
+    @property
+    def end_offset(self) -> int:
+        """What `next_offset` will be at the end. It is `offset` if the data has no whole batch past that."""
+
+    @property
+    def leader_epoch(self) -> int:
+        """That of the data's last whole batch, or -1."""
+
+    @property
+    def is_done(self) -> bool: ...
+    @property
+    def stale(self) -> int:
+        """How many records the last `take` dropped for their age."""
+
+    @property
+    def refused(self) -> list[tuple[int, int, str]]:
+        """The batches that the last `take` could not read: the first offset, the last one, and the cause."""
+
+@final
+class Run:
+    """Records for one partition, in order. Each has a key, a value and headers. It is immutable."""
+
+    def __new__(cls, records: Iterable[tuple[bytes | None, bytes | None, Headers]]) -> Run: ...
+    def __len__(self) -> int: ...
+    @property
+    def size(self) -> int: ...
+    def records(self) -> list[tuple[bytes | None, bytes | None, Headers]]: ...
+
+@final
+class Packer:
+    """One partition's records that wait to be sent. One thread may add while another takes."""
+
+    def __new__(cls) -> Packer: ...
+    def add(self, key: bytes | None, value: bytes | None, headers: Headers, time_ms: int) -> None: ...
+    def add_run(self, run: Run, time_ms: int) -> None: ...
+    def __len__(self) -> int: ...
+    @property
+    def size(self) -> int:
+        """The bytes of the keys, values and headers."""
+
+    def take(self, most_bytes: int) -> Batch | None:
+        """The oldest records that fit in a batch of that size before compression, but one at least."""
+
+@final
+class Batch:
+    """Records that are sent together. It is immutable."""
+
+    def __len__(self) -> int: ...
+    @property
+    def size(self) -> int:
+        """Its size when it is sealed without compression."""
+
+    @property
+    def payload_bytes(self) -> int:
+        """The bytes of the keys and values alone."""
+
+    def seal(
+        self,
+        codec: Literal["none", "gzip", "snappy", "lz4", "zstd"],
+        producer_id: int,
+        epoch: int,
+        sequence: int,
+    ) -> bytes:
+        """A record batch for a Produce request. A producer that is not idempotent gives -1 three times."""
+
+    def split(self) -> tuple[Batch, Batch]:
+        """The first half of the records, and the rest. Raises `ValueError` if there is only one."""
+
+    def records(self) -> list[tuple[bytes | None, bytes | None, Headers, int]]:
+        """Each record's key, value, headers and time."""
+
+@final
 class PingRouter:
     """Re-keys pings by cell, keeps each driver's in order, and picks the partitions that must see each."""
 
@@ -121,13 +254,13 @@ class PingRouter:
         cls, partitions: int, ttl_ms: int, max_accuracy_m: float, default_product: str
     ) -> PingRouter: ...
     def route(
-        self, values: list[bytes | None], times_ms: Sequence[int], now_ms: int, partitioner: Partitioner
-    ) -> tuple[dict[tuple[int, bool], tuple[list[bytes | None], list[bytes]]], list[_Buffer], _Refused]:
+        self, pings: RecordBlock, now_ms: int, partitioner: Partitioner
+    ) -> tuple[list[tuple[int, Run]], list[_Buffer], _Refused]:
         """Routes a batch of pings, and returns three things.
 
-        The first is the keys and values for `driver-locations`, grouped by partition and by whether they are
-        halo copies. The second is pings from phones' buffers: those that a newer ping overtook, and those
-        whose status changed. The third is the records that were refused.
+        The first is each partition's records for `driver-locations`, halo copies among them, in the pings'
+        order. The second is pings from phones' buffers: those that a newer ping overtook, and those whose
+        status changed. The third is the records that were refused.
         """
 
     def set_zones(self, zones: Sequence[tuple[_Rings, int, int]]) -> None:
@@ -199,8 +332,8 @@ class DriverIndex:
     def set_time(self, now_ms: int) -> None:
         """Call before `update` and `sweep`, so that pings with a future time cannot hide later pings."""
 
-    def update(self, values: list[bytes | None]) -> tuple[list[tuple[int, str, _Mark]], _Refused]:
-        """Takes values of `driver-locations`. Returns the pings to report, and the refused values.
+    def update(self, pings: RecordBlock) -> tuple[list[tuple[int, str, _Mark]], _Refused]:
+        """Takes records of `driver-locations`. Returns the pings to report, and the refused records.
 
         A ping is reported if a hold watches for its status, even if the ping is outdated. A ping is also
         reported if it changes a watched driver's status. Each report has the ping's index in the batch, its

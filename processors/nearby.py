@@ -1,7 +1,7 @@
 """Free drivers by place, from the pings, the public ride events and the suspensions."""
 
 from partitioners.cells import Point
-from processors.kernel import DriverIndex, Found
+from processors.kernel import DriverIndex, Found, RecordBlock
 from processors.rules import Rules, to_ms
 from processors.sweeping import Sweeper
 
@@ -16,10 +16,10 @@ class NearbyDrivers:
         self._rides_of: dict[str, list[str]] = {}
         self._suspended: set[str] = set()
 
-    def take_pings(self, values: list[bytes | None], now_ms: int) -> None:
-        """Takes values of `driver-locations`. It ignores an invalid one, since the matcher reports those."""
+    def take_pings(self, pings: RecordBlock, now_ms: int) -> None:
+        """Takes records of `driver-locations`. It ignores an invalid one, since the matcher reports those."""
         self._index.set_time(now_ms)
-        self._index.update(values)
+        self._index.update(pings)
         self._sweeper.step(now_ms)
 
     def set_driver(self, ride_id: str, driver_id: str | None, is_next: bool = False) -> None:

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+from processors.kernel import RecordBlock
 from processors.schema.records import Bulk, Headers, Incoming, Outgoing
 
 Outputs = list[Outgoing | Bulk]
@@ -59,6 +60,37 @@ class RecordList:
 
     def __iter__(self) -> Iterator[Incoming]:
         return iter(self.records)
+
+
+@dataclass(frozen=True)
+class Fetched:
+    """`Records` that the kernel has unpacked."""
+
+    topic: str
+    block: RecordBlock
+
+    def values(self) -> list[bytes | None]:
+        return self.block.values()
+
+    def times_ms(self) -> list[int]:
+        return self.block.times_ms()
+
+    def headers(self, position: int) -> Headers:
+        return self.block[position].headers
+
+    def __len__(self) -> int:
+        return len(self.block)
+
+    def __getitem__(self, position: int) -> Incoming:
+        return self.block[position]
+
+    def __iter__(self) -> Iterator[Incoming]:
+        return iter(self.block.records())
+
+
+def block_of(records: Records) -> RecordBlock:
+    """The records in the form that the kernel takes."""
+    return records.block if isinstance(records, Fetched) else RecordBlock(records)
 
 
 def one_by_one(outputs: Iterable[Outgoing | Bulk]) -> list[Outgoing]:

@@ -1,5 +1,6 @@
 //! The work that Hexhail does for each ping and each candidate. The kernel does no I/O and reads no clock.
 
+pub mod batches;
 pub mod boundaries;
 pub mod geo;
 pub mod grammar;

@@ -15,7 +15,6 @@ from processors.schema.commands import OPEN_DELAY_MS, LateStatuses, command_reco
 from processors.schema.inputs import DEFAULT_PRODUCT
 from processors.schema.marks import StatusMark
 from processors.schema.records import (
-    HALO_HEADERS,
     MAX_DEAD_LETTER_BYTES,
     Bulk,
     Incoming,
@@ -24,7 +23,7 @@ from processors.schema.records import (
     dead_letter,
 )
 from processors.schema.topics import DRIVER_EVENTS, DRIVER_LOCATIONS, RIDE_ACTIONS, RIDER_REQUESTS
-from processors.stage import Outputs, Records
+from processors.stage import Outputs, Records, block_of
 
 MAX_RECENT_DRIVERS = 2_000_000
 _OPENS_PER_TICK = 2000
@@ -119,14 +118,9 @@ class GateStage:
 
     def _route_pings(self, records: Records, now_ms: int) -> Outputs:
         partitioner, zones = self._published.partitioner(now_ms), self.zones
-        routed, buffers, refused = self._pings.route(
-            records.values(), records.times_ms(), now_ms, partitioner
-        )
+        routed, buffers, refused = self._pings.route(block_of(records), now_ms, partitioner)
         self._counts.update(self._pings.take_counts(), pings=len(records))
-        outputs: Outputs = [
-            Bulk(DRIVER_LOCATIONS, partition, keys, values, HALO_HEADERS if is_halo else ())
-            for (partition, is_halo), (keys, values) in routed.items()
-        ]
+        outputs: Outputs = [Bulk(DRIVER_LOCATIONS, partition, run) for partition, run in routed]
         zones.note_pings(max(self._pings.recent_drivers, self._earlier_drivers), now_ms)
         outputs += zones.report(now_ms)
         are_statuses_read = buffers and any(self._published.policy.every("pings_carry_trips"))

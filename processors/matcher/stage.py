@@ -41,7 +41,7 @@ from processors.schema.topics import (
     SURGE_PRICES,
 )
 from processors.schema.wire import OlderFormatError
-from processors.stage import Outputs, Records
+from processors.stage import Outputs, Records, block_of
 from processors.sweeping import Sweeper
 
 ALL_REQUESTS, ALL_SEARCHES = "all requests", "all searches"
@@ -177,7 +177,7 @@ class MatcherStage:
 
     def _take_pings(self, records: Records, now_ms: int) -> list[Outgoing]:
         self.searcher.index.set_time(now_ms)
-        watched, refused = self.searcher.index.update(records.values())
+        watched, refused = self.searcher.index.update(block_of(records))
         self._counts["pings"] += len(records)
         if self._first_replayed_at is not None:
             self._first_replayed_at = min([self._first_replayed_at, *records.times_ms()])

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from processors.kernel import Run
 from processors.schema.topics import DEAD_LETTERS
 
 BY_KEY = -1
@@ -37,7 +38,7 @@ class Incoming(NamedTuple):
     key: bytes | None
     value: bytes | None
     headers: Headers = ()
-    """On Kafka, only searches and decoded dead letters have these. For others, call `Records.headers`."""
+    """A record that librdkafka read may lack these, since they are costly there. Call `Records.headers`."""
 
 
 class Outgoing(NamedTuple):
@@ -49,17 +50,15 @@ class Outgoing(NamedTuple):
 
 
 class Bulk(NamedTuple):
-    """Many records for one partition. They are kept as columns, to avoid an object for each record."""
+    """Many records for one partition. They stay in the kernel, to avoid an object for each record."""
 
     topic: str
     partition: int
-    keys: Sequence[bytes | None]
-    values: Sequence[bytes]
-    headers: Headers = ()
+    run: Run
 
     def records(self) -> list[Outgoing]:
-        pairs = zip(self.keys, self.values, strict=True)
-        return [Outgoing(self.topic, key, value, self.partition, self.headers) for key, value in pairs]
+        topic, partition, run = self
+        return [Outgoing(topic, key, value, partition, headers) for key, value, headers in run.records()]
 
 
 class InvalidRecordError(ValueError):

@@ -9,6 +9,7 @@ from processors.nearby import NearbyDrivers
 from processors.published import Published
 from processors.rules import Rules
 from processors.schema.topics import DRIVER_EVENTS
+from processors.stage import block_of
 from tests.partitioners.globe import MIDTOWN, haversine_m, within
 from tests.processors.batches import START_MS, batch_of
 
@@ -28,7 +29,8 @@ class View:
             batch_of(DRIVER_EVENTS, map(orjson.dumps, pings), self.now_ms), self.now_ms
         ):
             if bulk.topic == "driver-locations":
-                self.drivers.take_pings(bulk.values, self.now_ms)
+                located = batch_of(bulk.topic, [each.value for each in bulk.records()], self.now_ms)
+                self.drivers.take_pings(block_of(located), self.now_ms)
 
     def near(self, point=MIDTOWN, radius_m=1000, limit=20, product=None):
         return [found.driver_id for found in self.drivers.find(point, product, radius_m, limit, self.now_ms)]

@@ -4,6 +4,7 @@ from contextlib import closing
 import pytest
 from confluent_kafka import KafkaException, TopicPartition
 
+from processors.kernel import Run
 from processors.schema.records import HALO_HEADERS, Bulk, is_halo_copy
 from tests.system import wait_for
 from topology.kafka.clients import close_consumer, new_consumer
@@ -14,7 +15,7 @@ RECORDS = 2000
 
 
 def numbered(topic, partition, headers=()):
-    return [Bulk(topic, partition, [b"k"] * RECORDS, [b"%d" % number for number in range(RECORDS)], headers)]
+    return [Bulk(topic, partition, Run((b"k", b"%d" % number, headers) for number in range(RECORDS)))]
 
 
 @pytest.mark.parametrize("headers", [(), HALO_HEADERS])

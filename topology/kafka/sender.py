@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable, Iterable
 from functools import cache, partial
-from itertools import repeat
 from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, Message
@@ -89,20 +88,8 @@ class Sender:
                 self._poll(0.01)
 
     def _send_bulk(self, bulk: Bulk, time_ms: int) -> None:
-        name, partition, keys, values, headers = bulk
-        dated = partition, self._report(headers), None, time_ms, headers or None
-        rest = dated if headers or time_ms else (partition,)
-        topic, sent = self._topic(name), list[None]()
-        while True:
-            produce: Any = self.producer.produce
-            try:
-                # This is the hot loop, so it runs in C. After a BufferError, `sent` shows how far it got.
-                sent += map(
-                    produce, repeat(topic), values[len(sent) :], keys[len(sent) :], *map(repeat, rest)
-                )
-                return
-            except BufferError:
-                self._poll(0.01)
+        for name, key, value, partition, headers in bulk.records():
+            self._produce(self._topic(name), key, value, partition, headers, time_ms)
 
     def _report(self, headers: Headers) -> Callable[[KafkaError | None, Message], None]:
         """A delivery callback that keeps the headers. A report lacks them, and sending again needs them."""

@@ -5,10 +5,10 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict};
 
 use super::supply::{HoldingArea, to_disc};
-use super::{Degrees, Mark, located, to_degrees, to_mark, to_point};
-use crate::grammar::located::Located;
+use super::unpack::RecordBlock;
+use super::{Degrees, Mark, WORTH_THE_GIL_PINGS, detach_if, located, to_degrees, to_mark, to_point};
 use crate::grammar::ping::Status;
-use crate::index::{CellStore, Hold, Index, Needs, PREFETCHED, TripEnd};
+use crate::index::{CellStore, Hold, Index, Needs, TripEnd};
 use crate::search::{self, Judge, Query, Standing, Wanted};
 use crate::supply::Catchment;
 use crate::track;
@@ -137,27 +137,19 @@ impl DriverIndex {
         self.index.set_time(now_ms);
     }
 
-    fn update(&mut self, py: Python, values: Vec<Option<Bound<PyBytes>>>) -> PyResult<Taken> {
+    fn update(&mut self, py: Python, pings: &RecordBlock) -> PyResult<Taken> {
         let (mut watched, mut refused) = Taken::default();
-        let mut pings = Vec::with_capacity(PREFETCHED);
-        for (number, chunk) in values.chunks(PREFETCHED).enumerate() {
-            pings.extend(
-                chunk.iter().map(|value| Located::read(value.as_ref().map_or(&[], |json| json.as_bytes()))),
-            );
-            self.index.expect(pings.iter().flatten());
-            for (at, read) in (number * PREFETCHED..).zip(pings.drain(..)) {
-                match read {
-                    Ok(ping) => {
-                        if self.index.update(&ping)
-                            && let Some(mark) = to_mark(ping.stamp, ping.clock_offset_ms, ping.point())
-                        {
-                            watched.push((at, ping.driver_id.into(), mark));
-                        }
-                    }
-                    Err(reason) => refused.push((at, reason)),
+        let (index, block) = (&mut self.index, &pings.0);
+        let values = block.entries().iter().map(|entry| block.body(entry).value.unwrap_or_default());
+        detach_if(py, block.entries().len() >= WORTH_THE_GIL_PINGS, || {
+            index.update_all(values.enumerate(), |at, read| match read {
+                Ok(ping) => {
+                    let mark = to_mark(ping.stamp, ping.clock_offset_ms, ping.point());
+                    watched.extend(mark.map(|mark| (at, ping.driver_id.to_string(), mark)));
                 }
-            }
-        }
+                Err(reason) => refused.push((at, reason)),
+            });
+        });
         self.write_moves(py)?;
         Ok((watched, refused))
     }

@@ -1,15 +1,19 @@
 //! The module `processors.kernel`. `processors/kernel.pyi` has its types and says what each call does.
 
 mod boundaries;
+mod headers;
 mod index;
+mod pack;
 mod places;
 mod route;
 mod supply;
 mod track;
+mod unpack;
 
 use h3o::CellIndex;
 use jiter::JsonValue;
 use pyo3::exceptions::PyValueError;
+use pyo3::marker::Ungil;
 use pyo3::prelude::*;
 
 use crate::geo::Point;
@@ -21,12 +25,18 @@ use crate::grammar::{Checked, times, values};
 type Mark = (i64, u16, &'static str, i32, f64, f64);
 type Degrees = (f64, f64);
 
+/// Getting the GIL back can take milliseconds, so it is released only for this much work or more.
+const WORTH_THE_GIL_BYTES: usize = 16 << 10;
+const WORTH_THE_GIL_PINGS: usize = 200;
+
 #[pymodule]
 mod kernel {
     #[pymodule_export]
     use super::boundaries::Boundaries;
     #[pymodule_export]
     use super::index::{DriverIndex, Found};
+    #[pymodule_export]
+    use super::pack::{Batch, Packer, Run};
     #[pymodule_export]
     use super::places::nearest_places;
     #[pymodule_export]
@@ -35,6 +45,8 @@ mod kernel {
     use super::supply::HoldingArea;
     #[pymodule_export]
     use super::track::{Course, Distance, is_track, merge_tracks};
+    #[pymodule_export]
+    use super::unpack::{RecordBlock, Unpacker};
     #[pymodule_export]
     use super::{canonical_ping, read_product, read_time_ms, received_ms, unframed};
 }
@@ -67,6 +79,11 @@ fn read_product(json: &[u8]) -> PyResult<String> {
 fn read<T>(json: &[u8], check: impl FnOnce(&JsonValue) -> Checked<T>) -> PyResult<T> {
     let parsed = JsonValue::parse(json, true).map_err(|error| format!("is not JSON: {error}"));
     parsed.and_then(|value| check(&value)).map_err(PyValueError::new_err)
+}
+
+/// Lets other threads run Python during the work, if it is long.
+fn detach_if<T: Ungil>(py: Python, is_long: bool, work: impl Ungil + FnOnce() -> T) -> T {
+    if is_long { py.detach(work) } else { work() }
 }
 
 fn to_mark(stamp: Stamp, clock_offset_ms: i32, point: Option<Point>) -> Option<Mark> {

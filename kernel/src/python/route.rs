@@ -1,21 +1,23 @@
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use h3o::CellIndex;
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyList};
 
 use super::boundaries::to_boundaries;
-use super::{Mark, to_mark};
+use super::pack::Run;
+use super::unpack::RecordBlock;
+use super::{Mark, WORTH_THE_GIL_PINGS, detach_if, to_mark};
+use crate::batches::{self, Header};
 use crate::boundaries::Rings;
 use crate::route::visits::{Sighting, Timing, Visits};
 use crate::route::{self, Late, Outcome, Partitioner, Route, Rules};
 use crate::track::{self, Fix};
 
-type Keys<'py> = Vec<Option<Bound<'py, PyBytes>>>;
-type Values<'py> = Vec<Bound<'py, PyBytes>>;
-/// The routed records, grouped by partition and by whether they are halo copies. Then the buffers. Then
-/// the refused pings, each with its index in the batch.
-type Routed<'py> = (BTreeMap<(u16, bool), (Keys<'py>, Values<'py>)>, Vec<Buffer>, Vec<(usize, String)>);
+const HALO_HEADERS: &[Header] = &[("halo", b"1")];
+
+/// Each partition's records. Then the buffers. Then the refused pings, each with its index in the block.
+type Routed = (Vec<(usize, Run)>, Vec<Buffer>, Vec<(usize, String)>);
 /// The driver, the time of the oldest ping, the statuses and the track.
 type Buffer = (String, i64, Vec<Mark>, Vec<u8>);
 
@@ -31,17 +33,30 @@ fn to_buffer(pings: &[Late]) -> Buffer {
     (pings[0].driver_id.clone(), since_ms, marks.collect(), track::encode(&fixes))
 }
 
-struct Asked<'py>(Bound<'py, PyAny>);
+/// `runs` is indexed by partition. The first of the partitions is the ping's home, and the others get copies.
+fn add_ping(runs: &mut Vec<batches::Run>, cell: Option<CellIndex>, value: &[u8], partitions: &[u16]) {
+    let mut digits = itoa::Buffer::new();
+    let key = cell.map(|cell| digits.format(u64::from(cell)).as_bytes());
+    for (rank, partition) in partitions.iter().copied().map(usize::from).enumerate() {
+        if runs.len() <= partition {
+            runs.resize_with(partition + 1, Default::default);
+        }
+        runs[partition].push(key, Some(value), if rank == 0 { &[] } else { HALO_HEADERS });
+    }
+}
+
+/// The partitioner. Its answers are cached, so the router seldom needs the GIL.
+struct Asked<'p>(&'p Py<PyAny>);
 
 impl Partitioner for Asked<'_> {
     type Error = PyErr;
 
     fn route_of(&self, cell: CellIndex) -> PyResult<Route> {
-        self.0.call_method1("cell_to_route", (u64::from(cell),))?.extract()
+        Python::attach(|py| self.0.bind(py).call_method1("cell_to_route", (u64::from(cell),))?.extract())
     }
 
     fn partition_of(&self, driver_id: &str) -> PyResult<u16> {
-        self.0.call_method1("id_to_partition", (driver_id,))?.extract()
+        Python::attach(|py| self.0.bind(py).call_method1("id_to_partition", (driver_id,))?.extract())
     }
 }
 
@@ -60,39 +75,31 @@ impl PingRouter {
         Self { router, partitioner: None }
     }
 
-    fn route<'py>(
-        &mut self,
-        values: &Bound<'py, PyList>,
-        times_ms: Vec<i64>,
-        now_ms: i64,
-        partitioner: Bound<'py, PyAny>,
-    ) -> PyResult<Routed<'py>> {
+    fn route(&mut self, pings: &RecordBlock, now_ms: i64, partitioner: Bound<PyAny>) -> PyResult<Routed> {
         if !self.partitioner.as_ref().is_some_and(|known| known.is(&partitioner)) {
             self.router.reset_routes(partitioner.getattr("patch_mask")?.extract()?);
             self.partitioner = Some(partitioner.clone().unbind());
         }
-        let (py, partitioner) = (values.py(), Asked(partitioner));
-        let (mut batches, _, mut refused): Routed = Default::default();
-        for (at, (value, record_ms)) in values.iter().zip(times_ms).enumerate() {
-            match self.router.route(value.extract()?, record_ms, now_ms, &partitioner)? {
-                Outcome::Routed { cell, value, partitions } => {
-                    let key = cell
-                        .map(|cell| PyBytes::new(py, itoa::Buffer::new().format(u64::from(cell)).as_bytes()));
-                    let value = PyBytes::new(py, value);
-                    for (rank, &partition) in partitions.iter().enumerate() {
-                        let (keys, values) = batches.entry((partition, rank > 0)).or_default();
-                        keys.push(key.clone());
-                        values.push(value.clone());
-                    }
-                }
+        let (router, block, asked) = (&mut self.router, &pings.0, Asked(partitioner.as_unbound()));
+        let (mut runs, mut refused) = (Vec::new(), Vec::new());
+        let records = block
+            .entries()
+            .iter()
+            .enumerate()
+            .map(|(at, entry)| (at, block.body(entry).value, entry.time_ms));
+        detach_if(partitioner.py(), block.entries().len() >= WORTH_THE_GIL_PINGS, || {
+            router.route_all(records, now_ms, &asked, |at, outcome| match outcome {
+                Outcome::Routed { cell, value, partitions } => add_ping(&mut runs, cell, value, partitions),
                 Outcome::Dropped => {}
                 Outcome::Refused(reason) => refused.push((at, reason)),
-            }
-        }
+            })
+        })?;
+        let runs = runs.into_iter().enumerate().filter(|(_, run)| !run.is_empty());
+        let runs = runs.map(|(partition, run)| (partition, Run(Arc::new(run))));
         let mut late = std::mem::take(&mut self.router.late);
         late.sort_by(|one, other| one.driver_id.cmp(&other.driver_id));
         let buffers = late.chunk_by(|one, other| one.driver_id == other.driver_id).map(to_buffer);
-        Ok((batches, buffers.collect(), refused))
+        Ok((runs.collect(), buffers.collect(), refused))
     }
 
     fn set_zones(&mut self, zones: Vec<(Rings, i64, i64)>) -> PyResult<()> {
