@@ -34,7 +34,7 @@ class Client:
         require_topics(admin, settings)
         self._names = {settings.topic(name): name for name in follow}
         self._mark = mentioning.encode()
-        self._sender = Sender(settings, {"linger.ms": 2, "message.timeout.ms": 120_000})
+        self._sender = Sender(settings, patience_s=120)
         self._follower = Follower(settings, "client")
         self._follower.follow(span_from_now(admin, partitions_of(admin, self._names)))
 

@@ -9,7 +9,6 @@ from confluent_kafka import KafkaException
 from confluent_kafka.admin import ConfigResource, ResourceType
 
 from processors.erasures import erasure_record
-from processors.rules import to_ms
 from processors.schema import topics
 from topology.clock import now_ms
 from topology.errors import HexhailError
@@ -39,7 +38,7 @@ def publish_erasures(settings: Settings, digests: Set[str]) -> None:
     require_topics(connect(settings), settings)
     with closing(PublishedFollower(settings, keeps_erasures=True)) as follower:
         new = digests - follower.erased
-    sender = Sender(settings, {"message.timeout.ms": to_ms(REQUEST_TIMEOUT_S / 2)})
+    sender = Sender(settings, patience_s=REQUEST_TIMEOUT_S / 2)
     sender.send(erasure_record(digest, now_ms()) for digest in sorted(new))
     if not sender.flush(REQUEST_TIMEOUT_S):
         raise HexhailError("Kafka did not confirm the erasure")

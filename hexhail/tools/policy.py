@@ -10,7 +10,6 @@ import tomli_w
 from processors.parts import in_parts
 from processors.policy.policy import Plan
 from processors.published import MAX_POLICY_BYTES, POLICY_KEY, Published, policy_record
-from processors.rules import to_ms
 from topology.clock import now_ms
 from topology.errors import HexhailError
 from topology.kafka.admin import connect
@@ -43,7 +42,7 @@ def publish(settings: Settings, plan: Plan | None) -> None:
         ensure_topics(connect(settings), settings)
     parts, record = in_parts(record)
     replaced = [record._replace(key=key, value=None) for key in before.parts.used]
-    sender = Sender(settings, {"message.timeout.ms": to_ms(REQUEST_TIMEOUT_S / 2)})
+    sender = Sender(settings, patience_s=REQUEST_TIMEOUT_S / 2)
     # Each step is stored before the next is sent, so the policy in force never lacks a part.
     for step in (parts, [before.former_record(plan, now_ms()), record], replaced):
         sender.send(step)

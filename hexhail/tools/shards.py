@@ -103,7 +103,7 @@ def publish(settings: Settings, pieces: Pieces, say: Say) -> None:
     if last.pieces == pieces:
         say("That map is in force already.")
         return
-    sender = Sender(settings, {"message.timeout.ms": HEARING_MS // 2})
+    sender = Sender(settings, patience_s=HEARING_MS / 2000)
     switch = next_switch(last, pieces, settings, now_ms())
     sender.send([switch_record(switch)])
     if not sender.flush(REQUEST_TIMEOUT_S):

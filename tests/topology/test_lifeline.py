@@ -22,7 +22,7 @@ def test_every_client_finds_a_lone_broker_again_after_its_orderly_restart():
     # Asking all the time, most hear of a cluster with no brokers. Left alone, a few would stay lost.
     eager = {"topic.metadata.refresh.interval.ms": 20, "metadata.max.age.ms": 900_000, "log_level": 0}
     with scratch_kafka() as (broker,), Rig([broker], partitions=1) as rig:
-        senders = [Sender(rig.settings, eager) for _ in range(CLIENTS)]
+        senders = [Sender(rig.settings) for _ in range(CLIENTS)]
         heard = {Follower(rig.settings, "test", eager): [] for _ in range(CLIENTS)}
         for follower in heard:
             follower.follow(whole_span(rig.admin, [(rig.settings.topic(TOPIC), 0)]))
@@ -56,22 +56,6 @@ def cut_once(monkeypatch):
     answers = []
     monkeypatch.setattr(Lifeline, "is_cut", lambda *_: answers.pop() if answers else False)
     return lambda: answers.append(True)
-
-
-def test_a_new_producer_takes_over_the_queue_with_its_headers(new_system, cut_once):
-    system = new_system()
-    sender = Sender(system.settings, {"linger.ms": 60_000})
-    first = sender.producer
-    sender.send([Outgoing(TOPIC, b"k", b"1", 2, HALO_HEADERS), Outgoing(TOPIC, None, b"2", 2)])
-
-    cut_once()
-
-    assert sender.flush(30)
-    assert sender.producer is not first
-    assert [(each.partition, each.key, each.value, each.headers) for each in system.all_records(TOPIC)] == [
-        (2, b"k", 1, {"halo": b"1"}),
-        (2, None, 2, {}),
-    ]
 
 
 def test_a_new_consumer_reads_on_from_where_the_last_was(new_system, cut_once):

@@ -18,6 +18,7 @@ from confluent_kafka.admin import (
 from pydantic import SecretStr
 
 from hexhail.local.broker import LocalBroker, free_port
+from processors.schema.records import Outgoing
 from tests.hexhail.api.served.service import Api, at
 from tests.system import ROOT, System, hexhail, wait_for
 from topology.errors import HexhailError
@@ -157,7 +158,7 @@ def test_a_ride_is_matched_with_only_the_documented_acls_and_no_secret_shows(sys
     sender = Sender(app)
 
     def send(topic, **value):
-        sender.producer.produce(app.topic(topic), orjson.dumps(value))
+        sender.send([Outgoing(topic, None, orjson.dumps(value))])
         assert sender.flush(60)
 
     # The request comes first, so the dispatcher must ask again.
@@ -203,7 +204,7 @@ def test_a_ride_is_matched_with_only_the_documented_acls_and_no_secret_shows(sys
 def test_an_app_cannot_write_to_the_dispatcher(system, as_user):
     app = system.settings.model_copy(update=as_user("app"))
     sender = Sender(app)
-    sender.producer.produce(app.topic("dispatch-commands"), b"{}")
+    sender.send([Outgoing("dispatch-commands", None, b"{}")])
 
     with pytest.raises(KafkaException, match="TOPIC_AUTHORIZATION_FAILED"):
         sender.flush(60)

@@ -32,6 +32,8 @@ _SLOW_S = 2
 _IDLE_S = 180
 """Load balancers silently drop connections that are idle for four minutes or more."""
 _METADATA_LIFE_S = 60
+_CALM_S = 1
+"""Doubts that come closer together than this are answered ever more slowly."""
 _STALE_SOURCE_S = 10
 _FIRST_PAUSE_S = 0.02
 _LONGEST_PAUSE_S = 0.5
@@ -167,8 +169,9 @@ class Brokers:
         doubts, source_until = 0, 0.0
         try:
             while True:
-                doubts = doubts + 1 if self._doubted.is_set() else 0
+                calm_at = time.monotonic() + _CALM_S
                 await self._await_doubt()
+                doubts = doubts + 1 if time.monotonic() < calm_at else 0
                 if doubts < 3:
                     source_until = time.monotonic() + _STALE_SOURCE_S
                 elif time.monotonic() > source_until:
@@ -177,7 +180,7 @@ class Brokers:
                     source_until = time.monotonic() + _STALE_SOURCE_S
                 self._doubted.clear()
                 await self._refresh()
-                await asyncio.sleep(pause_s(doubts + 1))
+                await asyncio.sleep(pause_s(doubts))
         finally:
             for line in (*self._sources, *self._lines.values()):
                 line.close()

@@ -59,8 +59,6 @@ REFETCH_WAIT_S = 3 * _REFETCH_MS / 1000
 """How long an `ON_DEMAND` consumer needs to fetch the records that arrived while its stage was pausing."""
 SEES_NEW_PARTITIONS = {"topic.metadata.refresh.interval.ms": 2000, "metadata.max.age.ms": 900_000}
 """For a client of the inputs, which may gain partitions at any time. The default looks every five minutes."""
-PROMPT = {"linger.ms": 1}
-"""For a producer whose stage sets the pace, and hands it a whole batch in one go."""
 
 
 def _common(settings: Settings) -> dict[str, Any]:

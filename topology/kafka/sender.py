@@ -1,125 +1,92 @@
-"""Sends a stage's outputs."""
+"""Sends records outside transactions: idempotently, in order for each partition, and to all replicas."""
 
+import math
+import threading
 import time
+import weakref
 from collections.abc import Callable, Iterable
-from functools import cache, partial
-from typing import Any
+from functools import cache
+from itertools import islice
 
-from confluent_kafka import KafkaError, KafkaException, Message
+from confluent_kafka import KafkaError, KafkaException
 
-from processors.schema.records import BY_KEY, Bulk, Headers, Outgoing, truncated
+from processors.schema.records import Bulk, Outgoing
 from processors.schema.topics import DEAD_LETTERS
-from topology.clock import record_time_ms
-from topology.kafka.clients import new_producer
-from topology.kafka.lifeline import Lifeline
+from topology.clock import record_time_ms, wall_ms
+from topology.kafka import carrier
+from topology.kafka.courier import Courier
+from topology.kafka.outbox import Outbox
 from topology.settings import Settings
+from topology.telemetry.batching import Batching
 
-_PURGED = (KafkaError._PURGE_QUEUE, KafkaError._PURGE_INFLIGHT)
-_TOO_LARGE = (KafkaError.MSG_SIZE_TOO_LARGE, KafkaError.RECORD_LIST_TOO_LARGE)
-_TRUNCATED_BYTES = 256 << 10
-
-
-def _size(message: Message) -> int:
-    return len(message.key() or b"") + len(message.value() or b"")
+_ROOM_BYTES = 4 << 20
+_FULL_BYTES = 32 << 20
+_AT_ONCE = 500
+"""So many outputs are queued under the lock, for which the carrier may be waiting."""
+_LOOK_AGAIN_S = 1
 
 
 class Sender:
-    """A producer that waits for room rather than dropping a record, and outlives outages."""
+    """A producer that waits for room rather than dropping a record, and outlives outages.
 
-    def __init__(self, settings: Settings, overrides: dict[str, Any] | None = None) -> None:
+    A record leaves at once, or with all that have gathered when its broker has answered the last request.
+    It is given up if it is still not stored after `patience_s`, or when nothing refers to the sender.
+    """
+
+    def __init__(
+        self, settings: Settings, *, patience_s: float = math.inf, batching: Batching | None = None
+    ) -> None:
         self._topic = cache(settings.topic)
-        self._failure: KafkaError | None = None
-        self._purged: list[tuple[Message, Headers]] = []
-        self._too_large: list[Outgoing] = []
-        self._lifeline = Lifeline(settings)
-        reports = {"delivery.report.only.error": True, "on_delivery": partial(self._on_delivery, ())}
-        self._new_producer = partial(new_producer, settings, reports | (overrides or {}))
-        self.producer = self._new_producer()
+        self._outbox = Outbox(patience_s, settings.topic(DEAD_LETTERS))
+        self._changed = threading.Condition()
+        self._courier = Courier(settings, self._outbox, self._changed, batching)
+        self._running = carrier.start(self._courier.run())
+        weakref.finalize(self, self._running.cancel).atexit = False
 
     def send(self, outputs: Iterable[Outgoing | Bulk]) -> None:
-        time_ms = record_time_ms()
-        for output in outputs:
-            if isinstance(output, Bulk):
-                self._send_bulk(output, time_ms)
-            else:
-                name, key, value, partition, headers = output
-                self._produce(self._topic(name), key, value, partition, headers, time_ms)
+        remaining = iter(outputs)
+        while some := [*islice(remaining, _AT_ONCE)]:
+            with self._changed:
+                self._wait(lambda: self._outbox.size < _FULL_BYTES, math.inf)
+                time_ms, now = record_time_ms() or wall_ms(), time.monotonic()
+                self._courier.call()
+                for output in some:
+                    self._outbox.add(self._topic(output.topic), output, time_ms, now)
 
     def flush(self, timeout_s: float) -> bool:
         """Whether every record that was sent is now stored. Raises if a record can never be stored."""
-        deadline = time.monotonic() + timeout_s
-        self._poll(0)
-        while (
-            waiting := self.producer.flush(min(timeout_s, 1)) + len(self._too_large)
-        ) and time.monotonic() < deadline:
-            self._poll(0)
-        if self._failure is not None:
-            raise KafkaException(self._failure)
-        return waiting == 0
+        with self._changed:
+            is_empty = self.drain(timeout_s)
+            if self._outbox.failure is not None:
+                raise KafkaException(self._outbox.failure)
+            return is_empty
 
-    def has_room(self, most_queued: int, wait_s: float) -> bool:
+    def drain(self, timeout_s: float) -> bool:
+        """Whether every record is now stored or given up. For callers that can afford to lose records."""
+        with self._changed:
+            return self._wait(lambda: self._outbox.is_empty, timeout_s)
+
+    def has_room(self, wait_s: float) -> bool:
         """For a caller that would rather do other work than have `send` wait."""
-        if len(self.producer) >= most_queued:
-            self._poll(wait_s)
-        return len(self.producer) < most_queued
+        with self._changed:
+            return self._wait(lambda: self._outbox.size < _ROOM_BYTES, wait_s)
 
     def take_failure(self) -> KafkaError | None:
         """Returns and clears any failure since the last call. For callers that can afford to lose records."""
-        self._poll(0)
-        failure, self._failure = self._failure, None
-        return failure
+        with self._changed:
+            self._check_courier()
+            failure, self._outbox.failure = self._outbox.failure, None
+            return failure
 
-    def _produce(
-        self,
-        topic: str,
-        key: bytes | None,
-        value: bytes | None,
-        partition: int,
-        headers: Any,
-        time_ms: int,
-    ) -> None:
-        report = self._report(headers) if headers else None
+    def _wait(self, condition: Callable[[], bool], timeout_s: float) -> bool:
+        deadline = time.monotonic() + timeout_s
         while True:
-            try:
-                return self.producer.produce(
-                    topic, value, key, partition, report, None, time_ms, headers or None
-                )
-            except BufferError:
-                self._poll(0.01)
+            self._check_courier()
+            if (is_met := condition()) or (left_s := deadline - time.monotonic()) <= 0:
+                return is_met
+            self._changed.wait(min(left_s, _LOOK_AGAIN_S))
 
-    def _send_bulk(self, bulk: Bulk, time_ms: int) -> None:
-        for name, key, value, partition, headers in bulk.records():
-            self._produce(self._topic(name), key, value, partition, headers, time_ms)
-
-    def _report(self, headers: Headers) -> Callable[[KafkaError | None, Message], None]:
-        """A delivery callback that keeps the headers. A report lacks them, and sending again needs them."""
-        return partial(self._on_delivery, headers)
-
-    def _on_delivery(self, headers: Headers, error: KafkaError | None, message: Message) -> None:
-        if error is not None and error.code() in _PURGED:
-            self._purged.append((message, headers))
-        elif error is not None and error.code() in _TOO_LARGE and self._can_shorten(message):
-            letter = Outgoing(DEAD_LETTERS, message.key(), message.value(), BY_KEY, headers)
-            self._too_large.append(truncated(letter, min(_size(message) // 4, _TRUNCATED_BYTES)))
-        else:
-            self._failure = self._failure or error
-
-    def _can_shorten(self, message: Message) -> bool:
-        """Only a dead letter may be cut. A hand-made `dead-letters` may have a lower limit than inputs."""
-        return message.topic() == self._topic(DEAD_LETTERS) and _size(message) > 0
-
-    def _poll(self, wait_s: float) -> None:
-        self.producer.poll(wait_s)
-        while self._too_large:
-            self.send([self._too_large.pop(0)])
-        if self._lifeline.is_cut(self.producer):
-            self._hand_queue_to_a_new_producer()
-
-    def _hand_queue_to_a_new_producer(self) -> None:
-        self.producer.purge()
-        self.producer.flush(1)
-        self.producer, purged, self._purged = self._new_producer(), self._purged, []
-        for message, headers in purged:
-            partition = BY_KEY if (own := message.partition()) is None else own
-            time_ms = max(0, message.timestamp()[1])
-            self._produce(message.topic() or "", message.key(), message.value(), partition, headers, time_ms)
+    def _check_courier(self) -> None:
+        """Raises the error that has ended the courier, which only a bug can do."""
+        if self._running.done():
+            self._running.result()

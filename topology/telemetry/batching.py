@@ -1,4 +1,4 @@
-"""How well a stage's producers batch, from librdkafka's statistics."""
+"""How well a stage's producers batch."""
 
 from collections import Counter
 from typing import Any
@@ -15,8 +15,14 @@ class Batching:
         self.records: Counter[str] = Counter()
         self.bytes: Counter[str] = Counter()
 
+    def count(self, topic: str, records: int, payload_bytes: int) -> None:
+        """Counts one batch of a `Sender`."""
+        self.batches[topic] += 1
+        self.records[topic] += records
+        self.bytes[topic] += payload_bytes
+
     def producer_config(self) -> dict[str, Any]:
-        """For one producer, which must be polled even when idle, or its reports pile up."""
+        """For one librdkafka producer, which must be polled even when idle, or its reports pile up."""
         bytes_before: Counter[str] = Counter()
 
         def on_statistics(report: str) -> None:

@@ -82,9 +82,7 @@ def open_places(path: Path, chosen: Mapping[str, str | None]) -> PlaceFile:
 
 def load_places(settings: Settings, file: PlaceFile) -> None:
     ensure_topics(connect(settings), settings)
-    sender = Sender(
-        settings, {"linger.ms": 50, "batch.size": 256 << 10, "message.timeout.ms": _PATIENCE_S * 1000}
-    )
+    sender = Sender(settings, patience_s=_PATIENCE_S)
     with progress_bar("Places", file.rows) as show:
         for number, place in enumerate(file.places()):
             sender.send([place_record(place)])

@@ -61,7 +61,7 @@ def run_dispatcher(settings: Settings, status: StageStatus, watch: TopicWatch) -
         budget = Budget(settings.transaction_timeout_s)
         while not status.stopping:
             status.beat()
-            search_sender = Sender(settings, {"linger.ms": 1, "message.timeout.ms": 5000})
+            search_sender = Sender(settings, patience_s=5)
             session = Session(
                 settings,
                 status,
@@ -96,7 +96,7 @@ def run_dispatcher(settings: Settings, status: StageStatus, watch: TopicWatch) -
                 # With the same identity it would fence the other in turn, for ever.
                 status.log.warning("taking a new identity, in case a copy of %s has this one", state.folder)
                 state.take_new_identity()
-            search_sender.producer.flush(0.5)
+            search_sender.drain(0.5)
 
 
 def _is_fenced(error: KafkaError) -> bool:

@@ -7,11 +7,10 @@ from typing import TYPE_CHECKING
 from confluent_kafka import KafkaException, Message
 
 from processors.gate.stage import GateStage
-from processors.schema.records import MAX_DEAD_LETTER_BYTES
 from processors.schema.topics import DRIVER_EVENTS, RIDE_ACTIONS, RIDER_REQUESTS
 from topology.clock import Every, Pace, now_ms
 from topology.errors import HexhailError
-from topology.kafka.clients import IN_BULK, LARGE_BATCH_BYTES, ON_DEMAND, PROMPT, close_consumer
+from topology.kafka.clients import IN_BULK, ON_DEMAND, close_consumer
 from topology.kafka.messages import Messages, by_topic
 from topology.kafka.published import PublishedFollower
 from topology.kafka.sender import Sender
@@ -29,14 +28,8 @@ if TYPE_CHECKING:
 
 _BATCH = 2000
 _PING_BATCH = 5000
-_PATIENT = {
-    "message.timeout.ms": 0,
-    "message.max.bytes": MAX_DEAD_LETTER_BYTES,
-    "batch.size": LARGE_BATCH_BYTES,
-}
 # librdkafka spends half a kilobyte on a record, so small fetches and a short queue bound the gate's memory.
 _READING_PINGS = IN_BULK | {"max.partition.fetch.bytes": 96 << 10, "fetch.min.bytes": 64 << 10}
-_MOST_QUEUED_PINGS = 4 * _PING_BATCH
 _COMMIT_INTERVAL_S = 0.5
 _IDLE_WAIT_S = 0.02
 _SHUTDOWN_WAIT_S = 3
@@ -65,8 +58,8 @@ class GateRunner:
         self._ping_decoder = new_decoder(settings, DRIVER_EVENTS)
         self._request_decoder = new_decoder(settings, RIDER_REQUESTS, RIDE_ACTIONS)
         # Pings have their own consumer and producer, so that a backlog of them delays no request.
-        self._ping_sender = Sender(settings, _PATIENT | {"linger.ms": 10} | status.batching.producer_config())
-        self._sender = Sender(settings, _PATIENT | PROMPT | status.batching.producer_config())
+        self._ping_sender = Sender(settings, batching=status.batching)
+        self._sender = Sender(settings, batching=status.batching)
         self._report_removed(settings)
         self._pings = self._join(settings, "gate-pings", [settings.topic(DRIVER_EVENTS)], _READING_PINGS)
         self._requests = self._join(settings, "gate-requests", [*self._names], ON_DEMAND)
@@ -87,7 +80,7 @@ class GateRunner:
             self._status.beat()
             self._follower.poll()
             self._release_held()
-            if self._can_hold_pings() and self._ping_sender.has_room(_MOST_QUEUED_PINGS, 0.01):
+            if self._can_hold_pings() and self._ping_sender.has_room(0.01):
                 pings += self._pings.take(_PING_BATCH - len(pings))
             is_behind, is_committing = len(pings) == _PING_BATCH, commit_due()
             if pings and (is_behind or is_committing or not ping_pace.left_s()):

@@ -16,7 +16,6 @@ from processors.schema.records import Incoming
 from processors.schema.topics import ENRICHED_REQUESTS, RIDE_SEARCHES
 from processors.stage import RecordList
 from topology.clock import Every, now_ms
-from topology.kafka.clients import LARGE_BATCH_BYTES, PROMPT
 from topology.kafka.offsets import TopicAndPartition
 from topology.kafka.published import PublishedFollower
 from topology.kafka.sender import Sender
@@ -45,8 +44,7 @@ class MatcherRunner:
         self._stage = MatcherStage(settings, self._follower.published, store, self._roads.of, status.counts)
         status.indexed_drivers = 0
         # A proposal that is late is worth nothing, and the ride asks again.
-        hasty = PROMPT | {"message.timeout.ms": STALE_SEARCH_MS, "batch.size": LARGE_BATCH_BYTES}
-        self._sender = Sender(settings, hasty | status.batching.producer_config())
+        self._sender = Sender(settings, patience_s=STALE_SEARCH_MS / 1000, batching=status.batching)
         self._feed = Feed(settings, self._follower.policy(), status, self._stage, self._sender)
         self._names = {settings.topic(name): name for name in (ENRICHED_REQUESTS, RIDE_SEARCHES)}
         self._assigned: Set[int] | None = None
@@ -149,7 +147,7 @@ class MatcherRunner:
 
     def finish(self) -> None:
         self._sender.send(self._stage.assign(frozenset()))
-        self._sender.producer.flush(1)
+        self._sender.drain(1)
         self._follower.close()
         self._roads.close()
 
