@@ -198,6 +198,28 @@ def test_what_stays_missing_fails_the_flush(system, monkeypatch):
             patient.flush(30)
 
 
+def test_a_request_to_a_silent_broker_is_repeated_once_the_bootstrap_address_names_another(
+    system, monkeypatch
+):
+    topic, ask = create(system, "moved"), Brokers.ask
+    with closing(socket.create_server(("127.0.0.1", 0))) as silent:
+
+        async def name_the_silent_broker(brokers, request):
+            answer = await ask(brokers, request)
+            if hasattr(answer, "brokers"):
+                answer.brokers = [(node, *silent.getsockname(), None) for node, *_ in answer.brokers]
+            return answer
+
+        monkeypatch.setattr(Brokers, "ask", name_the_silent_broker)
+        (sender := Sender(system.settings)).send(numbered(topic, range(3)))
+        silent.settimeout(30)
+        with closing(silent.accept()[0]):
+            monkeypatch.undo()
+
+            assert sender.flush(30)
+    assert stored(system, topic) == {0: [0, 1, 2]}
+
+
 def test_a_sender_that_is_dropped_closes_its_connections(system):
     def sockets():
         return {each.laddr for each in psutil.Process().net_connections()}
@@ -247,17 +269,14 @@ def test_each_record_is_stored_once_and_in_order_while_one_of_three_brokers_come
             sender.send(Outgoing(topic, None, b"%d" % sent, partition) for topic, partition in places)
             sent += 1
 
-        def send_during(work):
-            (thread := threading.Thread(target=work)).start()
-            wait_for(lambda: send_one() or not thread.is_alive(), every_s=0.005)
-
         send_one()
         assert sender.flush(60)
-        send_during(brokers[2].stop)
+        brokers[2].process.terminate()
+        wait_for(lambda: send_one() or brokers[2].process.poll() is not None, every_s=0.005)
         send_one()
         system.await_records("moving", 2 * sent)
         assert not sender.flush(0)
-        send_during(lambda: (brokers[2].launch(), brokers[2].await_listening()))
+        brokers[2].launch()
+        wait_for(lambda: send_one() or sender.flush(0.05), "the broker's return", 120)
 
-        assert sender.flush(90)
         assert [stored(system, topic)[partition] for topic, partition in places] == [[*range(sent)]] * 4

@@ -32,9 +32,8 @@ _SLOW_S = 2
 _IDLE_S = 180
 """Load balancers silently drop connections that are idle for four minutes or more."""
 _METADATA_LIFE_S = 60
-_CALM_S = 1
-"""Doubts that come closer together than this are answered ever more slowly."""
-_STALE_SOURCE_S = 10
+_CALM_S = 10
+"""Doubts that come closer together than this are answered ever more slowly, and in time by another broker."""
 _FIRST_PAUSE_S = 0.02
 _LONGEST_PAUSE_S = 0.5
 
@@ -166,18 +165,19 @@ class Brokers:
 
     async def run(self) -> None:
         """Keeps the metadata fresh until it is cancelled, and then closes all connections."""
-        doubts, source_until = 0, 0.0
+        doubts, doubted_since = 0, time.monotonic()
         try:
             while True:
-                calm_at = time.monotonic() + _CALM_S
+                refreshed_at = time.monotonic()
                 await self._await_doubt()
-                doubts = doubts + 1 if time.monotonic() < calm_at else 0
-                if doubts < 3:
-                    source_until = time.monotonic() + _STALE_SOURCE_S
-                elif time.monotonic() > source_until:
-                    # A broker that is cut off from its controller goes on naming the former leaders.
+                now = time.monotonic()
+                doubts = doubts + 1 if now - refreshed_at < _CALM_S else 0
+                if not doubts:
+                    doubted_since = now
+                # A broker that is cut off from its controller goes on naming the former leaders.
+                if now - doubted_since > _CALM_S or now - refreshed_at >= _METADATA_LIFE_S:
                     self._pass_over(self._sources[0])
-                    source_until = time.monotonic() + _STALE_SOURCE_S
+                    doubted_since = now
                 self._doubted.clear()
                 await self._refresh()
                 await asyncio.sleep(pause_s(doubts))
