@@ -1,12 +1,14 @@
 //! Re-keys pings by cell, keeps each driver's in order, and picks the partitions that must see each.
 
 mod clock;
+pub mod hexagons;
 mod memo;
 mod routes;
 pub mod visits;
 
 use h3o::CellIndex;
 
+use self::hexagons::Hexagons;
 use self::memo::Memo;
 use self::routes::Routes;
 pub use self::routes::{Partitioner, Route};
@@ -69,6 +71,7 @@ struct Arrival<'v> {
 pub struct PingRouter {
     rules: Rules,
     memo: Memo,
+    hexagons: Hexagons,
     routes: Routes,
     pub counts: Counts,
     /// Those that a newer ping overtook, and those whose status changed. The caller takes them.
@@ -81,8 +84,8 @@ pub struct PingRouter {
 
 impl PingRouter {
     pub fn new(rules: Rules) -> Self {
-        let (memo, routes, counts, late, value, partitions) = Default::default();
-        Self { rules, memo, routes, counts, late, visits: None, value, partitions }
+        let (memo, hexagons, routes, counts, late, value, partitions) = Default::default();
+        Self { rules, memo, hexagons, routes, counts, late, visits: None, value, partitions }
     }
 
     /// Call when the partitioner changes.
@@ -190,7 +193,7 @@ impl PingRouter {
             (point, ping.heading, error_m) = (Some(fix), None, 0.0);
             (ping.latitude, ping.longitude) = (Some(fix.latitude), Some(fix.longitude));
         }
-        let cell = point.and_then(Point::cell);
+        let cell = point.and_then(|point| self.hexagons.cell(point));
         let route = match cell {
             Some(cell) => routes.of_cell(cell, partitioner)?,
             None if is_known => last.route,
