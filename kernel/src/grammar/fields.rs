@@ -76,6 +76,7 @@ spellings! {
     Sequence: "sequence";
 }
 
+#[inline]
 pub fn field_named(key: &[u8]) -> Option<Field> {
     spelling(key).map(|spelling| spelling.field)
 }

@@ -4,6 +4,8 @@ mod fields;
 pub mod located;
 mod offsets;
 pub mod ping;
+mod plain;
+pub mod quick;
 pub mod times;
 pub mod values;
 

@@ -4,14 +4,14 @@ use std::borrow::Cow;
 
 use jiter::JsonValue;
 
-use super::Checked;
 use super::fields::{Field, Fields};
 use super::times::time_ms;
 use super::values::{float, identifier, names, number, products, refusal, stripped, within};
+use super::{Checked, quick};
 
 pub const MAX_VALUE_BYTES: usize = 16 * 1024;
-const MAX_ATTRIBUTES: usize = 32;
-const MAX_SEATS: f64 = 100.0;
+pub(super) const MAX_ATTRIBUTES: usize = 32;
+pub(super) const MAX_SEATS: u8 = 100;
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 
 /// If two pings are equal in time and sequence, the one with the greater status counts as newer.
@@ -38,6 +38,21 @@ impl Status {
     }
 }
 
+/// Products or attributes, as a JSON list in its canonical spelling. The gate only passes them on.
+#[derive(Debug, PartialEq, Hash)]
+pub struct Names<'a>(pub(super) Cow<'a, [u8]>);
+
+impl Names<'_> {
+    pub fn new(names: Vec<Cow<str>>) -> Self {
+        // Writing strings to memory cannot fail.
+        Self(serde_json::to_vec(&names).unwrap_or_default().into())
+    }
+
+    pub fn borrowed(&self) -> Names<'_> {
+        Names(Cow::Borrowed(&self.0))
+    }
+}
+
 #[derive(Debug, Default, PartialEq)]
 pub struct Ping<'a> {
     pub driver_id: Cow<'a, str>,
@@ -46,18 +61,24 @@ pub struct Ping<'a> {
     pub status: Option<Status>,
     pub timestamp: Option<i64>,
     pub heading: Option<f64>,
-    pub products: Option<Vec<Cow<'a, str>>>,
+    pub products: Option<Names<'a>>,
     pub accuracy_m: Option<f64>,
     pub speed_mps: Option<f64>,
     pub seats: Option<u8>,
-    pub attributes: Option<Vec<Cow<'a, str>>>,
+    pub attributes: Option<Names<'a>>,
     /// How many of accuracy, speed, seats and attributes could not be read. The position is still used.
     pub ignored_fields: usize,
 }
 
 impl<'a> Ping<'a> {
     /// The error names every field that is wrong.
+    #[inline]
     pub fn read(value: Option<&'a [u8]>) -> Checked<Self> {
+        value.and_then(quick::ping).map_or_else(|| Self::read_fully(value), Ok)
+    }
+
+    /// The same as `read`, without the shortcut.
+    pub fn read_fully(value: Option<&'a [u8]>) -> Checked<Self> {
         let mut fields = Fields::new();
         fields.read(unframed(value)?)?;
         let mut reader = Reader { fields: &fields, problems: Vec::new(), ignored: 0 };
@@ -71,11 +92,13 @@ impl<'a> Ping<'a> {
             status: reader.check(Field::Status, status),
             timestamp: reader.check(Field::Timestamp, time_ms).flatten(),
             heading: reader.check(Field::Heading, heading).flatten(),
-            products: reader.check(Field::Products, products),
+            products: reader.check(Field::Products, products).map(Names::new),
             accuracy_m: reader.lenient(Field::Accuracy, float).filter(is_measure),
             speed_mps: reader.lenient(Field::Speed, float).filter(is_measure),
             seats: reader.lenient(Field::Seats, seats).filter(|&seats| seats > 0),
-            attributes: reader.lenient(Field::Attributes, |value| names(MAX_ATTRIBUTES, value).ok()),
+            attributes: reader
+                .lenient(Field::Attributes, |value| names(MAX_ATTRIBUTES, value).ok())
+                .map(Names::new),
             ignored_fields: reader.ignored,
         };
         if (ping.status, ping.latitude, ping.longitude) == (Some(Status::Offline), Some(0.0), Some(0.0)) {
@@ -104,9 +127,9 @@ impl<'a> Ping<'a> {
         }
         write_integer(json, r#","timestamp":"#, self.timestamp);
         write_float(json, r#","heading":"#, self.heading);
-        write_names(json, r#","products":["#, self.products.as_deref());
+        write_names(json, r#","products":"#, self.products.as_ref());
         write_integer(json, r#","seats":"#, self.seats);
-        write_names(json, r#","attributes":["#, self.attributes.as_deref());
+        write_names(json, r#","attributes":"#, self.attributes.as_ref());
     }
 }
 
@@ -171,17 +194,14 @@ fn is_measure(number: &f64) -> bool {
 
 fn seats(value: &JsonValue) -> Option<u8> {
     float(value)
-        .filter(|seats| (0.0..=MAX_SEATS).contains(seats) && seats.fract() == 0.0)
+        .filter(|seats| (0.0..=MAX_SEATS.into()).contains(seats) && seats.fract() == 0.0)
         .map(|seats| seats as u8)
 }
 
-fn write_names(json: &mut Vec<u8>, before: &str, names: Option<&[Cow<str>]>) {
+fn write_names(json: &mut Vec<u8>, before: &str, names: Option<&Names>) {
     if let Some(names) = names {
         json.extend(before.as_bytes());
-        for (at, name) in names.iter().enumerate() {
-            write_text(json, if at == 0 { "" } else { "," }, name);
-        }
-        json.push(b']');
+        json.extend_from_slice(&names.0);
     }
 }
 

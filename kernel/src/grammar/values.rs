@@ -121,13 +121,18 @@ fn check_identifier(text: &str) -> Checked<()> {
 /// A product's name in lower case, the same however a keyboard composed its letters.
 pub fn product<'a>(value: &JsonValue<'a>) -> Checked<Cow<'a, str>> {
     let given = identifier(value)?;
-    if given.bytes().all(|byte| byte.is_ascii_graphic() && !byte.is_ascii_uppercase()) {
+    if is_tidy_name(given.as_bytes()) {
         return Ok(given);
     }
     let name = stripped(&given.nfkc().collect::<String>()).to_lowercase();
     // Normalising can make it longer.
     check_identifier(&name)?;
     Ok(name.into())
+}
+
+/// Whether `product` is sure to leave the name as it is.
+pub(super) fn is_tidy_name(name: &[u8]) -> bool {
+    name.iter().all(|byte| byte.is_ascii_graphic() && !byte.is_ascii_uppercase())
 }
 
 pub fn products<'a>(value: &JsonValue<'a>) -> Checked<Vec<Cow<'a, str>>> {

@@ -15,7 +15,7 @@ pub use self::routes::{Partitioner, Route};
 use self::visits::{Fix, Times, Visits};
 use crate::geo::Point;
 use crate::grammar::located::Stamp;
-use crate::grammar::ping::{Ping, Status};
+use crate::grammar::ping::{Names, Ping, Status};
 use crate::grammar::{Checked, located, times};
 use crate::index::PREFETCHED;
 
@@ -70,6 +70,7 @@ struct Arrival<'v> {
 
 pub struct PingRouter {
     rules: Rules,
+    default_products: Names<'static>,
     memo: Memo,
     hexagons: Hexagons,
     routes: Routes,
@@ -85,7 +86,19 @@ pub struct PingRouter {
 impl PingRouter {
     pub fn new(rules: Rules) -> Self {
         let (memo, hexagons, routes, counts, late, value, partitions) = Default::default();
-        Self { rules, memo, hexagons, routes, counts, late, visits: None, value, partitions }
+        let default_products = Names::new(vec![rules.default_product.as_str().into()]);
+        Self {
+            rules,
+            default_products,
+            memo,
+            hexagons,
+            routes,
+            counts,
+            late,
+            visits: None,
+            value,
+            partitions,
+        }
     }
 
     /// Call when the partitioner changes.
@@ -224,7 +237,7 @@ impl PingRouter {
         ping.timestamp = Some(at_ms);
         ping.heading =
             ping.heading.filter(|_| ping.speed_mps.is_none_or(|speed| speed >= SLOWEST_WITH_HEADING_MPS));
-        ping.products.get_or_insert_with(|| vec![rules.default_product.as_str().into()]);
+        ping.products.get_or_insert_with(|| self.default_products.borrowed());
         self.value.clear();
         located::write(&mut self.value, &ping, cell, last.sequence, clock::notable(last.clock_offset_ms));
         if let Some(visits) = &mut self.visits {
