@@ -4,9 +4,9 @@ use compact_str::CompactString;
 use h3o::CellIndex;
 use jiter::{Jiter, JiterError, NumberInt, Peek};
 
-use super::Checked;
 use super::fields::{Field, field_named};
 use super::ping::{Ping, Status, write_integer};
+use super::{Checked, quick};
 use crate::geo::{CELL_RESOLUTION, Point};
 
 /// What puts a driver's pings in order. The greater is the newer.
@@ -18,6 +18,7 @@ pub struct Stamp {
     pub status: Option<Status>,
 }
 
+#[derive(Debug, PartialEq)]
 pub struct Located<'a> {
     pub driver_id: CompactString,
     pub stamp: Stamp,
@@ -31,24 +32,29 @@ pub struct Located<'a> {
     pub vehicle: &'a [u8],
 }
 
-/// The fields of a ping that the gate wrote. The gate uses only one spelling, so reading them is quicker than
-/// reading a phone's ping.
+/// The fields of a ping that the gate wrote, before they are checked.
 #[derive(Default)]
-struct Parts<'a> {
-    driver_id: Option<CompactString>,
-    latitude: Option<f64>,
-    longitude: Option<f64>,
-    status: Option<Option<Status>>,
-    timestamp: Option<i64>,
-    heading: Option<f64>,
-    vehicle: Option<&'a [u8]>,
-    cell: Option<i64>,
-    clock_offset: Option<i64>,
-    sequence: Option<i64>,
+pub(super) struct Parts<'a> {
+    pub driver_id: Option<CompactString>,
+    pub latitude: Option<f64>,
+    pub longitude: Option<f64>,
+    pub status: Option<Option<Status>>,
+    pub timestamp: Option<i64>,
+    pub heading: Option<f64>,
+    pub vehicle: Option<&'a [u8]>,
+    pub cell: Option<i64>,
+    pub clock_offset: Option<i64>,
+    pub sequence: Option<i64>,
 }
 
 impl<'a> Located<'a> {
+    #[inline]
     pub fn read(value: &'a [u8]) -> Checked<Self> {
+        quick::located(value).map_or_else(|| Self::read_fully(value), Ok)
+    }
+
+    /// The same as `read`, without the shortcut.
+    pub fn read_fully(value: &'a [u8]) -> Checked<Self> {
         let mut parser = Jiter::new(value);
         let parts = Parts::read(&mut parser).map_err(|error| error.description(&parser))?;
         parts.checked().ok_or_else(|| "a field is missing or wrong".into())
@@ -92,7 +98,8 @@ impl<'a> Parts<'a> {
         parser.finish().map(|()| parts)
     }
 
-    fn checked(self) -> Option<Located<'a>> {
+    #[inline(always)]
+    pub fn checked(self) -> Option<Located<'a>> {
         let status = self.status.map_or(Some(None), |named| named.map(Some))?;
         let stamp =
             Stamp { at_ms: self.timestamp?, sequence: self.sequence.unwrap_or(0).try_into().ok()?, status };

@@ -37,6 +37,12 @@ impl<'a> Plain<'a> {
         self.take(text).then_some(())
     }
 
+    /// The value after the text, or `Some(None)` if the text does not come next.
+    #[inline(always)]
+    pub fn after<T>(&mut self, text: &str, read: impl FnOnce(&mut Self) -> Option<T>) -> Option<Option<T>> {
+        if self.take(text) { read(self).map(Some) } else { Some(None) }
+    }
+
     #[inline(always)]
     pub fn skip_spaces(&mut self) {
         while let [b' ', rest @ ..] = self.rest {

@@ -1,17 +1,18 @@
-//! A shortcut for the pings that most phones send: plain JSON, in which every value is valid and needs no tidying.
+//! Shortcuts for the usual pings: plain JSON, in which every value is valid and needs no tidying.
 //!
-//! It refuses nothing. At anything else it gives None, and the full grammar reads the ping. When it does give a
+//! They refuse nothing. At anything else they give None, and the full grammar reads the ping. When they do give a
 //! ping, the full grammar would give the same.
 
 use std::borrow::Cow;
 
 use super::fields::{Field, field_named};
+use super::located::{Located, Parts};
 use super::ping::{MAX_ATTRIBUTES, MAX_SEATS, MAX_VALUE_BYTES, Names, Ping, Status};
 use super::plain::Plain;
 use super::times::{FIRST_MS, LAST_MS};
 use super::values::{MAX_ID_CHARACTERS, MAX_PRODUCTS, is_tidy_name};
 
-/// The fields may have any of their names and come in any order, but each only once.
+/// A phone's ping. The fields may have any of their names and come in any order, but each only once.
 #[inline]
 pub fn ping(value: &[u8]) -> Option<Ping<'_>> {
     let mut json = Plain { rest: Some(value).filter(|value| value.len() <= MAX_VALUE_BYTES)? };
@@ -36,6 +37,37 @@ pub fn ping(value: &[u8]) -> Option<Ping<'_>> {
     }
     let is_usual = !ping.driver_id.is_empty() && ping.latitude != Some(0.0);
     (is_usual && matches!(json.rest, b"}" | b"}\n")).then_some(ping)
+}
+
+/// A ping exactly as `located::write` spells it.
+#[inline]
+pub fn located(value: &[u8]) -> Option<Located<'_>> {
+    let mut json = Plain { rest: value };
+    json.expect(r#"{"driverId":"#)?;
+    let mut parts = Parts {
+        driver_id: Some(str::from_utf8(json.text()?).ok()?.into()),
+        latitude: json.after(r#","latitude":"#, Plain::number)?,
+        longitude: json.after(r#","longitude":"#, Plain::number)?,
+        status: json.after(r#","status":"#, status)?.map(Some),
+        timestamp: json.after(r#","timestamp":"#, Plain::natural)?,
+        heading: json.after(r#","heading":"#, Plain::number)?,
+        vehicle: json.after(r#","products":"#, vehicle)?,
+        cell: json.after(r#","h3Cell":"#, Plain::natural)?,
+        ..Parts::default()
+    };
+    json.after(r#","h3Key":"#, Plain::text)?;
+    parts.sequence = json.after(r#","sequence":"#, Plain::natural)?;
+    parts.clock_offset = json.after(r#","clockOffsetMs":"#, Plain::integer)?;
+    if json.rest == b"}" { parts.checked() } else { None }
+}
+
+#[inline(always)]
+fn vehicle<'a>(json: &mut Plain<'a>) -> Option<&'a [u8]> {
+    let start = *json;
+    json.texts(|_| true)?;
+    json.after(r#","seats":"#, Plain::natural)?;
+    json.after(r#","attributes":"#, |json| json.texts(|_| true))?;
+    Some(json.since(start))
 }
 
 #[inline(always)]
