@@ -34,7 +34,7 @@ fn beside(point: Point, chance: &mut Rng) -> Point {
 }
 
 fn check(hexagons: &mut Hexagons, point: Point) {
-    assert_eq!(hexagons.cell(point), point.cell(), "at {point:?}");
+    assert_eq!(hexagons.cell(point, hexagons.around(point)), point.cell(), "at {point:?}");
 }
 
 /// Fills the cache with the cells around a point. Then asks on and beside their corners and edges.

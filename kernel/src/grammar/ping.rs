@@ -39,7 +39,7 @@ impl Status {
 }
 
 /// Products or attributes, as a JSON list in its canonical spelling. The gate only passes them on.
-#[derive(Debug, PartialEq, Hash)]
+#[derive(Clone, Debug, PartialEq, Hash)]
 pub struct Names<'a>(pub(super) Cow<'a, [u8]>);
 
 impl Names<'_> {

@@ -47,12 +47,15 @@ impl Default for Hexagons {
 }
 
 impl Hexagons {
-    /// The same as `point.cell()`.
-    pub fn cell(&mut self, point: Point) -> Option<CellIndex> {
-        let Some(hexagon) = self.around(point) else { return point.cell() };
-        if let Some(&cell) = self.cells.get(&hexagon) {
-            return Some(cell);
-        }
+    /// The same as `point.cell()`. The hexagon is the one `around` the point.
+    #[inline]
+    pub fn cell(&mut self, point: Point, hexagon: Option<Hexagon>) -> Option<CellIndex> {
+        let Some(hexagon) = hexagon else { return point.cell() };
+        self.cells.get(&hexagon).copied().or_else(|| self.learn(point, hexagon))
+    }
+
+    #[cold]
+    fn learn(&mut self, point: Point, hexagon: Hexagon) -> Option<CellIndex> {
         if self.cells.len() >= MAX_CACHED {
             self.cells.clear();
         }
@@ -68,8 +71,9 @@ impl Hexagons {
         let (east_sine, east_cosine) = self.sine_and_cosine(point.longitude)?;
         let vector = [north_cosine * east_cosine, north_cosine * east_sine, north_sine];
         let (face, cosine) = self.nearest_face(vector)?;
+        let projected = vector.map(|part| part * (1.0 / cosine));
         let strip = |axis: usize| {
-            let strips = dot(vector, self.axes[face][axis]) / cosine + f64::from(MIDDLE_STRIP);
+            let strips = dot(projected, self.axes[face][axis]) + f64::from(MIDDLE_STRIP);
             let whole = strips as u32;
             (STRIP_MARGIN..1.0 - STRIP_MARGIN).contains(&(strips - f64::from(whole))).then_some(whole)
         };

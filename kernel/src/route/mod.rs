@@ -8,7 +8,7 @@ pub mod visits;
 
 use h3o::CellIndex;
 
-use self::hexagons::Hexagons;
+use self::hexagons::{Hexagon, Hexagons};
 use self::memo::Memo;
 use self::routes::Routes;
 pub use self::routes::{Partitioner, Route};
@@ -64,6 +64,9 @@ pub struct Late {
 struct Arrival<'v> {
     ping: Ping<'v>,
     point: Option<Point>,
+    hexagon: Option<Hexagon>,
+    /// Filled in for a whole group at once.
+    cell: Option<CellIndex>,
     memo_key: u64,
     received_ms: i64,
 }
@@ -124,22 +127,30 @@ impl PingRouter {
         partitioner: &P,
         mut each: impl FnMut(R, Outcome),
     ) -> Result<(), P::Error> {
-        let mut group = Vec::with_capacity(PREFETCHED);
+        let default_products = self.default_products.clone();
+        let (mut tags, mut group) = (Vec::with_capacity(PREFETCHED), Vec::with_capacity(PREFETCHED));
         loop {
             for (tag, value, record_ms) in records.by_ref().take(PREFETCHED) {
-                group.push((tag, self.read(value, record_ms, now_ms)));
+                let received_ms = times::received_ms(record_ms, now_ms);
+                tags.push(tag);
+                group.push(self.read(value, received_ms, &default_products));
             }
-            let is_last = group.len() < PREFETCHED;
-            self.memo.prefetch(group.iter().flat_map(|(_, read)| read).map(|arrival| arrival.memo_key));
-            for (tag, read) in group.drain(..) {
-                match read {
-                    Ok(arrival) => each(tag, self.admit(arrival, now_ms, partitioner)?),
-                    Err(reason) => each(tag, Outcome::Refused(reason)),
-                }
+            // This loop and `prefetch` do little but wait for memory, so many of their waits overlap.
+            for arrival in group.iter_mut().flatten() {
+                arrival.cell = arrival.point.and_then(|point| self.hexagons.cell(point, arrival.hexagon));
             }
-            if is_last {
+            self.memo.prefetch(group.iter().flatten().map(|arrival| arrival.memo_key));
+            for (tag, read) in tags.drain(..).zip(&mut group) {
+                let outcome = match read {
+                    Ok(arrival) => self.admit(arrival, now_ms, partitioner)?,
+                    Err(reason) => Outcome::Refused(std::mem::take(reason)),
+                };
+                each(tag, outcome);
+            }
+            if group.len() < PREFETCHED {
                 return Ok(());
             }
+            group.clear();
         }
     }
 
@@ -150,29 +161,44 @@ impl PingRouter {
         now_ms: i64,
         partitioner: &P,
     ) -> Result<Outcome<'_>, P::Error> {
-        match self.read(value, record_ms, now_ms) {
-            Ok(arrival) => self.admit(arrival, now_ms, partitioner),
+        let default_products = self.default_products.clone();
+        match self.read(value, times::received_ms(record_ms, now_ms), &default_products) {
+            Ok(mut arrival) => {
+                arrival.cell = arrival.point.and_then(|point| self.hexagons.cell(point, arrival.hexagon));
+                self.admit(&mut arrival, now_ms, partitioner)
+            }
             Err(reason) => Ok(Outcome::Refused(reason)),
         }
     }
 
-    fn read<'v>(&self, value: Option<&'v [u8]>, record_ms: i64, now_ms: i64) -> Checked<Arrival<'v>> {
-        let ping = Ping::read(value)?;
+    #[inline]
+    fn read<'v>(
+        &self,
+        value: Option<&'v [u8]>,
+        received_ms: i64,
+        products: &'v Names,
+    ) -> Checked<Arrival<'v>> {
+        let mut ping = Ping::read(value)?;
+        ping.products.get_or_insert_with(|| products.borrowed());
+        let point = position(&ping)?;
+        let hexagon = point.and_then(|point| self.hexagons.around(point));
         Ok(Arrival {
-            point: position(&ping)?,
+            point,
+            hexagon,
+            cell: None,
             memo_key: self.memo.key_of(&ping.driver_id),
-            received_ms: times::received_ms(record_ms, now_ms),
+            received_ms,
             ping,
         })
     }
 
     fn admit<P: Partitioner>(
         &mut self,
-        arrival: Arrival,
+        arrival: &mut Arrival,
         now_ms: i64,
         partitioner: &P,
     ) -> Result<Outcome<'_>, P::Error> {
-        let Arrival { mut ping, mut point, memo_key, received_ms } = arrival;
+        let Arrival { ref mut ping, mut point, mut cell, memo_key, received_ms, .. } = *arrival;
         self.counts.ignored_fields += ping.ignored_fields;
         let (rules, routes) = (&self.rules, &mut self.routes);
         let (last, is_known) = self.memo.entry(memo_key);
@@ -194,7 +220,7 @@ impl PingRouter {
             // A ping that Kafka received before the last one is not from a buffer. It was only overtaken by a
             // ping on another partition.
             if received_ms >= last.at_ms {
-                self.late.push(late(&ping, stated_ms - clock::lead_ms(last), 0, last.clock_offset_ms));
+                self.late.push(late(ping, stated_ms - clock::lead_ms(last), 0, last.clock_offset_ms));
             }
             return Ok(Outcome::Dropped);
         };
@@ -203,10 +229,9 @@ impl PingRouter {
         let mut error_m = ping.accuracy_m.unwrap_or(0.0);
         if !is_accurate && let Some(fix) = point.and(last.fix_since(at_ms - rules.ttl_ms)) {
             self.counts.inaccurate += 1;
-            (point, ping.heading, error_m) = (Some(fix), None, 0.0);
+            (point, cell, ping.heading, error_m) = (Some(fix), fix.cell(), None, 0.0);
             (ping.latitude, ping.longitude) = (Some(fix.latitude), Some(fix.longitude));
         }
-        let cell = point.and_then(|point| self.hexagons.cell(point));
         let route = match cell {
             Some(cell) => routes.of_cell(cell, partitioner)?,
             None if is_known => last.route,
@@ -229,7 +254,7 @@ impl PingRouter {
         // A buffer's pings may go to several partitions at once, and be read there in any order.
         let is_buffered = last.sequence > 0 || clock::is_delayed(last, stated_ms, received_ms);
         if is_known && is_buffered && ping.status.is_some() && ping.status != last.status {
-            self.late.push(late(&ping, at_ms, last.sequence, last.clock_offset_ms));
+            self.late.push(late(ping, at_ms, last.sequence, last.clock_offset_ms));
         }
         (last.route, last.status) = (route, ping.status);
         last.advance(at_ms, point.filter(|_| is_accurate));
@@ -237,14 +262,13 @@ impl PingRouter {
         ping.timestamp = Some(at_ms);
         ping.heading =
             ping.heading.filter(|_| ping.speed_mps.is_none_or(|speed| speed >= SLOWEST_WITH_HEADING_MPS));
-        ping.products.get_or_insert_with(|| self.default_products.borrowed());
         self.value.clear();
-        located::write(&mut self.value, &ping, cell, last.sequence, clock::notable(last.clock_offset_ms));
+        located::write(&mut self.value, ping, cell, last.sequence, clock::notable(last.clock_offset_ms));
         if let Some(visits) = &mut self.visits {
             let sent_ms = at_ms - i64::from(last.clock_offset_ms.min(0));
             let to_fix = |point| Fix { point, error_m, is_coarse: error_m > rules.max_accuracy_m };
             let fix = point.filter(|_| ping.status != Some(Status::Offline)).map(to_fix);
-            visits.see(&ping, fix, Times { sent_ms, received_ms }, &self.value);
+            visits.see(ping, fix, Times { sent_ms, received_ms }, &self.value);
         }
         Ok(Outcome::Routed { cell, value: &self.value, partitions: &self.partitions })
     }
