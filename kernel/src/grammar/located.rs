@@ -130,8 +130,12 @@ fn skip_names(parser: &mut Jiter) -> Result<(), JiterError> {
 pub fn write(json: &mut Vec<u8>, ping: &Ping, cell: Option<CellIndex>, sequence: u16, clock_offset_ms: i32) {
     ping.begin_json(json);
     if let Some(cell) = cell.map(u64::from) {
-        write_integer(json, r#","h3Cell":"#, Some(cell));
-        write_integer(json, r#","h3Key":""#, Some(cell));
+        json.extend(br#","h3Cell":"#);
+        let start = json.len();
+        json.extend(itoa::Buffer::new().format(cell).as_bytes());
+        let digits = start..json.len();
+        json.extend(br#","h3Key":""#);
+        json.extend_from_within(digits);
         json.push(b'"');
     }
     write_integer(json, r#","sequence":"#, (sequence > 0).then_some(sequence));

@@ -38,6 +38,25 @@ impl Status {
     }
 }
 
+#[derive(Clone, Copy, Debug)]
+pub struct Coordinate<'a> {
+    pub(super) degrees: f64,
+    /// What printing the number would give, if the sender spelled it so. Copying is quicker than printing.
+    pub(super) canonical: Option<&'a [u8]>,
+}
+
+impl Coordinate<'_> {
+    pub fn new(degrees: f64) -> Self {
+        Self { degrees, canonical: None }
+    }
+}
+
+impl PartialEq for Coordinate<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        self.degrees == other.degrees
+    }
+}
+
 /// Products or attributes, as a JSON list in its canonical spelling. The gate only passes them on.
 #[derive(Clone, Debug, PartialEq, Hash)]
 pub struct Names<'a>(pub(super) Cow<'a, [u8]>);
@@ -56,8 +75,8 @@ impl Names<'_> {
 #[derive(Debug, Default, PartialEq)]
 pub struct Ping<'a> {
     pub driver_id: Cow<'a, str>,
-    pub latitude: Option<f64>,
-    pub longitude: Option<f64>,
+    pub latitude: Option<Coordinate<'a>>,
+    pub longitude: Option<Coordinate<'a>>,
     pub status: Option<Status>,
     pub timestamp: Option<i64>,
     pub heading: Option<f64>,
@@ -87,8 +106,8 @@ impl<'a> Ping<'a> {
         }
         let mut ping = Self {
             driver_id: reader.check(Field::DriverId, identifier).unwrap_or_default(),
-            latitude: reader.check(Field::Latitude, |value| within(90.0, value)),
-            longitude: reader.check(Field::Longitude, |value| within(180.0, value)),
+            latitude: reader.check(Field::Latitude, |value| within(90.0, value)).map(Coordinate::new),
+            longitude: reader.check(Field::Longitude, |value| within(180.0, value)).map(Coordinate::new),
             status: reader.check(Field::Status, status),
             timestamp: reader.check(Field::Timestamp, time_ms).flatten(),
             heading: reader.check(Field::Heading, heading).flatten(),
@@ -101,10 +120,15 @@ impl<'a> Ping<'a> {
                 .map(Names::new),
             ignored_fields: reader.ignored,
         };
-        if (ping.status, ping.latitude, ping.longitude) == (Some(Status::Offline), Some(0.0), Some(0.0)) {
+        if ping.status == Some(Status::Offline) && ping.degrees() == (Some(0.0), Some(0.0)) {
             (ping.latitude, ping.longitude) = (None, None);
         }
         if reader.problems.is_empty() { Ok(ping) } else { Err(reader.problems.join("; ")) }
+    }
+
+    /// The latitude and the longitude.
+    pub fn degrees(&self) -> (Option<f64>, Option<f64>) {
+        (self.latitude.map(|north| north.degrees), self.longitude.map(|east| east.degrees))
     }
 
     /// The ping in its canonical spelling.
@@ -120,8 +144,8 @@ impl<'a> Ping<'a> {
     /// Writes the fields that `driver-events` and `driver-locations` share, and leaves the object open.
     pub(super) fn begin_json(&self, json: &mut Vec<u8>) {
         write_text(json, r#"{"driverId":"#, &self.driver_id);
-        write_float(json, r#","latitude":"#, self.latitude);
-        write_float(json, r#","longitude":"#, self.longitude);
+        write_coordinate(json, r#","latitude":"#, self.latitude);
+        write_coordinate(json, r#","longitude":"#, self.longitude);
         if let Some(status) = self.status {
             write_text(json, r#","status":"#, status.name());
         }
@@ -211,6 +235,18 @@ fn write_text(json: &mut Vec<u8>, before: &str, text: &str) {
     let _ = serde_json::to_writer(json, text);
 }
 
+#[inline]
+fn write_coordinate(json: &mut Vec<u8>, before: &str, coordinate: Option<Coordinate>) {
+    match coordinate {
+        Some(Coordinate { canonical: Some(text), .. }) => {
+            json.extend(before.as_bytes());
+            json.extend(text);
+        }
+        _ => write_float(json, before, coordinate.map(|coordinate| coordinate.degrees)),
+    }
+}
+
+#[inline]
 fn write_float(json: &mut Vec<u8>, before: &str, number: Option<f64>) {
     if let Some(number) = number {
         json.extend(before.as_bytes());

@@ -4,7 +4,7 @@
 
 /// A whole number of this many digits is exact as a double, and so is a power of ten with this many zeros.
 /// Dividing one by the other rounds correctly.
-const EXACT_DIGITS: usize = 15;
+pub const EXACT_DIGITS: usize = 15;
 const POWERS_OF_TEN: [f64; EXACT_DIGITS + 1] =
     [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15];
 /// Any number of this many digits fits an `i64`.

@@ -7,8 +7,8 @@ use std::borrow::Cow;
 
 use super::fields::{Field, field_named};
 use super::located::{Located, Parts};
-use super::ping::{MAX_ATTRIBUTES, MAX_SEATS, MAX_VALUE_BYTES, Names, Ping, Status};
-use super::plain::Plain;
+use super::ping::{Coordinate, MAX_ATTRIBUTES, MAX_SEATS, MAX_VALUE_BYTES, Names, Ping, Status};
+use super::plain::{EXACT_DIGITS, Plain};
 use super::times::{FIRST_MS, LAST_MS};
 use super::values::{MAX_ID_CHARACTERS, MAX_PRODUCTS, is_tidy_name};
 
@@ -35,7 +35,7 @@ pub fn ping(value: &[u8]) -> Option<Ping<'_>> {
             break;
         }
     }
-    let is_usual = !ping.driver_id.is_empty() && ping.latitude != Some(0.0);
+    let is_usual = !ping.driver_id.is_empty() && ping.degrees() != (Some(0.0), Some(0.0));
     (is_usual && matches!(json.rest, b"}" | b"}\n")).then_some(ping)
 }
 
@@ -77,8 +77,8 @@ fn read_field<'a>(field: Option<Field>, json: &mut Plain<'a>, ping: &mut Ping<'a
             let id = json.text().filter(|id| id.len() <= MAX_ID_CHARACTERS && !id.starts_with(b" "))?;
             ping.driver_id = str::from_utf8(id).ok()?.into();
         }
-        Some(Field::Latitude) => ping.latitude = Some(json.number().filter(|north| north.abs() <= 90.0)?),
-        Some(Field::Longitude) => ping.longitude = Some(json.number().filter(|east| east.abs() <= 180.0)?),
+        Some(Field::Latitude) => ping.latitude = Some(coordinate(json, 90.0)?),
+        Some(Field::Longitude) => ping.longitude = Some(coordinate(json, 180.0)?),
         Some(Field::Status) => ping.status = Some(status(json)?),
         Some(Field::Timestamp) => {
             let stated = json.natural()?;
@@ -96,6 +96,23 @@ fn read_field<'a>(field: Option<Field>, json: &mut Plain<'a>, ping: &mut Ping<'a
         Some(Field::Cell | Field::ClockOffset | Field::Sequence) | None => skip_scalar(json)?,
     }
     Some(())
+}
+
+/// A short decimal is printed as it was read, but for its trailing zeros. No shorter one gives the same double.
+#[inline(always)]
+fn coordinate<'a>(json: &mut Plain<'a>, limit: f64) -> Option<Coordinate<'a>> {
+    let start = *json;
+    let degrees = json.number().filter(|degrees| degrees.abs() <= limit)?;
+    let mut text = json.since(start);
+    // A whole number is printed with a point, and a tiny one with an exponent.
+    let has_fraction = degrees != f64::from(degrees as i32);
+    if !has_fraction || degrees.abs() < 0.001 || text.len() > EXACT_DIGITS + 1 {
+        return Some(Coordinate::new(degrees));
+    }
+    while let [shorter @ .., b'0'] = text {
+        text = shorter;
+    }
+    Some(Coordinate { degrees, canonical: Some(text) })
 }
 
 #[inline(always)]

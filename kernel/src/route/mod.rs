@@ -15,7 +15,7 @@ pub use self::routes::{Partitioner, Route};
 use self::visits::{Fix, Times, Visits};
 use crate::geo::Point;
 use crate::grammar::located::Stamp;
-use crate::grammar::ping::{Names, Ping, Status};
+use crate::grammar::ping::{Coordinate, Names, Ping, Status};
 use crate::grammar::{Checked, located, times};
 use crate::index::PREFETCHED;
 
@@ -230,7 +230,7 @@ impl PingRouter {
         if !is_accurate && let Some(fix) = point.and(last.fix_since(at_ms - rules.ttl_ms)) {
             self.counts.inaccurate += 1;
             (point, cell, ping.heading, error_m) = (Some(fix), fix.cell(), None, 0.0);
-            (ping.latitude, ping.longitude) = (Some(fix.latitude), Some(fix.longitude));
+            [ping.latitude, ping.longitude] = [fix.latitude, fix.longitude].map(Coordinate::new).map(Some);
         }
         let route = match cell {
             Some(cell) => routes.of_cell(cell, partitioner)?,
@@ -276,7 +276,7 @@ impl PingRouter {
 
 /// None only for a driver who goes offline without saying where.
 fn position(ping: &Ping) -> Checked<Option<Point>> {
-    match (ping.latitude, ping.longitude) {
+    match ping.degrees() {
         (Some(0.0), Some(0.0)) => Err("position is 0, 0: a receiver without a fix".into()),
         (Some(latitude), Some(longitude)) => Ok(Some(Point { latitude, longitude })),
         (None, None) if ping.status == Some(Status::Offline) => Ok(None),
