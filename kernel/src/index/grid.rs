@@ -14,8 +14,41 @@ pub struct Cell {
     pub members: Option<SmallVec<[u32; 8]>>,
 }
 
+struct Block {
+    cells: Vec<Cell>,
+    /// Each cell's place in `cells`, by its `digits`. A search of the list would read far more memory.
+    places: [u8; 64],
+}
+
+impl Block {
+    const EMPTY: Self = Self { cells: Vec::new(), places: [u8::MAX; 64] };
+
+    fn place_of(&self, index: CellIndex) -> Option<usize> {
+        Some(self.places[digits(index)].into()).filter(|&at| at < self.cells.len())
+    }
+
+    fn push(&mut self, cell: Cell) -> usize {
+        self.places[digits(cell.index)] = self.cells.len() as u8;
+        self.cells.push(cell);
+        self.cells.len() - 1
+    }
+
+    fn drop_empty_cells(&mut self) {
+        self.cells.retain(|cell| cell.population > 0);
+        self.places = Self::EMPTY.places;
+        for (at, cell) in self.cells.iter().enumerate() {
+            self.places[digits(cell.index)] = at as u8;
+        }
+    }
+}
+
+/// The two octal digits that tell a cell from the others of its block. H3 keeps six unused digits below them.
+fn digits(index: CellIndex) -> usize {
+    (u64::from(index) >> (6 * 3)) as usize & 0o77
+}
+
 pub struct Grid {
-    blocks: HashMap<CellIndex, Vec<Cell>>,
+    blocks: HashMap<CellIndex, Block>,
     /// Without a store there is nothing to scan, so every cell lists its members from the start.
     has_store: bool,
 }
@@ -26,22 +59,22 @@ impl Grid {
     }
 
     pub fn cells_in(&self, block: CellIndex) -> &[Cell] {
-        self.blocks.get(&block).map_or(&[], Vec::as_slice)
+        self.blocks.get(&block).map_or(&[], |block| &block.cells)
     }
 
     pub fn cell_mut(&mut self, index: CellIndex) -> Option<&mut Cell> {
-        self.blocks.get_mut(&ancestor(index, BLOCK_RESOLUTION))?.iter_mut().find(|cell| cell.index == index)
+        let block = self.blocks.get_mut(&ancestor(index, BLOCK_RESOLUTION))?;
+        block.place_of(index).map(|at| &mut block.cells[at])
     }
 
     pub fn enter(&mut self, index: CellIndex, slot: u32) {
-        let cells = self.blocks.entry(ancestor(index, BLOCK_RESOLUTION)).or_default();
-        let at = cells.iter().position(|cell| cell.index == index).unwrap_or_else(|| {
+        let block = self.blocks.entry(ancestor(index, BLOCK_RESOLUTION)).or_insert(Block::EMPTY);
+        let at = block.place_of(index).unwrap_or_else(|| {
             let members = (!self.has_store).then(SmallVec::new);
-            cells.push(Cell { index, centre: Point::centre_of(index), population: 0, members });
-            cells.len() - 1
+            block.push(Cell { index, centre: Point::centre_of(index), population: 0, members })
         });
-        cells[at].population += 1;
-        if let Some(members) = &mut cells[at].members {
+        block.cells[at].population += 1;
+        if let Some(members) = &mut block.cells[at].members {
             members.push(slot);
         }
     }
@@ -58,14 +91,19 @@ impl Grid {
 
     /// Drops the empty cells. Also drops the cache, if it lists more than `most_cached` drivers.
     pub fn tidy(&mut self, most_cached: usize) {
-        self.blocks.retain(|_, cells| {
-            cells.retain(|cell| cell.population > 0);
-            !cells.is_empty()
+        self.blocks.retain(|_, block| {
+            block.drop_empty_cells();
+            !block.cells.is_empty()
         });
-        let cached: usize =
-            self.blocks.values().flatten().filter_map(|cell| cell.members.as_ref()).map(SmallVec::len).sum();
+        let cached: usize = self
+            .blocks
+            .values()
+            .flat_map(|block| &block.cells)
+            .filter_map(|cell| cell.members.as_ref())
+            .map(SmallVec::len)
+            .sum();
         if self.has_store && cached > most_cached {
-            self.blocks.values_mut().flatten().for_each(|cell| cell.members = None);
+            self.blocks.values_mut().flat_map(|block| &mut block.cells).for_each(|cell| cell.members = None);
         }
     }
 }
