@@ -122,8 +122,7 @@ impl Index {
 
     /// Makes the `update` of the next `PREFETCHED` pings quicker.
     pub fn expect<'p>(&self, pings: impl Iterator<Item = &'p Located<'p>>) {
-        let slots: Vec<u32> = pings.filter_map(|ping| self.table.guess_slot(&ping.driver_id)).collect();
-        self.table.prefetch(slots.into_iter());
+        self.table.prefetch_ids(pings.map(|ping| ping.driver_id.as_str()));
     }
 
     /// Stores the ping, unless the driver's stored ping is at least as new.

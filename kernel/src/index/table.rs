@@ -8,6 +8,7 @@ use compact_str::CompactString;
 use h3o::CellIndex;
 use hashbrown::{DefaultHashBuilder, HashMap, HashTable};
 use slab::Slab;
+use smallvec::SmallVec;
 
 use super::CellStore;
 use super::grid::Cell;
@@ -132,7 +133,7 @@ impl Table {
         let mut members: &[u32] = &[];
         if let Some(cell) = cell {
             if cell.members.is_none() {
-                let mut scanned = smallvec::SmallVec::with_capacity(cell.population as usize);
+                let mut scanned = SmallVec::with_capacity(cell.population as usize);
                 let is_here = |&slot: &u32| self.drivers[slot as usize].cell == Some(cell.index);
                 store.scan(cell.index, |id| scanned.extend(self.slot_of(id).filter(is_here)))?;
                 cell.members = Some(scanned);
@@ -154,9 +155,12 @@ impl Table {
         }
     }
 
-    /// The slot that is probably the driver's. It is found by hash alone, without reading any driver.
-    pub fn guess_slot(&self, id: &str) -> Option<u32> {
-        self.by_id.iter_hash(self.hasher.hash_one(id)).next().copied()
+    /// Prefetches the slots that are probably these drivers'. They are found by hash alone. Each step has a loop
+    /// of its own, since the shorter a loop is, the more of its waits for memory overlap.
+    pub fn prefetch_ids<'i>(&self, ids: impl Iterator<Item = &'i str>) {
+        let hashes: SmallVec<[u64; PREFETCHED]> = ids.map(|id| self.hasher.hash_one(id)).collect();
+        let likely = hashes.iter().filter_map(|&hash| self.by_id.iter_hash(hash).next().copied());
+        self.prefetch(likely.collect::<SmallVec<[u32; PREFETCHED]>>().into_iter());
     }
 
     pub fn drop_unused_vehicles(&mut self) {
