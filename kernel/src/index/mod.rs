@@ -106,7 +106,8 @@ impl Index {
         loop {
             group.extend(records.by_ref().take(PREFETCHED).map(|(tag, value)| (tag, Located::read(value))));
             let is_last = group.len() < PREFETCHED;
-            self.expect(group.iter().flat_map(|(_, read)| read));
+            let pings = group.iter().flat_map(|(_, read)| read);
+            self.table.prefetch_ids(pings.map(|ping| ping.driver_id.as_str()));
             for (tag, read) in group.drain(..) {
                 match read {
                     Ok(ping) if self.update(&ping) => each(tag, Ok(&ping)),
@@ -118,11 +119,6 @@ impl Index {
                 return;
             }
         }
-    }
-
-    /// Makes the `update` of the next `PREFETCHED` pings quicker.
-    pub fn expect<'p>(&self, pings: impl Iterator<Item = &'p Located<'p>>) {
-        self.table.prefetch_ids(pings.map(|ping| ping.driver_id.as_str()));
     }
 
     /// Stores the ping, unless the driver's stored ping is at least as new.

@@ -154,23 +154,6 @@ impl PingRouter {
         }
     }
 
-    pub fn route<P: Partitioner>(
-        &mut self,
-        value: Option<&[u8]>,
-        record_ms: i64,
-        now_ms: i64,
-        partitioner: &P,
-    ) -> Result<Outcome<'_>, P::Error> {
-        let default_products = self.default_products.clone();
-        match self.read(value, times::received_ms(record_ms, now_ms), &default_products) {
-            Ok(mut arrival) => {
-                arrival.cell = arrival.point.and_then(|point| self.hexagons.cell(point, arrival.hexagon));
-                self.admit(&mut arrival, now_ms, partitioner)
-            }
-            Err(reason) => Ok(Outcome::Refused(reason)),
-        }
-    }
-
     #[inline]
     fn read<'v>(
         &self,
