@@ -33,6 +33,12 @@ pub struct Move {
     pub entered: bool,
 }
 
+impl Move {
+    fn key(&self) -> (u64, &CompactString) {
+        (self.cell.into(), &self.driver_id)
+    }
+}
+
 /// The table of who is in which cell.
 pub trait CellStore {
     type Error;
@@ -221,8 +227,12 @@ impl Index {
         self.swept_to == 0
     }
 
+    /// In the order of the store's keys, in which RocksDB takes them quickest. One key's moves keep their order.
     pub fn take_moves(&mut self) -> impl Iterator<Item = Move> {
-        self.moves.iter_mut().flat_map(|moves| moves.drain(..))
+        self.moves.iter_mut().flat_map(|moves| {
+            moves.sort_by(|one, other| one.key().cmp(&other.key()));
+            moves.drain(..)
+        })
     }
 
     fn add(&mut self, ping: &Located) -> u32 {
