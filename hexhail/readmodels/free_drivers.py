@@ -4,11 +4,9 @@ import asyncio
 from contextlib import suppress
 
 from hexhail.readmodels.locations import LocationReader
-from processors.kernel import RecordBlock
 from processors.nearby import NearbyDrivers
 from topology.clock import now_ms
 from topology.kafka.admin import Admin
-from topology.kafka.messages import incoming
 from topology.settings import Settings
 
 _BATCH = 3000
@@ -34,8 +32,8 @@ class FreeDrivers:
         await self._wanted.wait()
         await self._reader.start()
         while True:
-            messages = await self._reader.take(_BATCH)
-            self.nearby.take_pings(RecordBlock(map(incoming, messages)), now_ms())
+            pings = await self._reader.take(_BATCH)
+            self.nearby.take_pings(pings, now_ms())
             if self._reader.is_behind or self._reader.lag_ms > _MOST_LAG_MS:
                 self._is_current.clear()
             else:

@@ -5,23 +5,25 @@ import time
 from collections import Counter
 from contextlib import suppress
 
-from confluent_kafka import KafkaException, Message
+from confluent_kafka import KafkaException
 from msgspec.structs import replace
 
+from processors.kernel import RecordBlock
 from processors.rules import is_ahead
 from processors.schema.pings import Ping, decode_ping
 from processors.schema.topics import DRIVER_LOCATIONS
-from topology.clock import now_ms
+from topology.clock import Pace, now_ms
 from topology.kafka.admin import Admin
-from topology.kafka.clients import IN_BULK
 from topology.kafka.offsets import Span, whole_span
-from topology.kafka.pings import PingFollower
+from topology.kafka.pings import PingFetcher
 from topology.kafka.reading import scan
 from topology.settings import Settings
 
 _LOOKED_BACK = 5000
 """Records of each partition."""
 _LOOK_BACK_S = 10
+_PACE = Pace(shortest_s=0.1, per_record_s=0, longest_s=0.1)
+_IDLE_WAIT_S = 0.25
 
 
 def newer_of(known: Ping, ping: Ping, now: int) -> Ping:
@@ -41,26 +43,38 @@ class LocationReader:
     def __init__(self, settings: Settings, admin: Admin) -> None:
         self._settings, self._admin = settings, admin
         self._partitions = range(settings.partitions)
-        self._follower = PingFollower(settings, "api", IN_BULK | {"fetch.wait.max.ms": 100}, Counter())
+        self._has_news = asyncio.Event()
+        self._loop: asyncio.AbstractEventLoop | None = None
+        self._fetcher = PingFetcher(settings, DRIVER_LOCATIONS, _PACE, self._wake, Counter())
         self.lag_ms = 0
         """The age of the last record taken; 0 if none was waiting."""
 
     @property
     def is_behind(self) -> bool:
         """Whether it has yet to read what was there at `start`."""
-        return bool(self._follower.behind)
+        return bool(self._fetcher.behind)
 
     async def start(self) -> None:
         """Tries until Kafka answers."""
+        self._loop = asyncio.get_running_loop()
         while True:
             try:
-                span = await asyncio.to_thread(self._follower.last_ttl, self._admin, self._partitions)
-                return self._follower.follow(span)
+                span = await asyncio.to_thread(self._fetcher.last_ttl, self._admin, self._partitions)
+                return self._fetcher.follow(span)
             except KafkaException:
                 await asyncio.sleep(1)
 
-    async def take(self, most: int) -> list[Message]:
-        return await asyncio.to_thread(self._take, most)
+    async def take(self, most: int) -> RecordBlock:
+        """Waits a moment if nothing has arrived."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_IDLE_WAIT_S):
+                while not self._fetcher.has_more:
+                    self._has_news.clear()
+                    await self._has_news.wait()
+        block = await asyncio.to_thread(self._fetcher.take, most)
+        last_at = self._fetcher.last_time_ms
+        self.lag_ms = 0 if last_at is None else now_ms() - last_at
+        return block
 
     async def last_pings(self) -> list[Ping]:
         """Each driver's newest among the topic's last records, whatever their age."""
@@ -81,12 +95,13 @@ class LocationReader:
         return [*newest.values()]
 
     def stop(self) -> None:
-        self._follower.drop(self._follower.offsets())
+        self._fetcher.drop(self._fetcher.offsets())
 
     def close(self) -> None:
-        self._follower.close()
+        self._fetcher.close()
 
-    def _take(self, most: int) -> list[Message]:
-        messages = self._follower.take(most, 0.25)
-        self.lag_ms = now_ms() - messages[-1].timestamp()[1] if messages else 0
-        return self._follower.skip_stale(messages)
+    def _wake(self) -> None:
+        # Pings may arrive after the loop has closed.
+        with suppress(RuntimeError):
+            if self._loop:
+                self._loop.call_soon_threadsafe(self._has_news.set)

@@ -6,17 +6,16 @@ from collections import Counter
 from contextlib import suppress
 from math import inf
 
-from confluent_kafka import KafkaException, Message
+from confluent_kafka import KafkaException
 
 from hexhail.readmodels.locations import LocationReader, newer_of
 from hexhail.readmodels.signals import Signals
-from hexhail.readmodels.updater import skip
+from hexhail.readmodels.updater import skip_record
 from processors.rules import is_ahead, to_ms
 from processors.schema.pings import Ping, decode_ping
-from processors.schema.records import is_halo_copy
+from processors.schema.records import Incoming, is_halo_copy
 from topology.clock import Every, now_ms
 from topology.kafka.admin import Admin
-from topology.kafka.messages import headers_of
 from topology.settings import Settings
 
 MAX_DRIVERS = 100_000
@@ -103,11 +102,11 @@ class DriverPositions:
     async def _follow(self) -> None:
         sweep_due = Every(self._ttl_ms / 1000)
         while time.monotonic() - self._wanted_at < _LINGER_S:
-            messages = await self._reader.take(1000)
+            pings = await self._reader.take(1000)
             began_at = time.monotonic()
-            for message in messages:
-                if not is_halo_copy(headers_of(message)):
-                    self._note(message)
+            for record in pings.records():
+                if not is_halo_copy(record.headers):
+                    self._note(record)
             if not self._reader.is_behind:
                 self._is_current.set()
             if sweep_due():
@@ -115,13 +114,13 @@ class DriverPositions:
             # Half of the loop's time at most: the routes come first, and the skipper ends any backlog.
             await asyncio.sleep(time.monotonic() - began_at)
 
-    def _note(self, message: Message) -> None:
+    def _note(self, record: Incoming) -> None:
         try:
-            ping = decode_ping(message.value() or b"")
+            ping = decode_ping(record.value or b"")
         except (ValueError, RecursionError) as error:
-            skip(message, error)
+            skip_record(record, error)
             return
-        self._per_second[message.timestamp()[1] // 1000] += 1
+        self._per_second[record.time_ms // 1000] += 1
         self._keep(ping)
 
     def _keep(self, ping: Ping) -> None:

@@ -11,14 +11,14 @@ from typing import Protocol
 from confluent_kafka import KafkaException, Message
 
 from hexhail.readmodels.signals import Signals
-from processors.schema.records import InvalidRecordError
+from processors.schema.records import Incoming, InvalidRecordError
 from processors.schema.wire import Codec
 from topology.clock import Every, now_ms
 from topology.graph import INPUTS
 from topology.kafka.admin import Admin
 from topology.kafka.identities import filled_in, identities, made_anew
 from topology.kafka.landmarks import landmarks_of, rewound
-from topology.kafka.messages import tp_of
+from topology.kafka.messages import incoming, tp_of
 from topology.kafka.offsets import (
     Span,
     TopicAndPartition,
@@ -56,7 +56,11 @@ _CHECKPOINT = Codec[_Checkpoint](_Checkpoint)
 
 
 def skip(message: Message, error: Exception) -> None:
-    where = message.offset(), message.topic(), message.partition()
+    skip_record(incoming(message), error)
+
+
+def skip_record(record: Incoming, error: Exception) -> None:
+    where = record.offset, record.topic, record.partition
     log.warning("ignoring offset %s of %s partition %s: %.200r", *where, error)
 
 

@@ -17,7 +17,7 @@ from topology.clock import now_ms
 from topology.errors import HexhailError
 from topology.kafka.admin import Admin
 from topology.kafka.groups import GroupOffsets
-from topology.kafka.messages import incoming
+from topology.kafka.messages import headers_of, incoming
 from topology.kafka.offsets import Span, whole_span
 from topology.kafka.reading import scan
 from topology.kafka.topics import partitions_of
@@ -52,7 +52,8 @@ def commands_of(name: str, record: Incoming, published: Published, now: int) -> 
 
 def _decoded(decoder: "Decoder", messages: list[Message]) -> Iterable[Incoming]:
     """In the order of their offsets. Waits for the schemas that they need."""
-    runs, deadline = decoder.sift(messages).runs, time.monotonic() + _REGISTRY_PATIENCE_S
+    records = (incoming(each)._replace(headers=headers_of(each)) for each in messages)
+    runs, deadline = decoder.sift(records).runs, time.monotonic() + _REGISTRY_PATIENCE_S
     while decoder.first_offsets():
         if time.monotonic() > deadline:
             raise HexhailError(

@@ -3,9 +3,10 @@ import pytest
 from confluent_kafka import TopicPartition
 from confluent_kafka.cimpl import NewTopic
 
+from harness.rig import paused
 from tests.system import TIMES_SQUARE, wait_for
 from topology.kafka.clients import new_consumer
-from topology.kafka.offsets import end_offsets
+from topology.kafka.offsets import end_offsets, newest_times, offsets_at
 
 
 def test_invalid_records_are_dead_letters_and_their_neighbours_go_through(new_system):
@@ -58,19 +59,23 @@ def test_pings_and_requests_of_one_place_share_key_and_partition(new_system):
 
 
 def test_a_backlog_of_pings_does_not_hold_up_a_request(new_system):
-    system = new_system()
+    system = new_system(session_timeout_s=120)
+    (gate,) = system.start("gate")
     backlog = 300_000
-    for number in range(backlog):
-        system.send("driver-events", b'{"driverId":"d%d","lat":40.758,"lon":-73.9855}' % number)
-    system.flush()
-    system.request("behind-them-all")
-    system.records("enriched-rider-requests")
-    places = system.places("driver-locations")
+    with paused([gate.process.pid]):
+        for number in range(backlog):
+            system.send("driver-events", b'{"driverId":"d%d","lat":40.758,"lon":-73.9855}' % number)
+        system.flush()
+        system.request("behind-them-all")
+        system.flush()
 
-    system.launch("gate")
     system.await_records("enriched-rider-requests", 1)
+    pings, requests = map(system.places, ("driver-locations", "enriched-rider-requests"))
+    wait_for(lambda: sum(end_offsets(system.admin, pings).values()) >= backlog)
 
-    assert sum(end_offsets(system.admin, places).values()) < backlog
+    request_at = max(newest_times(system.admin, requests).values())
+    routed = offsets_at(system.admin, end_offsets(system.admin, pings), request_at)
+    assert sum(routed.values()) < backlog / 2
 
 
 def test_inputs_may_be_a_users_own_topics_with_any_partition_count(new_system):

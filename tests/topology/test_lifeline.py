@@ -3,7 +3,9 @@ import pytest
 from harness.rig import Rig, scratch_kafka
 from processors.schema.records import HALO_HEADERS, Outgoing, is_halo_copy
 from tests.system import wait_for
+from topology.clock import Pace
 from topology.kafka.admin import Admin
+from topology.kafka.fetcher import Fetcher
 from topology.kafka.lifeline import Lifeline
 from topology.kafka.messages import headers_of
 from topology.kafka.offsets import whole_span
@@ -82,13 +84,14 @@ def test_a_new_consumer_reads_on_from_where_the_last_was(new_system, cut_once):
 def test_a_new_member_joins_its_group_and_a_new_admin_answers(new_system, cut_once):
     system, joins = new_system(), []
     topic = system.settings.topic(TOPIC)
-    member = Member(system.settings, "test", [topic], {}, lambda: joins.append(member.consumer))
+    fetcher = Fetcher(system.settings, TOPIC, Pace(0, 0, 0), lambda: None)
+    member = Member(system.settings, "test", [fetcher], lambda: joins.append(member.consumer), lambda: None)
     for count in (1, 2):
-        wait_for(lambda count=count: member.consumer.poll(0.05) or len(joins) == count)
+        wait_for(lambda count=count: member.poll() or len(joins) == count)
         if count == 1:
             cut_once()
             member.rejoin_if_cut()
-    member.consumer.close()
+    member.close()
     assert (joins[0] is joins[1], member.partitions) == (False, 4)
 
     cut_once()

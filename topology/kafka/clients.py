@@ -42,12 +42,6 @@ IN_BURSTS = {"queued.min.messages": 1, "fetch.queue.backoff.ms": 50}
 
 A lone record still comes at once. A steady stream comes in bursts, which takes a tenth of the requests.
 """
-IN_BULK = {"fetch.min.bytes": 128 << 10, "fetch.wait.max.ms": 25, "queued.min.messages": 12_000}
-"""For a consumer of pings: the broker gathers a steady stream, and the consumer fetches a backlog ahead.
-
-`fetch.min.bytes` must not exceed what one partition may add to a fetch. Otherwise every fetch from a single
-busy city would wait out `fetch.wait.max.ms`.
-"""
 _REFETCH_MS = 4
 ON_DEMAND = {"queued.min.messages": 1, "fetch.queue.backoff.ms": _REFETCH_MS, "fetch.wait.max.ms": 50}
 """Makes a consumer fetch nothing more until its stage has taken the records that came.

@@ -1,15 +1,15 @@
 """Turns Avro and Protobuf records into JSON, and holds back those whose schema is not known yet."""
 
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple
 
-from confluent_kafka import Message
-
+from processors.kernel import RecordBlock
 from processors.schema.inputs import check_size
 from processors.schema.records import Incoming, InvalidRecordError
-from topology.kafka.messages import Messages, headers_of, incoming, tp_of
+from processors.stage import Fetched, RecordList, Records
 from topology.kafka.offsets import TopicAndPartition
 from topology.registry.frames import frame_of
 from topology.registry.schemas import Schemas
@@ -17,31 +17,18 @@ from topology.registry.schemas import Schemas
 MOST_HELD = 20_000
 
 
-def _as_it_came(message: Message) -> Incoming:
-    """The record with its headers. A dead letter must keep them, since one may name the schema."""
-    return incoming(message)._replace(headers=headers_of(message))
+@dataclass(frozen=True)
+class Decoded(RecordList):
+    """Its `records` have JSON values."""
 
-
-class Decoded(Messages):
-    def __init__(self, topic: str, messages: list[Message], values: list[bytes | None]) -> None:
-        super().__init__(topic, messages)
-        self._values = values
-
-    def values(self) -> list[bytes | None]:
-        return self._values
+    originals: list[Incoming]
 
     def __getitem__(self, position: int) -> Incoming:
-        return _as_it_came(self._messages[position])
-
-    def __iter__(self) -> Iterator[Incoming]:
-        return (
-            record._replace(value=value)
-            for record, value in zip(super().__iter__(), self._values, strict=True)
-        )
+        return self.originals[position]
 
 
 class Sifted(NamedTuple):
-    runs: list[Messages]
+    runs: list[Records]
     refused: list[tuple[Incoming, str]]
 
 
@@ -50,7 +37,7 @@ class Decoder:
         """`names` has the stage's name for each topic on the broker."""
         self.schemas = schemas
         self._names = names
-        self._held: deque[Message] = deque()
+        self._held: deque[Incoming] = deque()
         self._held_keys: set[bytes] = set()
 
     @property
@@ -61,31 +48,38 @@ class Decoder:
     def trouble(self) -> str | None:
         return self.schemas.trouble if self._held else None
 
-    def sift(self, messages: list[Message]) -> Sifted:
-        """Decodes the records whose schemas are known, and holds back the others.
+    def sift_block(self, name: str, block: RecordBlock) -> Sifted:
+        """As `sift`. Plain JSON passes as it is, unless it might have to wait behind a held record."""
+        if self._held_keys or block.may_name_schemas():
+            return self.sift(block.records())
+        return Sifted([Fetched(name, block)], [])
+
+    def sift(self, records: Iterable[Incoming]) -> Sifted:
+        """Decodes the records whose schemas are known, and holds back the others. They need their headers.
 
         A record is also held if an earlier one with its key is, so that a ride's actions keep their order.
         """
-        ready: list[tuple[Message, bytes | None]] = []
+        ready: list[tuple[Incoming, Incoming]] = []
         refused = []
-        for message in messages:
-            value = message.value() or b""
+        for record in records:
+            topic, partition, offset, time_ms, key, value, headers = record
             try:
-                check_size(value)
-                frame = frame_of(value, headers_of(message)) if value else None
+                check_size(value or b"")
+                frame = frame_of(value, headers) if value else None
                 is_readable = frame is None or self.schemas.is_settled(frame.schema_id)
-                if is_readable and not (self._held_keys and message.key() in self._held_keys):
-                    ready.append((message, self.schemas.to_json(frame) if frame else message.value()))
+                if is_readable and key not in self._held_keys:
+                    as_json = self.schemas.to_json(frame) if frame else value
+                    ready.append((Incoming(topic, partition, offset, time_ms, key, as_json), record))
                     continue
             except InvalidRecordError as error:
-                refused.append((_as_it_came(message), str(error)))
+                refused.append((record, str(error)))
                 continue
-            self._held.append(message)
-            if key := message.key():
+            self._held.append(record)
+            if key:
                 self._held_keys.add(key)
-        runs = (([*run], topic) for topic, run in groupby(ready, lambda each: each[0].topic() or ""))
+        runs = (([*run], topic) for topic, run in groupby(ready, lambda each: each[0].topic))
         return Sifted(
-            [Decoded(self._names[topic], [m for m, _ in run], [v for _, v in run]) for run, topic in runs],
+            [Decoded(self._names[topic], [d for d, _ in run], [o for _, o in run]) for run, topic in runs],
             refused,
         )
 
@@ -106,7 +100,7 @@ class Decoder:
     def first_offsets(self) -> dict[TopicAndPartition, int]:
         """The first held offset in each partition. No commit may pass these."""
         firsts: dict[TopicAndPartition, int] = {}
-        for message in self._held:
-            tp, offset = tp_of(message), message.offset() or 0
+        for record in self._held:
+            tp, offset = (record.topic, record.partition), record.offset
             firsts[tp] = min(offset, firsts.get(tp, offset))
         return firsts

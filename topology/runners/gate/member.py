@@ -1,15 +1,22 @@
-"""The gate's place in one consumer group."""
+"""The gate's place in one consumer group.
 
-from collections.abc import Callable, Mapping
-from typing import Any
+librdkafka keeps the membership and the offsets, with all its partitions paused. Fetchers read the records.
+"""
 
-from confluent_kafka import Consumer, Message, TopicPartition
+import time
+from collections.abc import Callable, Mapping, Sequence
 
-from topology.kafka.clients import REFETCH_WAIT_S, SEES_NEW_PARTITIONS, close_consumer, new_consumer
+from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
+
+from topology.kafka.clients import SEES_NEW_PARTITIONS, close_consumer, new_consumer
+from topology.kafka.fetcher import Fetcher
 from topology.kafka.lifeline import Lifeline
-from topology.kafka.messages import take
-from topology.kafka.unreadable import UnreadableBatches
+from topology.kafka.messages import tolerate
+from topology.kafka.offsets import Span, TopicAndPartition
 from topology.settings import Settings
+
+_SHORTEST_LOOKUP_S = 0.5
+_LONGEST_LOOKUP_S = 4
 
 
 class Member:
@@ -17,63 +24,111 @@ class Member:
         self,
         settings: Settings,
         group: str,
-        topics: list[str],
-        config: dict[str, Any],
-        on_assign: Callable[[], None],
+        fetchers: Sequence[Fetcher],
+        on_assign: Callable[[], object],
+        before_revoke: Callable[[], object],
     ) -> None:
-        self._settings, self._group, self._topics, self._config = settings, group, topics, config
-        self._on_assign = on_assign
+        """`poll` makes both calls. `before_revoke` is the last chance to `commit` the present partitions."""
+        self._settings, self._group, self._fetchers = settings, group, fetchers
+        self._on_assign, self._before_revoke = on_assign, before_revoke
         self._lifeline = Lifeline(settings)
-        self._paused: list[TopicPartition] = []
-        self._paused_topics: tuple[str, ...] = ()
+        self._gained: list[TopicAndPartition] | None = None
+        """A new assignment, until its committed offsets are known."""
+        self._lookup_s, self._look_up_at = _SHORTEST_LOOKUP_S, 0.0
+        self._starts: dict[TopicAndPartition, int] = {}
+        self._committed: dict[TopicAndPartition, int] = {}
         self.partitions: int | None = None
         """How many partitions this member has. None until it has first joined."""
-        self.unreadable = UnreadableBatches()
         self.consumer = self._join()
 
-    def take(self, most: int, wait_s: float = 0) -> list[Message]:
-        return take(self.consumer, most, wait_s, self.unreadable)
+    def poll(self) -> None:
+        """Follows the group's rebalances. Call it often, when all that was taken has been sent."""
+        for message in self.consumer.consume(100, 0):
+            if error := message.error():
+                tolerate(error)
+        if self._gained is not None and time.monotonic() >= self._look_up_at:
+            self._start(self._gained)
 
-    def gather(self, most: int, wait_s: float) -> list[Message]:
-        """`take` for an `ON_DEMAND` consumer. If records were waiting, it also fetches the next ones."""
-        if not (waiting := self.take(most)):
-            return self.take(most, wait_s)
-        return waiting + self.take(most - len(waiting), REFETCH_WAIT_S) if len(waiting) < most else waiting
+    def offsets(self) -> dict[TopicAndPartition, int]:
+        """Each partition's next offset to take, or -1 where that is not known yet."""
+        read = {tp: at for fetcher in self._fetchers for tp, at in fetcher.offsets().items()}
+        return dict.fromkeys(self._gained or (), -1) | read
+
+    def commit(self, at_most: Mapping[TopicAndPartition, int]) -> None:
+        """Commits what has been taken, but not past `at_most`. Does not wait for the broker's answer."""
+        read = {
+            tp: min(at, at_most.get(tp, at))
+            for tp, at in self.offsets().items()
+            if at >= 0 and (at != self._starts[tp] or tp in self._committed)
+        }
+        if read != self._committed:
+            offsets = [TopicPartition(*tp, at) for tp, at in read.items()]
+            self.consumer.commit(offsets=offsets, asynchronous=True)
+            self._committed = read
 
     def rejoin_if_cut(self) -> None:
-        """Replaces a consumer that an outage has cut off. The new one reads from the committed offsets."""
+        """Replaces a consumer that an outage has cut off. Reading goes on from the committed offsets."""
         if self._lifeline.is_cut(self.consumer):
-            close_consumer(self.consumer)
-            self.consumer, self._paused, self._paused_topics = self._join(), [], ()
+            self._drop()
+            former, self.consumer = self.consumer, self._join()
+            close_consumer(former)
 
-    def pause(self, *topics: str) -> None:
-        """Pauses these topics, and resumes all others."""
-        if topics != self._paused_topics:
-            self.resume()
-            self._paused = [at for at in self.consumer.assignment() if at.topic in topics]
-            self._paused_topics = topics if self._paused else ()
-            self.consumer.pause(self._paused)
-
-    def resume(self, *_: object) -> None:
-        """Resumes all topics. A rebalance calls this too, so that the next `pause` covers new partitions."""
-        if self._paused:
-            self.consumer.resume(self._paused)
-            self._paused, self._paused_topics = [], ()
-
-    def commit(self, at_most: Mapping[tuple[str, int], int]) -> None:
-        """Commits what has been read, but not past `at_most`. Does not wait for the broker's answer."""
-        read = [at for at in self.consumer.position(self.consumer.assignment()) if at.offset >= 0]
-        for at in read:
-            at.offset = min(at.offset, at_most.get((at.topic, at.partition), at.offset))
-        if read:
-            self.consumer.commit(offsets=read, asynchronous=True)
+    def close(self) -> None:
+        self._drop()
+        close_consumer(self.consumer)
+        for fetcher in self._fetchers:
+            fetcher.close()
 
     def _join(self) -> Consumer:
-        consumer = new_consumer(self._settings, self._group, self._config | SEES_NEW_PARTITIONS)
-        consumer.subscribe(self._topics, on_assign=self._note_assignment, on_revoke=self.resume)
+        consumer = new_consumer(self._settings, self._group, SEES_NEW_PARTITIONS)
+        topics = [fetcher.topic for fetcher in self._fetchers]
+        consumer.subscribe(topics, on_assign=self._assign, on_revoke=self._revoke, on_lost=self._lose)
         return consumer
 
-    def _note_assignment(self, _: Consumer, partitions: list[TopicPartition]) -> None:
-        self.partitions = len(partitions)
-        self.unreadable.start_over()
+    def _assign(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
+        # A former consumer that is slow to close may still make these calls, from another thread.
+        if consumer is not self.consumer:
+            return
+        consumer.assign(partitions)
+        consumer.pause(partitions)
+        self._gained = [(each.topic, each.partition) for each in partitions]
+        self._lookup_s, self._look_up_at = _SHORTEST_LOOKUP_S, 0.0
+
+    def _revoke(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
+        # librdkafka waits for the answers to its commits before it joins again.
+        if consumer is self.consumer and self._starts:
+            self._before_revoke()
+        self._lose(consumer, partitions)
+
+    def _lose(self, consumer: Consumer, _: list[TopicPartition]) -> None:
+        if consumer is self.consumer:
+            self._drop()
+
+    def _drop(self) -> None:
+        for fetcher in self._fetchers:
+            fetcher.drop(self._starts)
+        self._gained, self._starts, self._committed = None, {}, {}
+
+    def _start(self, gained: list[TopicAndPartition]) -> None:
+        try:
+            self._starts = self._look_up(gained)
+        except KafkaException as error:
+            tolerate(error.args[0])
+            # The lookup holds up the whole gate. Only a distant broker needs a long one.
+            self._lookup_s = min(2 * self._lookup_s, _LONGEST_LOOKUP_S)
+            self._look_up_at = time.monotonic() + self._lookup_s / 2
+            return
+        for fetcher in self._fetchers:
+            starts = {tp: at for tp, at in self._starts.items() if tp[0] == fetcher.topic}
+            fetcher.follow(Span(starts, starts))
+        self._gained, self.partitions = None, len(gained)
         self._on_assign()
+
+    def _look_up(self, tps: list[TopicAndPartition]) -> dict[TopicAndPartition, int]:
+        """The committed offsets, and 0 where there is none."""
+        found = self.consumer.committed([TopicPartition(*tp) for tp in tps], self._lookup_s) if tps else []
+        # A partition whose answer is an error would look like one with no offset.
+        for error in filter(None, (each.error for each in found)):
+            if error.code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
+                raise KafkaException(error)
+        return {(each.topic, each.partition): max(each.offset, 0) for each in found}

@@ -1,26 +1,27 @@
 """Runs the gate. At least once: offsets are committed only after what they produced is stored."""
 
+import threading
 import time
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-from confluent_kafka import KafkaException, Message
+from confluent_kafka import KafkaException
 
 from processors.gate.stage import GateStage
+from processors.kernel import RecordBlock
 from processors.schema.topics import DRIVER_EVENTS, RIDE_ACTIONS, RIDER_REQUESTS
+from processors.stage import Fetched
 from topology.clock import Every, Pace, now_ms
 from topology.errors import HexhailError
-from topology.kafka.clients import IN_BULK, ON_DEMAND, close_consumer
-from topology.kafka.messages import Messages, by_topic
+from topology.kafka.fetcher import Fetcher
+from topology.kafka.pings import PingFetcher
 from topology.kafka.published import PublishedFollower
 from topology.kafka.sender import Sender
-from topology.kafka.skipping import StaleSkipper
 from topology.kafka.unreadable import REASON
 from topology.runners.gate.dispatcher_progress import ProgressWatcher
 from topology.runners.gate.member import Member
 from topology.runners.gate.removed import removed_inputs
 from topology.settings import Settings
-from topology.telemetry.positions import consumer_positions
 from topology.telemetry.status import StageStatus
 
 if TYPE_CHECKING:
@@ -28,10 +29,13 @@ if TYPE_CHECKING:
 
 _BATCH = 2000
 _PING_BATCH = 5000
-# librdkafka spends half a kilobyte on a record, so small fetches and a short queue bound the gate's memory.
-_READING_PINGS = IN_BULK | {"max.partition.fetch.bytes": 96 << 10, "fetch.min.bytes": 64 << 10}
+# Each Fetch leads to a Produce and to a turn of a matcher, whose costs hardly depend on their size.
+_PING_PACE = Pace(shortest_s=0.02, per_record_s=0.0005, longest_s=0.03)
+_REQUEST_PACE = Pace(shortest_s=0.002, per_record_s=0.001, longest_s=0.02)
 _COMMIT_INTERVAL_S = 0.5
 _IDLE_WAIT_S = 0.02
+_ROOM_WAIT_S = 0.005
+_REVOKE_WAIT_S = 1
 _SHUTDOWN_WAIT_S = 3
 _STUCK_AFTER_S = 5
 _STUCK = "Kafka stores no pings on some partition of driver-locations: check that each has a leader"
@@ -54,55 +58,52 @@ class GateRunner:
         self._follower = PublishedFollower(settings)
         self._gate = GateStage(settings, self._follower.published, status.counts)
         self._request_topic = settings.topic(RIDER_REQUESTS)
-        self._names = {settings.topic(name): name for name in (RIDER_REQUESTS, RIDE_ACTIONS)}
         self._ping_decoder = new_decoder(settings, DRIVER_EVENTS)
         self._request_decoder = new_decoder(settings, RIDER_REQUESTS, RIDE_ACTIONS)
-        # Pings have their own consumer and producer, so that a backlog of them delays no request.
+        # Pings have their own group and connections, so that a backlog of them delays no request.
         self._ping_sender = Sender(settings, batching=status.batching)
         self._sender = Sender(settings, batching=status.batching)
         self._report_removed(settings)
-        self._pings = self._join(settings, "gate-pings", [settings.topic(DRIVER_EVENTS)], _READING_PINGS)
-        self._requests = self._join(settings, "gate-requests", [*self._names], ON_DEMAND)
-        self._members = self._pings, self._requests
-        self._skipper = StaleSkipper(settings, status.counts)
+        self._has_news = threading.Event()
+        wake = self._has_news.set
+        self._pings = PingFetcher(settings, DRIVER_EVENTS, _PING_PACE, wake, status.counts)
+        self._requests = Fetcher(settings, RIDER_REQUESTS, _REQUEST_PACE, wake)
+        self._actions = Fetcher(settings, RIDE_ACTIONS, _REQUEST_PACE, wake)
+        self._ping_member = self._join(settings, "gate-pings", self._pings)
+        self._request_member = self._join(settings, "gate-requests", self._requests, self._actions)
+        self._members = self._ping_member, self._request_member
         self._progress = ProgressWatcher(settings)
-        self._uncommitted: set[Member] = set()
         self._pings_stuck_since: float | None = None
         self._ping_wait_due = Every(_STUCK_AFTER_S)
         self._ping_seconds, self._request_seconds = map(status.batch_seconds.labels, ("pings", "requests"))
 
     def run(self) -> None:
-        commit_due = Every(_COMMIT_INTERVAL_S)
-        ping_pace = Pace(shortest_s=0.02, per_record_s=0.0005, longest_s=0.2, full_batch=_PING_BATCH)
-        request_pace = Pace(shortest_s=0.02, per_record_s=0.004, longest_s=0.05, full_batch=_BATCH)
-        pings: list[Message] = []
+        commit_due, chores_due = Every(_COMMIT_INTERVAL_S), Every(_IDLE_WAIT_S)
         while not self._status.stopping:
+            self._has_news.clear()
             self._status.beat()
-            self._follower.poll()
-            self._release_held()
-            if self._can_hold_pings() and self._ping_sender.has_room(0.01):
-                pings += self._pings.take(_PING_BATCH - len(pings))
-            is_behind, is_committing = len(pings) == _PING_BATCH, commit_due()
-            if pings and (is_behind or is_committing or not ping_pace.left_s()):
-                ping_pace.took(len(pings))
-                self._route_pings(pings)
-                pings = []
-            self._hold_back_requests()
-            if left_s := request_pace.left_s():
-                time.sleep(0 if is_behind else min(left_s, _IDLE_WAIT_S))
-            elif requests := self._requests.gather(_BATCH, 0 if is_behind else _IDLE_WAIT_S):
-                request_pace.took(len(requests))
-                self._route_requests(requests)
+            if chores_due():
+                self._do_chores()
+            has_more = self._route_pings()
+            if self._wants_requests():
+                has_more |= self._route_rides(self._requests)
+            has_more |= self._route_rides(self._actions)
             self._sender.send(self._gate.tick(now_ms()))
-            self._reject_unreadable()
-            if is_committing:
+            if commit_due():
                 self._commit_patiently()
-        self._route_pings(pings)
+            if not has_more:
+                self._has_news.wait(_IDLE_WAIT_S)
         self._finish()
 
-    def _join(self, settings: Settings, group: str, topics: list[str], config: dict[str, int]) -> Member:
-        member = Member(settings, group, topics, config, self._announce)
-        self._status.positions.sources[group] = lambda: consumer_positions(member.consumer)
+    def _do_chores(self) -> None:
+        self._follower.poll()
+        self._release_held()
+        for member in self._members:
+            member.poll()
+
+    def _join(self, settings: Settings, group: str, *fetchers: Fetcher) -> Member:
+        member = Member(settings, group, fetchers, self._announce, lambda: self._commit(_REVOKE_WAIT_S))
+        self._status.positions.sources[group] = member.offsets
         return member
 
     @property
@@ -113,19 +114,38 @@ class GateRunner:
         if self._has_joined:
             self._status.serve(f"{sum(member.partitions or 0 for member in self._members)} input partitions")
 
-    def _route_pings(self, messages: list[Message]) -> None:
-        if not messages:
-            return
-        with self._ping_seconds.time():
-            skipped = self._status.counts["skipped_pings"]
-            messages = self._skipper.sift(messages, self._pings.consumer)
-            if self._status.counts["skipped_pings"] > skipped:
-                self._gate.zones.note_gap(now_ms())
-            if self._ping_decoder:
-                self._route_decoded(self._ping_decoder.sift(messages), self._ping_sender)
-            else:
-                self._ping_sender.send(self._gate.take(Messages(DRIVER_EVENTS, messages), now_ms()))
-        self._uncommitted.add(self._pings)
+    def _route_pings(self) -> bool:
+        """Routes one batch if there is room for it. Returns whether to come back at once."""
+        if not self._can_hold_pings():
+            return False
+        if self._pings.has_more and not self._ping_sender.has_room(_ROOM_WAIT_S):
+            return True
+        skipped = self._status.counts["skipped_pings"]
+        block = self._pings.take(_PING_BATCH)
+        if self._status.counts["skipped_pings"] > skipped:
+            self._gate.zones.note_gap(now_ms())
+        if block:
+            with self._ping_seconds.time():
+                self._route(DRIVER_EVENTS, block, self._ping_decoder, self._ping_sender)
+        self._reject_unreadable(self._pings)
+        return self._pings.has_more
+
+    def _route_rides(self, fetcher: Fetcher) -> bool:
+        """Routes one batch of requests or of actions. Returns whether more are waiting."""
+        if self._request_decoder and self._request_decoder.is_full:
+            return False
+        if block := fetcher.take(_BATCH):
+            with self._request_seconds.time():
+                self._route(fetcher.name, block, self._request_decoder, self._sender)
+            self._progress.count(len(block))
+        self._reject_unreadable(fetcher)
+        return fetcher.has_more
+
+    def _route(self, name: str, block: RecordBlock, decoder: "Decoder | None", sender: Sender) -> None:
+        if decoder:
+            self._route_decoded(decoder.sift_block(name, block), sender)
+        else:
+            sender.send(self._gate.take(Fetched(name, block), now_ms()))
 
     def _route_decoded(self, sifted: "Sifted", sender: Sender) -> None:
         sender.send([out for run in sifted.runs for out in self._gate.take(run, now_ms())])
@@ -134,13 +154,12 @@ class GateRunner:
     def _release_held(self) -> None:
         if not (self._ping_decoder and self._request_decoder):
             return
-        for decoder, sender, member in (
-            (self._ping_decoder, self._ping_sender, self._pings),
-            (self._request_decoder, self._sender, self._requests),
+        for decoder, sender in (
+            (self._ping_decoder, self._ping_sender),
+            (self._request_decoder, self._sender),
         ):
             if sifted := decoder.release():
                 self._route_decoded(sifted, sender)
-                self._uncommitted.add(member)
         self._status.hinder("schema registry", self._request_decoder.trouble or self._ping_decoder.trouble)
 
     def _can_hold_pings(self) -> bool:
@@ -154,10 +173,10 @@ class GateRunner:
             self._gate.zones.note_gap(now_ms())
         return not (decoder and decoder.is_full)
 
-    def _reject_unreadable(self) -> None:
-        for member in self._members:
-            while member.unreadable.passed:
-                self._sender.send([self._gate.reject(member.unreadable.passed.pop(0), REASON)])
+    def _reject_unreadable(self, fetcher: Fetcher) -> None:
+        if fetcher.unreadable:
+            self._sender.send([self._gate.reject(record, REASON) for record in fetcher.unreadable])
+            fetcher.unreadable.clear()
 
     def _report_removed(self, settings: Settings) -> None:
         """Writes a dead letter for each gap of deleted inputs. No repair can bring those inputs back."""
@@ -165,30 +184,15 @@ class GateRunner:
             self._status.log.error("offset %d of %s partition %d: %s", first.offset, *first[:2], reason)
             self._sender.send([self._gate.reject(first, reason)])
 
-    def _hold_back_requests(self) -> None:
-        """Pauses requests while the gate has no room. Actions pause only if the decoder is full."""
+    def _wants_requests(self) -> bool:
+        """Requests stay on their topic while the gate has no room for them. Actions go on."""
         gate, now = self._gate, now_ms()
         if progress := self._progress.news():
             gate.admission.observe(progress, now)
         wants_requests = gate.wants(RIDER_REQUESTS, now)
-        if self._request_decoder and self._request_decoder.is_full:
-            self._requests.pause(*self._names)
-        elif wants_requests:
-            self._requests.resume()
-        else:
-            self._requests.pause(self._request_topic)
         if gate.shed or not wants_requests:
             self._progress.keep_watching()
-
-    def _route_requests(self, messages: list[Message]) -> None:
-        with self._request_seconds.time():
-            if self._request_decoder:
-                self._route_decoded(self._request_decoder.sift(messages), self._sender)
-            else:
-                now, runs = now_ms(), by_topic(messages, self._names)
-                self._sender.send([out for run in runs for out in self._gate.take(run, now)])
-        self._progress.count(len(messages))
-        self._uncommitted.add(self._requests)
+        return wants_requests
 
     def _commit_patiently(self) -> None:
         while not self._commit(1) and not self._status.stopping:
@@ -202,8 +206,7 @@ class GateRunner:
         self._sender.send(self._gate.flush())
         if not self._sender.flush(wait_s):
             return False
-        ready = self._uncommitted if self._flush_pings(wait_s) else self._uncommitted - {self._pings}
-        self._uncommitted = self._uncommitted - ready
+        ready = self._members if self._flush_pings(wait_s) else (self._request_member,)
         unsent = {(self._request_topic, each): at for each, at in self._gate.shed.first_offsets().items()}
         for decoder in filter(None, (self._ping_decoder, self._request_decoder)):
             unsent |= {tp: min(at, unsent.get(tp, at)) for tp, at in decoder.first_offsets().items()}
@@ -214,8 +217,6 @@ class GateRunner:
                 self._status.log.warning(
                     "offsets not committed, so records may repeat: %s", error.args[0].str()
                 )
-        if unsent:
-            self._uncommitted.add(self._requests)
         return True
 
     def _flush_pings(self, wait_s: float) -> bool:
@@ -235,8 +236,8 @@ class GateRunner:
         while self._gate.shed:
             self._sender.send(self._gate.shed.pop())
         if self._commit(_SHUTDOWN_WAIT_S) and self._pings_stuck_since is None:
-            close_consumer(self._pings.consumer)
-            close_consumer(self._requests.consumer)
+            for member in self._members:
+                member.close()
             self._follower.close()
 
 

@@ -1,17 +1,19 @@
 """Feeds a matcher its pings and inquiries, and all holds, demand and prices: too many records for Faust."""
 
-from collections.abc import Set
+from collections.abc import Callable, Set
 from typing import NamedTuple
 
 from processors.matcher.stage import DEMAND_TOPICS, MatcherStage, demand_memory_ms
 from processors.policy.policy import Policy
 from processors.schema.topics import DRIVER_HOLDS, DRIVER_LOCATIONS, INQUIRIES, SURGE_PRICES
-from topology.clock import now_ms
+from processors.stage import Fetched
+from topology.clock import Pace, now_ms
 from topology.kafka.admin import connect
-from topology.kafka.clients import IN_BULK, IN_BURSTS
-from topology.kafka.messages import Messages, by_topic
+from topology.kafka.clients import IN_BURSTS
+from topology.kafka.fetcher import Fetcher
+from topology.kafka.messages import by_topic
 from topology.kafka.offsets import Span, span_from_now, span_since, whole_span
-from topology.kafka.pings import PingFollower
+from topology.kafka.pings import PingFetcher
 from topology.kafka.reading import Follower
 from topology.kafka.sender import Sender
 from topology.kafka.topics import partitions_of
@@ -20,9 +22,12 @@ from topology.telemetry.positions import Offsets
 from topology.telemetry.status import StageStatus
 
 _GROUP = "matcher-feed"
-_PINGS_AT_ONCE = 2000
+_PINGS_AT_ONCE = 5000
 _OTHERS_AT_ONCE = 2000
 _INQUIRIES_AT_ONCE = 200
+_PING_PACE = Pace(shortest_s=0.01, per_record_s=0, longest_s=0.01)
+"""Shorter than a gate's own pauses. It matters only where several gates write to a matcher."""
+_INQUIRY_PACE = Pace(shortest_s=0.002, per_record_s=0.001, longest_s=0.02)
 
 
 class Gained(NamedTuple):
@@ -34,14 +39,21 @@ class Gained(NamedTuple):
 
 class Feed:
     def __init__(
-        self, settings: Settings, policy: Policy, status: StageStatus, stage: MatcherStage, sender: Sender
+        self,
+        settings: Settings,
+        policy: Policy,
+        status: StageStatus,
+        stage: MatcherStage,
+        sender: Sender,
+        wake: Callable[[], object],
     ) -> None:
+        """Another thread calls `wake` when pings or inquiries arrive."""
         self._topic = settings.topic
         self._stage = stage
         self._sender = sender
         self._admin = admin = connect(settings)
-        self._pings = PingFollower(settings, _GROUP, IN_BULK | {"fetch.wait.max.ms": 50}, status.counts)
-        self._inquiries = Follower(settings, _GROUP, {"queued.max.messages.kbytes": 1024})
+        self._pings = PingFetcher(settings, DRIVER_LOCATIONS, _PING_PACE, wake, status.counts)
+        self._inquiries = Fetcher(settings, INQUIRIES, _INQUIRY_PACE, wake)
         self._shared = Follower(settings, _GROUP, IN_BURSTS)
         holds, prices = map(settings.topic, (DRIVER_HOLDS, SURGE_PRICES))
         demand = {settings.topic(topic): name for topic, name in DEMAND_TOPICS.items()}
@@ -84,14 +96,16 @@ class Feed:
             return bool(shared)
         if pings := self._pings.take(_PINGS_AT_ONCE):
             with self._ping_seconds.time():
-                self._sender.send(
-                    stage.take(Messages(DRIVER_LOCATIONS, self._pings.skip_stale(pings)), now_ms())
-                )
+                self._sender.send(stage.take(Fetched(DRIVER_LOCATIONS, pings), now_ms()))
         if not self._pings.behind:
             stage.caught_up(DRIVER_LOCATIONS)
         if stage.wants(INQUIRIES) and (inquiries := self._inquiries.take(_INQUIRIES_AT_ONCE)):
-            self._sender.send(stage.take(Messages(INQUIRIES, inquiries), now_ms()))
-        return len(pings) == _PINGS_AT_ONCE or len(shared) == _OTHERS_AT_ONCE
+            self._sender.send(stage.take(Fetched(INQUIRIES, inquiries), now_ms()))
+        return self._pings.has_more or len(shared) == _OTHERS_AT_ONCE
+
+    def close(self) -> None:
+        self._pings.close()
+        self._inquiries.close()
 
     def _positions(self) -> Offsets:
         """The positions in pings and holds. The lag of requests is measured where Faust reads them."""

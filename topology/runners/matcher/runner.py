@@ -40,12 +40,12 @@ class MatcherRunner:
         self._has_work = asyncio.Event()
         self._is_ready = asyncio.Event()
         self._follower = PublishedFollower(settings)
-        self._roads = RoadPools(settings, self._follower.policy(), self._on_road_answer)
+        self._roads = RoadPools(settings, self._follower.policy(), self._wake)
         self._stage = MatcherStage(settings, self._follower.published, store, self._roads.of, status.counts)
         status.indexed_drivers = 0
         # A proposal that is late is worth nothing, and the ride asks again.
         self._sender = Sender(settings, patience_s=STALE_SEARCH_MS / 1000, batching=status.batching)
-        self._feed = Feed(settings, self._follower.policy(), status, self._stage, self._sender)
+        self._feed = Feed(settings, self._follower.policy(), status, self._stage, self._sender, self._wake)
         self._names = {settings.topic(name): name for name in (ENRICHED_REQUESTS, RIDE_SEARCHES)}
         self._assigned: Set[int] | None = None
         self._search_seconds = status.batch_seconds.labels("searches")
@@ -79,8 +79,8 @@ class MatcherRunner:
         self._status.serving = False
         self._is_ready.clear()
 
-    def _on_road_answer(self) -> None:
-        # An answer may come after the loop has closed.
+    def _wake(self) -> None:
+        # Road times and pings arrive on other threads, and may come after the loop has closed.
         with suppress(RuntimeError):
             self._loop.call_soon_threadsafe(self._has_work.set)
 
@@ -148,6 +148,7 @@ class MatcherRunner:
     def finish(self) -> None:
         self._sender.send(self._stage.assign(frozenset()))
         self._sender.drain(1)
+        self._feed.close()
         self._follower.close()
         self._roads.close()
 
