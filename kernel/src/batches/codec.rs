@@ -6,7 +6,7 @@ use lz4_flex::frame::{BlockSize, FrameDecoder, FrameEncoder, FrameInfo};
 
 use super::Fault;
 
-/// librdkafka has the same limit, so all of Hexhail's readers refuse the same batches.
+/// The default of librdkafka's `receive.message.max.bytes`, which is its limit on unpacking zstd.
 pub const MOST_UNPACKED_BYTES: usize = 100_000_000;
 
 /// Java's client cuts snappy data into blocks. This mark and two version numbers come before the first.
