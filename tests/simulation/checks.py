@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 import orjson
 
 from hexhail.tools.audit.judge import Judge, Limits
+from partitioners.cells import distance_m
 from processors.dispatcher.ride.unknown import MAX_KEPT_CANCELS
 from processors.rules import to_ms
 from processors.schema.commands import RIDER_KEY, ZONE_KEY
@@ -324,7 +325,14 @@ def _shows(pings, match, step):
     if step == "driver_offline":
         return any(sent_at > claimed_at for _, sent_at in times("OFFLINE"))
     if step == "driver_on_other_trip":
-        return any(claimed_at < at and sent_at < matched_at for at, sent_at in times("ON_TRIP"))
+        pickup = match["latitude"], match["longitude"]
+        is_hailed_elsewhere = any(
+            ping["timestamp"] > claimed_at and distance_m((ping["latitude"], ping["longitude"]), pickup) > 500
+            for ping in pings
+            if ping.get("status") == "ON_TRIP" and "latitude" in ping
+        )
+        was_on_trip = any(claimed_at < at and sent_at < matched_at for at, sent_at in times("ON_TRIP"))
+        return was_on_trip or is_hailed_elsewhere
     aboard = [at for at, sent_at in times("ON_TRIP") if sent_at >= matched_at]
     return bool(aboard) and (step == "started" or max(times("AVAILABLE"))[0] >= min(aboard))
 
