@@ -121,7 +121,7 @@ def roads_command(folder: Path, trips: Path, per_s: int) -> None:
 @main.command("meter")
 @click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.argument("trips", type=click.Path(exists=True, dir_okay=False, path_type=Path))
-@click.option("--count", default=1000)
+@click.option("--count", default=500)
 def meter_command(folder: Path, trips: Path, count: int) -> None:
     """The meter's errors, on a road folder and a taxi file. Needs no Kafka."""
     _show(meter.accuracy(meter.ways_of(folder, trips, count)))
