@@ -69,3 +69,16 @@ def test_lost_actions_are_judged_once_and_in_order_however_long_ago_they_were_se
 
     assert company.story("ride") == ["requested", "matched", "enroute", "arrived", "started", "completed"]
     assert company.story("unknown") == ["rejected:unknown_ride"]
+
+
+def test_an_action_that_came_before_its_ride_gets_no_second_verdict_after_a_repair():
+    company = Company()
+    company.act("ride", "redispatch", operatorId="o")
+    [early] = company.values("ride-actions")
+    company.request("ride")
+
+    lose_and_repair(company.cluster, [RIDE_STATE])
+    company.send_action("ride", "redispatch", operatorId="o", actionId=early["actionId"])
+    company.wait(2)
+
+    assert company.story("ride") == ["rejected:unknown_ride", "requested"]

@@ -56,6 +56,11 @@ class Replaying:
             if ride_id not in self._rides and ride_id not in self._unknown
         }
 
+    def remind(self, ride: Ride) -> None:
+        """Of the actions that were judged before it opened, too. Its own events do not name those."""
+        judged = [*self._judged.get(ride.request.ride_id, ()), *ride.action_ids]
+        ride.action_ids = [*dict.fromkeys(judged)][-MAX_REMEMBERED_ACTIONS:]
+
     def see_event(self, event: RideEvent | UnknownRideEvent) -> None:
         if event.action_id and event.at > self._since_ms:
             remember(self._judged.setdefault(event.ride_id, []), event.action_id, MAX_REMEMBERED_ACTIONS)

@@ -68,6 +68,8 @@ def plan_repair(policy: Policy, read: Read, passed: Passed, has_lost_commands: b
 
     last_claim_number = max((grant.claim_number for grant in drivers.grants), default=0)
     restored = [*missing_rides(rides, ledger, drivers.stored, last_claim_number)]
+    for ride in restored:
+        replay.remind(ride)
     restored += filter(awaits_answer, rides.values())
     unjudged = [action for ride in restored for action in ask_anew(ride, now_ms)]
     rides |= {ride.request.ride_id: ride for ride in restored}
