@@ -118,7 +118,9 @@ def drive_all(
 ) -> list[Drive]:
     """Actions carry the trips unless the rules let pings do so. One of three matchers may crash at times."""
     chance, agenda, phones = random.Random(seed), Agenda(START_MS), Phones(real_phones, seed)
-    cluster, events = Cluster(rules, agenda, 3, 2, keeps_history=False), dict[str, dict[str, Any]]()
+    # A matcher that restarts reads the drivers' plans again.
+    cluster = Cluster(rules, agenda, 3, 2, keeps_history=crash_every_s > 0)
+    events: dict[str, dict[str, Any]] = {}
     cars = {
         f"car{number}": _Car(f"car{number}", way, stop_and_go(way.marks_m[-1], chance), ping_s, number)
         for number, way in enumerate(ways)

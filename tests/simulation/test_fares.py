@@ -134,8 +134,9 @@ def test_a_taximeters_fare_is_that_of_one_in_the_car():
         assert each.event["fareCents"] == pytest.approx(units, rel=0.04, abs=1.5)
 
 
-def test_matchers_that_crash_lose_no_more_than_the_estimate_bridges():
-    drives = drives_in("offer", {"currency": "USD"}, 30, crash_every_s=100)
+@pytest.mark.parametrize("mode", ["assign", "offer"])
+def test_matchers_that_crash_lose_no_more_than_the_estimate_bridges(mode):
+    drives = drives_in(mode, {"currency": "USD"}, 30, crash_every_s=100)
 
     assert fmean(each.error for each in drives) == pytest.approx(0, abs=0.04)
     assert max(abs(each.error) for each in drives) < 0.3

@@ -12,6 +12,7 @@ const REACH_FACTOR: f64 = 1.25;
 const CITY_MPS: f64 = 15.0;
 const MOTORWAY_MPS: f64 = 35.0;
 const ACCELERATION_MPS2: f64 = 1.8;
+const SPIKE_M: f64 = 60.0;
 const FIX_ERROR_M: f64 = 15.0;
 /// To drop a fix costs 1. A leg costs 1 for each `FIX_ERROR_M` that it is out of reach, up to this.
 const DEAREST_LEG: f64 = 5.0;
@@ -89,6 +90,12 @@ fn is_borne_out(samples: &[Sample], at: usize) -> bool {
     pairs_of_legs.any(|three| surprise_m(three) <= AGREEING_SHARE * three[0].metres_to(&three[2]))
 }
 
+/// Whether the way by this sample is over twice the direct one between its neighbours.
+fn turns_back(samples: &[Sample], at: usize) -> bool {
+    let three = at.checked_sub(1).and_then(|first| samples.get(first..=at + 1));
+    three.is_some_and(|it| it[0].metres_to(&it[1]) + it[1].metres_to(&it[2]) > 2.0 * it[0].metres_to(&it[2]))
+}
+
 /// Keeps the fixes that explain the track best: with the fewest dropped, and the fewest legs out of reach.
 fn without_excursions(samples: Vec<Sample>) -> Vec<Sample> {
     if samples.len() < FEWEST_JUDGED {
@@ -104,7 +111,10 @@ fn without_excursions(samples: Vec<Sample>) -> Vec<Sample> {
                 continue;
             }
             let (metres, seconds) = (samples[from].metres_to(to), samples[from].seconds_to(to));
-            let sprint_mps = (ACCELERATION_MPS2 * seconds).clamp(CITY_MPS, MOTORWAY_MPS);
+            // A car that sprints does not turn straight back.
+            let is_spike = from + 1 == at && (turns_back(&samples, from) || turns_back(&samples, at));
+            let most_mps = if is_spike { CITY_MPS.min(SPIKE_M / seconds) } else { MOTORWAY_MPS };
+            let sprint_mps = (ACCELERATION_MPS2 * seconds).max(CITY_MPS).min(most_mps);
             let mut beyond_m = metres - FIX_ERROR_M - sprint_mps * seconds;
             if beyond_m > 0.0 && from + 1 == at && is_borne_out(&samples, at) {
                 beyond_m = 0.0;
