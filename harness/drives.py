@@ -116,7 +116,7 @@ class _Car:
 def drive_all(
     ways: Sequence[Way], rules: Rules, ping_s: int, seed: int, real_phones: float = 1, crash_every_s: int = 0
 ) -> list[Drive]:
-    """Actions carry the trips unless the rules let pings do so. One of three matchers may crash at times."""
+    """Actions carry the trips unless the rules let pings do so. The three matchers may crash at times."""
     chance, agenda, phones = random.Random(seed), Agenda(START_MS), Phones(real_phones, seed)
     # A matcher that restarts reads the drivers' plans again.
     cluster = Cluster(rules, agenda, 3, 2, keeps_history=crash_every_s > 0)
@@ -147,5 +147,7 @@ def drive_all(
         now_s += 1
         agenda.run(START_MS + 1000 * now_s)
         if crash_every_s and now_s % crash_every_s == 0:
-            chance.choice(cluster.matchers).restart()
+            # If one were left, its halo copies would make up for the others.
+            for matcher in cluster.matchers:
+                matcher.restart()
     return [Drive(car.metres_by_second, events[name]) for name, car in cars.items() if not car.has_lost_ride]

@@ -24,8 +24,8 @@ const LONGEST_EXCURSION: usize = 9;
 const FEWEST_JUDGED: usize = 4;
 /// The legs on each side that say how fast the car goes.
 const NEARBY_LEGS: usize = 7;
-/// Two legs agree if steady driving puts the fix between them no farther off than this share of their way.
-const AGREEING_SHARE: f64 = 0.12;
+/// Two legs agree if steady driving puts the fix between them off by less than this share of the shorter.
+const AGREEING_SHARE: f64 = 0.25;
 /// About as long as the gate puts the last good position in the place of a coarse one.
 const HELD_MS: i64 = 20_000;
 const CATCHING_UP_FACTOR: f64 = 1.5;
@@ -87,7 +87,8 @@ fn without_frozen(samples: &[Sample]) -> Vec<Sample> {
 /// Whether the leg that ends at this sample goes on from the one before, or into the next.
 fn is_borne_out(samples: &[Sample], at: usize) -> bool {
     let mut pairs_of_legs = samples[at.saturating_sub(2)..samples.len().min(at + 2)].windows(3);
-    pairs_of_legs.any(|three| surprise_m(three) <= AGREEING_SHARE * three[0].metres_to(&three[2]))
+    let shorter_m = |three: &[Sample]| three[0].metres_to(&three[1]).min(three[1].metres_to(&three[2]));
+    pairs_of_legs.any(|three| surprise_m(three) < AGREEING_SHARE * shorter_m(three))
 }
 
 /// Whether the way by this sample is over twice the direct one between its neighbours.
@@ -112,7 +113,7 @@ fn without_excursions(samples: Vec<Sample>) -> Vec<Sample> {
             }
             let (metres, seconds) = (samples[from].metres_to(to), samples[from].seconds_to(to));
             // A car that sprints does not turn straight back.
-            let is_spike = from + 1 == at && (turns_back(&samples, from) || turns_back(&samples, at));
+            let is_spike = turns_back(&samples, from) || turns_back(&samples, at);
             let most_mps = if is_spike { CITY_MPS.min(SPIKE_M / seconds) } else { MOTORWAY_MPS };
             let sprint_mps = (ACCELERATION_MPS2 * seconds).max(CITY_MPS).min(most_mps);
             let mut beyond_m = metres - FIX_ERROR_M - sprint_mps * seconds;
