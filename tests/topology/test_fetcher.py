@@ -7,19 +7,22 @@ from contextlib import ExitStack, closing
 
 import pytest
 from confluent_kafka import KafkaException
-from confluent_kafka.cimpl import NewPartitions
+from confluent_kafka.cimpl import NewPartitions, NewTopic
 
-from processors.schema.topics import DRIVER_EVENTS
+from harness.rig import scratch_kafka
+from processors.schema.topics import DRIVER_EVENTS, RIDE_ACTIONS
 from tests.accidents import delete
-from tests.system import wait_for
+from tests.system import System, wait_for
 from topology.clock import Pace
 from topology.kafka import fetching
+from topology.kafka.admin import connect
 from topology.kafka.clients import new_producer
 from topology.kafka.fetcher import Fetcher
 from topology.kafka.groups import GroupOffsets
 from topology.kafka.offsets import Span, end_offsets, whole_span
 from topology.kafka.topics import ensure_topics
 from topology.runners.gate.member import Member
+from topology.settings import Settings
 
 NO_PAUSE = Pace(0, 0, 0)
 
@@ -196,3 +199,52 @@ def test_members_hand_over_at_their_commits_and_take_up_added_partitions(new_sys
         run_until(lambda: [*group.committed((topic, at) for at in range(6)).values()] == [2, 3, 3, 3, 1, 1])
     for member in members:
         member.close()
+
+
+@pytest.mark.slow
+def test_reading_follows_moving_leaders_and_a_log_that_was_cut_short(tmp_path, new_reader):
+    with scratch_kafka(3) as brokers:
+        admin = connect(Settings(bootstrap=brokers[0].bootstrap))
+        lonely = NewTopic("t.ride-actions", 3, replica_assignment=[[3], [3], [1]])
+        admin.create_topics([lonely])[lonely.topic].result()
+        wait_for(lambda: lonely.topic in admin.list_topics(timeout=10).topics)
+        with System(brokers[0].bootstrap, tmp_path, topic_prefix="t.", replication_factor=3) as system:
+            moving, prompt, held_up = (
+                new_reader(system, name) for name in (DRIVER_EVENTS, *[RIDE_ACTIONS] * 2)
+            )
+            moving.start_at(dict.fromkeys(range(4), 0))
+            prompt.start_at({0: 0, 2: 0})
+            held_up.start_at({1: 0})
+            before, after = numbered(b"before", 400, size=10_000), numbered(b"after", 400, size=10_000)
+            for partition in range(4):
+                send(system, [b"1"], partition)
+            for partition in (0, 1):
+                send(system, before, partition, RIDE_ACTIONS)
+            prompt.read_until(lambda: prompt.read[0] == before)
+            held_up.await_full()
+
+            brokers[2].stop()
+            for partition in range(4):
+                send(system, [b"2"], partition)
+            send(system, [b"led"], 2, RIDE_ACTIONS)
+            moving.read_until(lambda: moving.read == {at: [b"1", b"2"] for at in range(4)})
+            prompt.read_until(lambda: prompt.read[2] == [b"led"])
+
+            # As after a loss of power: the end of each log never reached the disk.
+            for file in brokers[2].folder.glob("data/t.ride-actions-*/0*"):
+                if file.suffix == ".log":
+                    file.write_bytes(file.read_bytes()[:500_000])
+                else:
+                    file.unlink()
+            brokers[2].launch()
+            producer = new_producer(system.settings)
+            producer.produce(lonely.topic, b"after", partition=0)
+            for value in after:
+                producer.produce(lonely.topic, value, partition=1)
+            assert producer.flush(100) == 0
+
+            prompt.read_until(lambda: prompt.read[0][-1] == b"after")
+            held_up.read_until(lambda: held_up.read[1][-1:] == after[-1:])
+            assert prompt.read[0] == [*before, b"after"]
+            assert held_up.read[1][-400:] == after
+            assert held_up.read[1][:-400] == before[: len(held_up.read[1]) - 400]
