@@ -26,6 +26,7 @@ from benchmarks import (
     ride_lists,
     rides,
     roads,
+    same_output,
     searches,
     soak,
     warehouse,
@@ -33,6 +34,7 @@ from benchmarks import (
 from benchmarks.hot_city import hot_city
 from harness.chaos import run_chaos
 from harness.network import Network
+from harness.release import release_python
 from harness.rig import PATIENT, Rig, scratch_kafka, stolen_s
 from hexhail.local.broker import LocalBroker
 from hexhail.local.children import interrupt_on_signals
@@ -145,6 +147,17 @@ def chaos(faults: int, mode: str, seed: int) -> None:
             Rig(brokers, network=network, mode=mode, region_resolution=7, **timeouts) as rig,
         ):
             problems += run_chaos(rig, count, seed, click.echo)
+    _show([*problems, "FAIL" if problems else "PASS"])
+    sys.exit(bool(problems))
+
+
+@main.command("same-output")
+@click.option("--pings", default=2_000_000)
+def same_output_command(pings: int) -> None:
+    """Compare the gate's output with the last release's; exit 1 if it differs. Needs a JDK and `npm ci`."""
+    former_python = release_python(is_optimised=True)
+    with scratch_kafka() as brokers:
+        problems = same_output.compare(brokers, former_python, pings, click.echo)
     _show([*problems, "FAIL" if problems else "PASS"])
     sys.exit(bool(problems))
 
