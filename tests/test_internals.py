@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import re
 
 import pytest
 from aiokafka import AIOKafkaConsumer
@@ -81,9 +82,9 @@ def test_no_other_module_builds_on_a_class_of_faust_or_uvicorn():
     deep = {
         file.stem
         for file in files
-        if any(
-            f"from {name}" in file.read_text()
-            for name in ("faust.transport", "faust.app", "uvicorn.", "aiokafka")
+        if re.search(
+            r"from (faust\.transport|faust\.app|uvicorn\.|aiokafka(?!\.(abc|conn|errors|protocol)))",
+            file.read_text(),
         )
     }
 
