@@ -1,5 +1,7 @@
 """What two matchers must agree on, on the real broker: demand after a restart, and a former radius."""
 
+from itertools import count
+
 import pytest
 
 from partitioners.cells import cell_to_ancestor, cell_to_children, cell_to_point, point_at, point_to_cell
@@ -20,15 +22,16 @@ def test_restarted_matchers_count_pre_bookings_and_no_cancelled_ride(new_system)
     spots = [*map(cell_to_point, cell_to_children(cell_to_ancestor(point_to_cell(*TIMES_SQUARE), 8)))]
     system.start()
 
-    def book_and_cancel(ride, spot):
-        system.request(ride, spot)
+    # A cancellation reaches the matchers a moment after its event. Riders never raise their own price.
+    def book_and_cancel(ride, spot, rider="asker"):
+        system.request(ride, spot, riderId=rider)
         searched = lambda: (r.value for r in system.records("ride-state") if r.key == ride.encode())  # noqa: E731
         wait_for(lambda: any(state["lastSearch"] for state in searched()))
-        system.act(ride, "cancel", riderId=f"rider-{ride}")
+        system.act(ride, "cancel", riderId=rider)
         return system.event(ride, "cancelled")["surge"]
 
     for number in range(9):
-        book_and_cancel(f"gone{number}", spots[number % len(spots)])
+        book_and_cancel(f"gone{number}", spots[number % len(spots)], f"leaver{number}")
     for number in range(4):
         system.request(f"booked{number}", spots[0], pickupAt=now_ms() + 300_000)
         system.event(f"booked{number}", "requested")
@@ -36,6 +39,9 @@ def test_restarted_matchers_count_pre_bookings_and_no_cancelled_ride(new_system)
     start_two_matchers(system)
 
     assert [book_and_cancel(f"calm{n}", spot) for n, spot in enumerate(spots)] == [1.0] * len(spots)
+    tries = count()
+    for spot in spots:
+        wait_for(lambda spot=spot: book_and_cancel(f"other{next(tries)}", spot, "other") == 1.0)
 
     system.request("fifth", spots[0], pickupAt=now_ms() + 300_000)
     system.event("fifth", "requested")

@@ -19,7 +19,7 @@ from processors.migration.records import read_commands, read_state, rewrite
 from processors.rules import Rules
 from processors.schema.commands import COMMAND
 from processors.schema.drivers import DRIVER
-from processors.schema.events import INBOX_MESSAGE, MATCH, RIDE_EVENT
+from processors.schema.events import INBOX_MESSAGE, MATCH, RIDE_EVENT, lines_of
 from processors.schema.records import Incoming, Outgoing
 from processors.schema.topics import (
     DISPATCH_COMMANDS,
@@ -156,7 +156,10 @@ def _as_checked(record, cluster):
     if record.topic == DRIVER_HOLDS:
         return record._replace(value=DRIVER.encode(read_driver(record.value, cluster.rules)))
     if codec := _OUTPUTS.get(record.topic):
-        return record._replace(value=codec.encode(codec.decode(record.value)))
+        output = codec.decode(record.value)
+        if b'"quotedFareLines"' not in record.value:
+            _give_lines(output)
+        return record._replace(value=codec.encode(output))
     if not record.value or format_of(record.value) != 1:
         return record
     if record.topic == DISPATCH_COMMANDS:
@@ -166,6 +169,13 @@ def _as_checked(record, cluster):
         if record.topic in (RIDE_STATE, RIDE_SEARCHES)
         else record
     )
+
+
+def _give_lines(output):
+    """The releases wrote a fare as one number."""
+    for fare in ("fare", "quoted_fare"):
+        if hasattr(output, f"{fare}_lines"):
+            setattr(output, f"{fare}_lines", lines_of(getattr(output, f"{fare}_cents"), None))
 
 
 def _command_as_checked(value, cluster):

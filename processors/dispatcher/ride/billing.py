@@ -50,8 +50,8 @@ def distance_of(price: Price, ended: Ended) -> tuple[float | None, DistanceSourc
         return ended.receipt.trip_distance_m, "driver"
     if measured := ended.meter.distance:
         return measured.metres, measured.source
-    was_driven = ended.outcome == "completed" and ended.attention != "never_at_pickup"
-    return (price.quote.trip[0], "estimate") if price.quote.trip and was_driven else (None, None)
+    was_metered = ended.outcome == "completed" and ended.meter.end and ended.attention != "never_at_pickup"
+    return (price.quote.trip[0], "estimate") if price.quote.trip and was_metered else (None, None)
 
 
 def take_figures(price: Price, ended: Ended, action: Action) -> None:
