@@ -53,6 +53,7 @@ def test_the_ride_costs_what_the_page_says_line_by_line(new_system, tmp_path):
         # No car serves this product, so all of them stay free.
         send("rider-requests", ride := f"other-{number}", rideId=ride, riderId=ride, product="xl")
         system.event(ride, "requested")
+    system.await_value("surge-prices", multiplier=SURGE, supply=cars)
     send("rider-requests", "a", rideId="a", riderId="a")
     driver = {"driverId": system.match("a")["driverId"]}
     send("ride-actions", "a", arrived_at := now_ms() - ago_ms, rideId="a", action="arrive", **driver)
