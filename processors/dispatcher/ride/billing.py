@@ -69,14 +69,13 @@ def take_figures(price: Price, ended: Ended, action: Action) -> None:
 
 
 def attention_of(ended: Ended) -> Attention | None:
-    if ended.is_checked or ended.attention:
-        return None if ended.is_checked else ended.attention
+    if ended.is_checked:
+        return None
+    if ended.attention:
+        return ended.attention
     is_told = ended.receipt.fare_cents is not None or ended.receipt.trip_distance_m is not None
-    return (
-        "pings_stopped"
-        if ended.meter.distance and ended.meter.distance.is_cut_short and not is_told
-        else None
-    )
+    is_cut_short = ended.meter.distance and ended.meter.distance.is_cut_short
+    return "pings_stopped" if is_cut_short and not is_told else None
 
 
 def check_meter(price: Price, ended: Ended, rules: Rules) -> None:
