@@ -1,3 +1,6 @@
+from concurrent.futures import ThreadPoolExecutor
+from itertools import repeat
+
 import pytest
 
 from harness.rig import Rig, scratch_kafka
@@ -29,17 +32,21 @@ def test_every_client_finds_a_lone_broker_again_after_its_orderly_restart():
         for follower in heard:
             follower.follow(whole_span(rig.admin, [(rig.settings.topic(TOPIC), 0)]))
 
-        def has_delivered(values):
-            for follower, own in heard.items():
-                own += [each.value() for each in follower.take(1000)]
-            waiting = [each for each in senders if not each.flush(0)]
-            return not waiting and all(set(own) >= values for own in heard.values())
+        def await_values(follower, values):
+            def has_heard():
+                heard[follower] += [each.value() for each in follower.take(1000, 0.2)]
+                return set(heard[follower]) >= values
+
+            wait_for(has_heard, "every delivery", 90)
 
         def deliver(turn):
             values = [b"%d %d" % (turn, number) for number in range(CLIENTS)]
             for sender, value in zip(senders, values, strict=True):
                 sender.send([Outgoing(TOPIC, None, value)])
-            wait_for(lambda: has_delivered(set(values)), "every delivery", 90)
+            # A client that is lost takes seconds to find that out, so each has a thread, as in a stage.
+            with ThreadPoolExecutor(CLIENTS) as pool:
+                list(pool.map(await_values, heard, repeat(set(values))))
+            assert all(sender.flush(30) for sender in senders)
 
         deliver(0)
         for turn in range(1, 1 + RESTARTS):

@@ -149,20 +149,29 @@ def test_while_kafka_is_silent_a_stage_is_alive_but_not_ready(kafka, stages):
 def test_a_dispatcher_whose_consumer_is_fenced_serves_again(system, stages):
     """After a silence of Kafka's, its own repeated request to join can fence it."""
     dispatcher, group = stages["dispatcher"], system.settings.group("dispatcher")
-    (member,) = wait_for(lambda: system.admin.describe_consumer_groups([group])[group].result().members)
-    aborted = dispatcher.total("aborted_sessions_total")
-    same = {"group.instance.id": member.group_instance_id, "partition.assignment.strategy": "range"}
 
-    def was_fenced():
-        return dispatcher.total("aborted_sessions_total") > aborted
+    def identities():
+        members = system.admin.describe_consumer_groups([group])[group].result().members
+        return [each.group_instance_id for each in members]
 
     def fenced_by_a_twin():
+        (identity,) = wait_for(lambda: len(found := identities()) == 1 and found)
+        before = dispatcher.log.read_text().count("taking a new identity")
+
+        def was_fenced():
+            return dispatcher.log.read_text().count("taking a new identity") > before
+
+        def has_missed():
+            return ((got := twin.poll(0.05)) is not None and got.error()) or len(identities()) > 1
+
+        same = {"group.instance.id": identity, "partition.assignment.strategy": "range"}
         with closing(new_consumer(system.settings, "dispatcher", same)) as twin:
             twin.subscribe([system.settings.topic("dispatch-commands")])
-            wait_for(lambda: was_fenced() or ((got := twin.poll(0.01)) is not None and got.error()))
+            wait_for(lambda: was_fenced() or has_missed())
         return was_fenced()
 
     # A dispatcher that happens to be joining fences the twin and never notices it.
+    # One that has just been fenced has another identity by the time that the twin joins.
     wait_for(fenced_by_a_twin)
 
     await_probes([dispatcher], (200, 200))

@@ -201,7 +201,8 @@ def test_phone_whose_clock_is_a_day_ahead_neither_lingers_nor_blocks_later_pings
 def test_record_that_bypassed_the_gate_is_refused_and_its_neighbours_go_through(foreign):
     cluster = Matching(workers=1)
     pings = [b'{"driverId": %d, "lat": 40, "lon": -74}' % n for n in (1, 2)]
-    before, after = cluster.gate.take(batch_of(DRIVER_EVENTS, pings, START_MS), START_MS)[0].values
+    routed = cluster.gate.take(batch_of(DRIVER_EVENTS, pings, START_MS), START_MS)[0]
+    before, after = (each.value for each in routed.records())
     [letter] = cluster.stages[0].take(
         batch_of(DRIVER_LOCATIONS, [before, foreign, after], START_MS), START_MS
     )
