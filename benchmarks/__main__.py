@@ -55,7 +55,7 @@ _SPEED: dict[str, list[Measure]] = {
         _on_rig(partial(pings.compare, backlog=2_000_000, rounds=3, short_pings=short), **PATIENT)
         for short in (False, True)
     ],
-    "schemas": [_on_rig(decoding.ping_costs, **PATIENT)],
+    "schemas": [decoding.ping_costs],
     "requests": [_on_rig(partial(rides.gate_requests, backlog=200_000, rounds=3), **PATIENT)],
     "matches": [rides.sustained_matches],
     "latency": [partial(rides.latency, requests_per_s=rate, pings_per_s=125 * rate) for rate in (200, 20)],

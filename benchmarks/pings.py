@@ -9,9 +9,9 @@ from statistics import median
 from typing import NamedTuple
 
 from benchmarks.load import Load, World
-from benchmarks.peers.running import Peer, new_topic, start_faust, start_floor, start_streams
-from harness.rig import Rig, Worker, cpu_s, wait_for
-from processors.schema.topics import DRIVER_LOCATIONS
+from benchmarks.peers.running import Peer, new_topic, start_faust, start_streams
+from harness.rig import PATIENT, Rig, cpu_s, wait_for
+from processors.schema.topics import DRIVER_EVENTS, DRIVER_LOCATIONS
 
 _DRIVERS = 100_000
 _FAUST_SHARE = 400
@@ -51,24 +51,28 @@ class Contender:
             os.kill(pid, number)
 
 
-def _of_peer(hops: list[Peer], share: int = 1) -> Contender:
-    return Contender([hop.pid for hop in hops], lambda pings: hops[-1].indexed() >= pings, share)
+def _of_peer(peer: Peer, share: int = 1) -> Contender:
+    return Contender([peer.pid], lambda pings: peer.indexed() >= pings, share)
 
 
-def _start_hexhail(rig: Rig) -> list[Worker]:
+def _of_hexhail(rig: Rig) -> Contender:
     """A gate for each core, as Streams has a thread for each."""
-    return rig.start("gate") + rig.start("gate", "matcher")
+    workers = rig.start("gate") + rig.start("gate", "matcher")
+    return Contender([worker.pid for worker in workers], rig.has_indexed)
 
 
 def compare(rig: Rig, backlog: int, rounds: int, short_pings: bool) -> Iterator[str]:
-    """Faust and the floor take part only with pings in the canonical spelling."""
+    """Faust takes part only with pings in the canonical spelling."""
     with (
         ExitStack() as running,
         closing(Load(rig.settings, World(_DRIVERS, short_pings=short_pings))) as load,
     ):
         loads = [(load, backlog)]
+        same_input = {"driver_events_topic": rig.settings.topic(DRIVER_EVENTS), **PATIENT}
+        with_lz4 = running.enter_context(Rig(rig.brokers, compression="lz4", **same_input))
         contenders = {
-            "Hexhail": Contender([worker.pid for worker in _start_hexhail(rig)], rig.has_indexed),
+            "Hexhail": _of_hexhail(rig),
+            "With LZ4": _of_hexhail(with_lz4),
             "Kafka Streams": _of_peer(start_streams(rig, running)),
         }
         if not short_pings:
@@ -78,7 +82,6 @@ def compare(rig: Rig, backlog: int, rounds: int, short_pings: bool) -> Iterator[
                 (running.enter_context(closing(Load(for_faust, World(_DRIVERS)))), backlog // _FAUST_SHARE)
             )
             contenders["Plain Faust"] = _of_peer(start_faust(rig, running, faust_input), _FAUST_SHARE)
-            contenders["The floor"] = _of_peer(start_floor(rig, running))
         for _ in range(1 + rounds):
             for each, pings in loads:
                 each.ping(pings)
@@ -88,11 +91,11 @@ def compare(rig: Rig, backlog: int, rounds: int, short_pings: bool) -> Iterator[
     yield "In the README's spelling" if short_pings else "In the canonical spelling"
     copies = rig.end_of(DRIVER_LOCATIONS) / load.outcome.pings
     yield f"{rounds} backlogs of {backlog:,} pings after one to warm up; Hexhail makes {copies:.2f} copies"
-    yield f"{'':<14}{'pings/s':>9}{'lowest':>9}{'highest':>9}{'own µs':>8}{'broker µs':>11}{'Hexhail is':>12}"
-    ours = median(run.per_s for run in contenders["Hexhail"].runs[1:])
+    yield f"{'':<14}{'pings/s':>9}{'lowest':>9}{'highest':>9}{'own µs':>8}{'broker µs':>11}{'Streams':>12}"
+    theirs = median(run.per_s for run in contenders["Kafka Streams"].runs[1:])
     for name, contender in contenders.items():
         rates, own_us, broker_us = zip(*contender.runs[1:], strict=True)
         yield (
             f"{name:<14}{median(rates):>9,.0f}{min(rates):>9,.0f}{max(rates):>9,.0f}"
-            f"{median(own_us):>8.1f}{median(broker_us):>11.1f}{ours / median(rates):>10.2f} x"
+            f"{median(own_us):>8.1f}{median(broker_us):>11.1f}{median(rates) / theirs:>10.2f} x"
         )

@@ -72,16 +72,18 @@ def contenders(brokers: list[LocalBroker]) -> Iterator[tuple[str, Rig]]:
 
 
 def latency(brokers: list[LocalBroker], requests_per_s: int, pings_per_s: int) -> Iterator[str]:
-    p50s = []
+    seen = []
     for name, rig in contenders(brokers):
         with closing(Load(rig.settings, World(4 * pings_per_s))) as load:
             load.run(5, 0, pings_per_s)
             load.run(_LATENCY_S, 200, pings_per_s)
             load.drain(pings_per_s, patience_s=10)
             waits = _observe(rig, load, _LATENCY_S, requests_per_s, pings_per_s)
-        p50s.append(waits.p50_ms)
+        seen.append(waits)
         yield f"{name}, {waits.line}"
-    yield f"p50 is {p50s[0] / p50s[1]:.2f} times the release's"
+    ours, theirs = seen
+    p50, p99 = ours.p50_ms / theirs.p50_ms, ours.p99_ms / theirs.p99_ms
+    yield f"p50 is {p50:.2f} times the release's, and p99 {p99:.2f} times"
 
 
 def _warm(brokers: list[LocalBroker]) -> None:

@@ -16,7 +16,8 @@ from harness.pins import CRATE_PINS, RELEASE_PINS, ROOT, pinned_environment
 COMMIT = "b0d700b"
 """The last release."""
 RELEASES = "cb8aa11", COMMIT
-EXTRAS = ("api", "warehouse")
+_TESTS_EXTRAS = ("api", "warehouse")
+EXTRAS = (*_TESTS_EXTRAS, "registry")
 _UNOPTIMISED = {"CARGO_PROFILE_RELEASE_OPT_LEVEL": "0", "CARGO_PROFILE_RELEASE_LTO": "off"}
 _PINNED_CRATES = """
 [target.'cfg(any())'.dependencies]
@@ -58,8 +59,9 @@ def _installed(commit: str, is_optimised: bool) -> Path:
                 "--no-compile",
                 "--editable",
             ]
+            extras = ",".join(EXTRAS if is_optimised else _TESTS_EXTRAS)
             subprocess.run(
-                [str(home / "bin" / "python"), *install, f"{home / 'source'}[{','.join(EXTRAS)}]"],
+                [str(home / "bin" / "python"), *install, f"{home / 'source'}[{extras}]"],
                 check=True,
                 env={**pinned_environment(RELEASE_PINS), **({} if is_optimised else _UNOPTIMISED)},
             )

@@ -60,24 +60,14 @@ def new_topic(rig: Rig, name: str) -> str:
     return topic
 
 
-def _topics(rig: Rig, name: str) -> tuple[str, str]:
-    """The input, and a middle topic of the peer's own."""
-    return rig.settings.topic(DRIVER_EVENTS), new_topic(rig, name)
-
-
-def start_streams(rig: Rig, running: ExitStack) -> list[Peer]:
+def start_streams(rig: Rig, running: ExitStack) -> Peer:
     java = [find_java(), *_JVM, "-cp", class_path(f"streams-{KAFKA_VERSION}", _JARS)]
-    arguments = [rig.settings.bootstrap, *_topics(rig, "streams"), str(rig.folder / "streams")]
+    topics = rig.settings.topic(DRIVER_EVENTS), new_topic(rig, "streams")
+    arguments = [rig.settings.bootstrap, *topics, str(rig.folder / "streams")]
     tuning = [f"{name}={value}" for name, value in STREAMS_TUNING.items()]
-    return [Peer(running, *java, str(Path(__file__).with_name("Streams.java")), *arguments, *tuning)]
+    return Peer(running, *java, str(Path(__file__).with_name("Streams.java")), *arguments, *tuning)
 
 
-def start_faust(rig: Rig, running: ExitStack, source: str) -> list[Peer]:
+def start_faust(rig: Rig, running: ExitStack, source: str) -> Peer:
     arguments = [rig.settings.bootstrap, source, new_topic(rig, "faust"), str(rig.folder / "faust")]
-    return [Peer(running, sys.executable, "-m", "benchmarks.peers.plain_faust", *arguments)]
-
-
-def start_floor(rig: Rig, running: ExitStack) -> list[Peer]:
-    source, middle = _topics(rig, "floor")
-    hop = [sys.executable, "-m", "benchmarks.peers.floor", rig.settings.bootstrap]
-    return [Peer(running, *hop, source, middle), Peer(running, *hop, middle)]
+    return Peer(running, sys.executable, "-m", "benchmarks.peers.plain_faust", *arguments)
