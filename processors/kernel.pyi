@@ -157,11 +157,17 @@ class Unpacker:
     """Reads what one fetch gave for one partition. The data stays compressed until it is taken."""
 
     def __new__(
-        cls, data: bytes, topic: str, partition: int, offset: int, aborted: Sequence[tuple[int, int]] = ...
+        cls,
+        data: bytes,
+        topic: str,
+        partition: int,
+        offset: int,
+        aborted: Sequence[tuple[int, int]] = ...,
+        log_end: int = ...,
     ) -> Unpacker:
         """Leaves out the records before `offset`, transactions' markers and the aborted transactions.
 
-        `aborted` has the producer id and the first offset of each.
+        `aborted` has the producer id and the first offset of each. `log_end` is the high watermark.
         """
 
     def take(self, most_records: int, most_bytes: int = ..., since_ms: int | None = None) -> RecordBlock:
@@ -181,7 +187,7 @@ class Unpacker:
 
     @property
     def leader_epoch(self) -> int:
-        """That of the data's last whole batch, or -1."""
+        """The highest of the data's whole batches, or -1."""
 
     @property
     def is_done(self) -> bool: ...

@@ -82,9 +82,9 @@ def any_record(chance, offset=0):
     )
 
 
-def read(data, offset=0, aborted=(), most_records=10**6):
+def read(data, offset=0, aborted=(), most_records=10**6, log_end=10**6):
     """The records, the refusals and the next offset."""
-    unpacker, blocks, refused = Unpacker(data, "t", 1, offset, aborted), [], []
+    unpacker, blocks, refused = Unpacker(data, "t", 1, offset, aborted, log_end), [], []
     promised = unpacker.end_offset
     while not unpacker.is_done:
         blocks.append(unpacker.take(most_records))
@@ -196,6 +196,9 @@ PLAIN = plain_of(THREE, 2)
         (flipped(batch(THREE), 70), "its checksum is wrong"),
         # The delta of the last offset is now a billion.
         (flipped(batch(THREE), 23), "its checksum is wrong"),
+        # The checksum does not cover the base offset.
+        (flipped(batch(THREE), 3), "its header is damaged"),
+        (framed(PLAIN, 3, 3), "its header is damaged"),
         (framed(PLAIN, 2, 3, flags=5), "it has the unknown compression type 5"),
         (framed(PLAIN[:-3], 2, 3), "its records are damaged"),
         (framed(PLAIN, 2, 2, last_delta=2), "its records are damaged"),
@@ -217,11 +220,19 @@ def test_a_damaged_batch_is_refused_whole_and_its_neighbours_are_read(damaged, c
 
 
 @pytest.mark.parametrize(
-    ("at", "cause"), [(23, "its checksum is wrong"), (16, "its header is damaged")], ids=["delta", "magic"]
+    ("at", "cause"),
+    [(23, "its checksum is wrong"), (16, "its header is damaged"), (3, "its header is damaged")],
+    ids=["delta", "magic", "base offset"],
 )
 def test_a_batch_whose_end_is_in_doubt_is_passed_one_offset_at_a_time(at, cause):
     for offset in (2, 3):
         assert read(flipped(batch(THREE), at), offset) == ([], [(offset, offset, cause)], offset + 1)
+
+
+def test_a_batch_with_a_damaged_base_offset_costs_nothing_when_the_broker_sends_it_again():
+    later = numbered(range(5, 9))
+
+    assert read(flipped(batch(THREE), 3) + batch(later[:2]) + batch(later[2:]), 7) == (later[2:], [], 9)
 
 
 @pytest.mark.parametrize("magic", [0, 1])

@@ -157,6 +157,27 @@ def test_an_offset_out_of_range_stands_for_the_first_and_a_missing_topic_is_an_e
         reader.read_until(lambda: False)
 
 
+@pytest.mark.parametrize(("at", "lost"), [(3, [1]), (13, [])], ids=["base offset", "leader's epoch"])
+def test_damage_that_no_checksum_shows_makes_nothing_come_twice(kafka, new_system, new_reader, at, lost):
+    system, values = new_system(), numbered(b"ping", 4)
+    reader = new_reader(system)
+    send(system, values[:1])
+    log = kafka.folder / "data" / f"{reader.topic}-0" / f"{0:020}.log"
+    at += log.stat().st_size
+    send(system, values[1:2])
+    with log.open("r+b") as file:
+        file.seek(at)
+        file.write(b"\x01")
+
+    reader.start_at({0: 0})
+    for end in (2, 3, 4):
+        reader.read_until(lambda end=end: reader.offsets() == {(reader.topic, 0): end})
+        send(system, values[end : end + 1])
+
+    assert reader.read[0] == [value for offset, value in enumerate(values) if offset not in lost]
+    assert [each.offset for each in reader.unreadable] == lost
+
+
 def test_members_hand_over_at_their_commits_and_take_up_added_partitions(new_system, new_reader):
     system = new_system()
     readers, members = [new_reader(system), new_reader(system)], []

@@ -47,7 +47,7 @@ class Cursor:
     end: float = math.inf
     """The partition's last stable offset, as its leader last gave it."""
     epoch: int = _NO_EPOCH
-    """The leader's epoch in the last batch that was fetched."""
+    """The highest leader's epoch so far. A lower one after it is damage, which no checksum shows."""
     served_at: float = 0
     failures: int = 0
     retry_at: float = 0
@@ -170,7 +170,7 @@ class Fetching:
                 if data:
                     # From version 5 on, the log's first offset comes before the aborted transactions.
                     aborted = middle[1 if answer.API_VERSION >= 5 else 0] or ()
-                    unpacker = Unpacker(data, self._topic, partition, offset, aborted)
+                    unpacker = Unpacker(data, self._topic, partition, offset, aborted, high_water)
                     records += await self._accept(node, Arrival(cursor, unpacker, len(data)))
                 else:
                     cursor.failures = 0
@@ -187,7 +187,7 @@ class Fetching:
         if unpacker.end_offset == offset:
             self._fail(cursor, "the broker gives no whole batch")
             return 0
-        if cursor.epoch not in (_NO_EPOCH, unpacker.leader_epoch):
+        if _NO_EPOCH < cursor.epoch < unpacker.leader_epoch:
             # A new leader may have lost the end of the log, and have put other records at those offsets.
             end = await self._end_of_epoch(node, cursor, cursor.epoch)
             if end is None or cursor.fetch_at != offset:
@@ -195,7 +195,7 @@ class Fetching:
             if end < offset:
                 self._restart(cursor, max(end, 0))
                 return 0
-        cursor.fetch_at, cursor.epoch = unpacker.end_offset, unpacker.leader_epoch
+        cursor.fetch_at, cursor.epoch = unpacker.end_offset, max(cursor.epoch, unpacker.leader_epoch)
         cursor.served_at, cursor.failures = time.monotonic(), 0
         self._arrived_bytes += arrival.size
         # From here on only the stage may touch the unpacker.

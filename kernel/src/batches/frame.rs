@@ -1,5 +1,7 @@
 //! A batch's header, and where one batch ends and the next begins.
 
+use std::ops::Range;
+
 use super::{Codec, Fault};
 
 // Where the header's fields begin. The old formats have the offset, the length and the magic there too.
@@ -61,8 +63,20 @@ impl<'d> Frame<'d> {
         self.header.ok()
     }
 
-    /// The batch's first offset that a reader at `position` has yet to pass.
-    pub fn start(&self, position: i64) -> i64 {
+    /// The offsets that a reader at `position` passes with this batch. `rest` is the data that follows it.
+    ///
+    /// The checksum does not cover the base offset. If that jumps past the next batch or the log's end, it is
+    /// damaged, and the error has the offsets that the batch must really have held.
+    pub fn offsets(&self, position: i64, rest: &[u8], log_end: i64) -> Result<Range<i64>, Range<i64>> {
+        let (start, end) = (self.start(position), self.end(position, rest));
+        let next = Frame::first_of(rest).map(|next| next.base_offset).filter(|&base| base <= log_end);
+        if start > position && end > next.unwrap_or(log_end) {
+            return Err(position..next.map_or(position + 1, |base| base.max(position)));
+        }
+        Ok(start..end)
+    }
+
+    fn start(&self, position: i64) -> i64 {
         // In the old formats, a compressed batch is labelled with its last offset.
         if matches!(self.header, Err(Fault::OldFormat(_))) {
             position
@@ -71,8 +85,7 @@ impl<'d> Frame<'d> {
         }
     }
 
-    /// Where a reader at `position` stands after this batch. `rest` is the data that follows the batch.
-    pub fn end(&self, position: i64, rest: &[u8]) -> i64 {
+    fn end(&self, position: i64, rest: &[u8]) -> i64 {
         let last_delta = match self.header {
             Err(Fault::OldFormat(_)) => Some(0),
             // The delta and the count vouch for each other, unless compaction has removed records.

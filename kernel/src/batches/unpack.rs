@@ -1,6 +1,7 @@
 //! Reads what one fetch gave for one partition, a bounded piece at a time.
 
 use std::cmp::Reverse;
+use std::ops::Range;
 use std::sync::Arc;
 
 use hashbrown::HashSet;
@@ -138,18 +139,20 @@ pub struct Unpacker<Data> {
     opened: Option<Opened>,
     next_offset: i64,
     end_offset: i64,
-    /// That of the last whole batch, or -1.
+    log_end: i64,
+    /// The highest of any whole batch, or -1.
     pub leader_epoch: i32,
 }
 
 impl<Data: AsRef<[u8]>> Unpacker<Data> {
     /// Records before `offset` are left out. `aborted` has each such transaction's producer and first offset.
-    pub fn new(data: Data, source: Source, offset: i64, mut aborted: Vec<(i64, i64)>) -> Self {
+    pub fn new(data: Data, source: Source, offset: i64, log_end: i64, mut aborted: Vec<(i64, i64)>) -> Self {
         let (mut rest, mut end_offset, mut leader_epoch) = (data.as_ref(), offset, -1);
         while let Some(frame) = Frame::first_of(rest) {
             rest = &rest[frame.bytes.len()..];
-            end_offset = frame.end(end_offset, rest);
-            leader_epoch = frame.unchecked().map_or(-1, |header| header.leader_epoch());
+            let (Ok(offsets) | Err(offsets)) = frame.offsets(end_offset, rest, log_end);
+            end_offset = offsets.end;
+            leader_epoch = leader_epoch.max(frame.unchecked().map_or(-1, |header| header.leader_epoch()));
         }
         aborted.sort_unstable_by_key(|&(_, first_offset)| Reverse(first_offset));
         let aborted = Aborted { ahead: aborted, producers: HashSet::new() };
@@ -161,6 +164,7 @@ impl<Data: AsRef<[u8]>> Unpacker<Data> {
             opened: None,
             next_offset: offset,
             end_offset,
+            log_end,
             leader_epoch,
         }
     }
@@ -208,7 +212,8 @@ impl<Data: AsRef<[u8]>> Unpacker<Data> {
         };
         self.read_bytes += frame.bytes.len();
         let position = self.next_offset;
-        let (start, end) = (frame.start(position), frame.end(position, &data[frame.bytes.len()..]));
+        let offsets = frame.offsets(position, &data[frame.bytes.len()..], self.log_end);
+        let (Ok(Range { start, end }) | Err(Range { start, end })) = offsets;
         // Even a damaged marker must end its transaction, or the producer's later records would be lost.
         let is_hidden = frame.unchecked().is_some_and(|header| self.aborted.hides(header, end));
         self.next_offset = end;
@@ -216,7 +221,7 @@ impl<Data: AsRef<[u8]>> Unpacker<Data> {
             return Ok(());
         }
         let refusal = |fault| Refusal { first_offset: start, last_offset: end - 1, fault };
-        let header = frame.checked().map_err(refusal)?;
+        let header = offsets.map_err(|_| Fault::Header).and_then(|_| frame.checked()).map_err(refusal)?;
         if !is_hidden {
             self.opened = Some(Opened::new(frame, header, end, &self.source).map_err(refusal)?);
             self.next_offset = position;

@@ -108,10 +108,21 @@ pub struct Unpacker {
 #[pymethods]
 impl Unpacker {
     #[new]
-    #[pyo3(signature = (data, topic, partition, offset, aborted=Vec::new()))]
-    fn new(data: PyBackedBytes, topic: &str, partition: i32, offset: i64, aborted: Vec<(i64, i64)>) -> Self {
+    #[pyo3(signature = (data, topic, partition, offset, aborted=Vec::new(), log_end=i64::MAX))]
+    fn new(
+        data: PyBackedBytes,
+        topic: &str,
+        partition: i32,
+        offset: i64,
+        aborted: Vec<(i64, i64)>,
+        log_end: i64,
+    ) -> Self {
         let source = Source { topic: topic.into(), partition };
-        Self { unpacker: batches::Unpacker::new(data, source, offset, aborted), stale: 0, refusal: None }
+        Self {
+            unpacker: batches::Unpacker::new(data, source, offset, log_end, aborted),
+            stale: 0,
+            refusal: None,
+        }
     }
 
     #[pyo3(signature = (most_records, most_bytes=4 << 20, since_ms=None))]

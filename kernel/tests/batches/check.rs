@@ -49,7 +49,7 @@ pub fn sample(codec: Codec, base_offset: i64) -> Vec<u8> {
 
 fn read(data: &[u8], budget: Budget) -> (Vec<Owned>, Vec<Refusal>) {
     let source = Source { topic: "pings".into(), partition: 0 };
-    let mut unpacker = Unpacker::new(data, source, 1, vec![(PRODUCER.id, 12)]);
+    let mut unpacker = Unpacker::new(data, source, 1, 1 << 40, vec![(PRODUCER.id, 12)]);
     let (mut records, mut refusals) = (Vec::new(), Vec::new());
     while !unpacker.is_done() {
         let before = unpacker.next_offset();

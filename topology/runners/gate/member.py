@@ -80,10 +80,16 @@ class Member:
             fetcher.close()
 
     def _join(self) -> Consumer:
-        consumer = new_consumer(self._settings, self._group, SEES_NEW_PARTITIONS)
+        config = SEES_NEW_PARTITIONS | {"on_commit": self._check_commit}
+        consumer = new_consumer(self._settings, self._group, config)
         topics = [fetcher.topic for fetcher in self._fetchers]
         consumer.subscribe(topics, on_assign=self._assign, on_revoke=self._revoke, on_lost=self._lose)
         return consumer
+
+    def _check_commit(self, error: KafkaError | None, offsets: list[TopicPartition]) -> None:
+        """After a failure the next commit is sent even if nothing more was taken."""
+        if error or any(each.error for each in offsets):
+            self._committed = dict.fromkeys(self._committed, -1)
 
     def _assign(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
         # A former consumer that is slow to close may still make these calls, from another thread.

@@ -38,7 +38,7 @@ _ROOM_WAIT_S = 0.005
 _REVOKE_WAIT_S = 1
 _SHUTDOWN_WAIT_S = 3
 _STUCK_AFTER_S = 5
-_STUCK = "Kafka stores no pings on some partition of driver-locations: check that each has a leader"
+_STUCK = "Kafka stores no pings on some partition of driver-locations or dead-letters: check their leaders"
 
 
 def new_decoder(settings: Settings, *names: str) -> "Decoder | None":
