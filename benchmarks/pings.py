@@ -14,6 +14,7 @@ from harness.rig import PATIENT, Rig, cpu_s, wait_for
 from processors.schema.topics import DRIVER_EVENTS, DRIVER_LOCATIONS
 
 _DRIVERS = 100_000
+_UNASKED_SHARE = 0.7
 _FAUST_SHARE = 400
 """Faust gets a backlog this many times smaller, on its own topic. The whole would take it many minutes."""
 
@@ -40,6 +41,8 @@ class Contender:
         self._wanted += pings
         own_s, broker_s, began = sum(map(cpu_s, self._pids)), rig.cpu_s()["broker"], time.monotonic()
         self._signal(signal.SIGCONT)
+        # Asking Hexhail for its metrics takes a tenth of a core, so nobody is asked long before the end.
+        time.sleep(_UNASKED_SHARE * min((pings / run.per_s for run in self.runs), default=0))
         wait_for(lambda: self._has_indexed(self._wanted), "the backlog", 280, every_s=0.1)
         took_s = time.monotonic() - began
         self._signal(signal.SIGSTOP)

@@ -2,6 +2,7 @@
 
 import pytest
 
+from hexhail.tools.explain.reader import explain
 from partitioners.cells import point_at
 from partitioners.murmur2 import key_to_partition
 from tests.system import System, wait_for
@@ -89,7 +90,8 @@ def test_explain_says_why_a_ride_has_no_car(system):
     system.request("nowhere", (95, 0))
     system.event("accra", "declined")
 
-    searching = system.command("explain", "accra").stdout
+    # A new process might not start before the search is over.
+    searching = "\n".join(explain(system.settings, "accra", hours=1))
     system.event("accra", "unmatched")
     ended, invalid, unknown = (system.command("explain", ride) for ride in ("accra", "nowhere", "never"))
 

@@ -21,7 +21,8 @@ from topology.telemetry.batching import Batching
 
 _ALL_REPLICAS = -1
 _REPLICA_WAIT_MS = 5000
-_FULL_REQUEST_BYTES = 4 << 20
+_FULL_REQUEST_BYTES = 1 << 20
+"""Small for the same reason as `fetching.FETCH_BYTES`."""
 _LOOK_AGAIN_S = 0.05
 """While records wait, their deadlines and retries are checked this often."""
 _FAILURES_TO_WARN = 8

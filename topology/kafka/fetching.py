@@ -23,8 +23,11 @@ from topology.settings import Settings
 
 MOST_WAITING_BYTES = 2 << 20
 """No Fetch is sent while this much waits for the stage."""
-FETCH_BYTES = 4 << 20
-"""Shared among the Fetches in flight. A broker gives one batch beyond its share, however large that is."""
+FETCH_BYTES = 1 << 20
+"""Shared among the Fetches in flight. A broker gives one batch beyond its share, however large that is.
+
+aiokafka copies an answer several times. With 4 MiB, each copy takes fresh pages from the system.
+"""
 _PARTITION_BYTES = 512 << 10
 _IDLE_FETCH_MS = 250
 """A partition that is gained, or whose leader has moved, may wait this long for an idle Fetch to end."""

@@ -30,8 +30,9 @@ if TYPE_CHECKING:
 _BATCH = 2000
 _PING_BATCH = 5000
 # Each Fetch leads to a Produce and to a turn of a matcher, whose costs hardly depend on their size.
-_PING_PACE = Pace(shortest_s=0.02, per_record_s=0.0005, longest_s=0.03)
-_REQUEST_PACE = Pace(shortest_s=0.002, per_record_s=0.001, longest_s=0.02)
+_PING_PACE = Pace(shortest_s=0.02, per_record_s=0.001, longest_s=0.15)
+_REQUEST_PACE = Pace(shortest_s=0.02, per_record_s=0.002, longest_s=0.06)
+_ACTION_PACE = Pace(shortest_s=0.04, per_record_s=0.002, longest_s=0.1)
 _COMMIT_INTERVAL_S = 0.5
 _IDLE_WAIT_S = 0.02
 _ROOM_WAIT_S = 0.005
@@ -68,7 +69,7 @@ class GateRunner:
         wake = self._has_news.set
         self._pings = PingFetcher(settings, DRIVER_EVENTS, _PING_PACE, wake, status.counts)
         self._requests = Fetcher(settings, RIDER_REQUESTS, _REQUEST_PACE, wake)
-        self._actions = Fetcher(settings, RIDE_ACTIONS, _REQUEST_PACE, wake)
+        self._actions = Fetcher(settings, RIDE_ACTIONS, _ACTION_PACE, wake)
         self._ping_member = self._join(settings, "gate-pings", self._pings)
         self._request_member = self._join(settings, "gate-requests", self._requests, self._actions)
         self._members = self._ping_member, self._request_member

@@ -26,7 +26,7 @@ _SHUTDOWN_WAIT_S = 8
 class BatchConsumer(Consumer):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self._pace = Pace(shortest_s=0.003, per_record_s=0.001, longest_s=0.02)
+        self._pace = Pace(shortest_s=0.005, per_record_s=0.001, longest_s=0.05)
 
     async def _wait_next_records(self, timeout: float) -> Any:
         if left_s := self._pace.left_s():
