@@ -107,5 +107,6 @@ def test_explain_says_why_a_ride_has_no_car(system):
     assert "no ride 'never'" in unknown.stderr
 
 
+@pytest.mark.slow
 def test_verify_passes_in_offer_mode(system):
     assert system.command("verify").stdout.endswith("PASS\n")
