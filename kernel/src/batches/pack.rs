@@ -142,8 +142,7 @@ impl Batch {
         if i32::try_from(self.size).is_err() {
             return Err(io::Error::other("a batch cannot have over 2 GiB"));
         }
-        // A number is written as ten bytes, and then cut.
-        let mut sealed = Vec::with_capacity(self.size + 10);
+        let mut sealed = Vec::with_capacity(self.size);
         sealed.resize(HEADER_BYTES, 0);
         for (offset_delta, (body, time_ms)) in (0..).zip(self.records()) {
             Record { time_delta: time_ms.wrapping_sub(self.base_ms), offset_delta, body }.write(&mut sealed);

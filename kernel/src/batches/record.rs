@@ -78,9 +78,15 @@ impl<'b> Record<'b> {
     }
 }
 
-#[inline]
+/// Nearly all numbers take one byte or two. The crate's loop is never inlined, so it gets only the others.
+#[inline(always)]
 fn read_number(bytes: &mut &[u8]) -> Option<i64> {
-    let (number, size) = i64::decode_var(bytes)?;
+    let unzigzag = |bits: u16| i64::from(bits >> 1) ^ -i64::from(bits & 1);
+    let (number, size) = match **bytes {
+        [low @ ..0x80, ..] => (unzigzag(low.into()), 1),
+        [low, high @ ..0x80, ..] => (unzigzag(u16::from(low & 0x7f) | u16::from(high) << 7), 2),
+        _ => i64::decode_var(bytes)?,
+    };
     *bytes = bytes.get(size..)?;
     Some(number)
 }
@@ -90,7 +96,7 @@ fn read_length(bytes: &mut &[u8]) -> Option<usize> {
 }
 
 /// The outer `None` is for damage, and the inner one for a null.
-#[inline]
+#[inline(always)]
 fn read_field<'b>(bytes: &mut &'b [u8]) -> Option<Option<&'b [u8]>> {
     match read_number(bytes)? {
         -1 => Some(None),
@@ -98,13 +104,13 @@ fn read_field<'b>(bytes: &mut &'b [u8]) -> Option<Option<&'b [u8]>> {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn write_number(out: &mut Vec<u8>, number: i64) {
-    let mut digits = [0; 10];
-    let size = number.encode_var(&mut digits);
-    // Copying all ten is one move, whereas a copy of any length is a call.
-    out.extend_from_slice(&digits);
-    out.truncate(out.len() - digits.len() + size);
+    match number {
+        0..0x40 => out.push((number << 1) as u8),
+        0x40..0x2000 => out.extend_from_slice(&[(number << 1) as u8 | 0x80, (number >> 6) as u8]),
+        _ => out.extend(number.encode_var_vec()),
+    }
 }
 
 #[inline]

@@ -120,7 +120,7 @@ class Session:
         self._consumer.subscribe([self._commands], on_assign=self._on_assign, on_revoke=self._on_revoke)
         self._status.positions.sources["dispatcher"] = self._positions
         # A transaction costs the broker about the same whatever it holds.
-        pace = Pace(shortest_s=0.03, per_record_s=0.001, longest_s=0.09, full_batch=_BATCH)
+        pace = Pace(shortest_s=0.025, per_record_s=0.001, longest_s=0.09, full_batch=_BATCH)
         while not self._status.stopping:
             self._status.beat()
             self._producer.poll(0)

@@ -22,7 +22,7 @@ from topology.telemetry.positions import Offsets
 from topology.telemetry.status import StageStatus
 
 _GROUP = "matcher-feed"
-_PINGS_AT_ONCE = 5000
+_PINGS_AT_ONCE = 10_000
 _OTHERS_AT_ONCE = 2000
 _INQUIRIES_AT_ONCE = 200
 _PING_PACE = Pace(shortest_s=0.01, per_record_s=0, longest_s=0.01)
