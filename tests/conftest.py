@@ -60,8 +60,17 @@ def kafka(tmp_path_factory):
 @pytest.fixture
 def new_system(kafka, tmp_path):
     """Makes a `System` with the given settings and topics of its own. No stage runs yet."""
+    made = []
+
+    def make(**settings):
+        made.append(systems.enter_context(System(kafka.bootstrap, tmp_path, **settings)))
+        return made[-1]
+
     with ExitStack() as systems:
-        yield lambda **settings: systems.enter_context(System(kafka.bootstrap, tmp_path, **settings))
+        yield make
+    # Each client lists the broker's topics as it starts, so those of past tests would slow all later ones.
+    for system in made:
+        system.delete_topics()
 
 
 @pytest.fixture(scope="session")

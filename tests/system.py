@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from collections import defaultdict
+from concurrent.futures import wait
 from pathlib import Path
 from typing import NamedTuple
 
@@ -72,6 +73,11 @@ class System:
         stop((child.process for child in self.processes), patience_s=0)
         self.forget()
         print("".join(self.log))
+
+    def delete_topics(self):
+        known = self.admin.list_topics(timeout=PATIENCE_S).topics
+        if own := [name for name in known if name.startswith(self.settings.topic_prefix)]:
+            wait(self.admin.delete_topics(own).values(), PATIENCE_S)
 
     def launch(self, stage, python=sys.executable, **settings):
         child = StageProcess(stage, self.settings.model_copy(update=settings), self.log.append, python)

@@ -1,5 +1,7 @@
 """A whole tariff on the real broker: published, announced, quoted and charged."""
 
+import pytest
+
 from tests.hexhail.api.served.service import Api, at
 from tests.system import ROOT
 
@@ -7,6 +9,7 @@ TOKYO = 35.68, 139.77
 NOTICE = "The base fare of cities.tokyo.tariffs.default is 500 JPY: JPY has no decimals."
 
 
+@pytest.mark.slow
 def test_a_published_tariff_in_yen_is_announced_and_its_quotes_lines_bind(new_system):
     system = new_system(partitions=1, fare_policy="upfront", api_timeout_s=30)
     applied = system.command("policy", "apply", "--config", ROOT / "examples/yen-at-night/hexhail.toml")

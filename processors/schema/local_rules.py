@@ -3,7 +3,7 @@
 from itertools import pairwise
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, Field, field_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from processors.schema.fields import ANY_CASE, Product
 from processors.schema.tariffs import Tariff
@@ -18,6 +18,9 @@ Terms = dict[str, str | bool | int | float | None]
 
 class RideRules(BaseModel):
     """A ride keeps the values that it opened with. It stores no defaults, so no default may change."""
+
+    # Most processes use only the settings, which inherit all fields. Building each model slows the start.
+    model_config = ConfigDict(defer_build=True)
 
     mode: Annotated[Literal["assign", "offer"], ANY_CASE] = "assign"
     max_pickup_m: float = Field(default=2000, gt=0, le=20_000)

@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from processors.schema.topics import DISPATCH_COMMANDS, DRIVER_HOLDS, RIDE_STATE
 from tests.simulation.checks import History, audit_passes, each_action_has_one_verdict, nothing_is_left
 from tests.simulation.losses import lose_and_repair
@@ -44,6 +46,7 @@ def problems_of(seed):
     return [*audit_passes(history), *verdicts, *nothing_is_left(history)]
 
 
+@pytest.mark.slow
 def test_no_driver_is_booked_twice_or_left_held_and_every_ride_ends(request):
     only, total = request.config.getoption("seed"), request.config.getoption("seeds")
     seeds = [*range(total // 3), *_ONCE_FAILED] if only is None else [only]

@@ -84,6 +84,7 @@ def has_left(system, driver):
     )
 
 
+@pytest.mark.slow
 def test_a_drivers_heaviest_pings_in_a_zone_stop_nothing(system):
     for number in range(400):
         system.ping("heavy", lot_of("heavy"), **heaviest_ping(number))
@@ -193,6 +194,7 @@ def test_of_two_bodies_with_one_key_only_one_sends_a_car(system, api):
         assert system.event(ride, "cancelled")["fareCents"] is None
 
 
+@pytest.mark.slow
 def test_a_renamed_queue_serves_open_rides_and_apply_says_what_is_lost(system, folder):
     join(system, "heavy", "in the old queue")
     system.request("waiting", ZONES["heavy"], product="van")
@@ -220,6 +222,7 @@ def test_a_renamed_queue_serves_open_rides_and_apply_says_what_is_lost(system, f
     }
 
 
+@pytest.mark.slow
 def test_the_order_outlasts_an_outage_of_all_stages_and_a_fare_without_a_search_has_a_currency(system):
     drivers = {driver: (lot_of("outage"), {}) for driver in ("a", "b", "c")}
     join(system, "outage", *drivers)

@@ -4,6 +4,8 @@ import json
 import subprocess
 import sys
 
+import pytest
+
 from hexhail.local.broker import free_port
 from hexhail.local.children import spawn, stop
 from tests.system import hexhail, wait_for
@@ -48,6 +50,7 @@ def test_an_error_for_the_user_is_one_object():
     assert json.loads(result.stderr)["message"].endswith("needs sasl_username and sasl_password")
 
 
+@pytest.mark.slow
 def test_the_supervisor_sees_its_stages_become_ready_and_passes_on_their_json(new_system, tmp_path):
     system, log = new_system(log_format="json", log_level="debug"), tmp_path / "log"
     system.send("driver-events", b"nonsense")

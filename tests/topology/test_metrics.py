@@ -82,6 +82,7 @@ def api_samples(system, samples):
             return scrape([port])
 
 
+@pytest.mark.slow
 def test_the_api_counts_calls_by_their_routes_patterns(api_samples):
     calls = {
         (sample.labels["route"], sample.labels["status"]): sample.value

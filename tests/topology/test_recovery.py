@@ -34,6 +34,7 @@ def test_kill_9_under_traffic_loses_no_request_and_books_no_driver_twice(new_sys
     wait_for(lambda: not system.held_drivers())
 
 
+@pytest.mark.slow
 def test_a_deleted_state_folder_is_rebuilt_from_kafka(new_system):
     system = new_system()
     system.start()

@@ -311,6 +311,7 @@ def test_a_schema_is_named_in_the_header_or_else_before_the_value(value, header,
     assert frame_of(value, [("trace", b"1"), (SCHEMA_ID_HEADER, header)]) == frame
 
 
+@pytest.mark.slow
 def test_the_gate_reads_ids_in_headers_and_no_record_holds_it_up(kafka, url, answers, tmp_path):
     kinds = {"rideId": "string", "riderId": "string", "latitude": "double", "longitude": "double"}
     fields = [{"name": name, "type": kind} for name, kind in kinds.items()]

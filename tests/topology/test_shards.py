@@ -114,6 +114,7 @@ def test_a_map_is_planned_and_applied_under_traffic_and_every_rider_gets_the_nea
     assert system.breaches() == []
 
 
+@pytest.mark.slow
 def test_a_second_map_waits_for_the_first_switch_and_junk_on_the_topic_is_ignored(new_system, tmp_path):
     system, file = new_system(), tmp_path / "map.json"
     file.write_text(f'{{"v": 1, "pieces": {{"{globe.region_of(globe.MIDTOWN, 2)}": [0, 1, 2, 3]}}}}')

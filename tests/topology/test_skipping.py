@@ -1,3 +1,5 @@
+import pytest
+
 from harness.rig import paused
 from tests.system import wait_for
 from topology.clock import now_ms
@@ -53,6 +55,7 @@ def test_a_short_stale_backlog_is_read(new_system):
     assert len(read_through(system, "last")) == 5001
 
 
+@pytest.mark.slow
 def test_matcher_that_was_held_up_jumps_to_the_fresh_pings(new_system):
     system = new_system(session_timeout_s=120, driver_ttl_s=60)
     _, matcher, _ = system.start()

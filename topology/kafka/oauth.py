@@ -11,7 +11,6 @@ from functools import cache
 from typing import NamedTuple
 from urllib.parse import quote_plus
 
-import urllib3
 from aiokafka.abc import AbstractTokenProvider
 
 from topology.clock import Every
@@ -41,6 +40,8 @@ class _ClientCredentials:
     audience: str | None
 
     def __call__(self) -> Token:
+        import urllib3  # Slow to import, and most deployments have no tokens.
+
         form = {"grant_type": "client_credentials", "scope": self.scope, "audience": self.audience}
         asked_at = time.time()
         try:

@@ -14,7 +14,6 @@ _Steps = tuple[tuple[Annotated[int, Field(ge=0)], Annotated[float, Field(ge=1, l
 _PaymentCode = Annotated[str, Field(pattern=r"^[\w -]{1,32}$")]
 Payment = Literal["card", "cash", "no_charge", "dispute", "unknown"]
 """In the order of the codes that the derived tables give them, from 1."""
-_NEW_YORK = City(timezone="America/New_York", centre=(40.75, -73.98))
 
 
 class Thresholds(BaseModel):
@@ -62,4 +61,4 @@ class WarehouseSettings(Settings, Thresholds):
 
 def cities_or_new_york(settings: Settings) -> dict[str, City]:
     """With none set there is still one, since a trip file's times need a city."""
-    return settings.cities or {"new-york": _NEW_YORK}
+    return settings.cities or {"new-york": City(timezone="America/New_York", centre=(40.75, -73.98))}

@@ -49,6 +49,7 @@ def test_a_busy_port_is_one_line(tmp_path):
     assert "pick another with --port" in only_line(result)
 
 
+@pytest.mark.slow
 def test_an_unreachable_broker_is_one_line(tmp_path):
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))

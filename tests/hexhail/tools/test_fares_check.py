@@ -97,6 +97,7 @@ def share(pattern, report):
 
 
 @needs_data
+@pytest.mark.slow
 def test_new_yorks_tariff_with_the_real_zones_agrees_with_the_dense_hours_receipts(tmp_path):
     real, config = DATA / "boundaries/nyc_taxi_zones.geojson.gz", tmp_path / "hexhail.toml"
     config.write_text(NEW_YORK.read_text().replace("taxi-zones.geojson", str(real)))

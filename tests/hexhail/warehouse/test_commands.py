@@ -172,6 +172,7 @@ def test_erase_leaves_no_trace_in_the_file_and_a_snapshot_and_sql_read_the_rest(
     assert hexhail("warehouse", "--db", copy, "sql", revenue).stdout.split()[-2:] == ["gold", "10.0"]
 
 
+@pytest.mark.slow
 def test_erase_fails_until_the_api_is_told_and_then_says_what_remains(new_system, tmp_path):
     system, file = new_system(ledger_retention_s=30 * 86_400), tmp_path / "w.duckdb"
     House(tmp_path, file).ingest(ride_event()).db.close()
@@ -226,6 +227,7 @@ def test_a_schedule_calls_the_webhook_until_it_has_heard_of_a_failure(tmp_path):
     assert statuses == [204]
 
 
+@pytest.mark.slow
 def test_a_first_load_that_fails_leaves_no_warehouse_and_a_later_one_waits_for_a_writer(tmp_path):
     file, trips = tmp_path / "w.duckdb", tmp_path / "trips.csv"
     trips.write_text("not,trips\n")

@@ -42,6 +42,7 @@ def test_the_reference_figures(house):
 
 
 @needs_real_trips
+@pytest.mark.slow
 def test_every_published_layout_loads_whole(house):
     files = sorted(file for file in TRIPS.rglob("*") if file.is_file())
 

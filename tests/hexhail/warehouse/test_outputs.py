@@ -195,6 +195,7 @@ def test_a_phone_shows_trips_beside_traffic_and_a_far_shortage_on_the_map(house,
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
 
 
+@pytest.mark.slow
 def test_the_page_names_its_selection_warns_when_stale_and_says_when_empty(tmp_path):
     def warehouse(*arguments):
         return hexhail("warehouse", "--db", tmp_path / "db", *arguments)

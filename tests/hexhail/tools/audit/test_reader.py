@@ -34,6 +34,7 @@ def test_the_audit_passes_and_then_fails_on_a_planted_double_booking(system):
     assert planted.stdout.endswith("FAIL: 1 breaches\n")
 
 
+@pytest.mark.slow
 def test_the_audit_fails_on_a_planted_unanswered_request(system):
     long_ago = now_ms() - 600_000
     request = system.all_records("enriched-rider-requests")[0].value

@@ -125,6 +125,7 @@ def test_calibration_finds_a_slow_hour_and_a_slow_quarter():
     assert [seconds(0, 6), seconds(0, 7), seconds(1, 6)] == pytest.approx([400, 600, 800], rel=0.05)
 
 
+@pytest.mark.slow
 def test_the_comparison_prints_and_draws_each_policy(town, tmp_path):
     trips, plot = taxi_file(tmp_path / "trips.csv", town, 150), tmp_path / "plot.svg"
 
@@ -157,6 +158,7 @@ def test_the_comparison_prints_and_draws_each_policy(town, tmp_path):
     assert "untuned" not in done.stdout
 
 
+@pytest.mark.slow
 def test_a_tuned_comparison_also_plays_the_straight_line_with_the_defaults(town, tmp_path):
     trips, config = taxi_file(tmp_path / "trips.csv", town, 100), tmp_path / "tuned.toml"
     config.write_text("max_pickup_m = 100\n")
