@@ -107,7 +107,10 @@ def _write(rigs: list[Rig], pings: int) -> Counter[str]:
 
 class _Written(NamedTuple):
     digests: Mapping[tuple[str, int, object], int]
-    """For each topic, partition and driver: a hash of the keys, values and headers, in order."""
+    """For each kind of record, partition and driver: a hash of the keys, values and headers, in order.
+
+    Halo copies are a kind of their own, since the release wrote a batch's copies after all its other records.
+    """
     counts: Counter[str]
 
 
@@ -117,15 +120,20 @@ def _run_gate(rig: Rig, pings: int) -> _Written:
     counts = Counter({"pings read": int(gate.metric("pings_total"))})
     rig.stop(gate)
     digests: dict[tuple[str, int, object], int] = {}
+    newest: dict[tuple[int, object], int] = {}
     for topic in (DRIVER_LOCATIONS, DEAD_LETTERS):
         span = whole_span(rig.admin, partitions_of(rig.admin, [rig.settings.topic(topic)]))
         for message in (each for batch in scan(rig.settings, "same-output", span) for each in batch):
             ping, headers = orjson.loads(message.value() or b""), headers_of(message)
             # The two inputs have different names, and their clients' batches interleave differently.
             kept = (*(header for header in headers if header[0] not in ("topic", "offset")),)
-            place = topic, message.partition() or 0, ping["driverId"]
+            kind = "halo copies" if is_halo_copy(headers) else topic
+            place = kind, message.partition() or 0, ping["driverId"]
             digests[place] = hash((digests.get(place, 0), message.key(), message.value(), kept))
-            counts["halo copies" if is_halo_copy(headers) else topic] += 1
+            counts[kind] += 1
+            if topic == DRIVER_LOCATIONS:
+                counts["out of order"] += ping["timestamp"] < newest.get(place[1:], 0)
+                newest[place[1:]] = ping["timestamp"]
             counts["aborted pings"] += _ABORTED_PRODUCT in ping.get("products", ())
     return _Written(digests, counts)
 
@@ -146,6 +154,7 @@ def compare(
         f"only {stored:,} records were stored": stored >= sent.total(),
         "the gate read more pings than count": ours.counts["pings read"] == sent["commit"],
         "the gate passed on aborted pings": not ours.counts["aborted pings"],
+        "a driver's pings are out of order on a partition": not ours.counts["out of order"],
         "the gate passed on too few pings": ours.counts[DRIVER_LOCATIONS] > 0.9 * sent["commit"],
         f"{len(differing):,} sequences of records differ, such as {differing[:3]}": not differing,
     }
