@@ -1,11 +1,15 @@
 import threading
-from contextlib import closing
+import time
+from contextlib import closing, suppress
 
-from confluent_kafka import TopicPartition
+import pytest
+from confluent_kafka import KafkaException, TopicPartition
 
+from harness.rig import Rig, scratch_kafka
 from processors.schema.records import HALO_HEADERS, is_halo_copy
 from tests.system import wait_for
-from topology.kafka.clients import close_consumer, new_consumer
+from topology.kafka.admin import connect
+from topology.kafka.clients import close_consumer, new_consumer, new_producer, send_offsets
 from topology.kafka.messages import Messages
 
 
@@ -43,3 +47,36 @@ def test_a_consumer_that_cannot_close_does_not_hold_up_its_stage(new_system, cap
     assert "going on without it" in caplog.text
     may_return.set()
     wait_for(lambda: all(each.name != "closer" for each in threading.enumerate()), "the close")
+
+
+@pytest.mark.slow
+def test_sending_offsets_ends_in_time_though_the_coordinator_is_gone():
+    """A producer remembers the group's coordinator, and librdkafka then waits for it without limit."""
+    with scratch_kafka() as (broker,), Rig([broker], partitions=1) as rig:
+        topic = rig.settings.topic("dead-letters")
+        with closing(new_consumer(rig.settings, "test")) as consumer:
+            offsets, generation = [TopicPartition(topic, 0, 0)], consumer.consumer_group_metadata()
+
+        def commit_with(producer, timeout_s):
+            producer.begin_transaction()
+            producer.produce(topic, b"")
+            send_offsets(producer, offsets, generation, timeout_s)
+            producer.commit_transaction(timeout_s)
+
+        def started():
+            producer = new_producer(rig.settings, {"transactional.id": "test"})
+            producer.init_transactions(60)
+            return producer
+
+        commit_with(former := started(), 60)
+        broker.stop()
+        broker.launch()
+        connect(rig.settings, 60)
+
+        began = time.monotonic()
+        # It goes through if the restart was so slow that the producer has forgotten the coordinator.
+        with suppress(KafkaException):
+            commit_with(former, 3)
+
+        assert time.monotonic() - began < 30
+        commit_with(started(), 60)

@@ -4,9 +4,11 @@ import logging
 import threading
 import time
 from collections import deque
+from concurrent.futures import Future
+from contextlib import suppress
 from typing import Any
 
-from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
+from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient
 
 from processors.rules import to_ms
@@ -152,3 +154,35 @@ def close_consumer(consumer: Consumer, patience_s: float = 5) -> None:
     closer.join(patience_s)
     if closer.is_alive():
         log.warning("a consumer has not closed in %g s: going on without it", patience_s)
+
+
+def send_offsets(
+    producer: Producer, offsets: list[TopicPartition], generation: Any, timeout_s: float
+) -> None:
+    """Adds a consumer's offsets to the transaction. After a `KafkaException`, do not use the producer again.
+
+    librdkafka ignores the timeout, and may wait for good for a coordinator that has restarted
+    (confluentinc/librdkafka#5456 and #5511). So the call gets a thread that can be left behind.
+    """
+    outcome: Future[None] = Future()
+
+    def send() -> None:
+        try:
+            producer.send_offsets_to_transaction(offsets, generation, timeout_s)
+        except Exception as error:
+            outcome.set_exception(error)
+        else:
+            outcome.set_result(None)
+
+    def discard_reports() -> None:
+        with suppress(KafkaException):
+            while not outcome.done():
+                producer.poll(1)
+
+    threading.Thread(target=send, name="offsets", daemon=True).start()
+    try:
+        outcome.result(timeout_s + 1)
+    except TimeoutError:
+        threading.Thread(target=discard_reports, name="reports", daemon=True).start()
+        cause = KafkaError(KafkaError._TIMED_OUT, "the group's coordinator did not take the offsets")
+        raise KafkaException(cause) from None

@@ -27,6 +27,7 @@ from topology.kafka.clients import (
     close_consumer,
     new_consumer,
     new_producer,
+    send_offsets,
 )
 from topology.kafka.lifeline import Lifeline
 from topology.kafka.messages import incoming, tolerate
@@ -296,7 +297,7 @@ class Session:
             )
         if offsets:
             consumed = registered_offsets(self._settings, offsets, self._register)
-            producer.send_offsets_to_transaction(consumed, self._generation, timeout_s)
+            send_offsets(producer, consumed, self._generation, timeout_s)
         producer.commit_transaction(timeout_s)
 
     def _offset_recorder(self, change: Change) -> Callable[[KafkaError | None, Message], None]:
