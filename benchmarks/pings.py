@@ -59,8 +59,8 @@ def _of_peer(peer: Peer, share: int = 1) -> Contender:
 
 
 def _of_hexhail(rig: Rig) -> Contender:
-    """A gate and a matcher for each core, as Streams has a thread for each."""
-    workers = rig.start("gate", "matcher") + rig.start("gate", "matcher")
+    """A gate for each core, as Streams has a thread for each."""
+    workers = rig.start("gate") + rig.start("gate", "matcher")
     return Contender([worker.pid for worker in workers], rig.has_indexed)
 
 
