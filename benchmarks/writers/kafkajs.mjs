@@ -1,11 +1,12 @@
 // Plays a script with KafkaJS.
 
 import { createReadStream } from "node:fs";
+import { createRequire } from "node:module";
 import { argv } from "node:process";
 import { createInterface } from "node:readline";
-import kafkajs from "kafkajs";
 
-const { CompressionTypes, Kafka, logLevel, Partitioners } = kafkajs;
+// KafkaJS is CommonJS, and Node finds only some of its names for an `import`.
+const { CompressionTypes, Kafka, logLevel, Partitioners } = createRequire(import.meta.url)("kafkajs");
 const CODECS = { none: CompressionTypes.None, gzip: CompressionTypes.GZIP };
 const MOST_AT_ONCE = 1000;
 
