@@ -276,7 +276,7 @@ def test_requests_and_actions_go_on_while_a_partition_of_pings_has_no_leader(tmp
             brokers[2].stop()
             for number in range(60_000):
                 system.ping(f"car-{number}")
-            said(system, "check that each has a leader")
+            said(system, "Kafka stores no pings on some partition of driver-locations")
 
             system.request("ride")
             system.act("ride", "cancel", riderId="rider-ride")
