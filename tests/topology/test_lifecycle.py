@@ -18,11 +18,11 @@ def system(kafka, tmp_path_factory):
         assert system.breaches() == []
 
 
-def offer_to_first_of(system, ride, place, *drivers):
+def offer_to_first_of(system, ride, place, *drivers, **fields):
     for number, driver in enumerate(drivers):
         system.ping(driver, point_at(place, 0, 100 + 300 * number))
         system.await_value("driver-locations", driverId=driver)
-    system.request(ride, place)
+    system.request(ride, place, **fields)
     return system.await_value("driver-inbox", rideId=ride, type="offer", driverId=drivers[0])
 
 
@@ -85,7 +85,10 @@ def test_a_cancel_that_overtakes_its_request_gets_no_car(system):
 def test_explain_says_why_a_ride_has_no_car(system):
     accra = (5.6, -0.19)
     system.ping("van", accra, products=["xl"])
-    offer_to_first_of(system, "accra", accra, "unwilling\x1b[2J")
+    system.ping("barred", accra)
+    system.await_value("driver-locations", driverId="van")
+    system.await_value("driver-locations", driverId="barred")
+    offer_to_first_of(system, "accra", accra, "unwilling\x1b[2J", excluded=["barred"])
     system.act("accra", "decline", driverId="unwilling\x1b[2J")
     system.request("nowhere", (95, 0))
     system.event("accra", "declined")
@@ -95,11 +98,14 @@ def test_explain_says_why_a_ride_has_no_car(system):
     system.event("accra", "unmatched")
     ended, invalid, unknown = (system.command("explain", ride) for ride in ("accra", "nowhere", "never"))
 
-    counts = (
-        "0 free, 1 without the product, seats or attributes asked for, "
-        "1 who had declined or left this ride, or whom it excludes"
-    )
-    assert f"No car yet: still searching. Drivers in range at the last search: {counts}" in searching
+    unfit = "1 without the product, seats or attributes asked for"
+    excluded = "who had declined or left this ride, or whom it excludes"
+    # The search that follows a decline may reach the matcher before the driver's release does.
+    counts = f"{unfit}, 2 {excluded}", f"1 busy with another rider, {unfit}, 1 {excluded}"
+    told = searching.partition("No car yet: still searching. Drivers in range at the last search: 0 free, ")[
+        2
+    ]
+    assert told.startswith(counts), searching
     assert "No car: the last search found no free driver in range" in ended.stdout
     assert "driver unwilling\\x1b[2J" in ended.stdout
     assert "is a dead letter: latitude must be from -90 to 90" in invalid.stdout
