@@ -88,7 +88,7 @@ def test_explain_says_why_a_ride_has_no_car(system):
     system.ping("barred", accra)
     system.await_value("driver-locations", driverId="van")
     system.await_value("driver-locations", driverId="barred")
-    offer_to_first_of(system, "accra", accra, "unwilling\x1b[2J", excluded=["barred"])
+    offer_to_first_of(system, "accra", accra, "unwilling\x1b[2J", excludedDriverIds=["barred"])
     system.act("accra", "decline", driverId="unwilling\x1b[2J")
     system.request("nowhere", (95, 0))
     system.event("accra", "declined")
