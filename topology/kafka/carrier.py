@@ -29,21 +29,26 @@ def call_soon(callback: Callable[[], object]) -> None:
     _loop().call_soon_threadsafe(callback)
 
 
+def in_thread(name: str, call: Callable[[], _Result]) -> Future[_Result]:
+    """Runs a call that may never return in a thread of its own, for which no process waits as it ends."""
+    future: Future[_Result] = Future()
+
+    def run() -> None:
+        if future.set_running_or_notify_cancel():
+            try:
+                future.set_result(call())
+            except Exception as error:
+                future.set_exception(error)
+
+    threading.Thread(target=run, name=name, daemon=True).start()
+    return future
+
+
 class _Daemons(ThreadPoolExecutor):
     """Runs lookups of names and tokens. A process would wait for an ordinary pool's threads as it ends."""
 
     def submit(self, call: Callable[..., _Result], /, *args: Any, **kwargs: Any) -> Future[_Result]:
-        future: Future[_Result] = Future()
-
-        def run() -> None:
-            if future.set_running_or_notify_cancel():
-                try:
-                    future.set_result(call(*args, **kwargs))
-                except Exception as error:
-                    future.set_exception(error)
-
-        threading.Thread(target=run, name=f"{_THREAD}-lookup", daemon=True).start()
-        return future
+        return in_thread(f"{_THREAD}-lookup", lambda: call(*args, **kwargs))
 
 
 def _loop() -> asyncio.AbstractEventLoop:

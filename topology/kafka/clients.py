@@ -4,7 +4,6 @@ import logging
 import threading
 import time
 from collections import deque
-from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any
 
@@ -14,6 +13,7 @@ from confluent_kafka.admin import AdminClient
 from processors.rules import to_ms
 from topology.clock import Every
 from topology.errors import HexhailError
+from topology.kafka.carrier import in_thread
 from topology.kafka.security import check_security, librdkafka_security, refusal
 from topology.settings import Settings
 
@@ -164,22 +164,15 @@ def send_offsets(
     librdkafka ignores the timeout, and may wait for good for a coordinator that has restarted
     (confluentinc/librdkafka#5456 and #5511). So the call gets a thread that can be left behind.
     """
-    outcome: Future[None] = Future()
-
-    def send() -> None:
-        try:
-            producer.send_offsets_to_transaction(offsets, generation, timeout_s)
-        except Exception as error:
-            outcome.set_exception(error)
-        else:
-            outcome.set_result(None)
+    outcome = in_thread(
+        "offsets", lambda: producer.send_offsets_to_transaction(offsets, generation, timeout_s)
+    )
 
     def discard_reports() -> None:
         with suppress(KafkaException):
             while not outcome.done():
                 producer.poll(1)
 
-    threading.Thread(target=send, name="offsets", daemon=True).start()
     try:
         outcome.result(timeout_s + 1)
     except TimeoutError:
