@@ -102,10 +102,8 @@ def test_explain_says_why_a_ride_has_no_car(system):
     excluded = "who had declined or left this ride, or whom it excludes"
     # The search that follows a decline may reach the matcher before the driver's release does.
     counts = f"{unfit}, 2 {excluded}", f"1 busy with another rider, {unfit}, 1 {excluded}"
-    told = searching.partition("No car yet: still searching. Drivers in range at the last search: 0 free, ")[
-        2
-    ]
-    assert told.startswith(counts), searching
+    opening = "No car yet: still searching. Drivers in range at the last search: 0 free"
+    assert any(f"{opening}, {each}" in searching for each in counts), searching
     assert "No car: the last search found no free driver in range" in ended.stdout
     assert "driver unwilling\\x1b[2J" in ended.stdout
     assert "is a dead letter: latitude must be from -90 to 90" in invalid.stdout

@@ -149,6 +149,7 @@ def test_while_kafka_is_silent_a_stage_is_alive_but_not_ready(kafka, stages):
 def test_a_dispatcher_whose_consumer_is_fenced_serves_again(system, stages):
     """After a silence of Kafka's, its own repeated request to join can fence it."""
     dispatcher, group = stages["dispatcher"], system.settings.group("dispatcher")
+    aborted = dispatcher.total("aborted_sessions_total")
 
     def identities():
         members = system.admin.describe_consumer_groups([group])[group].result().members
@@ -174,6 +175,7 @@ def test_a_dispatcher_whose_consumer_is_fenced_serves_again(system, stages):
     # One that has just been fenced has another identity by the time that the twin joins.
     wait_for(fenced_by_a_twin)
 
+    assert dispatcher.total("aborted_sessions_total") > aborted
     await_probes([dispatcher], (200, 200))
     system.ping("spare")
     system.request("afterwards")
