@@ -68,7 +68,13 @@ def test_sending_offsets_ends_in_time_though_the_coordinator_is_gone():
             producer.init_transactions(60)
             return producer
 
-        commit_with(former := started(), 60)
+        def one_that_has_committed():
+            """A new producer may meet the same wait. A dispatcher then takes another, and so does this."""
+            with suppress(KafkaException):
+                commit_with(producer := started(), 5)
+                return [producer]
+
+        [former] = wait_for(one_that_has_committed, "a commit")
         broker.stop()
         broker.launch()
         connect(rig.settings, 60)
@@ -79,4 +85,4 @@ def test_sending_offsets_ends_in_time_though_the_coordinator_is_gone():
             commit_with(former, 3)
 
         assert time.monotonic() - began < 30
-        commit_with(started(), 60)
+        wait_for(one_that_has_committed, "a commit after the restart")
