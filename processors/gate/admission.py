@@ -48,7 +48,7 @@ class Limits(NamedTuple):
     shed_after_ms: int
     """Shedding begins once requests have been held back for this long without a break."""
     in_overload: Backlog
-    """Lower than for a burst. If a reservation or a ride's wait for an answer expires while its command is in
+    """Lower than for a burst. If an earmark or a ride's wait for an answer expires while its command is in
     the backlog, the work is done twice."""
     for_the_shed: Backlog
 

@@ -1,6 +1,6 @@
 """Which searches a matcher takes on, and in what order.
 
-A proposal is in flight from when it reserves a driver until the dispatcher reports that driver as held. While
+A proposal is in flight from when it earmarks a driver until the dispatcher reports that driver as held. While
 too many proposals are in flight, searches wait here. That keeps the dispatcher's backlog short, and makes the
 matcher work at the dispatcher's pace.
 

@@ -150,21 +150,21 @@ class SearchScheduler:
         searcher, ride_id = self._searcher, shortlist.search.request.ride_id
         shortlist.keep([found for found in shortlist.found if not searcher.holds.is_taken(found)])
         shortlist.found.sort(
-            key=lambda found: (searcher.is_reserved(found.driver_id, ride_id), shortlist.cost_s(found))
+            key=lambda found: (searcher.is_earmarked(found.driver_id, ride_id), shortlist.cost_s(found))
         )
         return searcher.propose(shortlist, now_ms)
 
     def _drop_taken(self, shortlist: Shortlist) -> None:
-        """Drops held and reserved drivers.
+        """Drops held and earmarked drivers.
 
-        Outside a batch, a reserved driver is a last resort. In a batch, claiming one could undo the solution.
+        Outside a batch, an earmarked driver is a last resort. In a batch, claiming one could undo the solution.
         """
         searcher, ride_id = self._searcher, shortlist.search.request.ride_id
         shortlist.keep(
             [
                 each
                 for each in shortlist.found
-                if not (searcher.holds.is_taken(each) or searcher.is_reserved(each.driver_id, ride_id))
+                if not (searcher.holds.is_taken(each) or searcher.is_earmarked(each.driver_id, ride_id))
             ]
         )
 
@@ -188,7 +188,7 @@ class SearchScheduler:
             )
             shortlist.keep(own + spare)
             if has_more and not (shortlist.found or isinstance(shortlist.search, SoonerSearch)):
-                # In a crowd, all riders have the same nearest drivers. Now that those are reserved, another
+                # In a crowd, all riders have the same nearest drivers. Now that those are earmarked, another
                 # search finds the next nearest.
                 self._add(again, shortlist.search)
             else:

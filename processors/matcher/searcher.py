@@ -6,7 +6,7 @@ from partitioners.cells import Point
 from processors.kernel import DriverIndex, Found
 from processors.matcher.cell_store import CellStore
 from processors.matcher.holds import Holds
-from processors.matcher.reservations import Reservations
+from processors.matcher.earmarks import Earmarks
 from processors.matcher.shortlist import Shortlist
 from processors.matcher.surge import Surge
 from processors.matcher.waitlist import Waitlist
@@ -27,15 +27,15 @@ class Searcher:
         self._ttl_ms = to_ms(rules.driver_ttl_s)
         self.index = DriverIndex(store, rules.test_products)
         self.holds = Holds(rules, self.index)
-        self.reservations = Reservations(self.index.offer_to_waitlist)
+        self.earmarks = Earmarks(self.index.offer_to_waitlist)
         self.waitlist = Waitlist(rules, self.index)
         self.surge = Surge(published, self.index)
 
     def take_driver(self, driver: Driver) -> list[Outgoing]:
         reports = self.holds.take(driver)
-        self.reservations.drop_driver(driver.driver_id)
+        self.earmarks.drop_driver(driver.driver_id)
         for booking in driver.bookings:
-            self.reservations.drop_ride(booking.ride_id)
+            self.earmarks.drop_ride(booking.ride_id)
         return reports
 
     def answer(self, search: Search, now_ms: int) -> Outgoing:
@@ -43,13 +43,13 @@ class Searcher:
         return self.propose(self.shortlist(search, now_ms), now_ms)
 
     def shortlist(self, search: Search, now_ms: int) -> Shortlist:
-        """A search that finds nobody, or only those reserved for other rides, stays on the waitlist."""
-        request, reservations, rules = search.request, self.reservations, self._rules_of(search)
+        """A search that finds nobody, or only those earmarked for other rides, stays on the waitlist."""
+        request, earmarks, rules = search.request, self.earmarks, self._rules_of(search)
         fresh_since_ms = now_ms - to_ms(rules.driver_ttl_s)
         excluded = search.excluded + (request.excluded_driver_ids or [])
         current_driver_id = search.current_driver_id if isinstance(search, SoonerSearch) else None
-        reservations.expire(now_ms)
-        reservations.drop_ride(request.ride_id)
+        earmarks.expire(now_ms)
+        earmarks.drop_ride(request.ride_id)
         self.waitlist.remove(request.ride_id)
         found, passed_over = self.index.nearest(
             request.pickup,
@@ -58,14 +58,14 @@ class Searcher:
             rules.max_candidates,
             fresh_since_ms,
             excluded or None,
-            reservations.ride_of,
+            earmarks.ride_of,
             request.needs,
             chains=rules.chain_within_s > 0 and current_driver_id is None,
         )
         surge = 1.0 if search.is_priced else self.surge.of_ride(request, now_ms)
         counts = SearchCounts(len(found), *passed_over)
-        # A claim on a driver who is reserved is nearly always refused, so in a shortage it would only repeat.
-        has_hope = found and (rules.batch_window_ms or found[0].driver_id not in reservations.ride_of)
+        # A claim on a driver who is earmarked is nearly always refused, so in a shortage it would only repeat.
+        has_hope = found and (rules.batch_window_ms or found[0].driver_id not in earmarks.ride_of)
         # Until its last driver's release is read, the ride's counts are wrong, and it should ask again.
         standing = not (
             has_hope or current_driver_id or self.holds.has_driver(request.ride_id)
@@ -97,12 +97,12 @@ class Searcher:
     def free_drivers(
         self, point: Point, product: str | None, radius_m: float, most: int, now_ms: int
     ) -> list[Found]:
-        """It reserves no driver. With no product named, any will do except a test product."""
+        """It earmarks no driver. With no product named, any will do except a test product."""
         ttl_ms = to_ms(self._published.policy.city_at(point).rules.driver_ttl_s)
         return self.index.nearest(point, product, radius_m, most, now_ms - ttl_ms)[0]
 
     def count(self, asked: CountInquiry, now_ms: int) -> SearchCounts:
-        """How many drivers a search would find and pass over. It reserves none of them."""
+        """How many drivers a search would find and pass over. It earmarks none of them."""
         rules = self._published.policy.city_at(asked.point).rules
         limits = rules.max_pickup_m, rules.max_candidates, now_ms - to_ms(rules.driver_ttl_s)
         found, passed_over = self.index.nearest(
@@ -114,14 +114,14 @@ class Searcher:
         ride_id = shortlist.search.request.ride_id
         # A repeated request for a ride that has its car must not keep a second one from others.
         if shortlist.found and not self.holds.has_driver(ride_id):
-            self.reservations.drop_ride(ride_id)
-            self.reservations.reserve(ride_id, shortlist.found[0].driver_id, now_ms)
+            self.earmarks.drop_ride(ride_id)
+            self.earmarks.earmark(ride_id, shortlist.found[0].driver_id, now_ms)
         self._counts["searches"] += 1
         return command_record(shortlist.alternative() or shortlist.proposal())
 
     def wake(self, now_ms: int) -> tuple[Search, str] | None:
         """A standing search, and the free driver who has turned up for it."""
-        return self.waitlist.wake(now_ms - self._ttl_ms, self.reservations.ride_of)
+        return self.waitlist.wake(now_ms - self._ttl_ms, self.earmarks.ride_of)
 
-    def is_reserved(self, driver_id: str, against_ride: str) -> bool:
-        return self.reservations.ride_of.get(driver_id, against_ride) != against_ride
+    def is_earmarked(self, driver_id: str, against_ride: str) -> bool:
+        return self.earmarks.ride_of.get(driver_id, against_ride) != against_ride

@@ -121,7 +121,7 @@ class MatcherStage:
     @property
     def is_idle(self) -> bool:
         waiting = (
-            self._admission or self._inquiries or self.searcher.reservations.ride_of or self._tracks.awaited
+            self._admission or self._inquiries or self.searcher.earmarks.ride_of or self._tracks.awaited
         )
         return not (waiting or self.has_more or self.scheduler.busy or self._inquiry_handler.busy)
 
@@ -226,7 +226,7 @@ class MatcherStage:
         self._admission.withdraw(search.request.ride_id)
         self.scheduler.withdraw(search.request.ride_id)
         self.searcher.waitlist.remove(search.request.ride_id)
-        self.searcher.reservations.drop_ride(search.request.ride_id)
+        self.searcher.earmarks.drop_ride(search.request.ride_id)
         return []
 
     def _admit(self, search: Search, record: Incoming, now_ms: int) -> list[Outgoing]:
@@ -240,8 +240,8 @@ class MatcherStage:
 
     def _search(self, now_ms: int) -> list[Outgoing]:
         """Rides for which a driver has turned up go first: they have waited longest."""
-        searcher, reserved = self.searcher, self.searcher.reservations.ride_of
-        searcher.reservations.expire(now_ms)
+        searcher, earmarked = self.searcher, self.searcher.earmarks.ride_of
+        searcher.earmarks.expire(now_ms)
         proposals: list[Outgoing] = []
         for _ in range(_SEARCHES_PER_TICK):
             if woken := searcher.wake(now_ms):
@@ -250,7 +250,7 @@ class MatcherStage:
                 if answered and search.request.ride_id not in searcher.waitlist:
                     # The ride may have found a nearer one.
                     searcher.index.offer_to_waitlist(driver_id)
-            elif queued := self._admission.next(len(reserved)):
+            elif queued := self._admission.next(len(earmarked)):
                 if queued.partition in self._partitions:
                     proposals += self.scheduler.take(queued.search, now_ms)
             else:

@@ -73,9 +73,9 @@ class Waitlist:
             else:
                 return
 
-    def wake(self, fresh_since_ms: int, reserved: Container[str]) -> tuple[Search, str] | None:
+    def wake(self, fresh_since_ms: int, earmarked: Container[str]) -> tuple[Search, str] | None:
         """If a driver has turned up for a search, takes that search off the list and returns both."""
-        if woken := self._index.wake(fresh_since_ms, reserved):
+        if woken := self._index.wake(fresh_since_ms, earmarked):
             ride_id, driver_id = woken
             return self._oldest_first.pop(ride_id).search, driver_id
         return None

@@ -111,7 +111,7 @@ def _stage_fields(old: Json, stage: str) -> Json:
         return {}
     if stage in _LOOKING:
         candidates = [parts.candidate(each, old.get("priorTrips")) for each in old["candidates"]]
-        fields = {"candidates": candidates, "hasReservation": bool(old.get("awaits") and candidates)}
+        fields = {"candidates": candidates, "hasEarmark": bool(old.get("awaits") and candidates)}
         fields |= picked(old, "queueTurn", "unanswered", asks="retries", isStanding="standing")
         return fields | picked(old, wasTurnedDown="notAccepted")
     held: Json = {"assignment": _assignment(old) if old["driver"] else None}

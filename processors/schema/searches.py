@@ -37,7 +37,7 @@ class SoonerSearch(Search, kw_only=True):
 
 
 class Withdrawal(ToMatcher):
-    """The ride no longer searches, so its waiting search and its reservation can go."""
+    """The ride no longer searches, so its waiting search and its earmark can go."""
 
     is_no_demand: bool = False
     """The ride was cancelled or refused, so it must not raise the surge of other riders."""

@@ -77,7 +77,7 @@ def leave_line(context: Context) -> None:
 def stop_looking(context: Context, stage: Stage, is_no_demand: bool = False) -> None:
     """A search that a matcher still has would take a car from another ride."""
     is_with_matcher = isinstance(stage, Looking) and (
-        stage.is_standing or stage.has_reservation or stage.unanswered or not context.ride.searches
+        stage.is_standing or stage.has_earmark or stage.unanswered or not context.ride.searches
     )
     if is_no_demand or is_with_matcher:
         context.ask(Withdrawal(context.ride.request, is_no_demand))

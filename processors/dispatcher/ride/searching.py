@@ -66,7 +66,7 @@ def claim_nearest(context: Context, stage: Searching) -> None:
 
 
 def claim_next(context: Context, stage: Searching) -> None:
-    stage.has_reservation = False
+    stage.has_earmark = False
     if stage.candidates:
         context.ride.timers.pop(Timer.ASK_AGAIN, None)
         bookings.claim(context, Purpose.SEARCH, stage.candidates.pop(0))
@@ -113,7 +113,7 @@ def _note_candidates(context: Context, stage: Looking, proposal: Proposal) -> No
     # Ping times are not judged again here: under lag, every proposal would be too old by now.
     excluded = ride.excluded + (ride.request.excluded_driver_ids or [])
     stage.candidates = [each for each in proposal.candidates if each.driver_id not in excluded]
-    stage.is_standing, stage.has_reservation = proposal.standing, bool(stage.candidates)
+    stage.is_standing, stage.has_earmark = proposal.standing, bool(stage.candidates)
     stage.unanswered, stage.was_turned_down = 0, False
     if left_out := len(proposal.candidates) - len(stage.candidates):
         counts = replace(counts, candidates=counts.candidates - left_out, excluded=counts.excluded + left_out)

@@ -77,8 +77,8 @@ class Looking(Stage):
     """How often it has asked since a matcher last answered."""
     is_standing: bool = False
     """A matcher keeps its search, and will propose when a driver turns up."""
-    has_reservation: bool = False
-    """A matcher has reserved a candidate whom it has not claimed."""
+    has_earmark: bool = False
+    """A matcher has earmarked a candidate whom it has not claimed."""
     was_turned_down: bool = False
     """An offer failed, and no search has been answered since."""
 

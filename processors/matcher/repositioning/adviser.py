@@ -115,7 +115,7 @@ class Adviser:
 
         def may_go(found: Found) -> bool:
             cell, driver_id = point_to_cell(found.latitude, found.longitude), found.driver_id
-            is_wanted = driver_id in searcher.reservations.ride_of or driver_id in searcher.holds.queued
+            is_wanted = driver_id in searcher.earmarks.ride_of or driver_id in searcher.holds.queued
             is_here = cell_to_ancestor(cell, AREA_RESOLUTION) == source and owns(cell)
             return is_here and not is_wanted and driver_id not in self._advised
 

@@ -111,7 +111,7 @@ class Matching:
         return self._deliver([Outgoing(DRIVER_HOLDS, driver_id.encode(), DRIVER.encode(driver))])
 
     def search(self, point, ride_id="ride", excluded=(), **fields):
-        """Returns the proposal, with all the drivers found. One ride's searches reserve none against it."""
+        """Returns the proposal, with all the drivers found. One ride's searches earmark none against it."""
         search = self.new_search(point, ride_id, excluded, **fields)
         searcher = self._searcher(search.partition)
         shortlist = searcher.shortlist(search, self.now_ms)

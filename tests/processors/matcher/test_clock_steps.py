@@ -21,16 +21,16 @@ def fast_clock(cluster):
     cluster.now_ms -= STEP_MS
 
 
-def test_a_reservation_and_a_lease_still_end():
+def test_an_earmark_and_a_lease_still_end():
     stand = Stand()
     searcher = stand.stage.searcher
     with fast_clock(stand):
         stand.request("waits")
         stand.proposals()
-        searcher.reservations.reserve("other", "d", stand.now_ms)
+        searcher.earmarks.earmark("other", "d", stand.now_ms)
 
     stand.proposals(100)
-    assert ("waits" in searcher.waitlist, searcher.reservations.ride_of) == (True, {})
+    assert ("waits" in searcher.waitlist, searcher.earmarks.ride_of) == (True, {})
     stand.proposals(LEASE_MS)
     assert "waits" not in searcher.waitlist
 

@@ -35,14 +35,14 @@ def test_an_inquiry_out_of_range_is_refused(asked):
         INQUIRY.decode(INQUIRY.encode(asked))
 
 
-def test_a_quote_reserves_no_driver_and_has_the_surge_that_the_ride_then_gets():
+def test_a_quote_earmarks_no_driver_and_has_the_surge_that_the_ride_then_gets():
     cluster = Matching(workers=1, surge_min_demand=1)
     cluster.search(HERE, "earlier", riderId="another")
     cluster.ping("near", point_at(HERE, 0, 250))
 
     quote = cluster.quote(HERE)
 
-    assert not cluster.matchers[0].is_reserved("near", "ride")
+    assert not cluster.matchers[0].is_earmarked("near", "ride")
     proposal = cluster.search(HERE)
     assert (quote.surge, quote.eta_s) == (proposal.surge, proposal.candidates[0].eta_s) == (1.5, 36)
 

@@ -128,7 +128,7 @@ class TestRoads:
         assert office.proposals()["a"].candidates[0].eta_source == "road"
         assert len(roads.asked) == 2
 
-    def test_the_fastest_car_is_the_one_reserved(self, office, roads):
+    def test_the_fastest_car_is_the_one_earmarked(self, office, roads):
         office.ask("a")
         office.ask("b")
         office.proposals()
@@ -229,7 +229,7 @@ class TestBatches:
 
 
 @pytest.mark.parametrize("cancelled", ["at the router", "behind the router"])
-def test_a_withdrawn_search_gets_no_proposal_and_reserves_nobody(cancelled):
+def test_a_withdrawn_search_gets_no_proposal_and_earmarks_nobody(cancelled):
     office = Office(roads := Roads())
     office.cars(only=100)
     rides = ["at the router", "also there", "behind the router"]
@@ -242,6 +242,6 @@ def test_a_withdrawn_search_gets_no_proposal_and_reserves_nobody(cancelled):
     while office.scheduler.busy:
         roads.tell(60)
         answered |= office.proposals()
-        office.matchers[0].reservations.drop_driver("only")
+        office.matchers[0].earmarks.drop_driver("only")
 
     assert answered.keys() == {*rides} - {cancelled}

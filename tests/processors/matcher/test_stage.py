@@ -146,7 +146,7 @@ def test_a_second_of_waiting_makes_up_for_a_second_of_driving(waited_ms, first):
     assert stand.pairs() == [(first, "d1")]
 
 
-def test_driver_whose_reservation_comes_to_nothing_goes_to_the_next_ride():
+def test_driver_whose_earmark_comes_to_nothing_goes_to_the_next_ride():
     stand = Stand()
     stand.wait("a")
     stand.wait("b", point=moved(MIDTOWN, 0, 100))

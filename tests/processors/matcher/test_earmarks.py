@@ -23,13 +23,13 @@ def test_500_requests_at_one_point_get_500_different_first_choices_nearest_first
     assert first_choices == sorted(places, key=lambda driver_id: haversine_m(MIDTOWN, places[driver_id]))
 
 
-def test_reserved_driver_ranks_last_for_other_rides(cluster):
+def test_earmarked_driver_ranks_last_for_other_rides(cluster):
     assert cluster.drivers_for(MIDTOWN, "a") == ["near", "middle", "far"]
     assert cluster.drivers_for(MIDTOWN, "b") == ["middle", "far", "near"]
     assert cluster.drivers_for(MIDTOWN, "c") == ["far", "near", "middle"]
 
 
-def test_with_every_driver_reserved_a_search_stands_and_they_stay_with_their_rides(cluster):
+def test_with_every_driver_earmarked_a_search_stands_and_they_stay_with_their_rides(cluster):
     for ride_id in "abc":
         cluster.search(MIDTOWN, ride_id)
 
@@ -39,7 +39,7 @@ def test_with_every_driver_reserved_a_search_stands_and_they_stay_with_their_rid
     assert cluster.drivers_for(MIDTOWN, "b")[0] == "middle"
 
 
-def test_ride_that_asks_again_keeps_its_first_choice_and_reserves_only_one(cluster):
+def test_ride_that_asks_again_keeps_its_first_choice_and_earmarks_only_one(cluster):
     assert [cluster.drivers_for(MIDTOWN, "a")[0] for _ in range(3)] == ["near"] * 3
     assert cluster.drivers_for(MIDTOWN, "b") == ["middle", "far", "near"]
 
@@ -51,13 +51,13 @@ def test_ride_that_excludes_its_first_choice_lets_it_go(cluster):
 
 
 @pytest.mark.parametrize(("later_ms", "first_choice"), [(1999, "middle"), (2000, "near")])
-def test_reservation_lasts_two_seconds(cluster, later_ms, first_choice):
+def test_earmark_lasts_two_seconds(cluster, later_ms, first_choice):
     cluster.search(MIDTOWN, "a")
     cluster.pass_time(later_ms)
     assert cluster.drivers_for(MIDTOWN, "b")[0] == first_choice
 
 
-def test_reservation_ends_when_the_drivers_hold_changes(cluster):
+def test_earmark_ends_when_the_drivers_hold_changes(cluster):
     cluster.search(MIDTOWN, "a")
     cluster.hold("near", "a ride from another matcher")
     cluster.hold("near", None)
@@ -70,13 +70,13 @@ def test_ride_that_got_another_driver_lets_its_first_choice_go(cluster):
     assert cluster.drivers_for(MIDTOWN, "b") == ["near", "far"]
 
 
-def test_repeated_request_of_a_ride_with_a_car_reserves_nobody(cluster):
+def test_repeated_request_of_a_ride_with_a_car_earmarks_nobody(cluster):
     cluster.hold("near", "a")
     cluster.search(MIDTOWN, "a")
     assert cluster.drivers_for(MIDTOWN, "b") == ["middle", "far"]
 
 
-def test_ride_whose_driver_cancelled_reserves_again(cluster):
+def test_ride_whose_driver_cancelled_earmarks_again(cluster):
     cluster.hold("near", "a")
     cluster.hold("near", "a", on_trip=True)
     cluster.hold("near", None)

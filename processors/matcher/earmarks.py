@@ -1,27 +1,27 @@
-"""Soft reservations, which keep a crowd's requests from all claiming one car."""
+"""Soft earmarks, which keep a crowd's requests from all claiming one car."""
 
 from collections import OrderedDict
 from collections.abc import Callable
 
 from processors.rules import is_ahead
 
-RESERVATION_MS = 2000
+EARMARK_MS = 2000
 
 
-class Reservations:
+class Earmarks:
     """At most one driver per ride and one ride per driver."""
 
     def __init__(self, on_drop: Callable[[str], None]) -> None:
-        """`on_drop` is called with each driver who is no longer reserved."""
+        """`on_drop` is called with each driver who is no longer earmarked."""
         self._on_drop = on_drop
         self.ride_of: dict[str, str] = {}
         self._oldest_first: OrderedDict[str, tuple[int, str]] = OrderedDict()
 
-    def reserve(self, ride_id: str, driver: str, now_ms: int) -> None:
-        """The ride must have no reservation yet. A driver who is already reserved stays with that ride."""
+    def earmark(self, ride_id: str, driver: str, now_ms: int) -> None:
+        """The ride must have no earmark yet. A driver who is already earmarked stays with that ride."""
         if driver not in self.ride_of:
             self.ride_of[driver] = ride_id
-            self._oldest_first[ride_id] = now_ms + RESERVATION_MS, driver
+            self._oldest_first[ride_id] = now_ms + EARMARK_MS, driver
 
     def drop_ride(self, ride_id: str | None) -> None:
         if ride_id is not None and ride_id in self._oldest_first:
@@ -35,6 +35,6 @@ class Reservations:
     def expire(self, now_ms: int) -> None:
         while self._oldest_first:
             ride_id, (until_ms, _) = next(iter(self._oldest_first.items()))
-            if until_ms > now_ms and not is_ahead(until_ms - RESERVATION_MS, now_ms):
+            if until_ms > now_ms and not is_ahead(until_ms - EARMARK_MS, now_ms):
                 return
             self.drop_ride(ride_id)
