@@ -110,9 +110,9 @@ class Partitioner:
                 return owners
         return self._region_owners(self.cell_to_region(cell))
 
-    def cell_to_partition(self, cell: int, rider_id: str = "") -> int:
+    def cell_to_partition(self, cell: int, rider_id: str | None = None) -> int:
         owners = self.cell_to_owners(cell)
-        return owners[murmur2(rider_id.encode()) % len(owners) if len(owners) > 1 else 0]
+        return owners[murmur2((rider_id or "").encode()) % len(owners) if len(owners) > 1 else 0]
 
     def id_to_partition(self, name: str) -> int:
         """The partition for a record that has no position."""

@@ -63,7 +63,7 @@ class Backend:
         def follow(view: View, *names: str, deletes: bool = False) -> ViewUpdater:
             return keep(closing(ViewUpdater(settings, admin, names, view, deletes)))
 
-        self.signals, self.writer, self.surge = Signals(), Writer(settings), SurgeView()
+        self.signals, self.writer, self.surge = Signals(), Writer(settings, self.is_in_shadow), SurgeView()
         self.rides = keep(closing(RideReadModel(folder / "rides.sqlite")))
         self.places = keep(closing(RocksPlaceStore(folder / "places")))
         self.free_drivers = keep(closing(FreeDrivers(settings, admin)))
@@ -114,6 +114,10 @@ class Backend:
         """Returns when both Kafka and this replica's view of the topic have the record."""
         if not await updater.reaches(await self.writer.store([record]), self.settings.api_timeout_s):
             raise unavailable("the write is stored, but this replica is behind: repeat it")
+
+    def is_in_shadow(self) -> bool:
+        """In every city. The inputs are then another dispatcher's."""
+        return self.follower.policy().every("mode") == {"shadow"}
 
     def trouble(self) -> str | None:
         if self._kafka_is_silent:

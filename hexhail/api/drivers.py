@@ -1,5 +1,7 @@
 """A driver as an operator sees them."""
 
+from msgspec import to_builtins
+
 from hexhail.api.backend import Backend
 from hexhail.readmodels.rides import Record
 from processors.schema.fields import LAST_MS
@@ -26,11 +28,22 @@ async def describe_driver(backend: Backend, driver_id: str) -> Record:
         "suspended": suspension is not None if backend.drivers.is_readable else None,
         "suspendedBy": suspension and suspension.operator_id,
         "suspendedAt": suspension and suspension.at,
+        "suspensionReason": suspension and suspension.reason,
+        "suspendedUntil": suspension and suspension.until,
+        "profile": profile_of(backend, driver_id),
     }
 
 
+def profile_of(backend: Backend, driver_id: str) -> Record | None:
+    profile = backend.drivers.of(driver_id).profile
+    return {"driverId": driver_id, **to_builtins(profile)} if profile else None
+
+
 async def find_driver(backend: Backend, driver_id: str) -> Record | None:
-    """None if this replica has no ping, no ride and no suspension of the driver."""
+    """None if this replica has no ping, no ride, no profile and no suspension of the driver."""
     driver = await describe_driver(backend, driver_id)
-    is_known = driver["timestamp"] or driver["rideId"] or backend.drivers.of(driver_id).suspension
+    record = backend.drivers.of(driver_id)
+    is_known = (
+        driver["timestamp"] or driver["rideId"] or record.suspension or record.profile or record.reservations
+    )
     return driver if is_known or backend.rides.rides_of("driver", driver_id, (LAST_MS, ""), 1) else None

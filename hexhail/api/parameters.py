@@ -3,13 +3,14 @@
 from typing import Annotated
 from urllib.parse import unquote
 
+import orjson
 from fastapi import Header, Path, Query
 from pydantic import AfterValidator, BeforeValidator
 
 from hexhail.api.refusals import invalid
 from partitioners.cells import Point
 from processors.schema.events import RideStatus
-from processors.schema.fields import MAX_ID_CHARACTERS, to_identifier, to_product, to_time_ms
+from processors.schema.fields import MAX_ID_CHARACTERS, to_identifier, to_product, to_stops, to_time_ms
 from processors.schema.inputs import position_problem
 
 MAX_RADIUS_M = 10_000
@@ -49,8 +50,30 @@ CityName = Annotated[
 Cursor = Annotated[
     str | None, Query(description="The `next` of the page before.", pattern=r"^\d{1,15}_([0-9a-f]{2})+$")
 ]
+Stops = Annotated[
+    list[str] | None,
+    Query(description="Each stop as `latitude,longitude`, in order. Repeat it, or put `;` between stops."),
+]
 IdempotencyKey = Annotated[str | None, Header(alias="Idempotency-Key"), AfterValidator(to_identifier)]
 LastEventId = Annotated[int | None, Header(alias="Last-Event-ID", ge=0, lt=1 << 53)]
+
+
+def to_via(given: list[str] | None) -> list[Point]:
+    """A request's JSON list of stops is read too."""
+    try:
+        stops = [stop for text in given or () for stop in _stops_in(text.strip())]
+        return [(stop["latitude"], stop["longitude"]) for stop in to_stops(stops)]
+    except ValueError as error:
+        raise invalid(f"stops {error}") from None
+
+
+def _stops_in(text: str) -> list[object]:
+    if text.startswith("["):
+        return [*orjson.loads(text)]
+    pairs = [each.split(",") for each in text.split(";") if each.strip()]
+    if any(len(pair) != 2 for pair in pairs):
+        raise ValueError("must be pairs such as 40.75,-73.98")
+    return [{"latitude": latitude, "longitude": longitude} for latitude, longitude in pairs]
 
 
 def to_point(latitude: float | None, longitude: float | None, of: str = "") -> Point:

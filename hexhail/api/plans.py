@@ -1,13 +1,13 @@
 """A driver's plan as their app reads it: the stops ahead, and how long it takes to reach each."""
 
-from collections.abc import Iterator
+from msgspec import to_builtins
 
 from hexhail.api.backend import Backend
 from hexhail.api.refusals import unavailable
 from hexhail.api.rides import find_ride
 from hexhail.readmodels.rides import Record
-from partitioners.cells import Point, distance_m
-from processors.pricing.tariffs import straight_trip
+from partitioners.cells import Point
+from processors.plans import timed
 from processors.rules import Rules
 from processors.schema.drivers import Driver, Stop, is_before
 from processors.schema.events import FINAL
@@ -18,22 +18,19 @@ async def plan_of(backend: Backend, driver_id: str) -> Record:
     if not backend.drivers.is_readable:
         raise unavailable(f"to show plans, let the API read {DRIVER_HOLDS}, and start it again")
     driver = await _current_record(backend, driver_id)
-    # An offer is not yet work.
-    accepted = {booking.ride_id for booking in driver.bookings if booking.state != "offered"}
-    stops = [stop for stop in driver.stops if stop.ride_id in accepted]
-    position = await _last_position(backend, driver_id) if stops else None
-    etas_s = [*_etas_s(backend, position, stops)] if position else [None] * len(stops)
+    stops = driver.accepted_stops
+    position = await last_position(backend, driver_id) if stops else None
     return {
         "revision": driver.revision,
-        "stops": [
+        "stops": to_builtins(timed(stops, position, lambda stop: _rules_of(backend, stop))),
+        "reservations": [
             {
-                "rideId": stop.ride_id,
-                "kind": stop.kind,
-                "latitude": stop.latitude,
-                "longitude": stop.longitude,
-                "etaS": eta_s,
+                "rideId": each.ride_id,
+                "pickupAt": each.slot.pickup_at,
+                "latitude": each.slot.pickup[0],
+                "longitude": each.slot.pickup[1],
             }
-            for stop, eta_s in zip(stops, etas_s, strict=True)
+            for each in driver.reservations
         ],
     }
 
@@ -62,33 +59,26 @@ def _is_behind(backend: Backend, driver: Driver, ride_id: str) -> bool:
     if ride["status"] in FINAL or ride["driverId"] != driver.driver_id:
         # The ride has let the driver go, unless no event has named the driver yet.
         return backend.rides.has_involved(ride, driver.driver_id)
+    if ride["status"] == "scheduled":
+        return False
     if (booking := driver.booking_with(ride["driverVersion"])) is None:
         # Tokens only rise, so a booking with a token that the record has passed is over.
         return bool(driver.last_token < ride["driverVersion"])
+    if booking.route_sequence < ride["sequence"] and backend.rides.has_new_stops(
+        ride, booking.route_sequence
+    ):
+        return bool(ride["matchedAt"])
     if ride["status"] == "started":
         return is_before(booking.state, "aboard")
     return is_before(booking.state, "committed" if ride["matchedAt"] else "offered")
 
 
-async def _last_position(backend: Backend, driver_id: str) -> Point | None:
+async def last_position(backend: Backend, driver_id: str) -> Point | None:
     await backend.positions.catch_up()
     ping = await backend.positions.last_of(driver_id)
     if ping is None or ping.latitude is None or ping.longitude is None:
         return None
     return ping.latitude, ping.longitude
-
-
-def _etas_s(backend: Backend, position: Point, stops: list[Stop]) -> Iterator[int | None]:
-    """The way to a pickup is estimated as a match does it, and the way with a rider as a quote does it."""
-    total_s = 0.0
-    for stop in stops:
-        rules, point = _rules_of(backend, stop), (stop.latitude, stop.longitude)
-        if stop.kind == "pickup":
-            total_s += distance_m(position, point) * rules.seconds_per_m
-        elif trip := straight_trip(position, point, rules.pickup_speed_kmh):
-            total_s += trip[1]
-        position = point
-        yield round(total_s)
 
 
 def _rules_of(backend: Backend, stop: Stop) -> Rules:

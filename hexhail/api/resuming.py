@@ -19,7 +19,7 @@ _RECENT_MESSAGES = 50
 
 class InboxStart(NamedTuple):
     standing: list[int]
-    """The offsets of earlier offers and assignments that the stream sends first."""
+    """The offsets of earlier offers, assignments, reservations and plan that the stream sends first."""
     after: int
     """The stream then sends all that follows this offset."""
 
@@ -63,5 +63,7 @@ def _is_in_inbox(backend: Backend, driver_id: str, offset: int) -> bool:
 def _still_stands(backend: Backend, message: Record) -> bool:
     if message["type"] == "offer":
         return bool(message["expiresAt"] > now_ms())
+    if message["type"] == "plan":
+        return bool(message["stops"])
     ride = backend.rides.ride(message["rideId"])
-    return message["type"] == "assigned" and not (ride and ride["status"] in FINAL)
+    return message["type"] in ("assigned", "reserved") and not (ride and ride["status"] in FINAL)

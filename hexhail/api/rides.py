@@ -10,10 +10,10 @@ from processors.schema.audiences import Audience, fields_marked
 from processors.schema.events import OFFER_ENDED, RideEvent, lines_of
 from processors.schema.inputs import DEFAULT_PRODUCT
 
-OF_THE_EVENT = ("type", "at", "actionId", "action", "actorRole", "actorId")
+OF_THE_EVENT = ("type", "at", "actionId", "action", "actorRole", "actorId", "stopIndex", "conflictRideId")
 _OF_THE_OFFER = (
     *("driverId", "driverVersion", "driverLatitude", "driverLongitude"),
-    *("distanceM", "etaS", "etaSource", "offerExpiresAt"),
+    *("distanceM", "etaS", "etaSource", "offerExpiresAt", "driverProfile"),
 )
 _ASKED = (
     "rideId",
@@ -25,7 +25,7 @@ _ASKED = (
     "dropoffLongitude",
     "metadata",
 )
-_NEEDS = ("requires", "minSeats", "excludedDriverIds", "quoteId")
+_NEEDS = ("requires", "minSeats", "excludedDriverIds", "quoteId", "stops", "hailedDriverId")
 _NOT_YET_KNOWN = (
     *_OF_THE_OFFER,
     "city",
@@ -98,6 +98,8 @@ def _receipt_of_an_earlier_release(ride: Record) -> Record:
 
 
 def may_read(caller: Caller, ride: Record) -> bool:
+    if caller.role == "driver" and ride.get("hailedDriverId") == caller.id:
+        return True
     return caller.role == "operator" or ride[f"{caller.role}Id"] == caller.id
 
 

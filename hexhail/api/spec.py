@@ -10,8 +10,7 @@ from pydantic.alias_generators import to_camel
 
 from hexhail.api.rides import OF_THE_EVENT
 from processors.schema.audiences import About, fields_marked
-from processors.schema.drivers import StopKind
-from processors.schema.events import EtaSource, FareSource, RideEvent, SurgePrice
+from processors.schema.events import EtaSource, FareSource, RideEvent, StopKind, SurgePrice
 from processors.schema.fields import Status
 
 _REFUSALS = {
@@ -49,6 +48,19 @@ class FareLine(_Shape):
     cents: int
 
 
+class PublicProfile(_Shape):
+    name: str | None
+    plate: str | None
+    vehicle: str | None
+
+
+class Profile(PublicProfile):
+    """A rider gets no `licensedUntil`."""
+
+    driver_id: str
+    licensed_until: str | None = None
+
+
 def _shape_of(record: type[Struct], always: str, leave_out: Container[str] = (), **types: Any) -> Any:
     """The fields of a public event. Those in `always` are in every answer, and `types` overrides a type."""
     erasable = {name for person in About for name in fields_marked(record, person)}
@@ -75,6 +87,8 @@ class Ride(
         queue_turn=dict[str, Any] | None,
         quoted_fare_lines=list[FareLine] | None,
         fare_lines=list[FareLine] | None,
+        stops=list[_Located] | None,
+        driver_profile=PublicProfile | None,
     )
 ):
     """A ride as its last event left it. Until a dispatcher has opened it, only required fields are sure."""
@@ -102,6 +116,23 @@ class Driver(_Shape):
     suspended: bool | None
     suspended_by: str | None
     suspended_at: int | None
+    suspension_reason: str | None
+    suspended_until: int | None
+    profile: Profile | None
+
+
+class ListedDriver(Profile):
+    suspended: bool
+
+
+class Drivers(_Shape):
+    results: list[ListedDriver]
+    next: str | None
+
+
+class Reservation(_Located):
+    ride_id: str
+    pickup_at: int
 
 
 class Stop(_Located):
@@ -115,6 +146,7 @@ class Plan(_Shape):
 
     revision: int
     stops: list[Stop]
+    reservations: list[Reservation]
 
 
 class Earning(_Shape):
@@ -221,9 +253,10 @@ def refusals(*statuses: int) -> dict[int | str, dict[str, Any]]:
     return {status: {"model": Refusal, "description": _REFUSALS[status]} for status in statuses}
 
 
-def record_schema(record: type, *known: str) -> dict[str, Any]:
+def record_schema(record: type, *known: str, without: Container[str] = ()) -> dict[str, Any]:
     """`known` are the fields that the path or the token can give."""
     schema = TypeAdapter[Any](record).json_schema()
+    schema["properties"] = {name: each for name, each in schema["properties"].items() if name not in without}
     return schema | {"required": [name for name in schema["required"] if name not in known]}
 
 

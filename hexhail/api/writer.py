@@ -1,21 +1,27 @@
 """Writes to Kafka from the event loop."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, Message
 
-from hexhail.api.refusals import unavailable
+from hexhail.api.refusals import RefusalError, unavailable
 from processors.rules import to_ms
 from processors.schema.records import Outgoing
+from topology.graph import INPUTS
 from topology.kafka.clients import SEES_NEW_PARTITIONS, new_producer
 from topology.kafka.lifeline import Lifeline
 from topology.settings import Settings
 
 
+def in_shadow() -> RefusalError:
+    return RefusalError(409, "shadow", "this Hexhail runs in shadow, and writes to no input topic")
+
+
 class Writer:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, is_in_shadow: Callable[[], bool]) -> None:
+        self._is_in_shadow = is_in_shadow
         self._settings = settings
         timeout_ms = to_ms(settings.api_timeout_s)
         self._lifeline = Lifeline(settings)
@@ -35,6 +41,8 @@ class Writer:
     def send(self, record: Outgoing, **options: Any) -> None:
         """Queues the record without waiting for Kafka, so it may be lost."""
         name, key, value, partition, headers = record
+        if name in INPUTS and self._is_in_shadow():
+            raise in_shadow()
         try:
             topic = self._settings.topic(name)
             self._producer.produce(topic, value, key, partition, headers=list(headers), **options)

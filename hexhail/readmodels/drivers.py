@@ -1,4 +1,4 @@
-"""Each driver's plan and suspension, from `driver-holds`."""
+"""Each driver's plan, profile and suspension, from `driver-holds`."""
 
 import logging
 from pathlib import Path
@@ -25,6 +25,7 @@ class DriverView(SavedView[Driver]):
         super().__init__(file, Driver)
         self._nearby = nearby
         self._signals = signals
+        self.with_profiles: set[str] = set()
 
     def take(self, value: bytes) -> None:
         try:
@@ -32,9 +33,16 @@ class DriverView(SavedView[Driver]):
         except OlderFormatError:
             # The dispatcher's migration writes each driver again, later in the topic.
             return
+        if driver.driver_id in self.with_profiles and not driver.profile:
+            # A deleted profile must leave the file too.
+            self.save_soon()
         self.entries[driver.driver_id] = driver
-        self._nearby.set_suspended(driver.driver_id, driver.is_suspended)
+        self.index(driver)
         self._signals.send(("driver", driver.driver_id))
+
+    def index(self, driver: Driver) -> None:
+        self._nearby.set_suspended(driver.driver_id, driver.is_suspended)
+        (self.with_profiles.add if driver.profile else self.with_profiles.discard)(driver.driver_id)
 
 
 class DriverRecords:
@@ -46,7 +54,8 @@ class DriverRecords:
         self.is_readable = True
         """False once Kafka has refused the API this topic."""
         for driver in self._view.entries.values():
-            nearby.set_suspended(driver.driver_id, driver.is_suspended)
+            self._view.index(driver)
+        self.with_profiles = self._view.with_profiles
 
     @property
     def records_behind(self) -> int:
@@ -57,7 +66,7 @@ class DriverRecords:
         return self._view.entries.get(driver_id) or Driver(driver_id)
 
     async def run(self) -> None:
-        """Ends quietly if the API may not read the topic. Only plans and suspensions need that ACL."""
+        """Ends quietly if the API may not read the topic. Only what is in it needs that ACL."""
         try:
             await self._updater.run()
         except KafkaException as error:

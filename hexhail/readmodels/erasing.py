@@ -24,6 +24,11 @@ _TABLES = """
     );
 """
 _THE_RIDE = "ride_id = ? AND received_at IS ?"
+_NAMES_THE_RIDE = """? IN (
+    SELECT atom FROM json_tree(CAST(inbox.value AS TEXT))
+    WHERE fullkey = '$.rideId' OR fullkey GLOB '$.stops[[]*].rideId'
+)"""
+"""A plan names its rides in its stops."""
 _HAS_ENDED = """NOT EXISTS (
     SELECT 1 FROM rides WHERE ride_id = due.ride_id AND received_at = due.received_at
     AND (live OR status = 'scheduled')
@@ -74,14 +79,16 @@ class Eraser:
 
     def _changes(self, event: dict[str, Any]) -> dict[str, Any]:
         changes: dict[str, Any] = {}
-        excluded, turn = event.get("excludedDriverIds") or [], event.get("queueTurn") or {}
-        if (kept := [each for each in excluded if not self._is_erased("driver", each)]) != excluded:
-            changes["excludedDriverIds"] = kept
+        turn = event.get("queueTurn") or {}
+        for name in ("excludedDriverIds", "broadcastTo"):
+            listed = event.get(name) or []
+            if (kept := [each for each in listed if not self._is_erased("driver", each)]) != listed:
+                changes[name] = kept
         if any(self._is_erased("driver", each) for each in turn.get("passedOver", ())):
             changes["queueTurn"] = None
         if self._is_erased(event.get("actorRole"), event.get("actorId")):
             changes |= dict.fromkeys(fields_marked(RideEvent, About.ACTOR))
-        if self._is_erased("driver", event.get("driverId")):
+        if self._is_erased("driver", event.get("driverId") or event.get("hailedDriverId")):
             changes |= dict.fromkeys(fields_marked(RideEvent, About.DRIVER))
         if self._is_erased("rider", event.get("riderId")):
             changes |= dict.fromkeys(fields_marked(RideEvent, About.RIDER))
@@ -93,6 +100,7 @@ class Eraser:
         for number, driver_id, value in rows:
             if not (changes := self._changes(event := orjson.loads(value))):
                 continue
+            told = {driver_id, *(event.get("broadcastTo") or ())}
             event |= changes
             execute(
                 "UPDATE events SET driver_id = ?, action_id = ?, value = ? WHERE id = ?",
@@ -108,11 +116,11 @@ class Eraser:
                     f"UPDATE rides SET driver_id = NULL WHERE {_THE_RIDE} AND driver_id = ?",
                     [*ride, driver_id],
                 )
-            if changes.keys() & {"riderId", "excludedDriverIds"}:
+            if changes.keys() & {"riderId", "excludedDriverIds", "hailedDriverId"}:
                 execute("DELETE FROM requests WHERE ride_id = ?", ride[:1])
-            if changes.keys() & {"riderId", "driverId"}:
-                of_the_ride = "json_extract(CAST(value AS TEXT), '$.rideId') = ?"
-                execute(f"DELETE FROM inbox WHERE driver_id = ? AND {of_the_ride}", [driver_id, ride[0]])
+            for each in told:
+                if "riderId" in changes or self._is_erased("driver", each):
+                    execute(f"DELETE FROM inbox WHERE driver_id = ? AND {_NAMES_THE_RIDE}", [each, ride[0]])
         execute(f"DELETE FROM rides_to_erase WHERE {_THE_RIDE}", ride)
 
     def _empty_log(self) -> None:

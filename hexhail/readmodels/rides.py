@@ -13,7 +13,7 @@ from hexhail.readmodels.erasing import Eraser
 from hexhail.readmodels.ride_tables import FORMAT, create_tables, due_at, format_of
 from processors.pricing.earnings import Earning, earning_of
 from processors.rules import to_ms
-from processors.schema.events import FINAL, InboxMessage, RideEvent, UnknownRideEvent
+from processors.schema.events import FINAL, InboxMessage, PlanMessage, RideEvent, UnknownRideEvent
 from processors.schema.territories import ELSEWHERE
 from topology.settings import Settings
 
@@ -93,7 +93,7 @@ class RideReadModel:
         self._insert("requests", fingerprint, ride_id, at, value)
         return ride_id
 
-    def add_to_inbox(self, message: InboxMessage, value: bytes, offset: int) -> None:
+    def add_to_inbox(self, message: InboxMessage | PlanMessage, value: bytes, offset: int) -> None:
         self._insert("inbox", str(message.driver_id), offset, message.at, value)
 
     def _insert(self, table: str, *row: object, known: str = "IGNORE") -> int | None:
@@ -140,6 +140,18 @@ class RideReadModel:
     def has_involved(self, ride: Record, driver_id: str) -> bool:
         query = "SELECT value FROM events WHERE ride_id = ? AND received_at = ? AND driver_id = ?"
         return self._first(query, ride["rideId"], ride["receivedAt"], driver_id) is not None
+
+    def has_offered(self, ride: Record, driver_id: str) -> bool:
+        """Whether one of the ride's broadcasts went to the driver."""
+        query = "SELECT value FROM events WHERE ride_id = ? AND received_at = ? AND type = 'broadcast'"
+        broadcasts = self._all(query, ride["rideId"], ride["receivedAt"])
+        return any(driver_id in event["broadcastTo"] for event in broadcasts)
+
+    def has_new_stops(self, ride: Record, after: int) -> bool:
+        """Whether an event after this sequence has changed the stops that lie ahead."""
+        query = "SELECT value FROM events WHERE ride_id = ? AND received_at = ? AND sequence > ?"
+        query += " AND type IN ('rerouted', 'stop_reached')"
+        return self._first(query, ride["rideId"], ride["receivedAt"], after) is not None
 
     def verdict(self, ride: Record, action_id: str) -> Record | None:
         query = (

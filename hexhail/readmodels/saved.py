@@ -40,6 +40,10 @@ class SavedView(Generic[_Entry]):
                 return saved.checkpoint
         return None
 
+    def save_soon(self) -> None:
+        """After the records that are being applied."""
+        self._save_due = Every(_SAVE_EVERY_S)
+
     def reset(self) -> None:
         self.entries = {}
 

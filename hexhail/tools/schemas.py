@@ -9,7 +9,7 @@ import orjson
 from pydantic import TypeAdapter
 
 from processors.schema import events, topics
-from processors.schema.inputs import RawAction, RawRequest, RawSuspension
+from processors.schema.inputs import RawAction, RawProfile, RawRequest, RawSuspension
 from processors.schema.pings import Ping, RawPing
 from processors.schema.requests import Request
 from topology.errors import HexhailError
@@ -21,12 +21,12 @@ Document = dict[str, Any]
 _VALUES: dict[str, tuple[type, ...]] = {
     topics.DRIVER_EVENTS: (RawPing,),
     topics.RIDER_REQUESTS: (RawRequest,),
-    topics.RIDE_ACTIONS: (RawAction, RawSuspension),
+    topics.RIDE_ACTIONS: (RawAction, RawSuspension, RawProfile),
     topics.DRIVER_LOCATIONS: (Ping,),
     topics.ENRICHED_REQUESTS: (Request,),
     topics.MATCHED_RIDES: (events.Match,),
     topics.RIDE_EVENTS: (events.RideEvent, events.UnknownRideEvent),
-    topics.DRIVER_INBOX: (events.InboxMessage, events.Reposition),
+    topics.DRIVER_INBOX: (events.InboxMessage, events.Reposition, events.PlanMessage),
     topics.SURGE_PRICES: (events.SurgePrice,),
     topics.ZONE_EVENTS: (events.ZoneEvent,),
 }

@@ -1,10 +1,11 @@
 """Runs commands against stored state, and collects what one transaction must hold."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple, get_args
 
 from partitioners.murmur2 import key_to_partition
+from processors.dispatcher.alarm import AlarmMachine
 from processors.dispatcher.driver.machine import DriverMachine
 from processors.dispatcher.machine import Machine, Records, Scope, Store
 from processors.dispatcher.ride.machine import RideMachine
@@ -13,7 +14,10 @@ from processors.dispatcher.zone.machine import ZoneMachine
 from processors.migration.records import read_commands
 from processors.published import Published
 from processors.schema.commands import (
+    ALARM_KEY,
     ZONE_KEY,
+    AlarmCommand,
+    AlarmTimeout,
     Command,
     DriverCommand,
     RideCommand,
@@ -32,8 +36,10 @@ _MACHINES: dict[Any, Machine[Any, Any]] = {
     DriverCommand: DriverMachine(),
     ZoneCommand: ZoneMachine(),
     RiderCommand: RiderMachine(),
+    AlarmCommand: AlarmMachine(),
 }
 _MACHINE_FOR = {kind: machine for kinds, machine in _MACHINES.items() for kind in get_args(kinds)}
+_TIMEOUT_BY_KEY: dict[bytes, Callable[[str, int], Command]] = {ZONE_KEY: ZoneTimeout, ALARM_KEY: AlarmTimeout}
 _MOST_WRITTEN_BYTES = 16 << 20
 """One command can set off hundreds. Past this, those for the process's own partitions go by the topic too."""
 
@@ -63,8 +69,8 @@ class Change(NamedTuple):
 
 def timeout_record(partition: int, key: bytes, due_at: int) -> Outgoing:
     """A due timer only writes this: a change of state with no input offset could not be fenced."""
-    name = key.removeprefix(ZONE_KEY).decode()
-    timeout = ZoneTimeout(name, due_at) if key.startswith(ZONE_KEY) else Timeout(name, due_at)
+    kind = _TIMEOUT_BY_KEY.get(key[:2])
+    timeout = kind(key[2:].decode(), due_at) if kind else Timeout(key.decode(), due_at)
     return command_record(timeout)._replace(partition=partition)
 
 

@@ -1,4 +1,4 @@
-"""What the four kinds of state machine have in common."""
+"""What the state machines have in common."""
 
 from abc import ABC, abstractmethod
 from collections import Counter, deque

@@ -1,16 +1,20 @@
-"""Passes each action to its ride, and each suspension to its driver, with who sent it."""
+"""Passes each action to its ride, and each suspension or profile to its driver, with who sent it."""
+
+from typing import get_args
 
 from processors.kernel import received_ms
-from processors.schema.commands import Action, Receipt, SetSuspension, command_record
-from processors.schema.drivers import Suspension
-from processors.schema.events import FareLine
+from processors.schema.commands import Action, NewRoute, Receipt, SetProfile, SetSuspension, command_record
+from processors.schema.drivers import Profile, Registration, Suspension
+from processors.schema.events import FareLine, Waypoint
+from processors.schema.fields import ProfileVerb, SuspensionVerb
 from processors.schema.inputs import (
     RawAction,
     actor_of,
-    is_suspension,
     new_pickup_time,
     read_action,
+    read_profile,
     read_suspension,
+    verb_of,
 )
 from processors.schema.records import Incoming, InvalidRecordError, Outgoing
 
@@ -20,9 +24,11 @@ def route_action(record: Incoming, now_ms: int) -> list[Outgoing]:
     try:
         raw = read_action(record.value)
     except InvalidRecordError:
-        if not is_suspension(record.value):
-            raise
-        return [command_record(_to_suspension(record, now_ms))]
+        if (verb := verb_of(record.value)) in get_args(SuspensionVerb):
+            return [command_record(_to_suspension(record, now_ms))]
+        if verb in get_args(ProfileVerb):
+            return [command_record(_to_profile(record, now_ms))]
+        raise
     (role, actor_id), received_at = actor_of(raw), received_ms(record.time_ms, now_ms)
     action = Action(
         ride_id=raw["rideId"],
@@ -37,8 +43,17 @@ def route_action(record: Incoming, now_ms: int) -> list[Outgoing]:
         pickup_at=new_pickup_time(raw, received_at),
         cancel_reason=raw.get("cancelReason") if raw["action"] in ("cancel", "no_show") else None,
         record_time=None if raw.get("actionId") else record.time_ms,
+        stop_index=raw.get("stopIndex") if raw["action"] == "reach_stop" else None,
+        route=_route_of(raw) if raw["action"] == "reroute" else None,
+        if_sequence=raw.get("ifSequence"),
     )
     return [command_record(action)]
+
+
+def _route_of(raw: RawAction) -> NewRoute:
+    latitude, longitude, stops = raw.get("dropoffLatitude"), raw.get("dropoffLongitude"), raw.get("stops")
+    dropoff = None if latitude is None or longitude is None else (latitude, longitude)
+    return NewRoute(dropoff, None if stops is None else [Waypoint(**stop) for stop in stops])
 
 
 def _receipt_of(raw: RawAction) -> Receipt:
@@ -60,9 +75,18 @@ def _receipt_of(raw: RawAction) -> Receipt:
 def _to_suspension(record: Incoming, now_ms: int) -> SetSuspension:
     raw, at = read_suspension(record.value), received_ms(record.time_ms, now_ms)
     action_id = raw.get("actionId") or f"{_position_of(record)}@{at}"
-    return SetSuspension(
-        raw["driverId"], Suspension(raw["action"] == "suspend", raw["operatorId"], action_id, at)
-    )
+    suspension = Suspension(raw["action"] == "suspend", raw["operatorId"], action_id, at)
+    if suspension.is_on:
+        suspension.reason, suspension.until = raw.get("reason"), raw.get("until")
+    return SetSuspension(raw["driverId"], suspension)
+
+
+def _to_profile(record: Incoming, now_ms: int) -> SetProfile:
+    raw, at = read_profile(record.value), received_ms(record.time_ms, now_ms)
+    profile = Profile(raw.get("name"), raw.get("plate"), raw.get("vehicle"), raw.get("licensedUntil"))
+    action_id = raw.get("actionId") or f"{_position_of(record)}@{at}"
+    is_set = raw["action"] == "set_profile"
+    return SetProfile(raw["driverId"], Registration(profile if is_set else None, action_id, at))
 
 
 def _position_of(record: Incoming) -> str:

@@ -4,11 +4,19 @@ from partitioners.cells import point_to_cell
 from processors.kernel import received_ms
 from processors.published import Published
 from processors.schema.commands import Open, command_record
+from processors.schema.events import Waypoint
 from processors.schema.inputs import DEFAULT_PRODUCT, check_pickup_at, read_request
 from processors.schema.records import SHED_HEADER, Incoming, Outgoing
 from processors.schema.requests import REQUEST, Request
 from processors.schema.ride_ids import derived_id, stated_ride_id
 from processors.schema.topics import ENRICHED_REQUESTS
+
+_HAIL_HEADER = ("hail", b"1")
+
+
+def is_hail(enriched: Outgoing) -> bool:
+    """No proposal will open its ride, so its `Open` must not wait."""
+    return _HAIL_HEADER in enriched.headers
 
 
 def route_request(
@@ -22,7 +30,7 @@ def route_request(
     cell, locality = point_to_cell(*pickup), published.policy.at(pickup)
     request = Request(
         ride_id=stated_ride_id(raw) or derived_id("record", *record[:4]),
-        rider_id=raw["riderId"],
+        rider_id=raw.get("riderId"),
         request_id=raw.get("requestId"),
         product=raw.get("product") or DEFAULT_PRODUCT,
         latitude=raw["latitude"],
@@ -42,9 +50,15 @@ def route_request(
         excluded_driver_ids=raw.get("excludedDriverIds") or None,
         quote_id=raw.get("quoteId"),
         booked_by=raw.get("bookedBy"),
+        stops=[Waypoint(**stop) for stop in stops] if (stops := raw.get("stops")) else None,
+        lead_s=raw.get("leadS"),
+        hailed_driver_id=raw.get("hailedDriverId"),
     )
     partition = published.partitioner(now_ms).cell_to_partition(cell, request.rider_id)
     source = [("source", b"%d:%d" % (record.partition, record.offset))]
+    if request.hailed_driver_id:
+        # The rider is in the car, so shedding would only lose the fare.
+        is_admitted, source = True, [*source, _HAIL_HEADER]
     headers = source if is_admitted else [*source, SHED_HEADER]
     return [
         command_record(Open(request.ride_id, request, partition, overloaded=not is_admitted)),

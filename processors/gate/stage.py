@@ -4,7 +4,7 @@ from collections import Counter
 
 from processors.gate.actions import route_action
 from processors.gate.admission import LIMITS, Admission, Limits
-from processors.gate.requests import route_request
+from processors.gate.requests import is_hail, route_request
 from processors.gate.shed import ShedQueue
 from processors.gate.zones import ZoneReporter
 from processors.kernel import PingRouter, received_ms
@@ -102,6 +102,8 @@ class GateStage:
         if first := self._opens.pop(opening.key, None):
             # Of two requests for one ride, the first should count.
             return [first, opening, enriched]
+        if is_hail(enriched):
+            return [opening, enriched]
         if not is_admitted:
             self._counts["shed_requests"] += 1
             self.shed.add(record, opening)

@@ -12,7 +12,7 @@ dispatcher busy.
 from collections import OrderedDict
 from typing import NamedTuple
 
-from processors.schema.searches import Search
+from processors.schema.searches import Search, WideSearch
 
 
 class Limits(NamedTuple):
@@ -38,16 +38,19 @@ class Admission:
         self._limits = limits
         self._requests: OrderedDict[str, Queued] = OrderedDict()
         self._repeats: OrderedDict[str, Queued] = OrderedDict()
+        self._wide: OrderedDict[str, Queued] = OrderedDict()
         self._is_shedding = False
         self._repeats_turn = False
 
     def __len__(self) -> int:
-        return len(self._requests) + len(self._repeats)
+        return len(self._requests) + len(self._repeats) + len(self._wide)
 
     def admit(self, search: Search, partition: int, now_ms: int) -> bool:
         """Returns False if the search is shed. Pre-bookings and rides that were answered before are not."""
         ride_id = search.request.ride_id
-        if search.is_priced or search.request.pickup_at is not None:
+        if isinstance(search, WideSearch) and search.is_silent_if_empty:
+            self._wide[ride_id] = Queued(search, partition, now_ms)
+        elif search.is_priced or search.request.pickup_at is not None:
             self._repeats[ride_id] = Queued(search, partition, now_ms)
         elif ride_id not in self._requests:
             if self._is_full(now_ms):
@@ -58,16 +61,24 @@ class Admission:
     def withdraw(self, ride_id: str) -> None:
         self._repeats.pop(ride_id, None)
         self._requests.pop(ride_id, None)
+        self._wide.pop(ride_id, None)
 
     def next(self, in_flight: int) -> Queued | None:
-        """New requests and repeats take turns, so that neither can keep the other waiting."""
+        """New requests and repeats take turns, so that neither can keep the other waiting.
+
+        Wide searches get only the time that those leave, and one that has waited too long is dropped.
+        """
         if in_flight >= self._limits.in_flight:
             return None
         if not self._requests:
             self._is_shedding = False
         self._repeats_turn = not self._repeats_turn
         queue = (self._repeats if self._repeats_turn else self._requests) or self._requests or self._repeats
-        return queue.popitem(last=False)[1] if queue else None
+        return (queue or self._wide).popitem(last=False)[1] if queue or self._wide else None
+
+    def drop_stale(self, now_ms: int) -> None:
+        while self._wide and abs(now_ms - next(iter(self._wide.values())).since_ms) > self._limits.wait_ms:
+            self._wide.popitem(last=False)
 
     def _is_full(self, now_ms: int) -> bool:
         if len(self._requests) < self._limits.queued_while_shedding:

@@ -26,7 +26,7 @@ class Asked(Struct, rename="camel"):
     """The fields of an enriched request that demand needs."""
 
     ride_id: str
-    rider_id: str
+    rider_id: str | None
     product: str
     latitude: float
     longitude: float
@@ -35,6 +35,7 @@ class Asked(Struct, rename="camel"):
     pickup_at: int | None = None
     city: str | None = None
     zone: str | None = None
+    hailed_driver_id: str | None = None
 
     @property
     def pickup(self) -> Point:
@@ -59,12 +60,12 @@ _decode_search = json.Decoder(Searched).decode
 
 
 def read_asked(value: bytes | None) -> Asked | None:
-    """None for a pre-booking or an unreadable request. The matcher that must search reports the latter."""
+    """None for a pre-booking, a street hail or an unreadable request, which its own matcher reports."""
     try:
         asked = _decode_request(value or b"")
     except (DecodeError, ValueError, RecursionError):
         return None
-    return asked if asked.is_located and asked.pickup_at is None else None
+    return asked if asked.is_located and asked.pickup_at is None and asked.hailed_driver_id is None else None
 
 
 def read_searched(value: bytes | None) -> Searched | None:
@@ -101,7 +102,7 @@ class Demand:
 
     def add(self, request: Asked | Request, at: int) -> None:
         """A repeat changes nothing, but a pre-booking moves to the time of each later search."""
-        rider_id, ride_id = request.rider_id, request.ride_id
+        rider_id, ride_id = request.rider_id or "", request.ride_id
         own = self._by_rider.get(rider_id, [])
         known = next((each for each in own if each.ride_id == ride_id), None)
         if known and (request.pickup_at is None or at <= known.at):
@@ -120,8 +121,8 @@ class Demand:
         self._struck_out_at.setdefault(request.ride_id, at)
         if len(self._struck_out_at) > MAX_REQUESTS:
             self._struck_out_at.popitem(last=False)
-        own = self._by_rider.get(request.rider_id, [])
-        self._set(request.rider_id, [each for each in own if each.ride_id != request.ride_id])
+        own = self._by_rider.get(rider_id := request.rider_id or "", [])
+        self._set(rider_id, [each for each in own if each.ride_id != request.ride_id])
 
     def is_struck_out(self, ride_id: str) -> bool:
         return ride_id in self._struck_out_at

@@ -1,4 +1,4 @@
-"""Soft earmarks, which keep a crowd's requests from all claiming one car."""
+"""Earmarks, which keep a crowd's requests from all claiming one car."""
 
 from collections import OrderedDict
 from collections.abc import Callable

@@ -25,6 +25,9 @@ class Holds:
         self._suspended: set[str] = set()
         self.queued: set[str] = set()
         """The drivers whom a zone's queue remembers."""
+        self.particulars: dict[str, Driver] = {}
+        """The records of the drivers who have a profile or a reservation."""
+        self.reserved: set[str] = set()
         # Counted, since a ride's new booking may be read before its old driver's release.
         self._per_ride: Counter[str] = Counter()
         self._told_away: dict[str, int] = {}
@@ -55,6 +58,11 @@ class Holds:
         self._told_away.pop(driver_id, None)
         self.silences.take(driver_id, driver.in_hand)
         (self.queued.add if driver.queues else self.queued.discard)(driver_id)
+        (self.reserved.add if driver.reservations else self.reserved.discard)(driver_id)
+        if driver.reservations or driver.profile:
+            self.particulars[driver_id] = driver
+        else:
+            self.particulars.pop(driver_id, None)
         self._suspended.discard(driver_id)
         if driver.in_hand is None:
             if driver.can_take(None):

@@ -85,7 +85,7 @@ class InquiryHandler:
         surge = searcher.surge.of_quote(asked.point, product, asked.rider_id, now_ms)
         quote = _Quote(key, asked.reply_to, found, surge, rules.seconds_per_m, now_ms + PATIENCE_MS // 2)
         if roads and (found or asked.dropoff) and len(self._at_router) < _MOST_QUOTES_AT_THE_ROUTER:
-            query = RoadQuery(asked.point, [each.origin for each in found], asked.dropoff, now_ms)
+            query = RoadQuery(asked.point, [each.origin for each in found], asked.dropoff, now_ms, asked.via)
             self._at_router[roads.ask(query)] = quote
             return []
         return [self._finish(quote, RoadTimes(None))]

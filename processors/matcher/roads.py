@@ -1,6 +1,6 @@
 """What a matcher asks of a road router."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from typing import NamedTuple, Protocol
 
@@ -17,6 +17,7 @@ class RoadQuery(NamedTuple):
     origins: list[Origin]
     dropoff: Point | None = None
     at_ms: int = 0
+    via: Sequence[Point] = ()
 
 
 class RoadTimes(NamedTuple):

@@ -9,7 +9,7 @@ from processors.matcher.searcher import Searcher
 from processors.matcher.shortlist import Shortlist, road_seconds
 from processors.rules import Rules
 from processors.schema.records import Outgoing
-from processors.schema.searches import Search, SoonerSearch
+from processors.schema.searches import Search, SoonerSearch, WideSearch
 
 
 @dataclass(slots=True, eq=False)
@@ -17,6 +17,7 @@ class _Round:
     """Searches that are answered together: a batch, or else a single one."""
 
     due_at: int
+    is_batch: bool = False
     searches: dict[str, Search] = field(default_factory=dict)
     """The searches by ride id. A withdrawn search is taken out, even after the round has begun."""
     shortlists: list[Shortlist] = field(default_factory=list)
@@ -51,8 +52,9 @@ class SearchScheduler:
 
     def take(self, search: Search, now_ms: int) -> list[Outgoing]:
         """Returns the proposal, unless it must wait for a batch or the router. Then `turn` returns it."""
-        if window_ms := self._rules.batch_window_ms:
-            batch = self._open = self._open or _Round(now_ms + window_ms)
+        window_ms = self._rules.batch_window_ms
+        if window_ms and not (search.broadcast_size or isinstance(search, WideSearch)):
+            batch = self._open = self._open or _Round(now_ms + window_ms, is_batch=True)
             self._add(batch, search)
             if len(batch.searches) == self._rules.max_batch:
                 batch.due_at, self._open = now_ms, None
@@ -61,7 +63,7 @@ class SearchScheduler:
             self._due.append(single := _Round(now_ms))
             self._add(single, search)
         else:
-            return [self._searcher.answer(search, now_ms)]
+            return self._searcher.answer(search, now_ms)
         return []
 
     def withdraw(self, ride_id: str) -> None:
@@ -103,7 +105,7 @@ class SearchScheduler:
     def _begin(self, round_: _Round, now_ms: int, too_late: bool) -> None:
         for search in round_.searches.values():
             shortlist = self._searcher.shortlist(search, now_ms)
-            if self._rules.batch_window_ms:
+            if round_.is_batch:
                 self._drop_taken(shortlist)
             round_.shortlists.append(shortlist)
             if self._roads and (query := shortlist.query(now_ms)):
@@ -124,10 +126,10 @@ class SearchScheduler:
             for shortlist, future in round_.asked:
                 self._read_answer(shortlist, future)
             shortlists = self._close(round_)
-            if self._rules.batch_window_ms and shortlists:
+            if round_.is_batch and shortlists:
                 proposals += self._solve(shortlists, now_ms)
             else:
-                proposals += [self._rank(shortlist, now_ms) for shortlist in shortlists]
+                proposals += [each for shortlist in shortlists for each in self._rank(shortlist, now_ms)]
         return proposals
 
     def _read_answer(self, shortlist: Shortlist, future: Future[RoadTimes]) -> None:
@@ -146,9 +148,10 @@ class SearchScheduler:
             counts["road_searches"] += 1
             counts["unrouted_drivers"] += pickup_s.count(None)
 
-    def _rank(self, shortlist: Shortlist, now_ms: int) -> Outgoing:
+    def _rank(self, shortlist: Shortlist, now_ms: int) -> list[Outgoing]:
         searcher, ride_id = self._searcher, shortlist.search.request.ride_id
-        shortlist.keep([found for found in shortlist.found if not searcher.holds.is_taken(found)])
+        if not (isinstance(shortlist.search, WideSearch) and shortlist.search.driver_id):
+            shortlist.keep([found for found in shortlist.found if not searcher.holds.is_taken(found)])
         shortlist.found.sort(
             key=lambda found: (searcher.is_earmarked(found.driver_id, ride_id), shortlist.cost_s(found))
         )
@@ -157,7 +160,7 @@ class SearchScheduler:
     def _drop_taken(self, shortlist: Shortlist) -> None:
         """Drops held and earmarked drivers.
 
-        Outside a batch, an earmarked driver is a last resort. In a batch, claiming one could undo the solution.
+        Elsewhere an earmarked driver is a last resort. In a batch, claiming one could undo the solution.
         """
         searcher, ride_id = self._searcher, shortlist.search.request.ride_id
         shortlist.keep(
@@ -180,7 +183,7 @@ class SearchScheduler:
             costs.append({found.driver_id: shortlist.cost_s(found) - credit_s for found in competing})
         chosen = self._assign(costs)
         taken = set(chosen)
-        proposals, again = [], _Round(now_ms)
+        proposals, again = [], _Round(now_ms, is_batch=True)
         for shortlist, driver, has_more in zip(shortlists, chosen, cut_short, strict=True):
             own = [found for found in shortlist.found if found.driver_id == driver]
             spare = sorted(
@@ -192,7 +195,7 @@ class SearchScheduler:
                 # search finds the next nearest.
                 self._add(again, shortlist.search)
             else:
-                proposals.append(self._searcher.propose(shortlist, now_ms))
+                proposals += self._searcher.propose(shortlist, now_ms)
         if again.searches:
             self._due.appendleft(again)
         self._counts["solved_batches"] += 1

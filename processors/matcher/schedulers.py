@@ -34,7 +34,8 @@ class Schedulers:
         if self._policy is not self._published.policy:
             self._policy, self._by_city = self._published.policy, {}
         scheduler = self._of(self._policy.city_at(search.request.pickup))
-        if not (proposals := scheduler.take(search, now_ms)):
+        proposals = scheduler.take(search, now_ms)
+        if scheduler.busy:
             self._at_work[scheduler] = None
         return proposals
 

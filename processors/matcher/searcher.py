@@ -2,11 +2,12 @@
 
 from collections import Counter
 
-from partitioners.cells import Point
+from partitioners.cells import Point, point_to_cell
 from processors.kernel import DriverIndex, Found
 from processors.matcher.cell_store import CellStore
-from processors.matcher.holds import Holds
 from processors.matcher.earmarks import Earmarks
+from processors.matcher.fitness import Fitness, fitness
+from processors.matcher.holds import Holds
 from processors.matcher.shortlist import Shortlist
 from processors.matcher.surge import Surge
 from processors.matcher.waitlist import Waitlist
@@ -16,8 +17,9 @@ from processors.schema.commands import command_record
 from processors.schema.drivers import Driver
 from processors.schema.events import SearchCounts
 from processors.schema.inquiries import CountInquiry
+from processors.schema.marks import StatusMark
 from processors.schema.records import Outgoing
-from processors.schema.searches import Search, SoonerSearch
+from processors.schema.searches import Search, SoonerSearch, WideSearch
 
 
 class Searcher:
@@ -38,34 +40,27 @@ class Searcher:
             self.earmarks.drop_ride(booking.ride_id)
         return reports
 
-    def answer(self, search: Search, now_ms: int) -> Outgoing:
+    def answer(self, search: Search, now_ms: int) -> list[Outgoing]:
         """Searches and proposes in one step, by straight line."""
         return self.propose(self.shortlist(search, now_ms), now_ms)
 
     def shortlist(self, search: Search, now_ms: int) -> Shortlist:
         """A search that finds nobody, or only those earmarked for other rides, stays on the waitlist."""
         request, earmarks, rules = search.request, self.earmarks, self._rules_of(search)
-        fresh_since_ms = now_ms - to_ms(rules.driver_ttl_s)
-        excluded = search.excluded + (request.excluded_driver_ids or [])
-        current_driver_id = search.current_driver_id if isinstance(search, SoonerSearch) else None
         earmarks.expire(now_ms)
         earmarks.drop_ride(request.ride_id)
+        if isinstance(search, WideSearch):
+            return self._shortlist_widely(search, rules, now_ms)
+        current_driver_id = search.current_driver_id if isinstance(search, SoonerSearch) else None
         self.waitlist.remove(request.ride_id)
-        found, passed_over = self.index.nearest(
-            request.pickup,
-            request.product,
-            rules.max_pickup_m,
-            rules.max_candidates,
-            fresh_since_ms,
-            excluded or None,
-            earmarks.ride_of,
-            request.needs,
-            chains=rules.chain_within_s > 0 and current_driver_id is None,
-        )
+        chains = rules.chain_within_s > 0 and current_driver_id is None and not search.broadcast_size
+        fits = fitness(self.holds, self._published.policy.city_at(request.pickup), request, now_ms)
+        found, counts, excluded = self._nearest(search, rules, rules.max_pickup_m, fits, chains, now_ms)
         surge = 1.0 if search.is_priced else self.surge.of_ride(request, now_ms)
-        counts = SearchCounts(len(found), *passed_over)
-        # A claim on a driver who is earmarked is nearly always refused, so in a shortage it would only repeat.
-        has_hope = found and (rules.batch_window_ms or found[0].driver_id not in earmarks.ride_of)
+        # A claim on an earmarked driver is nearly always refused, so in a shortage it would only repeat.
+        has_hope = found and (
+            rules.batch_window_ms or search.broadcast_size or found[0].driver_id not in earmarks.ride_of
+        )
         # Until its last driver's release is read, the ride's counts are wrong, and it should ask again.
         standing = not (
             has_hope or current_driver_id or self.holds.has_driver(request.ride_id)
@@ -81,6 +76,63 @@ class Searcher:
             shortlist.trips = {driver.driver_id: driver for driver in on_trips if driver}
         return shortlist
 
+    def _nearest(
+        self, search: Search, rules: Rules, radius_m: float, fits: Fitness | None, chains: bool, now_ms: int
+    ) -> tuple[list[Found], SearchCounts, list[str]]:
+        """The nearest drivers who fit, the counts, and all the drivers who were left out."""
+        request, wanted = search.request, max(rules.max_candidates, search.broadcast_size)
+        excluded = search.excluded + (request.excluded_driver_ids or [])
+        fresh_since_ms, most = now_ms - to_ms(rules.driver_ttl_s), wanted
+        while True:
+            found, passed_over = self.index.nearest(
+                request.pickup,
+                request.product,
+                radius_m,
+                most,
+                fresh_since_ms,
+                excluded or None,
+                self.earmarks.ride_of,
+                request.needs,
+                chains=chains,
+            )
+            if fits is None:
+                return found, SearchCounts(len(found), *passed_over), excluded
+            unfit = {each.driver_id: None for each in found if not fits(each)}
+            if len(found) < most or len(found) - len(unfit) >= wanted:
+                break
+            most *= 4
+        found = [each for each in found if each.driver_id not in unfit][:wanted]
+        counts = SearchCounts(len(found), *passed_over)
+        counts.excluded += len(unfit)
+        return found, counts, [*excluded, *unfit]
+
+    def _shortlist_widely(self, search: WideSearch, rules: Rules, now_ms: int) -> Shortlist:
+        """Only drivers whose home is among the search's partitions count. A halo copy may be out of date."""
+        request, partitioner = search.request, self._published.partitioner(now_ms)
+        shortlist = Shortlist(search, [], SearchCounts(), 1.0, rules.seconds_per_m)
+
+        def is_at_home(found: Found) -> bool:
+            return (
+                partitioner.cell_to_owners(point_to_cell(found.latitude, found.longitude))[0]
+                in search.partitions
+            )
+
+        if search.driver_id is not None:
+            own = self.index.way_of(search.driver_id, None, request.pickup)
+            if own and is_at_home(own) and own.ping_at >= now_ms - to_ms(rules.driver_ttl_s):
+                status = self.index.last_status(search.driver_id)
+                shortlist.is_on_trip = bool(status and StatusMark(*status).status == "ON_TRIP")
+                shortlist.found = [] if shortlist.is_on_trip else [own]
+            return shortlist
+        may_have_ride = fitness(self.holds, self._published.policy.city_at(request.pickup), request, now_ms)
+
+        def fits(found: Found) -> bool:
+            is_wanted = found.driver_id in self.holds.queued or found.driver_id in self.earmarks.ride_of
+            return not is_wanted and is_at_home(found) and (may_have_ride is None or may_have_ride(found))
+
+        shortlist.found, *_ = self._nearest(search, rules, rules.widest_m, fits, False, now_ms)
+        return shortlist
+
     def _rules_of(self, search: Search) -> Rules:
         policy, request = self._published.policy, search.request
         if search.terms is None:
@@ -91,15 +143,18 @@ class Searcher:
             and (reach_m := policy.city_at(request.pickup).rules.max_pickup_m) < rules.max_pickup_m
         ):
             # The ride may have been booked long ago, when pings were copied over a longer radius.
-            return rules.model_copy(update={"max_pickup_m": reach_m})
+            return rules.model_copy(update={"max_pickup_m": reach_m, "widen_to_m": rules.widest_m})
         return rules
 
     def free_drivers(
         self, point: Point, product: str | None, radius_m: float, most: int, now_ms: int
     ) -> list[Found]:
         """It earmarks no driver. With no product named, any will do except a test product."""
-        ttl_ms = to_ms(self._published.policy.city_at(point).rules.driver_ttl_s)
-        return self.index.nearest(point, product, radius_m, most, now_ms - ttl_ms)[0]
+        locality = self._published.policy.city_at(point)
+        found = self.index.nearest(
+            point, product, radius_m, most, now_ms - to_ms(locality.rules.driver_ttl_s)
+        )[0]
+        return [*filter(fitness(self.holds, locality, None, now_ms), found)]
 
     def count(self, asked: CountInquiry, now_ms: int) -> SearchCounts:
         """How many drivers a search would find and pass over. It earmarks none of them."""
@@ -110,14 +165,14 @@ class Searcher:
         )
         return SearchCounts(len(found), *passed_over)
 
-    def propose(self, shortlist: Shortlist, now_ms: int) -> Outgoing:
-        ride_id = shortlist.search.request.ride_id
+    def propose(self, shortlist: Shortlist, now_ms: int) -> list[Outgoing]:
+        search, ride_id = shortlist.search, shortlist.search.request.ride_id
         # A repeated request for a ride that has its car must not keep a second one from others.
-        if shortlist.found and not self.holds.has_driver(ride_id):
+        if shortlist.found and not (search.broadcast_size or self.holds.has_driver(ride_id)):
             self.earmarks.drop_ride(ride_id)
             self.earmarks.earmark(ride_id, shortlist.found[0].driver_id, now_ms)
-        self._counts["searches"] += 1
-        return command_record(shortlist.alternative() or shortlist.proposal())
+        self._counts["wide_searches" if isinstance(search, WideSearch) else "searches"] += 1
+        return [command_record(answer)] if (answer := shortlist.answer()) else []
 
     def wake(self, now_ms: int) -> tuple[Search, str] | None:
         """A standing search, and the free driver who has turned up for it."""

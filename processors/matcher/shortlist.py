@@ -4,14 +4,12 @@ from dataclasses import dataclass, field
 
 from processors.kernel import Found
 from processors.matcher.roads import RoadQuery
-from processors.schema.commands import Alternative, Candidate, Proposal, TripAhead
+from processors.schema.commands import Alternative, Candidate, Proposal, TripAhead, WideFind
 from processors.schema.drivers import Driver
 from processors.schema.events import SearchCounts
-from processors.schema.searches import Search, SoonerSearch
+from processors.schema.searches import MAX_PROPOSED, Search, SoonerSearch, WideSearch
 from processors.schema.tariffs import Leg
 
-MAX_PROPOSED = 3
-"""A proposal names at most this many drivers. The first is nearly always free, and a ride can ask again."""
 _NO_ROUTE_S = 100_000
 """Added to the cost of a car with no route, which puts it behind all that have one."""
 
@@ -40,6 +38,8 @@ class Shortlist:
     """The driver that the ride has already."""
     trips: dict[str, Driver] = field(default_factory=dict)
     """The records of the drivers who must first end a trip, by id."""
+    is_on_trip: bool = False
+    """As in `WideFind`."""
 
     @property
     def routed(self) -> list[Found]:
@@ -49,7 +49,9 @@ class Shortlist:
         request = self.search.request
         origins = [each.origin for each in self.routed]
         dropoff = None if self.search.is_priced else request.dropoff
-        return RoadQuery(request.pickup, origins, dropoff, now_ms) if origins or dropoff else None
+        return (
+            RoadQuery(request.pickup, origins, dropoff, now_ms, request.via) if origins or dropoff else None
+        )
 
     def cost_s(self, found: Found) -> float:
         cost_s = pickup_cost_s(found, self.road_s, self.seconds_per_m)
@@ -69,12 +71,20 @@ class Shortlist:
         self.counts.busy += len(self.found) - len(found)
         self.found, self.counts.candidates = found, len(found)
 
-    def proposal(self) -> Proposal:
-        request, partition = self.search.request, self.search.partition
-        candidates = [self.candidate(found) for found in self.found[:MAX_PROPOSED]]
-        return Proposal(
-            request.ride_id, request, partition, candidates, self.counts, self.surge, self.trip, self.standing
-        )
+    def answer(self) -> Proposal | Alternative | WideFind | None:
+        search, request = self.search, self.search.request
+        if alternative := self.alternative():
+            return alternative
+        candidates = [self.candidate(found) for found in self.found[: search.broadcast_size or MAX_PROPOSED]]
+        if isinstance(search, WideSearch):
+            is_silent = search.is_silent_if_empty and not candidates
+            return (
+                None
+                if is_silent
+                else WideFind(request.ride_id, search.partitions, candidates, self.is_on_trip)
+            )
+        found = candidates, self.counts, self.surge, self.trip, self.standing
+        return Proposal(request.ride_id, request, search.partition, *found, None, search.broadcast_size > 0)
 
     def alternative(self) -> Alternative | None:
         if not (isinstance(self.search, SoonerSearch) and self.found):

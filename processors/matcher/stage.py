@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Set
+from contextlib import suppress
 from typing import Literal
 
 from processors.matcher.admission import LIMITS, Admission, Limits
@@ -14,6 +15,7 @@ from processors.matcher.roads import Routers
 from processors.matcher.schedulers import Schedulers
 from processors.matcher.searcher import Searcher
 from processors.matcher.tracks import Tracks
+from processors.matcher.ways import Ways
 from processors.migration.drivers import read_driver
 from processors.policy.policy import Policy
 from processors.published import Published
@@ -30,8 +32,16 @@ from processors.schema.records import (
     dead_letter,
     is_halo_copy,
 )
-from processors.schema.requests import REQUEST
-from processors.schema.searches import QUESTION, RollCall, Search
+from processors.schema.requests import REQUEST, is_position
+from processors.schema.searches import (
+    FOR_ALL_MATCHERS,
+    QUESTION,
+    Question,
+    RollCall,
+    RouteCall,
+    Search,
+    WideSearch,
+)
 from processors.schema.topics import (
     DRIVER_HOLDS,
     DRIVER_LOCATIONS,
@@ -46,7 +56,8 @@ from processors.sweeping import Sweeper
 
 ALL_REQUESTS, ALL_SEARCHES = "all requests", "all searches"
 DEMAND_TOPICS = {ENRICHED_REQUESTS: ALL_REQUESTS, RIDE_SEARCHES: ALL_SEARCHES}
-"""A matcher also follows every partition of these, to count demand. Such a batch has the second name."""
+"""A matcher also follows every partition of these, to count demand and to hear the questions that are for
+all matchers. Such a batch has the second name."""
 
 _SEARCHES_PER_TICK = 250
 _INQUIRIES_PER_TICK = 25
@@ -77,6 +88,7 @@ class MatcherStage:
         self.searcher = Searcher(published, store, counts)
         self.scheduler = Schedulers(published, self.searcher, roads, counts)
         self._inquiry_handler = InquiryHandler(published, self.searcher, roads, counts)
+        self._ways = Ways(roads)
         self._adviser = Adviser(published, self.searcher, counts)
         self._tracks = Tracks(self.searcher.index, self.searcher.holds, self._owns)
         self._sweeper = Sweeper(self.searcher.index, to_ms(rules.driver_ttl_s))
@@ -120,10 +132,10 @@ class MatcherStage:
 
     @property
     def is_idle(self) -> bool:
-        waiting = (
-            self._admission or self._inquiries or self.searcher.earmarks.ride_of or self._tracks.awaited
+        waiting = self._admission or self._inquiries or self.searcher.earmarks.ride_of or self._tracks.awaited
+        return not (
+            waiting or self.has_more or self.scheduler.busy or self._inquiry_handler.busy or self._ways.busy
         )
-        return not (waiting or self.has_more or self.scheduler.busy or self._inquiry_handler.busy)
 
     def wants(self, topic: str) -> bool:
         if topic == DRIVER_LOCATIONS:
@@ -145,6 +157,14 @@ class MatcherStage:
             for value, sent_at in zip(records.values(), records.times_ms(), strict=True):
                 if searched := read_searched(value):
                     self.searcher.surge.take_search(searched, sent_at)
+                    if (
+                        searched.type in FOR_ALL_MATCHERS
+                        and self.is_ready
+                        and now_ms - sent_at <= STALE_SEARCH_MS
+                    ):
+                        # The matcher of its own partition reports one that cannot be read.
+                        with suppress(InvalidRecordError):
+                            outputs += self._overhear(QUESTION.decode(value), now_ms)
         elif records.topic == SURGE_PRICES:
             for value in records.values():
                 self.searcher.surge.take_price(value)
@@ -169,6 +189,7 @@ class MatcherStage:
         if self.is_ready:
             outputs += self._search(now_ms)
             outputs += self._answer_inquiries(now_ms)
+            outputs += self._ways.turn(now_ms)
         return outputs
 
     def _take_driver(self, driver: Driver, now_ms: int) -> list[Outgoing]:
@@ -205,7 +226,11 @@ class MatcherStage:
         request = REQUEST.decode(record.value)
         # A repeat may name another pickup, which must not take the place of the ride's own.
         # A pre-booked ride sends its own search when its time comes.
-        if request.ride_id in self.searcher.waitlist or request.pickup_at is not None:
+        if (
+            request.ride_id in self.searcher.waitlist
+            or request.pickup_at is not None
+            or request.hailed_driver_id
+        ):
             return []
         # The withdrawal of a ride that ended at once can overtake its request.
         if self.searcher.surge.demand.is_struck_out(request.ride_id):
@@ -218,6 +243,8 @@ class MatcherStage:
             return self.searcher.holds.silences.answer(
                 search.request.ride_id, search.driver_id, search.token, now_ms
             )
+        if isinstance(search, (WideSearch, RouteCall)):
+            return []
         # This may come before the copy that all matchers read, and the next search must not miss it.
         if searched := read_searched(record.value):
             self.searcher.surge.take_search(searched, record.time_ms)
@@ -228,6 +255,30 @@ class MatcherStage:
         self.searcher.waitlist.remove(search.request.ride_id)
         self.searcher.earmarks.drop_ride(search.request.ride_id)
         return []
+
+    def _overhear(self, question: Question, now_ms: int) -> list[Outgoing]:
+        question.request.check()
+        if isinstance(question, RouteCall):
+            return self._measure_route(question, now_ms)
+        assert isinstance(question, WideSearch)
+        question.partitions = [each for each in question.partitions if each in self._partitions]
+        # While pings are held up, a reserved driver would only seem to be silent.
+        is_in_doubt = question.driver_id and self.searcher.surge.supply.is_in_doubt(now_ms)
+        if question.partitions and not is_in_doubt:
+            self._admission.admit(question, question.partitions[0], now_ms)
+        return []
+
+    def _measure_route(self, call: RouteCall, now_ms: int) -> list[Outgoing]:
+        """Before the start the pickup's matcher answers, and after it the one that has the car."""
+        request, reports, points = call.request, list[Outgoing](), call.points
+        is_own = self._owns(request.h3_cell)
+        if call.driver_id is not None:
+            reports, car_at = self._tracks.report_on(call.driver_id)
+            is_own, points = car_at is not None, [car_at or request.pickup, *points]
+        if not (is_own and len(points) > 1 and all(map(is_position, points))):
+            return reports
+        rules = self._published.policy.city_at(request.pickup).rules
+        return reports + self._ways.measure(request.ride_id, points, rules, now_ms)
 
     def _admit(self, search: Search, record: Incoming, now_ms: int) -> list[Outgoing]:
         search.request.check()
@@ -275,6 +326,7 @@ class MatcherStage:
         outputs: Outputs = []
         self._sweeper.step(now_ms)
         self.searcher.waitlist.expire(now_ms)
+        self._admission.drop_stale(now_ms)
         if (partitioner := self._published.partitioner(now_ms)) is not self._partitioner:
             self._partitioner = partitioner
             outputs += self._hand_back()

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from partitioners.cells import point_to_cell
+from partitioners.cells import Point, point_to_cell
 from processors.kernel import DriverIndex
 from processors.matcher.holds import Holds
 from processors.schema.commands import TrackReport, command_record
@@ -55,6 +55,14 @@ class Tracks:
                 reports += self._reports(self._holds.of(driver_id), track)
             reports += self._report_first_pings(now_ms)
         return reports
+
+    def report_on(self, driver_id: str) -> tuple[list[Outgoing], Point | None]:
+        """The fixes that are yet to be reported, and the car's last place if that is in these partitions."""
+        if (driver := self._holds.of(driver_id)) is None:
+            return [], None
+        return self._reports(driver), self._index.end_of_track(driver_id) if self._is_here(
+            driver_id
+        ) else None
 
     def report_all(self) -> list[Outgoing]:
         """For a matcher that stops."""

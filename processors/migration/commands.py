@@ -4,7 +4,7 @@ from processors.migration import parts
 from processors.migration.parts import QUEUE_CLAIM, Json, picked
 from processors.rules import Rules
 
-_UNCHANGED = {"open", "refusal", "rideranswer", "timeout", "setsuspension", "leaveline", "zonetimeout"}
+_UNCHANGED = {"open", "rideranswer", "timeout", "setsuspension", "leaveline", "zonetimeout"}
 _UNCHANGED |= {"addride", "removeride", "driverheard", "action"}
 _OUTDATED = {"markstarted", "board", "markavailable", "askturn", "queueempty"}
 """A migrated ride tells its driver's machine its progress again, and calls its queue again."""
@@ -35,6 +35,8 @@ def _changes(old: Json, written_at: int, rules: Rules) -> Json:
         case "claim":
             seen = None if (version := old.get("afterVersion")) is None else parts.revision(version, True)
             return {"wanted": parts.wanted(old, _claim_number(old), rules), "seenRevision": seen}
+        case "refusal":
+            return {"reason": "driver_suspended" if old.get("isSuspended") else "driver_busy"}
         case "grant":
             return {"claimNumber": _claim_number(old)}
         case "release":

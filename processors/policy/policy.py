@@ -126,5 +126,8 @@ class Policy:
 
 
 def _locality(city: str | None, rules: Rules, fare_areas: FareAreaIndex) -> Locality:
+    if rules.widen_to_m is None and "max_pickup_m" in rules.model_fields_set:
+        # The terms cannot tell a radius that was set to its default from one that was left alone.
+        rules = rules.model_copy(update={"widen_to_m": 0} if rules.widest_m > rules.max_pickup_m else {})
     terms = {name: own for name, usual in _DEFAULT_TERMS.items() if (own := getattr(rules, name)) != usual}
     return Locality(city, rules, terms, rules.cities[city].timezone if city else None, fare_areas)

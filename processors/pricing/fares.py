@@ -1,6 +1,6 @@
 """What a ride is quoted, and what it costs in the end."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
@@ -29,6 +29,8 @@ class Quote(Part, omit_defaults=True):
     pickup_areas: tuple[str, ...] = ()
     dropoff_areas: tuple[str, ...] = ()
     """Of the fare areas that the tariff names, those that hold each end as it was requested."""
+    has_stops: bool = False
+    """A flat fare is only for a trip without any."""
 
     @property
     def lines(self) -> list[FareLine] | None:
@@ -47,6 +49,13 @@ class Quote(Part, omit_defaults=True):
 
     def local_time(self, at: int) -> datetime | None:
         return datetime.fromtimestamp(at // 1000, ZoneInfo(self.clock)) if self.clock else None
+
+    def routed(self, locality: Locality, dropoff: Point | None, via: Sequence[Point]) -> "Quote":
+        """With what the tariff must know of that route. The trip's estimate is left as it is."""
+        if not (self.tariff and (named := self.tariff.areas)):
+            return self
+        dropoff_areas = locality.fare_areas.holding(dropoff, named) if dropoff else ()
+        return replace(self, dropoff_areas=dropoff_areas, has_stops=bool(via))
 
     def moved_to(self, pickup_at: int) -> "Quote":
         return replace(self, pickup_at=pickup_at) if self.clock else self
@@ -73,7 +82,12 @@ def crawl_mps(quoted: Quote, picked_up_at: int) -> float:
 
 
 def prices_at(
-    locality: Locality, product: str, pickup: Point, dropoff: Point | None, pickup_at: int
+    locality: Locality,
+    product: str,
+    pickup: Point,
+    dropoff: Point | None,
+    pickup_at: int,
+    via: Sequence[Point] = (),
 ) -> Quote:
     """With no surge and no trip yet."""
     quoted = Quote(tariff := locality.rules.tariff_of(product), locality.surcharge_cents)
@@ -81,10 +95,8 @@ def prices_at(
         return quoted
     if tariff.needs_clock:
         quoted.clock, quoted.pickup_at = locality.timezone, pickup_at
-    named = tariff.areas
-    quoted.pickup_areas = locality.fare_areas.holding(pickup, named)
-    quoted.dropoff_areas = locality.fare_areas.holding(dropoff, named) if dropoff else ()
-    return quoted
+    quoted.pickup_areas = locality.fare_areas.holding(pickup, tariff.areas)
+    return quoted.routed(locality, dropoff, via)
 
 
 def quote(
@@ -95,9 +107,10 @@ def quote(
     surge: float,
     by_road: Leg | None,
     pickup_at: int,
+    via: Sequence[Point] = (),
 ) -> Quote:
-    trip = by_road or straight_trip(pickup, dropoff, locality.rules.pickup_speed_kmh)
-    return replace(prices_at(locality, product, pickup, dropoff, pickup_at), surge=surge, trip=trip)
+    trip = by_road or straight_trip(pickup, dropoff, locality.rules.pickup_speed_kmh, via)
+    return replace(prices_at(locality, product, pickup, dropoff, pickup_at, via), surge=surge, trip=trip)
 
 
 def metered_lines(quoted: Quote, driven: Driven) -> list[FareLine]:
@@ -119,7 +132,7 @@ def _completed(
 ) -> list[FareLine]:
     """The whole receipt. Lines of 0 are left out, but a receipt is never empty."""
     began_in = quoted.pickup_areas
-    flat = _flat_fare(rates, began_in, ended_in) if began_in else None
+    flat = _flat_fare(rates, began_in, ended_in) if began_in and not quoted.has_stops else None
     lines = [FareLine(flat.name, flat.cents)] if flat else by_rates
     if waited_ms:
         charged_s = max(0, round(waited_ms / 1000 - rates.free_waiting_s))

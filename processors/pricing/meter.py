@@ -1,5 +1,6 @@
 """The time and the distance of a trip, from its actions, the statuses in its pings and its car's track."""
 
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from msgspec import field
@@ -68,6 +69,19 @@ class Journey(NamedTuple):
     in_hand_since: int
     seconds_per_m: float
     ttl_ms: int
+    stops: Sequence[tuple[Point, int | None]] = ()
+    """Each with the time of its `reach_stop`."""
+
+    def visits(self, start_at: int, end_at: int) -> dict[int, tuple[int, Point]]:
+        """By its index, when the car was at each stop: as the driver said, or else where the track halts."""
+        visits, since = {}, start_at
+        for index, (point, at) in enumerate(self.stops):
+            if at is None and (visit := self.course.visit(point, since, end_at)) and visit[1]:
+                at = visit[2]
+            if at is not None and at <= end_at:
+                since = max(since, at)
+                visits[index] = since, point
+        return visits
 
     def stayed_away(self, until: int) -> bool:
         """Whether the pings prove that the car never came near the pickup."""
@@ -145,6 +159,9 @@ def _before_silence(journey: Journey, start_at: int, end_at: int, is_by_ping: bo
     if not (heard and course.last_between(heard[0] - _RESUMED_MS, heard[0] - 1)):
         return end_at
     heard_at, place = heard
+    if journey.stops and len(journey.stops) - 1 not in journey.visits(start_at, heard_at):
+        # How near the car was to the drop-off says nothing while it had a stop to make.
+        return end_at
     back = course.last_between(heard_at + 1, end_at) or course.last_between(end_at, end_at + _LONG_GAP_MS)
     if not (ends := [each for each in (dropoff, back and back[1]) if each]):
         return end_at

@@ -2,7 +2,8 @@
 
 import hmac
 from base64 import urlsafe_b64decode, urlsafe_b64encode
-from itertools import product
+from collections.abc import Sequence
+from itertools import chain, product
 from typing import NamedTuple
 
 from msgspec import convert, msgpack
@@ -24,6 +25,7 @@ class Subject(NamedTuple):
     """None if any rider may use it."""
     pickup_at: int | None = None
     """None for a quote at current prices, which serves a request for any time that has those prices."""
+    via: Sequence[Point] = ()
 
 
 class Redeemed(NamedTuple):
@@ -64,7 +66,7 @@ def redeem(key: bytes, subject: Subject, quote_id: str, at_ms: int) -> Redeemed 
 def _signed(key: bytes, subject: Subject, payload: bytes) -> str:
     # Coordinates are rounded to a tenth of a metre, so that a client in another language can parse and print
     # them without breaking the signature.
-    ends = [round(degrees * 1e6) for degrees in (*subject.pickup, *(subject.dropoff or ()))]
+    ends = [round(degrees * 1e6) for degrees in chain(subject.pickup, *subject.via, subject.dropoff or ())]
     booked_time = [] if subject.pickup_at is None else [subject.pickup_at]
     message = msgpack.encode([ends, subject.product, subject.rider_id, payload, *booked_time])
     return (

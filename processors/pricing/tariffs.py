@@ -1,6 +1,8 @@
 """What a tariff's rates give for a distance and a time. Money is in the currency's minor unit."""
 
+from collections.abc import Sequence
 from decimal import ROUND_HALF_UP, Decimal
+from itertools import pairwise, starmap
 from math import floor, hypot
 
 from partitioners.cells import Point, distance_m
@@ -18,10 +20,12 @@ _HALF = _PARTS // 2
 _FLOAT_ERROR = 1e-9
 
 
-def straight_trip(pickup: Point, dropoff: Point | None, speed_kmh: float) -> Leg | None:
+def straight_trip(
+    pickup: Point, dropoff: Point | None, speed_kmh: float, via: Sequence[Point] = ()
+) -> Leg | None:
     if dropoff is None:
         return None
-    metres = DETOUR * distance_m(pickup, dropoff)
+    metres = DETOUR * sum(starmap(distance_m, pairwise((pickup, *via, dropoff))))
     return round(metres), round(metres * 3.6 / speed_kmh)
 
 

@@ -1,11 +1,29 @@
-"""The values of `dispatch-commands`. Each is for one ride's, driver's, zone's or rider's machine."""
+"""The values of `dispatch-commands`. Each is for one ride's, driver's, zone's, rider's or alarm's machine."""
 
 from typing import Literal
 
 from msgspec import Raw, field
 
-from processors.schema.drivers import BookingState, Stop, Suspension, TripEnd, Watch
-from processors.schema.events import EtaSource, FareLine, QueueTurn, Role, SearchCounts
+from partitioners.cells import Point
+from processors.schema.drivers import (
+    BookingState,
+    Hindrance,
+    Registration,
+    Slot,
+    Stop,
+    Suspension,
+    TripEnd,
+    Watch,
+)
+from processors.schema.events import (
+    EtaSource,
+    FareLine,
+    PublicProfile,
+    QueueTurn,
+    Role,
+    SearchCounts,
+    Waypoint,
+)
 from processors.schema.fields import Verb
 from processors.schema.marks import StatusMark
 from processors.schema.records import Outgoing
@@ -16,7 +34,7 @@ from processors.schema.wire import Part, Record, RecordCodec
 
 OPEN_DELAY_MS = 250
 """A ride's first proposal opens it too, so its `Open` is a safeguard that the gate can keep this long."""
-ZONE_KEY, RIDER_KEY = b"\xffz", b"\xffr"
+ZONE_KEY, RIDER_KEY, ALARM_KEY = b"\xffz", b"\xffr", b"\xffa"
 """Begin the keys of those machines. No ride's or driver's id does, since it is UTF-8."""
 
 Forfeit = Literal["trip", "declined", "declined elsewhere"]
@@ -54,7 +72,7 @@ class Called(Part):
     turn: QueueTurn
 
 
-class Wanted(Part):
+class Wanted(Part, omit_defaults=True):
     """The booking that a ride wants of a driver."""
 
     ride_id: str
@@ -64,6 +82,29 @@ class Wanted(Part):
     stops: list[Stop]
     """A migrated claim has none, and the driver's machine then asks the ride for them."""
     watch: Watch
+    pickup_at: int = 0
+    """A pre-booking's trip begins no earlier."""
+    slot: Slot | None = None
+    """Set if the ride wants a reservation, and no booking yet."""
+    is_shadow: bool = False
+    """The ride wants only the answer, and no booking."""
+
+
+class RouteNews(Part, omit_defaults=True):
+    """From a ride that has stops or was rerouted. Its driver's inbox hears of the plan."""
+
+    sequence: int
+    """Of the ride's last event."""
+    car_at: Point | None = None
+    left_s: int | None = None
+    """Set if the trip under way has a new route. A chained ride then hears of its new time."""
+
+
+class NewRoute(Part, omit_defaults=True):
+    """What a `reroute` changes. None leaves that part as it is."""
+
+    dropoff: Point | None = None
+    stops: list[Waypoint] | None = None
 
 
 class Receipt(Part, omit_defaults=True):
@@ -105,6 +146,24 @@ class Proposal(ToRide):
     """There is no candidate, and the matcher will propose again unasked when a driver turns up."""
     unsearched: Literal["overloaded", "handed_back"] | None = None
     """Why there was no search: the request is shed, or its standing search is now another matcher's."""
+    is_for_broadcast: bool = False
+
+
+class WideFind(ToRide):
+    """One matcher's answer to a `WideSearch`."""
+
+    partitions: list[int]
+    """Those of the partitions that were asked for which it answers."""
+    candidates: list[Candidate]
+    is_on_trip: bool = False
+    """The one driver who was asked for pings `ON_TRIP`, and so is no candidate."""
+
+
+class WayAhead(ToRide):
+    """The answer to a `RouteCall`."""
+
+    points: list[Point]
+    by_road: Leg | None
 
 
 class Alternative(ToRide):
@@ -120,15 +179,19 @@ class Grant(ToRide):
     driver_id: str
     claim_number: int
     token: int
+    """0 for a reservation, which has no booking."""
     called: Called | None = None
     after_ride_id: str | None = None
     """The ride before this one in the driver's plan."""
+    profile: PublicProfile | None = None
 
 
 class Refusal(ToRide):
     driver_id: str
     claim_number: int
-    is_suspended: bool = False
+    reason: Hindrance = "driver_busy"
+    conflict_ride_id: str | None = None
+    """The reservation that stands in the way."""
 
 
 class QueueEmpty(ToRide):
@@ -154,6 +217,13 @@ class NowInHand(OfBooking):
 
     previous_trip_ended_at: int
     was_cancelled: bool = False
+
+
+class TripAheadChanged(OfBooking):
+    """The trip before has a new route."""
+
+    left_s: int
+    dropoff: Point
 
 
 class BookingLost(OfBooking):
@@ -202,6 +272,9 @@ class Action(ToRide):
     cancel_reason: str | None = None
     record_time: int | None = None
     """Set if the id is the record's offset, which comes again when a topic is made anew."""
+    stop_index: int | None = None
+    route: NewRoute | None = None
+    if_sequence: int | None = None
 
     @property
     def identity(self) -> str:
@@ -218,13 +291,15 @@ class ToDriver(Record, tag=str.lower):
 
 
 class Claim(ToDriver):
-    """Asks to add a booking at the end of the driver's plan. The answer is a `Grant` or a `Refusal`."""
+    """Asks for a booking at the end of the plan, or a reservation. The answer is a `Grant` or a `Refusal`."""
 
     wanted: Wanted
     found_at: int = 0
     seen_revision: int | None = None
     """Set if the ride may follow the driver's trip: see `Driver.can_take`."""
     called: Called | None = None
+    eta_s: int = 0
+    """To the pickup, if that is known."""
 
 
 class Progress(ToDriver):
@@ -236,6 +311,7 @@ class Progress(ToDriver):
     has_pinged_on_trip: bool = False
     trip_end: TripEnd | None = None
     awaits_track: bool = False
+    route: RouteNews | None = None
 
 
 class Release(ToDriver):
@@ -247,6 +323,11 @@ class Release(ToDriver):
     """The time of the ping or action that completed the trip. 0 if the ride ended otherwise."""
     completed_by_ping: bool = False
     meter_stopped_at: int = 0
+
+
+class Unreserve(ToDriver):
+    ride_id: str
+    claim_number: int
 
 
 class LiveStatus(ToDriver):
@@ -283,6 +364,31 @@ class Discharge(ToDriver):
 
 class SetSuspension(ToDriver):
     suspension: Suspension
+
+
+class EndSuspension(ToDriver):
+    """Lifts a suspension that was to last no longer than this."""
+
+    due_at: int
+
+
+class SetProfile(ToDriver):
+    registration: Registration
+
+
+class ToAlarm(Record, tag=str.lower):
+    """A driver's machine has no timers. Its alarm wakes it when a suspension ends."""
+
+    driver_id: str
+    due_at: int
+
+
+class SetAlarm(ToAlarm):
+    pass
+
+
+class AlarmTimeout(ToAlarm):
+    pass
 
 
 class ToZone(Record, tag=str.lower):
@@ -362,12 +468,15 @@ class RemoveRide(ToRider):
 RideCommand = (
     Open
     | Proposal
+    | WideFind
+    | WayAhead
     | Alternative
     | Grant
     | Refusal
     | QueueEmpty
     | RiderAnswer
     | NowInHand
+    | TripAheadChanged
     | BookingLost
     | DriverHeard
     | StatusReport
@@ -376,10 +485,13 @@ RideCommand = (
     | Timeout
     | Action
 )
-DriverCommand = Claim | Progress | Release | LiveStatus | LateStatuses | Enlist | Discharge | SetSuspension
+DriverCommand = (Claim | Progress | Release | Unreserve | LiveStatus | LateStatuses | Enlist | Discharge) | (
+    SetSuspension | EndSuspension | SetProfile
+)
 ZoneCommand = Sightings | CallQueue | LeaveLine | DriverChanged | Dismiss | ZoneTimeout
 RiderCommand = AddRide | RemoveRide
-Command = RideCommand | DriverCommand | ZoneCommand | RiderCommand
+AlarmCommand = SetAlarm | AlarmTimeout
+Command = RideCommand | DriverCommand | ZoneCommand | RiderCommand | AlarmCommand
 
 COMMAND = RecordCodec[Command](Command)
 
@@ -392,7 +504,16 @@ def addressee(command: Command) -> bytes:
         return command.driver_id.encode()
     if isinstance(command, ToZone):
         return ZONE_KEY + command.zone.encode()
+    if isinstance(command, ToAlarm):
+        return ALARM_KEY + command.driver_id.encode()
     return RIDER_KEY + command.rider_id.encode()
+
+
+def undoing(grant: Grant) -> Release | Unreserve:
+    """What gives back a grant that its ride does not want."""
+    if grant.token:
+        return Release(grant.driver_id, grant.token)
+    return Unreserve(grant.driver_id, grant.ride_id, grant.claim_number)
 
 
 def command_record(command: Command) -> Outgoing:

@@ -5,11 +5,21 @@ from typing import Literal, get_args
 from msgspec import field
 
 from partitioners.cells import Point
+from processors.schema.events import PublicProfile, StopKind
 from processors.schema.wire import Part, Record, RecordCodec
 
 BookingState = Literal["offered", "committed", "aboard"]
 _STATES_IN_ORDER = get_args(BookingState)
-StopKind = Literal["pickup", "via", "dropoff"]
+Hindrance = Literal[
+    "driver_busy",
+    "driver_suspended",
+    "driver_unlicensed",
+    "driver_reserved",
+    "reservation_conflict",
+    "too_many_reservations",
+]
+"""Why a driver's machine refuses a claim."""
+MAX_RESERVATIONS = 200
 
 
 def is_before(state: BookingState, other: BookingState) -> bool:
@@ -21,6 +31,10 @@ class Stop(Part):
     kind: StopKind
     latitude: float
     longitude: float
+
+    @property
+    def point(self) -> Point:
+        return self.latitude, self.longitude
 
 
 class Watch(Part, omit_defaults=True):
@@ -65,6 +79,29 @@ class Booking(Part, omit_defaults=True):
     handover: Handover | None = None
     awaits_track: bool = False
     """The trip is over, and its meter waits for the fixes that matchers have yet to report."""
+    route_sequence: int = 0
+    """That of the last `RouteNews`. Unless it is 0, the driver's inbox hears of each change of the plan."""
+
+
+class Slot(Part):
+    """The time that a pre-booking needs of its driver."""
+
+    pickup: Point
+    end: Point
+    guarded_from: int
+    """From then on the driver gets no ride that may make them late."""
+    search_at: int
+    """The driver must be free by then, to be given the ride."""
+    pickup_at: int
+    ends_at: int
+
+
+class Reservation(Part):
+    """A pre-booking that is promised to the driver. Unlike a booking, it is no hold."""
+
+    ride_id: str
+    claim_number: int
+    slot: Slot
 
 
 class CompletedTrip(Part):
@@ -76,6 +113,23 @@ class CompletedTrip(Part):
     """Pings up to then belong to this trip or an earlier one."""
 
 
+class Profile(PublicProfile):
+    licensed_until: str | None = None
+    """The licence's last day, as in 2027-03-31."""
+
+    @property
+    def public(self) -> PublicProfile:
+        return PublicProfile(self.name, self.plate, self.vehicle)
+
+
+class Registration(Part):
+    """An operator's last word on who a driver is."""
+
+    profile: Profile | None
+    action_id: str
+    at: int
+
+
 class Suspension(Part):
     """An operator's last word on whether a driver may get rides."""
 
@@ -83,12 +137,14 @@ class Suspension(Part):
     operator_id: str
     action_id: str
     at: int
+    reason: str | None = None
+    until: int | None = None
 
 
 class Driver(Record):
     driver_id: str
     revision: int = 0
-    """Rises with each change of the bookings, the stops or the suspension."""
+    """Rises with each change of the bookings, the stops, the reservations, the profile or the suspension."""
     bookings: list[Booking] = field(default_factory=list)
     """In the order in which the driver serves them."""
     stops: list[Stop] = field(default_factory=list)
@@ -98,6 +154,19 @@ class Driver(Record):
     last_trip: CompletedTrip | None = None
     queues: list[str] = field(default_factory=list)
     """The zones whose queues remember the driver. They hear of each change."""
+    reservations: list[Reservation] = field(default_factory=list)
+    """In the order of their pickups."""
+    registration: Registration | None = None
+
+    @property
+    def profile(self) -> Profile | None:
+        return self.registration.profile if self.registration else None
+
+    @property
+    def accepted_stops(self) -> list[Stop]:
+        """An offer is not yet work."""
+        accepted = {booking.ride_id for booking in self.bookings if booking.state != "offered"}
+        return [stop for stop in self.stops if stop.ride_id in accepted]
 
     @property
     def in_hand(self) -> Booking | None:

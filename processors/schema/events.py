@@ -8,6 +8,7 @@ everyone may read, or that is personal data, has a mark from `processors.schema.
 from collections.abc import Iterable
 from typing import Annotated, Any, Literal, get_args
 
+from partitioners.cells import Point
 from processors.schema.audiences import About, Audience
 from processors.schema.fields import Verb
 from processors.schema.wire import Part, RecordCodec
@@ -15,10 +16,25 @@ from processors.schema.wire import Part, RecordCodec
 Outcome = Literal["completed", "cancelled", "unmatched"]
 RideStatus = Literal["scheduled", "requested", "matched", "enroute", "arrived", "started", Outcome]
 FINAL = frozenset(get_args(Outcome))
-EventType = Literal[RideStatus, "offered", "declined", "offer_expired", "rescheduled", "adjusted", "rejected"]
+EventType = Literal[
+    RideStatus,
+    "offered",
+    "broadcast",
+    "declined",
+    "offer_expired",
+    "rescheduled",
+    "reserved",
+    "unreserved",
+    "rerouted",
+    "stop_reached",
+    "eta_changed",
+    "adjusted",
+    "rejected",
+]
 OFFER_ENDED = ("declined", "offer_expired")
 """These events still name the driver who has just lost the ride."""
-InboxType = Literal["offer", "assigned", "withdrawn", "cancelled"]
+InboxType = Literal["offer", "assigned", "withdrawn", "cancelled", "reserved"]
+StopKind = Literal["pickup", "via", "dropoff"]
 Role = Literal["driver", "rider", "operator"]
 EtaSource = Literal["straight_line", "road"]
 FareSource = Literal[Role, "tariff", "quote", "fee"]
@@ -46,6 +62,25 @@ def total_cents(lines: Iterable[FareLine]) -> int:
 def lines_of(cents: int | None, lines: list[FareLine] | None) -> list[FareLine] | None:
     """An amount that came without lines is one line."""
     return lines or (None if cents is None else [FareLine("fare", cents)])
+
+
+class Waypoint(Part):
+    """A stop between a ride's pickup and its drop-off."""
+
+    latitude: float
+    longitude: float
+
+    @property
+    def point(self) -> Point:
+        return self.latitude, self.longitude
+
+
+class PublicProfile(Part):
+    """What a matched rider sees of the driver."""
+
+    name: str | None = None
+    plate: str | None = None
+    vehicle: str | None = None
 
 
 class SearchCounts(Part):
@@ -81,7 +116,7 @@ class Match(Part, kw_only=True):
     """
 
     ride_id: str
-    rider_id: Annotated[str, About.RIDER]
+    rider_id: Annotated[str | None, About.RIDER]
     request_id: Annotated[str | None, About.RIDER] = None
     driver_id: Annotated[str | None, Audience.DRIVER_AND_MATCHED_RIDER, About.DRIVER] = None
     driver_version: Annotated[int | None, Audience.DRIVER_AND_MATCHED_RIDER] = None
@@ -112,6 +147,9 @@ class Match(Part, kw_only=True):
     min_seats: int | None = None
     after_ride_id: Annotated[str | None, Audience.DRIVER] = None
     quoted_fare_lines: list[FareLine] | None = None
+    stops: Annotated[list[Waypoint] | None, About.RIDER] = None
+    hailed_driver_id: Annotated[str | None, About.DRIVER] = None
+    driver_profile: Annotated[PublicProfile | None, Audience.DRIVER_AND_MATCHED_RIDER, About.DRIVER] = None
 
     @property
     def quoted_lines(self) -> list[FareLine] | None:
@@ -125,10 +163,30 @@ class InboxMessage(Match):
     at: int
     reason: str | None = None
     expires_at: int | None = None
+    broadcast: bool = False
+
+
+class PlannedStop(Part):
+    ride_id: str
+    kind: StopKind
+    latitude: float
+    longitude: float
+    eta_s: int | None
+
+
+class PlanMessage(Part):
+    """Another value of `driver-inbox`: the driver's whole plan, after it has changed."""
+
+    type: Literal["plan"]
+    driver_id: str
+    at: int
+    revision: int
+    stops: list[PlannedStop]
+    ride_id: None = None
 
 
 class Reposition(Part):
-    """The other value of `driver-inbox`: advice to a free driver on where to wait. It binds nobody."""
+    """Another value of `driver-inbox`: advice to a free driver on where to wait. It binds nobody."""
 
     type: Literal["reposition"]
     driver_id: str
@@ -177,6 +235,11 @@ class RideEvent(Match):
     fare_lines: list[FareLine] | None = None
     distance_source: DistanceSource | None = None
     attention: Annotated[Attention | None, Audience.OPERATORS] = None
+    lead_s: float | None = None
+    stops_reached: int = 0
+    stop_index: int | None = None
+    broadcast_to: Annotated[list[str] | None, Audience.OPERATORS] = None
+    conflict_ride_id: Annotated[str | None, Audience.OPERATORS] = None
 
     @property
     def may_be_next(self) -> bool:
@@ -186,7 +249,8 @@ class RideEvent(Match):
     @property
     def held_driver(self) -> str | None:
         """The driver whom the ride holds after this event, by an offer or a match."""
-        return None if self.status in FINAL or self.type in OFFER_ENDED else self.driver_id
+        is_free = self.status in FINAL or self.status == "scheduled" or self.type in OFFER_ENDED
+        return None if is_free else self.driver_id
 
 
 class UnknownRideEvent(Part):
@@ -228,6 +292,6 @@ class ZoneEvent(Part):
 
 ZONE_EVENT = RecordCodec[ZoneEvent](ZoneEvent)
 MATCH = RecordCodec[Match](Match)
-INBOX_MESSAGE = RecordCodec[InboxMessage | Reposition](InboxMessage, Reposition)
+INBOX_MESSAGE = RecordCodec[InboxMessage | Reposition | PlanMessage](InboxMessage, Reposition, PlanMessage)
 RIDE_EVENT = RecordCodec[RideEvent | UnknownRideEvent](RideEvent, UnknownRideEvent)
 SURGE_PRICE = RecordCodec[SurgePrice](SurgePrice)

@@ -8,6 +8,8 @@ times and products of all records.
 import math
 import reprlib
 from collections.abc import Callable
+from contextlib import suppress
+from datetime import date
 from typing import Annotated, Any, Literal, TypeVar, get_args
 
 from pydantic import BeforeValidator, Field, PlainValidator, Strict, StringConstraints, WithJsonSchema
@@ -20,6 +22,9 @@ MAX_ID_CHARACTERS = 128
 MAX_PRODUCTS = 16
 MAX_ATTRIBUTES = 32
 MAX_EXCLUDED = 100
+MAX_STOPS = 8
+MAX_LABEL_CHARACTERS = 200
+LONGEST_LEAD_S = 86_400
 MAX_METADATA_DEPTH = 16
 MAX_FARE_LINES = 20
 MAX_LINE_NAME_CHARACTERS = 40
@@ -156,6 +161,17 @@ class RawFareLine(TypedDict):
     cents: int
 
 
+class RawStop(TypedDict):
+    latitude: float
+    longitude: float
+
+
+def _label(value: object) -> str | None:
+    if len(label := _text(value).strip()) > MAX_LABEL_CHARACTERS:
+        raise ValueError(f"is over {MAX_LABEL_CHARACTERS} characters")
+    return label or None
+
+
 def _line_name(value: object) -> str:
     if not (name := _text(value).strip()):
         raise ValueError("is empty")
@@ -164,29 +180,58 @@ def _line_name(value: object) -> str:
     return name
 
 
-def _of_line(line: object, number: int, field: str, read: Callable[[object], _Field]) -> _Field:
-    if not isinstance(line, dict):
-        raise ValueError(f"line {number} {_refuse('an object with name and cents', line)}")
-    if line.get(field) is None:
-        raise ValueError(f"line {number}: {field} is missing")
+def _objects(value: object, most: int, noun: str, fields: str) -> list[tuple[str, dict[str, object]]]:
+    """The objects in a list, each with the words that name it in an error."""
+    if not isinstance(value, list):
+        raise _refuse(f"a list of objects with {fields}", value)
+    if len(value) > most:
+        raise ValueError(f"lists over {most}")
+    for number, each in enumerate(value, 1):
+        if not isinstance(each, dict):
+            raise ValueError(f"{noun} {number} {_refuse(f'an object with {fields}', each)}")
+    return [(f"{noun} {number}", each) for number, each in enumerate(value, 1)]
+
+
+def _field_of(where: str, given: dict[str, object], read: Callable[[object], _Field], *names: str) -> _Field:
+    if (value := next((given[name] for name in names if given.get(name) is not None), None)) is None:
+        raise ValueError(f"{where}: {names[0]} is missing")
     try:
-        return read(line[field])
+        return read(value)
     except ValueError as error:
-        raise ValueError(f"line {number}: {field} {error}") from None
+        raise ValueError(f"{where}: {names[0]} {error}") from None
+
+
+def to_stops(value: object) -> list[RawStop]:
+    stops = []
+    for where, stop in _objects(value, MAX_STOPS, "point", "latitude and longitude"):
+        latitude = _field_of(where, stop, _within(90), "latitude", "lat")
+        longitude = _field_of(where, stop, _within(180), "longitude", "lon", "lng")
+        if latitude == longitude == 0:
+            raise ValueError(f"{where} is 0, 0: a receiver without a fix")
+        stops.append(RawStop(latitude=latitude, longitude=longitude))
+    return stops
+
+
+def _lead(value: object) -> float:
+    if not 0 <= (seconds := _number(value)) <= LONGEST_LEAD_S:
+        raise _refuse(f"from 0 to {LONGEST_LEAD_S:,}", value)
+    return seconds
+
+
+def _date(value: object) -> str:
+    with suppress(ValueError):
+        return date.fromisoformat(value.strip() if isinstance(value, str) else "").isoformat()
+    raise _refuse("a date, such as 2027-03-31", value)
 
 
 def _fare_lines(value: object) -> list[RawFareLine] | None:
     """An empty list counts as absent. A line may be negative, as a discount is, but the sum may not."""
-    if not isinstance(value, list):
-        raise _refuse("a list of objects with name and cents", value)
-    if len(value) > MAX_FARE_LINES:
-        raise ValueError(f"lists over {MAX_FARE_LINES}")
     lines = [
         RawFareLine(
-            name=_of_line(line, number, "name", _line_name),
-            cents=_of_line(line, number, "cents", _whole(_within(_MOST_AMOUNT))),
+            name=_field_of(where, line, _line_name, "name"),
+            cents=_field_of(where, line, _whole(_within(_MOST_AMOUNT)), "cents"),
         )
-        for number, line in enumerate(value, 1)
+        for where, line in _objects(value, MAX_FARE_LINES, "line", "name and cents")
     ]
     if not 0 <= (total := sum(line["cents"] for line in lines)) <= _MOST_AMOUNT:
         raise ValueError(f"must add up to between 0 and {_MOST_AMOUNT:,}, not {total}")
@@ -196,6 +241,10 @@ def _fare_lines(value: object) -> list[RawFareLine] | None:
 def _shown_as(kind: str, **limits: object) -> WithJsonSchema:
     """The clean form, for the API's OpenAPI document."""
     return WithJsonSchema({"type": kind, **limits})
+
+
+def _in_any_case(words: object) -> tuple[PlainValidator, WithJsonSchema]:
+    return PlainValidator(_one_of(*get_args(words))), _shown_as("string", enum=[*get_args(words)])
 
 
 _ID = {"minLength": 1, "maxLength": MAX_ID_CHARACTERS}
@@ -214,7 +263,11 @@ Verb = Literal[
     "reschedule",
     "redispatch",
     "tip",
+    "reach_stop",
+    "reroute",
 ]
+SuspensionVerb = Literal["suspend", "reinstate"]
+ProfileVerb = Literal["set_profile", "delete_profile"]
 _CleanId = Annotated[str, StringConstraints(strict=True, max_length=MAX_ID_CHARACTERS, pattern=r"\S")]
 _CleanProduct = Annotated[str, StringConstraints(strict=True, pattern=r"^[a-z0-9_-]{1,32}$")]
 
@@ -237,15 +290,13 @@ TimeMs = Annotated[
     IN_ORDER,
     _shown_as("integer", minimum=FIRST_MS, exclusiveMaximum=LAST_MS),
 ]
-AnyCaseVerb = Annotated[
-    Verb, PlainValidator(_one_of(*get_args(Verb))), _shown_as("string", enum=[*get_args(Verb)])
-]
-SuspensionVerb = Annotated[
-    Literal["suspend", "reinstate"],
-    PlainValidator(_one_of("suspend", "reinstate")),
-    _shown_as("string", enum=["suspend", "reinstate"]),
-]
+AnyCaseVerb = Annotated[Verb, *_in_any_case(Verb)]
+AnyCaseSuspensionVerb = Annotated[SuspensionVerb, *_in_any_case(SuspensionVerb)]
+AnyCaseProfileVerb = Annotated[ProfileVerb, *_in_any_case(ProfileVerb)]
 Text = Annotated[str, PlainValidator(_text), _shown_as("string")]
+Label = Annotated[str | None, PlainValidator(_label), _shown_as("string", maxLength=MAX_LABEL_CHARACTERS)]
+Date = Annotated[str, PlainValidator(_date), _shown_as("string", format="date")]
+Lead = Annotated[float, PlainValidator(_lead), _shown_as("number", minimum=0, maximum=LONGEST_LEAD_S)]
 Amount = Annotated[float, PlainValidator(_amount), _shown_as("number", minimum=0, maximum=_MOST_AMOUNT)]
 WholeAmount = Annotated[
     int, PlainValidator(_whole(_amount)), _shown_as("integer", minimum=0, maximum=_MOST_AMOUNT)
@@ -276,6 +327,17 @@ FareLines = Annotated[
     list[RawFareLine] | None,
     PlainValidator(_fare_lines),
     _shown_as("array", items=_FARE_LINE, maxItems=MAX_FARE_LINES),
+]
+_STOP = {
+    "type": "object",
+    "properties": {
+        "latitude": {"type": "number", "minimum": -90, "maximum": 90},
+        "longitude": {"type": "number", "minimum": -180, "maximum": 180},
+    },
+    "required": ["latitude", "longitude"],
+}
+Stops = Annotated[
+    list[RawStop], PlainValidator(to_stops), _shown_as("array", items=_STOP, maxItems=MAX_STOPS)
 ]
 
 Maybe = Annotated[_Field | None, BeforeValidator(_text_or_none)]

@@ -11,18 +11,23 @@ from processors import kernel
 from processors.schema.events import Role
 from processors.schema.fields import (
     Amount,
+    AnyCaseProfileVerb,
+    AnyCaseSuspensionVerb,
     AnyCaseVerb,
     Attributes,
+    Date,
     DriverIds,
     FareLines,
     Identifier,
+    Label,
     Latitude,
+    Lead,
     Longitude,
     Maybe,
     MaybeNumber,
     Metadata,
     Product,
-    SuspensionVerb,
+    Stops,
     Text,
     TimeMs,
     WholeAmount,
@@ -48,18 +53,24 @@ LONGITUDES = ("longitude", "lon", "lng", "pickupLon", "pickupLng", "pickupLongit
 _TIMES = ("timestamp", "ts", "timestampMs")
 
 
-class RawRequest(TypedDict):
-    riderId: Annotated[Identifier, named("riderId")]
+class RawRoute(TypedDict):
+    """Where a ride goes from its pickup."""
+
+    dropoffLatitude: NotRequired[Annotated[MaybeNumber[Latitude], named("dropoffLatitude", "dropoffLat")]]
+    dropoffLongitude: NotRequired[
+        Annotated[MaybeNumber[Longitude], named("dropoffLongitude", "dropoffLon", "dropoffLng")]
+    ]
+    stops: NotRequired[Maybe[Stops]]
+
+
+class RawRequest(RawRoute):
+    riderId: NotRequired[Annotated[Maybe[Identifier], named("riderId")]]
     latitude: Annotated[Latitude, named(*LATITUDES)]
     longitude: Annotated[Longitude, named(*LONGITUDES)]
     requestedAt: NotRequired[Annotated[Maybe[TimeMs], named("requestedAt", *_TIMES)]]
     requestId: NotRequired[Annotated[Maybe[Identifier], named("requestId")]]
     rideId: NotRequired[Annotated[Maybe[Identifier], named("rideId")]]
     product: NotRequired[Maybe[Product]]
-    dropoffLatitude: NotRequired[Annotated[MaybeNumber[Latitude], named("dropoffLatitude", "dropoffLat")]]
-    dropoffLongitude: NotRequired[
-        Annotated[MaybeNumber[Longitude], named("dropoffLongitude", "dropoffLon", "dropoffLng")]
-    ]
     metadata: NotRequired[Maybe[Metadata]]
     pickupAt: NotRequired[Annotated[Maybe[TimeMs], named("pickupAt")]]
     requires: NotRequired[Maybe[Attributes]]
@@ -67,9 +78,11 @@ class RawRequest(TypedDict):
     excludedDriverIds: NotRequired[Annotated[Maybe[DriverIds], named("excludedDriverIds")]]
     quoteId: NotRequired[Annotated[Maybe[Text], named("quoteId")]]
     bookedBy: NotRequired[Annotated[Maybe[Identifier], named("bookedBy")]]
+    leadS: NotRequired[Annotated[MaybeNumber[Lead], named("leadS")]]
+    hailedDriverId: NotRequired[Annotated[Maybe[Identifier], named("hailedDriverId")]]
 
 
-class RawAction(TypedDict):
+class RawAction(RawRoute):
     rideId: Annotated[Identifier, named("rideId")]
     action: AnyCaseVerb
     actionId: NotRequired[Annotated[Maybe[Identifier], named("actionId")]]
@@ -86,19 +99,34 @@ class RawAction(TypedDict):
     paymentType: NotRequired[Annotated[Maybe[Identifier], named("paymentType")]]
     pickupAt: NotRequired[Annotated[Maybe[TimeMs], named("pickupAt")]]
     cancelReason: NotRequired[Annotated[Maybe[Text], named("cancelReason")]]
+    stopIndex: NotRequired[Annotated[MaybeNumber[WholeAmount], named("stopIndex")]]
+    ifSequence: NotRequired[Annotated[MaybeNumber[WholeAmount], named("ifSequence")]]
 
 
-class RawSuspension(TypedDict):
-    """The other value of `ride-actions`, which concerns a driver and no ride."""
+class _AboutADriver(TypedDict):
+    """The other values of `ride-actions` concern a driver and no ride."""
 
-    action: SuspensionVerb
     driverId: Annotated[Identifier, named("driverId")]
     operatorId: Annotated[Identifier, named("operatorId")]
     actionId: NotRequired[Annotated[Maybe[Identifier], named("actionId")]]
 
 
-class _AboutADriver(TypedDict):
-    action: SuspensionVerb
+class RawSuspension(_AboutADriver):
+    action: AnyCaseSuspensionVerb
+    reason: NotRequired[Maybe[Label]]
+    until: NotRequired[Maybe[TimeMs]]
+
+
+class RawProfile(_AboutADriver):
+    action: AnyCaseProfileVerb
+    name: NotRequired[Maybe[Label]]
+    plate: NotRequired[Maybe[Label]]
+    vehicle: NotRequired[Maybe[Label]]
+    licensedUntil: NotRequired[Annotated[Maybe[Date], named("licensedUntil")]]
+
+
+class _WithVerb(TypedDict):
+    action: Text
 
 
 def _reason(error: ValidationError) -> str:
@@ -137,8 +165,8 @@ def reader(shape: type[_Record]) -> Callable[[bytes | None], _Record]:
     return read
 
 
-read_suspension = reader(RawSuspension)
-_read_action, _read_request, _read_verb = reader(RawAction), reader(RawRequest), reader(_AboutADriver)
+read_suspension, read_profile = reader(RawSuspension), reader(RawProfile)
+_read_action, _read_request, _read_verb = reader(RawAction), reader(RawRequest), reader(_WithVerb)
 
 
 def read_action(value: bytes | None) -> RawAction:
@@ -146,6 +174,10 @@ def read_action(value: bytes | None) -> RawAction:
     action = _read_action(value)
     if action["action"] == "tip" and action.get("tipCents") is None:
         raise InvalidRecordError("tipCents is missing: tip needs the amount")
+    if action["action"] == "reach_stop" and action.get("stopIndex") is None:
+        raise InvalidRecordError("stopIndex is missing: reach_stop needs the stop's number, from 0")
+    if action["action"] == "reroute" and not _has_dropoff(action) and action.get("stops") is None:
+        raise InvalidRecordError("reroute needs a new drop-off, or stops")
     if lines := action.get("fareLines"):
         total = sum(line["cents"] for line in lines)
         if (stated := action.get("fareCents")) not in (None, total):
@@ -154,12 +186,12 @@ def read_action(value: bytes | None) -> RawAction:
     return action
 
 
-def is_suspension(value: bytes | None) -> bool:
-    """Whether its `action` says so. It may yet lack a field."""
+def verb_of(value: bytes | None) -> str | None:
+    """The `action` of a value that may be invalid otherwise."""
     try:
-        return bool(_read_verb(value))
+        return _read_verb(value)["action"].strip().lower()
     except InvalidRecordError:
-        return False
+        return None
 
 
 def position_problem(latitude: float | None, longitude: float | None, of: str = "") -> str | None:
@@ -188,7 +220,7 @@ def actor_of(raw: RawAction) -> tuple[Role, str]:
         return "operator", operator_id
     if rider_id and driver_id and raw["action"] == "cancel":
         raise InvalidRecordError("cancel has both riderId and driverId: give only that of who cancels")
-    if driver_id and not (rider_id and raw["action"] == "tip"):
+    if driver_id and not (rider_id and raw["action"] in ("tip", "reroute")):
         return "driver", driver_id
     if rider_id:
         return "rider", rider_id
@@ -207,13 +239,23 @@ def new_pickup_time(raw: RawAction, received_at: int) -> int | None:
 
 def read_request(value: bytes | None) -> RawRequest:
     request = _read_request(value)
-    dropoff = request.get("dropoffLatitude"), request.get("dropoffLongitude")
+    if not (request.get("riderId") or request.get("hailedDriverId")):
+        raise InvalidRecordError("riderId is missing")
+    if problem := position_problem(request["latitude"], request["longitude"]):
+        raise InvalidRecordError(problem)
+    if not _has_dropoff(request) and request.get("stops"):
+        raise InvalidRecordError("stops need a drop-off: give the last place as the drop-off")
+    if request.get("hailedDriverId") and request.get("pickupAt"):
+        raise InvalidRecordError("a street hail has no pickupAt: to reserve a driver, book and then assign")
+    return request
+
+
+def _has_dropoff(route: RawRoute) -> bool:
+    """Raises `InvalidRecordError` for half of one."""
+    dropoff = route.get("dropoffLatitude"), route.get("dropoffLongitude")
     if dropoff == (0, 0):
         # A pair of numbers that was never set.
-        dropoff = request["dropoffLatitude"], request["dropoffLongitude"] = None, None
-    problem = position_problem(request["latitude"], request["longitude"])
-    if problem is None and dropoff != (None, None):
-        problem = position_problem(*dropoff, of="dropoff")
-    if problem:
+        dropoff = route["dropoffLatitude"], route["dropoffLongitude"] = None, None
+    if dropoff != (None, None) and (problem := position_problem(*dropoff, of="dropoff")):
         raise InvalidRecordError(problem)
-    return request
+    return dropoff != (None, None)

@@ -5,6 +5,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from processors.schema.events import EtaSource, SearchCounts
+from processors.schema.fields import MAX_STOPS
 from processors.schema.tariffs import Leg
 from processors.schema.wire import Record, RecordCodec
 
@@ -30,6 +31,7 @@ class QuoteInquiry(_Inquiry):
     dropoff: _Point | None = None
     rider_id: str | None = None
     """Who the quote is for. A rider's own earlier request does not raise their price."""
+    via: Annotated[tuple[_Point, ...], Meta(max_length=MAX_STOPS)] = ()
 
 
 class CountInquiry(_Inquiry):

@@ -5,11 +5,13 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-from processors.schema.fields import ANY_CASE, Product
+from processors.schema.fields import ANY_CASE, LONGEST_LEAD_S, Product
 from processors.schema.tariffs import Tariff
 
 YEAR_S = 366 * 86_400
+MAX_BROADCAST = 50
 _USUAL_SILENCE_S = 120
+_USUAL_PICKUP_M, _USUAL_WIDE_M = 2000, 8000
 _Multiplier = Annotated[float, Field(ge=1, le=100)]
 _SurgeSteps = tuple[tuple[Annotated[float, Field(gt=0)], _Multiplier], ...]
 Terms = dict[str, str | bool | int | float | None]
@@ -22,17 +24,22 @@ class RideRules(BaseModel):
     # Most processes use only the settings, which inherit all fields. Building each model slows the start.
     model_config = ConfigDict(defer_build=True)
 
-    mode: Annotated[Literal["assign", "offer"], ANY_CASE] = "assign"
-    max_pickup_m: float = Field(default=2000, gt=0, le=20_000)
+    mode: Annotated[Literal["assign", "offer", "shadow"], ANY_CASE] = "assign"
+    max_pickup_m: float = Field(default=_USUAL_PICKUP_M, gt=0, le=20_000)
+    widen_to_m: float | None = Field(default=None, ge=0, le=50_000)
+    widen_after_s: float = Field(default=20, ge=0, le=YEAR_S)
     driver_ttl_s: float = Field(default=15, gt=0, le=3600)
     max_candidates: int = Field(default=20, ge=1, le=200)
     pickup_speed_kmh: float = Field(default=25, gt=0, le=300)
     trips_follow_pings: bool = True
     offer_timeout_s: float = Field(default=15, gt=0, le=3600)
+    broadcast_after_s: float | None = Field(default=None, ge=0, le=YEAR_S)
+    broadcast_size: int = Field(default=10, ge=1, le=MAX_BROADCAST)
     search_timeout_s: float = Field(default=120, gt=0, le=YEAR_S)
     pickup_timeout_s: float = Field(default=1800, gt=0, le=YEAR_S)
     trip_timeout_s: float = Field(default=21_600, gt=0, le=YEAR_S)
-    schedule_lead_s: float = Field(default=600, ge=0, le=86_400)
+    schedule_lead_s: float = Field(default=600, ge=0, le=LONGEST_LEAD_S)
+    reserve_before_s: float = Field(default=1800, ge=0, le=86_400)
     no_show_wait_s: float = Field(default=300, ge=0, le=86_400)
     driver_silence_s: float | None = Field(default=None, ge=0, le=86_400)
     max_active_rides_per_rider: int | None = Field(default=None, ge=1, le=1000)
@@ -43,6 +50,13 @@ class RideRules(BaseModel):
     @property
     def pings_carry_trips(self) -> bool:
         return self.mode == "assign" and self.trips_follow_pings
+
+    @property
+    def widest_m(self) -> float:
+        """How far a wide search looks. A radius that the user has chosen stays a hard limit."""
+        if self.widen_to_m is None:
+            return _USUAL_WIDE_M if self.max_pickup_m == _USUAL_PICKUP_M else self.max_pickup_m
+        return max(self.widen_to_m, self.max_pickup_m)
 
     @property
     def silence_limit_s(self) -> float:
@@ -63,6 +77,7 @@ class LocalRules(RideRules):
     max_batch: int = Field(default=200, ge=2, le=1000)
     batch_priority: float = Field(default=1, ge=0, le=100)
     reposition: bool = False
+    require_profile: bool = False
     surge_steps: _SurgeSteps = Field(default=((1, 1.0), (2, 1.5), (4, 2.0)), min_length=1, max_length=100)
     surge_cap: _Multiplier = 3.0
     surge_min_demand: int = Field(default=5, ge=0, le=100_000)

@@ -3,18 +3,24 @@
 from typing import Any
 
 from partitioners.cells import CELL_RESOLUTION, Point, cell_to_resolution, is_cell
-from processors.schema.fields import check_passable
+from processors.schema.events import Waypoint
+from processors.schema.fields import LONGEST_LEAD_S, MAX_STOPS, check_passable
 from processors.schema.records import InvalidRecordError
 from processors.schema.wire import Part, RecordCodec
 
 _LATEST_MS = 1 << 62
 
 
+def is_position(point: Point) -> bool:
+    return abs(point[0]) <= 90 and abs(point[1]) <= 180
+
+
 class Request(Part, omit_defaults=True):
     """A value of `enriched-rider-requests`. `RideEvent` has each of its fields too."""
 
     ride_id: str
-    rider_id: str
+    rider_id: str | None
+    """Only a street hail may have none."""
     request_id: str | None
     product: str
     latitude: float
@@ -34,6 +40,9 @@ class Request(Part, omit_defaults=True):
     excluded_driver_ids: list[str] | None = None
     quote_id: str | None = None
     booked_by: str | None = None
+    stops: list[Waypoint] | None = None
+    lead_s: float | None = None
+    hailed_driver_id: str | None = None
 
     @property
     def pickup(self) -> Point:
@@ -49,16 +58,21 @@ class Request(Part, omit_defaults=True):
             return None
         return self.dropoff_latitude, self.dropoff_longitude
 
+    @property
+    def via(self) -> list[Point]:
+        return [each.point for each in self.stops] if self.stops else []
+
     def check(self) -> None:
         """Raises `InvalidRecordError` for a request that no gate could have written.
 
         Without this check, such a request would crash a stage each time that the stage read it.
         """
-        dropoff = self.dropoff or (0, 0)
-        if not (
-            abs(self.latitude) <= 90 >= abs(dropoff[0]) and abs(self.longitude) <= 180 >= abs(dropoff[1])
-        ):
+        if not (is_position(self.pickup) and is_position(self.dropoff or (0, 0))):
             raise InvalidRecordError("the pickup or the drop-off is not a position")
+        if self.stops and not (len(self.stops) <= MAX_STOPS and all(map(is_position, self.via))):
+            raise InvalidRecordError(f"stops are not up to {MAX_STOPS} positions")
+        if not 0 <= (self.lead_s or 0) <= LONGEST_LEAD_S:
+            raise InvalidRecordError("leadS is out of range")
         if not (0 <= self.received_at < _LATEST_MS and abs(self.requested_at) < _LATEST_MS):
             raise InvalidRecordError("receivedAt or requestedAt is not a time")
         if not (0 <= (self.pickup_at or 0) < _LATEST_MS and 0 <= (self.min_seats or 0) < _LATEST_MS):

@@ -18,8 +18,10 @@ def stated_ride_id(raw: RawRequest) -> str | None:
     """None if the request has no field that sets it apart from the rider's other requests."""
     if given := raw.get("rideId"):
         return given
+    # A driver's ids for hails must not meet those of a rider with the same name.
+    sender = ["hail", driver_id] if (driver_id := raw.get("hailedDriverId")) else raw.get("riderId")
     if request_id := raw.get("requestId"):
-        return derived_id("request", raw["riderId"], request_id)
+        return derived_id("request", sender, request_id)
     if requested_at := raw.get("requestedAt"):
-        return derived_id("time", raw["riderId"], requested_at)
+        return derived_id("time", sender, requested_at)
     return None

@@ -1,9 +1,12 @@
 """What a ride asks of a matcher: the values of `ride-searches`."""
 
+from partitioners.cells import Point
 from processors.schema.local_rules import Terms
 from processors.schema.requests import Request
 from processors.schema.wire import Record, RecordCodec
 
+MAX_PROPOSED = 3
+"""A proposal names at most this many drivers. The first is nearly always free, and a ride can ask again."""
 LONGEST_RENEWAL_MS = 15_000
 """A ride asks at least this often while its search stands, since a matcher that crashes forgets it."""
 
@@ -23,6 +26,8 @@ class Search(ToMatcher):
     is_priced: bool = False
     terms: Terms | None = None
     """None for a request that a matcher has read before its ride opened. It takes those of the pickup."""
+    broadcast_size: int = 0
+    """Set if the ride will be offered to so many at once. Such a search earmarks nobody."""
 
     def waiting_since(self, usual_lead_s: float) -> float:
         """A pre-booking's rider waits from when its search begins."""
@@ -34,6 +39,24 @@ class SoonerSearch(Search, kw_only=True):
     """Asks whether a free driver would beat a chained ride's own. The answer is an `Alternative`."""
 
     current_driver_id: str
+
+
+class WideSearch(Search, kw_only=True):
+    """Asks the matchers of several partitions, each for its own drivers. The answers are `WideFind`s."""
+
+    partitions: list[int]
+    is_silent_if_empty: bool = False
+    """So riders who wait in vain cost the dispatcher nothing."""
+    driver_id: str | None = None
+    """Asks only for this driver, at any distance."""
+
+
+class RouteCall(ToMatcher):
+    """Asks how long a new route is. The answer is a `WayAhead`."""
+
+    points: list[Point]
+    driver_id: str | None = None
+    """Set if the trip is under way. Every matcher then reports its track, and the route begins at the car."""
 
 
 class Withdrawal(ToMatcher):
@@ -50,5 +73,7 @@ class RollCall(ToMatcher):
     token: int
 
 
-Question = Search | SoonerSearch | Withdrawal | RollCall
+Question = Search | SoonerSearch | WideSearch | RouteCall | Withdrawal | RollCall
+FOR_ALL_MATCHERS = ("widesearch", "routecall")
+"""Every matcher hears all questions. These types are answered by any that knows something."""
 QUESTION = RecordCodec[Question](Question)

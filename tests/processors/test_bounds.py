@@ -28,7 +28,6 @@ from processors.dispatcher.rider import Rider
 from processors.dispatcher.stage import DispatcherStage
 from processors.dispatcher.zone.state import MAX_BYTES, MAX_VISITORS, Head, Visitor, Waiting
 from processors.gate.zones import BYTES_PER_COMMAND, SIGHTINGS_PER_COMMAND
-from processors.matcher.shortlist import MAX_PROPOSED
 from processors.pricing.statuses import MAX_MARKS
 from processors.published import Published
 from processors.rules import Rules
@@ -47,7 +46,7 @@ from processors.schema.inquiries import Reply
 from processors.schema.local_rules import RideRules
 from processors.schema.records import Incoming
 from processors.schema.requests import Request
-from processors.schema.searches import Question
+from processors.schema.searches import MAX_PROPOSED, Question
 from processors.schema.tariffs import MAX_TARIFF_BYTES
 from tests.heaviest import heaviest_ping, heaviest_request, long_id
 from tests.processors.company import HERE, Company

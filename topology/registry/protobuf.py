@@ -156,7 +156,9 @@ class _MessageReader:
             if (value := _value_of_entries(field))
         }
         """The maps that are declared as lists of entries, each with its values' zero, which is not sent."""
-        self._plain_fare, self._plain_tip = _plain(kind, "fare_cents"), _plain(kind, "tip_cents")
+        self._plain_fare = _plain(kind, "fare_cents")
+        self._needed = {"tip": _plain(kind, "tip_cents"), "reach_stop": _plain(kind, "stop_index")}
+        """By action, a field that it must have. If that is not sent, it is 0."""
         self._plain_lines = [
             field.name
             for field in kind.fields
@@ -189,8 +191,8 @@ class _MessageReader:
                 record[name] = {str(each.get("key", "")): each.get("value", zero) for each in record[name]}
         for name in record.keys() & self._plain_lines:
             record[name] = [{"cents": 0} | line for line in record[name]]
-        if self._plain_tip and _verb_of(record) == "tip":
-            record.setdefault(self._plain_tip, 0)
+        if needed := self._needed.get(_verb_of(record)):
+            record.setdefault(needed, 0)
         if self._plain_fare and self._plain_fare not in record and _is_operators_bare_complete(record):
             raise InvalidRecordError(
                 f"{self._plain_fare} is not optional in its Protobuf schema, so an operator's 0 may waive "

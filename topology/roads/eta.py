@@ -1,6 +1,7 @@
 """Seconds from each driver to a pickup, and the trip after it."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 from partitioners.cells import Point
@@ -21,12 +22,22 @@ def to_bearing(heading: float) -> tuple[int, int] | None:
 
 
 def answer(engine: Engine, query: RoadQuery) -> RoadTimes:
-    pickup, origins, dropoff, at_ms = query
+    pickup, origins, dropoff, at_ms, via = query
     if (osrm_s := _to_pickup(engine, origins, pickup) if origins else []) is None:
         return RoadTimes(None)
     correct = engine.correction.toward(pickup, at_ms)
     pickup_s = [s and correct(s, origin[:2]) for origin, s in zip(origins, osrm_s, strict=True)]
-    return RoadTimes(pickup_s, dropoff and trip_by_road(engine, pickup, dropoff, at_ms))
+    return RoadTimes(pickup_s, dropoff and _legs_by_road(engine, [pickup, *via, dropoff], at_ms))
+
+
+def _legs_by_road(engine: Engine, points: Sequence[Point], at_ms: int) -> Leg | None:
+    """Each leg is routed alone, since a car may turn at a stop. None if any leg has no route."""
+    metres = seconds = 0
+    for start, end in pairwise(points):
+        if (leg := trip_by_road(engine, start, end, at_ms + 1000 * seconds)) is None:
+            return None
+        metres, seconds = metres + leg[0], seconds + leg[1]
+    return metres, seconds
 
 
 def route_on_map(reply: Any) -> Any:

@@ -59,7 +59,10 @@ class Settings(BaseSettings, Rules, KafkaSettings, ProcessSettings, ApiSettings)
         inherited = {
             name: value for name, value in os.environ.items() if not name.upper().startswith(ENV_PREFIX)
         }
-        given = {name: _to_text(value) for name, value in self.model_dump(exclude_none=True).items()}
+        # A radius that is given is a hard limit, even at its default.
+        unset = {"max_pickup_m"} - self.model_fields_set
+        values = self.model_dump(exclude=unset, exclude_none=True)
+        given = {name: _to_text(value) for name, value in values.items()}
         # Linux limits a variable's size. One that large came from the file, which the child reads too.
         return inherited | {
             ENV_PREFIX + name.upper(): text

@@ -80,6 +80,6 @@ async def get_plan(call: Call, id: Id) -> Response:
 
 @router.get("/drivers/{id}/inbox", response_class=Response, responses=spec.EVENT_STREAM | spec.refusals(404))
 async def follow_inbox(call: Call, id: Id, after: LastEventId = None) -> Response:
-    """The events `offer`, `withdrawn`, `assigned`, `cancelled` and `reposition`."""
+    """The events `offer`, `withdrawn`, `assigned`, `cancelled`, `reserved`, `plan` and `reposition`."""
     call.caller.must_be("driver", id)
     return Stream(call, inbox_stream(call, id, await inbox_start(call.backend, id, after)))

@@ -6,7 +6,17 @@ from msgspec import to_builtins
 from hexhail.api import spec
 from hexhail.api.backend import Backend
 from hexhail.api.calls import Call
-from hexhail.api.parameters import Kind, Latitude, Longitude, MaybeLatitude, MaybeLongitude, Time, to_point
+from hexhail.api.parameters import (
+    Kind,
+    Latitude,
+    Longitude,
+    MaybeLatitude,
+    MaybeLongitude,
+    Stops,
+    Time,
+    to_point,
+    to_via,
+)
 from hexhail.api.refusals import invalid, unavailable
 from hexhail.api.responses import json_response
 from partitioners.cells import AREA_RESOLUTION, Point, cell_to_ancestor, distance_m, point_to_cell
@@ -29,18 +39,21 @@ async def quote(
     dropoffLongitude: MaybeLongitude = None,
     product: Kind = None,
     pickupAt: Time = None,
+    stops: Stops = None,
 ) -> Response:
     """The price and ETA for now, or for `pickupAt`. Its `quoteId` binds the price. It raises no surge."""
     (backend, caller, _), inquirer, product = call, call.backend.inquirer, product or DEFAULT_PRODUCT
     pickup, end = to_point(latitude, longitude), (dropoffLatitude, dropoffLongitude)
     dropoff = None if end == (None, None) else to_point(*end, of="dropoff")
+    if (via := to_via(stops)) and dropoff is None:
+        raise invalid("stops need a drop-off")
     try:
         check_pickup_at(pickupAt, now_ms())
     except InvalidRecordError as error:
         raise invalid(str(error)) from None
     rider_id = caller.id if caller.role == "rider" else None
     reply = await inquirer.ask(
-        QuoteInquiry(inquirer.reply_to, pickup, product, dropoff, rider_id), QuoteReply
+        QuoteInquiry(inquirer.reply_to, pickup, product, dropoff, rider_id, tuple(via)), QuoteReply
     )
     locality = backend.follower.policy().at(pickup)
     if pickupAt is not None and pickupAt - now_ms() > to_ms(locality.rules.schedule_lead_s):
@@ -52,8 +65,8 @@ async def quote(
         reply.eta_s = round(distance_m(pickup, head) * locality.rules.seconds_per_m)
         reply.eta_source = "straight_line"
     pickup_at = max(pickupAt or 0, now_ms())
-    quoted = fares.quote(locality, product, pickup, dropoff, reply.surge, reply.trip, pickup_at)
-    subject = quote_ids.Subject(pickup, dropoff, product, rider_id, pickupAt)
+    quoted = fares.quote(locality, product, pickup, dropoff, reply.surge, reply.trip, pickup_at, via)
+    subject = quote_ids.Subject(pickup, dropoff, product, rider_id, pickupAt, via)
     expires_at, is_served = now_ms() + to_ms(locality.rules.quote_ttl_s), locality.zone_policy != "no_pickup"
     return json_response(
         {

@@ -30,13 +30,15 @@ router = APIRouter(tags=["rides"], responses=spec.refusals(404))
 
 
 async def own_ride(call: AdmittedCall, ride_id: str, formerly: bool = False) -> Record:
-    """Someone else's ride gives 404 too. With `formerly`, a driver who has lost the ride also gets it."""
+    """Someone else's ride gives 404 too. With `formerly`, any driver who was ever offered it gets it."""
     rides, caller = call.backend.rides, call.caller
 
     def look() -> Record | None:
         if (ride := find_ride(rides, ride_id)) is None or may_read(caller, ride):
             return ride
-        return ride if formerly and caller.role == "driver" and rides.has_involved(ride, caller.id) else None
+        if not (formerly and caller.role == "driver"):
+            return None
+        return ride if rides.has_involved(ride, caller.id) or rides.has_offered(ride, caller.id) else None
 
     if ride := await call.backend.signals.until(("ride", ride_id), look, _REPLICA_LAG_S):
         return ride
@@ -92,7 +94,7 @@ async def act(call: Call, id: Id, action: Verb, key: IdempotencyKey = None) -> R
         except InvalidRecordError as error:
             raise invalid(str(error)) from None
         await backend.writer.store([Outgoing(RIDE_ACTIONS, id.encode(), orjson.dumps(raw))])
-    patience_s = backend.settings.api_timeout_s + (METER_WAIT_S if action == "complete" else 0)
+    patience_s = backend.settings.api_timeout_s + (METER_WAIT_S if action in ("complete", "reroute") else 0)
     event = await backend.signals.until(("ride", id), verdict, patience_s)
     if event is None:
         detail = "the action is stored, but the dispatcher has not answered: repeat it with this actionId"
@@ -101,7 +103,8 @@ async def act(call: Call, id: Id, action: Verb, key: IdempotencyKey = None) -> R
         raise RefusalError(409, "different_request", "this actionId was used for a different action")
     if event["type"] == "rejected":
         detail = f"the dispatcher refused to {action}: {event['reason'].replace('_', ' ')}"
-        raise RefusalError(409, event["reason"], detail, actionId=action_id)
+        conflict = {"conflictRideId": other} if (other := event.get("conflictRideId")) else {}
+        raise RefusalError(409, event["reason"], detail, actionId=action_id, **conflict)
     return json_response(shown_to(caller, event_to_ride(event)) | {"actionId": action_id})
 
 

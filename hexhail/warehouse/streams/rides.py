@@ -34,7 +34,7 @@ def read_ride(event: RideEvent, cities: Cities) -> tuple[Row, Row | None]:
     trip_id = f"{event.ride_id}@{received_at}"
     ride = {
         "trip_id": trip_id,
-        "rider_digest": digest_of("rider", event.rider_id),
+        "rider_digest": event.rider_id and digest_of("rider", event.rider_id),
         "city": locale.city,
         "request_time": locale.at(asked_at).replace(tzinfo=None),
         "repeated_hour": bool(locale.at(asked_at).fold),

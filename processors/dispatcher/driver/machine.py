@@ -1,6 +1,7 @@
 """Takes a driver's commands: it changes the plan, and tells the rides and the queues."""
 
-from processors.dispatcher.driver import pings, queues
+from partitioners.cells import Point
+from processors.dispatcher.driver import claims, inbox, pings, queues, standing
 from processors.dispatcher.machine import Machine, Scope
 from processors.rules import is_ahead
 from processors.schema.commands import (
@@ -8,18 +9,19 @@ from processors.schema.commands import (
     Claim,
     Discharge,
     DriverCommand,
+    EndSuspension,
     Enlist,
-    Grant,
     LateStatuses,
     LiveStatus,
     NowInHand,
     Progress,
-    Refusal,
     Release,
-    Retell,
+    SetProfile,
     SetSuspension,
+    TripAheadChanged,
+    Unreserve,
 )
-from processors.schema.drivers import DRIVER, Booking, CompletedTrip, Driver, Handover, Suspension, is_before
+from processors.schema.drivers import DRIVER, Booking, CompletedTrip, Driver, Handover, is_before
 from processors.schema.topics import DRIVER_HOLDS
 
 
@@ -32,15 +34,20 @@ class DriverMachine(Machine[Driver, DriverCommand]):
     def step(self, state: Driver | None, command: DriverCommand, scope: Scope) -> Driver | None:
         driver = state or Driver(command.driver_id)
         _forget_times_ahead(driver, scope.now_ms)
+        told, car_at = inbox.told_stops(driver) if driver.bookings else None, None
         match command:
             case Claim():
-                _claim(driver, command, scope)
+                claims.answer(driver, command, scope)
             case Progress() if booking := driver.booking_with(command.token):
-                _advance(driver, booking, command)
+                _advance(driver, booking, command, scope)
+                car_at = command.route.car_at if command.route and booking is driver.in_hand else None
                 if booking.handover and booking.state != "aboard":
                     _hand_over(driver, booking, booking.handover, scope)
             case Release() if booking := driver.booking_with(command.token):
+                car_at = _end_of(driver, booking) if command.completed_at else None
                 _release(driver, booking, command, scope)
+            case Unreserve():
+                _unreserve(driver, command)
             case LiveStatus():
                 pings.pass_on_live(driver, command, scope)
             case LateStatuses():
@@ -51,7 +58,13 @@ class DriverMachine(Machine[Driver, DriverCommand]):
             case Discharge():
                 driver.queues = [each for each in driver.queues if each != command.zone]
             case SetSuspension():
-                _suspend_or_reinstate(driver, command.suspension, scope)
+                standing.suspend_or_reinstate(driver, command.suspension, scope)
+            case EndSuspension():
+                standing.end_suspension(driver, command.due_at, scope)
+            case SetProfile():
+                standing.register(driver, command.registration, scope)
+        if told is not None or isinstance(command, Progress):
+            inbox.tell_plan(driver, told, car_at, scope)
         return driver if state or driver.revision or driver.queues else None
 
 
@@ -64,29 +77,9 @@ def _forget_times_ahead(driver: Driver, now_ms: int) -> None:
             booking.found_at = 0
 
 
-def _claim(driver: Driver, claim: Claim, scope: Scope) -> None:
-    """A queue hears before the ride does, so that it does not call the same driver again."""
-    wanted, calling = claim.wanted, [claim.called.zone] if claim.called else []
-    names = wanted.ride_id, driver.driver_id, wanted.claim_number
-    for zone in calling:
-        queues.enlist(driver, zone, scope)
-    before = driver.bookings[-1].ride_id if driver.bookings else None
-    if before == wanted.ride_id or not driver.can_take(claim.seen_revision):
-        queues.tell(driver, calling, scope)
-        scope.commands.append(Refusal(*names, driver.is_suspended))
-        return
-    driver.revision += 1
-    driver.last_token = token = driver.last_token + 1
-    driver.bookings.append(Booking(wanted.ride_id, token, wanted.state, wanted.watch, claim.found_at))
-    driver.stops += wanted.stops
-    queues.tell(driver, driver.queues, scope)
-    scope.commands.append(Grant(*names, token, claim.called, before))
-    if not wanted.stops:
-        scope.commands.append(Retell(wanted.ride_id))
-
-
-def _advance(driver: Driver, booking: Booking, progress: Progress) -> None:
-    if is_before(progress.state, booking.state):
+def _advance(driver: Driver, booking: Booking, progress: Progress, scope: Scope) -> None:
+    route = progress.route
+    if is_before(progress.state, booking.state) or (route.sequence if route else 0) < booking.route_sequence:
         # In a rebalance a later one can overtake it.
         return
     order = [each.ride_id for each in driver.bookings]
@@ -97,6 +90,27 @@ def _advance(driver: Driver, booking: Booking, progress: Progress) -> None:
     booking.state, booking.trip_end, driver.stops = progress.state, progress.trip_end, stops
     booking.has_pinged_on_trip |= progress.has_pinged_on_trip
     booking.awaits_track |= progress.awaits_track
+    booking.route_sequence = route.sequence if route else 0
+    if route and route.left_s is not None and (end := _end_of(driver, booking)):
+        for waiting in driver.bookings[1:] if booking is driver.in_hand else ():
+            names = waiting.ride_id, driver.driver_id, waiting.token
+            scope.commands.append(TripAheadChanged(*names, route.left_s, end))
+
+
+def _end_of(driver: Driver, booking: Booking) -> Point | None:
+    ends = (each for each in driver.stops if (each.ride_id, each.kind) == (booking.ride_id, "dropoff"))
+    return next((each.point for each in ends), None)
+
+
+def _unreserve(driver: Driver, end: Unreserve) -> None:
+    """The ride's earlier claims go too. A later claim stands, even if it has overtaken this."""
+    kept = [
+        each
+        for each in driver.reservations
+        if each.ride_id != end.ride_id or each.claim_number > end.claim_number
+    ]
+    driver.revision += kept != driver.reservations
+    driver.reservations = kept
 
 
 def _release(driver: Driver, booking: Booking, release: Release, scope: Scope) -> None:
@@ -123,16 +137,3 @@ def _hand_over(driver: Driver, booking: Booking, handover: Handover, scope: Scop
         scope.commands.append(BookingLost(*names))
     else:
         scope.commands.append(NowInHand(*names, handover.ended_at, handover.was_cancelled))
-
-
-def _suspend_or_reinstate(driver: Driver, suspension: Suspension, scope: Scope) -> None:
-    """A gate that reads its input again repeats older words, which must not free the driver for a moment."""
-    if last := driver.suspension:
-        is_older = suspension.at < last.at and not is_ahead(last.at, max(scope.now_ms, suspension.at))
-        if is_older or suspension.action_id == last.action_id:
-            return
-    driver.revision += 1
-    driver.suspension = suspension
-    queues.tell(driver, driver.queues, scope)
-    for waiting in driver.bookings[1:] if suspension.is_on else ():
-        scope.commands.append(BookingLost(waiting.ride_id, driver.driver_id, waiting.token))

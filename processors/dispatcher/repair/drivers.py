@@ -1,7 +1,7 @@
 """Makes each driver's plan agree with the rides. The rides then tell the stops again themselves."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -42,9 +42,22 @@ class Drivers:
         """A zone ignores news of any lower one, and would take the driver for busy."""
         self._known_to_zones[driver_id] = max(self._known_to_zones[driver_id], revision)
 
+    def match_reservations(self, rides: Iterable[Ride]) -> Iterator[Ride]:
+        """Gives the rides that change. One whose driver has lost its reservation will claim again."""
+        for ride in rides:
+            if own := ride.reserved:
+                stored = self.stored.get(own.driver_id, Driver(own.driver_id)).reservations
+                found = next((each for each in stored if each.ride_id == ride.request.ride_id), None)
+                known = (found.claim_number, found.slot) if found else (own.claim_number, None)
+                if known != (own.claim_number, own.slot):
+                    own.claim_number, own.slot = known
+                    ride.claims_made = max(ride.claims_made, own.claim_number)
+                    yield ride
+
     def mend(self, rides: Mapping[str, Ride], last_tokens: Counter[str]) -> Iterator[Driver]:
         """Gives those that change."""
         wanted, tokens = defaultdict[str, list[_Wanted]](list), last_tokens | self._released
+        reserved = {(each.reserved.driver_id, ride_id) for ride_id, each in rides.items() if each.reserved}
         for ride_id, ride in rides.items():
             if isinstance(ride.stage, Held):
                 after_ride_id = own.chain.after_ride_id if (own := ride.stage.assignment).chain else None
@@ -63,6 +76,9 @@ class Drivers:
             stops = [each for each in stored.stops if each.ride_id in kept]
             last_token = max([stored.last_token, tokens[driver_id], *(each.token for each in bookings)])
             mended = replace(stored, bookings=bookings, stops=stops, last_token=last_token)
+            mended.reservations = [
+                each for each in stored.reservations if (driver_id, each.ride_id) in reserved
+            ]
             if mended != stored or stored.revision < self._known_to_zones[driver_id]:
                 # A time, so that it is higher than any revision that was lost.
                 mended.revision = max(stored.revision, self._known_to_zones[driver_id], self._now_ms) + 1

@@ -1,4 +1,4 @@
-"""Finds the requests, actions and suspensions that the gate has passed on, and that have had no effect."""
+"""Finds the requests and actions that the gate has passed on, and that have had no effect."""
 
 from collections.abc import Mapping
 
@@ -6,8 +6,13 @@ from msgspec.structs import replace
 
 from processors.dispatcher.repair.ledger import Ledger
 from processors.dispatcher.ride.state import MAX_REMEMBERED_ACTIONS, Ride, Timer, UnknownRide, remember
-from processors.schema.commands import Action, Command, Open, SetSuspension
+from processors.schema.commands import Action, Command, Open, SetProfile, SetSuspension
+from processors.schema.drivers import Registration, Suspension
 from processors.schema.events import RideEvent, UnknownRideEvent
+
+
+def _word_of(command: SetSuspension | SetProfile) -> Suspension | Registration:
+    return command.suspension if isinstance(command, SetSuspension) else command.registration
 
 
 class Replaying:
@@ -31,12 +36,12 @@ class Replaying:
         """The ride and id of each action that is unread, was lately judged, or found no ride."""
         self._judged: dict[str, list[str]] = {}
         """By ride, the ids of the actions that were lately judged."""
-        self._unread_suspensions: set[str] = set()
+        self._unread_words: set[str] = set()
         self._renewed: set[str] = set()
         self._actions: dict[tuple[str, str], Action] = {}
         self.openings: dict[str, Open] = {}
-        self.suspensions: dict[str, SetSuspension] = {}
-        """By driver, an operator's latest word, of those that are not still unread."""
+        self.words: dict[tuple[str, type], SetSuspension | SetProfile] = {}
+        """By driver and kind, an operator's latest word, of those that are not still unread."""
 
     @property
     def actions(self) -> list[Action]:
@@ -74,8 +79,8 @@ class Replaying:
             self._opened.add(command.ride_id)
         elif isinstance(command, Action):
             self._answered.add((command.ride_id, command.action_id))
-        elif isinstance(command, SetSuspension):
-            self._unread_suspensions.add(command.suspension.action_id)
+        elif isinstance(command, (SetSuspension, SetProfile)):
+            self._unread_words.add(_word_of(command).action_id)
 
     def see_passed(self, command: Command) -> None:
         """Requests must come before their actions. The same one may come twice."""
@@ -83,8 +88,8 @@ class Replaying:
             self._see_opening(command)
         elif isinstance(command, Action) and self._lacks_verdict(command):
             self._actions.setdefault((command.ride_id, command.identity), command)
-        elif isinstance(command, SetSuspension):
-            self._see_suspension(command)
+        elif isinstance(command, (SetSuspension, SetProfile)):
+            self._see_word(command)
 
     def _see_opening(self, opening: Open) -> None:
         ride_id, request = opening.ride_id, opening.request
@@ -101,10 +106,11 @@ class Replaying:
             )
             self._renewed.add(ride_id)
 
-    def _see_suspension(self, command: SetSuspension) -> None:
-        word, last = command.suspension, self.suspensions.get(command.driver_id, command).suspension
-        if word.at >= last.at and word.action_id not in self._unread_suspensions:
-            self.suspensions[command.driver_id] = command
+    def _see_word(self, command: SetSuspension | SetProfile) -> None:
+        subject = command.driver_id, type(command)
+        word, last = _word_of(command), _word_of(self.words.get(subject, command))
+        if word.at >= last.at and word.action_id not in self._unread_words:
+            self.words[subject] = command
 
     def _lacks_verdict(self, action: Action) -> bool:
         ride_id, is_recent = action.ride_id, action.received_at > self._since_ms

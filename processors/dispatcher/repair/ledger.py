@@ -7,6 +7,7 @@ from msgspec.structs import fields, replace
 
 from processors.dispatcher.ride import pricing
 from processors.dispatcher.ride.bookings import LEFT_FOR_A_SOONER_DRIVER
+from processors.dispatcher.ride.opening import terms_of
 from processors.dispatcher.ride.pickups import is_watched_at_once
 from processors.dispatcher.ride.stages import (
     AnyStage,
@@ -25,7 +26,14 @@ from processors.dispatcher.ride.stages import (
     Started,
     Unsettled,
 )
-from processors.dispatcher.ride.state import MAX_DRIVERS_TRIED, MAX_REMEMBERED_ACTIONS, Price, Ride, Timer
+from processors.dispatcher.ride.state import (
+    MAX_DRIVERS_TRIED,
+    MAX_REMEMBERED_ACTIONS,
+    Price,
+    Reserved,
+    Ride,
+    Timer,
+)
 from processors.policy.policy import Policy
 from processors.pricing.meter import Distance, Meter
 from processors.pricing.tariffs import straight_trip
@@ -63,7 +71,11 @@ class Ledger:
         known = self.rides.pop(event.ride_id, None) if event.sequence > 1 else None
         last, entered_at, _, action_ids, excluded = known or Told(event, event.at, 0, [], [])
         if event.type != "rejected":
-            may_return = event.reason in LEFT_FOR_A_SOONER_DRIVER
+            is_reserved = last.status == "scheduled" and event.reason not in (
+                "driver_cancelled",
+                "redispatched",
+            )
+            may_return = is_reserved or event.reason in LEFT_FOR_A_SOONER_DRIVER
             if last.driver_id and last.driver_id != event.driver_id and not may_return:
                 excluded.append(last.driver_id)
             last, entered_at = event, event.at if event.type == event.status else entered_at
@@ -75,18 +87,24 @@ class Ledger:
         """Its rules and tariff are today's, since the ledger has only the quote."""
         event = told.last
         request = Request(**{each.name: getattr(event, each.name) for each in fields(Request)})
-        rules = (locality := self._policy.at(request.pickup)).rules
+        terms = terms_of(request, locality := self._policy.at(request.pickup))
+        rules = self._policy.under(terms)
         price = pricing.opening_price(locality, request)
         if event.currency is not None:
-            trip = straight_trip(request.pickup, request.dropoff, rules.pickup_speed_kmh)
+            trip = straight_trip(request.pickup, request.dropoff, rules.pickup_speed_kmh, request.via)
             quote = replace(price.quote, surge=event.surge, trip=trip)
             is_for_later = event.status == "scheduled" and event.quote_id is not None and event.surge == 1
             price = Price(quote, event.currency, True, event.quoted_lines, is_for_later)
         partition = rules.partitioner().cell_to_partition(event.h3_cell, event.rider_id)
         stage, timers = _stage_of(told, _meter_of(event, has_pinged_on_trip), rules, self._now_ms)
-        ride = Ride(request, partition, locality.terms, price, stage, timers, sequence=told.sequence)
+        ride = Ride(request, partition, terms, price, stage, timers, sequence=told.sequence)
         ride.action_ids, ride.search_at = told.action_ids[-MAX_REMEMBERED_ACTIONS:], event.search_at
         ride.is_counted = bool(rules.max_active_rides_per_rider) and event.status != "scheduled"
+        ride.is_counted &= request.hailed_driver_id is None
+        ride.changed_in, ride.stop_times = event.sequence, [None] * event.stops_reached
+        ride.searching_since = told.entered_at if event.status == "requested" else None
+        if event.status == "scheduled" and event.driver_id:
+            ride.reserved = Reserved(event.driver_id, 0, None)
         ride.searches, ride.last_search, ride.matches = event.searches, event.last_search, event.match_number
         just_lost = [event.driver_id] if event.driver_id and event.type in OFFER_ENDED else []
         ride.excluded = [*told.excluded, *just_lost][-MAX_DRIVERS_TRIED:]
@@ -127,7 +145,9 @@ def _assignment_of(event: RideEvent) -> Assignment | None:
     place = event.driver_latitude, event.driver_longitude, event.distance_m, event.eta_s
     found_at, source = event.matched_at or event.at, event.eta_source or "straight_line"
     driver = Candidate(event.driver_id, found_at, *place, source)
-    assignment = Assignment(driver, event.driver_version, matched_at=event.matched_at)
+    assignment = Assignment(
+        driver, event.driver_version, matched_at=event.matched_at, profile=event.driver_profile
+    )
     if event.after_ride_id is not None:
         # No event says when a chained ride is in hand, so the driver's machine will be asked.
         ended_at = None if event.may_be_next else 0
@@ -141,7 +161,7 @@ def _meter_of(event: RideEvent, has_pinged_on_trip: bool) -> Meter:
     if event.trip_distance_m is not None and event.distance_source in ("pings", "estimate"):
         meter.distance = Distance(round(event.trip_distance_m), event.distance_source)
     meter.trip_ms = event.trip_duration_s and event.trip_duration_s * 1000
-    was_started_by_ping = event.type == "started" and event.action is None
+    was_started_by_ping = event.type == "started" and event.action is None and not event.hailed_driver_id
     if event.status == "started" and event.started_at and (was_started_by_ping or has_pinged_on_trip):
         meter.marks = [StatusMark(event.started_at, 0, "ON_TRIP")]
     return meter

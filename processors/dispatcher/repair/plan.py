@@ -18,7 +18,17 @@ from processors.dispatcher.ride.state import RIDE, Ride, UnknownRide
 from processors.migration.records import read_commands, read_state
 from processors.policy.policy import Policy
 from processors.rules import to_ms
-from processors.schema.commands import RIDER_KEY, ZONE_KEY, Command, Open, Retell, command_record
+from processors.schema.commands import (
+    ALARM_KEY,
+    RIDER_KEY,
+    ZONE_KEY,
+    Command,
+    Open,
+    Retell,
+    SetAlarm,
+    SetSuspension,
+    command_record,
+)
 from processors.schema.drivers import DRIVER, Driver
 from processors.schema.events import RIDE_EVENT, ZONE_EVENT, RideEvent
 from processors.schema.records import Incoming, InvalidRecordError, Outgoing
@@ -38,7 +48,7 @@ Read = Callable[[str], Iterable[Incoming]]
 """A topic's records. Of `dispatch-commands`, those that no dispatcher has read, or all if some are lost."""
 Passed = Callable[[str], Iterable[Command]]
 """The commands that the gate has made of an input's records."""
-_OTHER_KEYS = RIDER_KEY, ZONE_KEY
+_OTHER_KEYS = RIDER_KEY, ZONE_KEY, ALARM_KEY
 
 
 class Repair(NamedTuple):
@@ -73,7 +83,8 @@ def plan_repair(policy: Policy, read: Read, passed: Passed, has_lost_commands: b
     restored += filter(awaits_answer, rides.values())
     unjudged = [action for ride in restored for action in ask_anew(ride, now_ms)]
     rides |= {ride.request.ride_id: ride for ride in restored}
-    written = {ride.request.ride_id: ride for ride in restored} | replay.stand_ins
+    changed = [*restored, *drivers.match_reservations(rides.values())]
+    written = {ride.request.ride_id: ride for ride in changed} | replay.stand_ins
     records = [Outgoing(RIDE_STATE, key.encode(), RIDE.encode(each)) for key, each in written.items()]
     left = _commands(read, policy) if has_lost_commands else ()
     for command in chain(unjudged, _openings(read), passed(RIDER_REQUESTS), passed(RIDE_ACTIONS), left):
@@ -82,9 +93,9 @@ def plan_repair(policy: Policy, read: Read, passed: Passed, has_lost_commands: b
     done = Counter({"rides restored": len(restored)})
     records += _mend_drivers(drivers, drivers.mend(rides, ledger.last_tokens), done)
     scope = Scope(now_ms, policy, policy.rules.partitioner(), b"")
-    records += _restore_suspensions(drivers, replay, scope, done)
+    records += _restore_words(drivers, replay, scope, done)
     records += [*mend_riders(rides.values(), _under(RIDER_KEY, state)), *queues.mend(zones)]
-    held = {ride_id for ride_id, ride in rides.items() if isinstance(ride.stage, Held)}
+    held = {ride_id for ride_id, ride in rides.items() if isinstance(ride.stage, Held) or ride.reserved}
     retellings = map(Retell, sorted(held | {grant.ride_id for grant in drivers.grants}))
     openings, actions = replay.openings.values(), replay.actions
     done["requests sent again"], done["actions sent again"] = len(openings), len(actions)
@@ -101,16 +112,23 @@ def _mend_drivers(drivers: Drivers, mended: Iterable[Driver], done: Counter[str]
         yield _driver_record(driver)
 
 
-def _restore_suspensions(
+def _restore_words(
     drivers: Drivers, replay: Replaying, scope: Scope, done: Counter[str]
 ) -> Iterator[Outgoing]:
     """Straight into the drivers' records, or a claim that is unread could get a suspended driver first."""
-    for driver_id, word in replay.suspensions.items():
+    for (driver_id, kind), word in replay.words.items():
         stored = drivers.stored.get(driver_id, Driver(driver_id))
         revision = stored.revision
         if (driver := DriverMachine().step(stored, word, scope)) and driver.revision != revision:
-            done["suspensions restored"] += driver.is_suspended
+            if kind is SetSuspension:
+                done["suspensions restored"] += driver.is_suspended
+            else:
+                done["profiles restored"] += driver.profile is not None
+            drivers.stored[driver_id] = driver
             yield _driver_record(driver)
+    for driver in drivers.stored.values():
+        if driver.is_suspended and driver.suspension and driver.suspension.until:
+            scope.commands.append(SetAlarm(driver.driver_id, driver.suspension.until))
     yield from map(command_record, scope.commands)
 
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator, Mapping
 
 from processors.dispatcher.repair.ledger import Ledger
-from processors.dispatcher.ride.stages import Admitting, Ended, Looking, Searching
-from processors.dispatcher.ride.state import Purpose, Ride, Timer
+from processors.dispatcher.ride.stages import Admitting, Broadcast, Ended, Hailing, Looking, Searching
+from processors.dispatcher.ride.state import Ride, Timer
 from processors.dispatcher.rider import RIDER, Rider
 from processors.schema.commands import RIDER_KEY, Action
 from processors.schema.drivers import Driver
@@ -31,12 +31,16 @@ def awaits_answer(ride: Ride) -> bool:
 
 
 def ask_anew(ride: Ride, now_ms: int) -> list[Action]:
-    """Gives the operator's `assign` that must be sent again, if there is one."""
-    named = ride.claims.get(Purpose.OPERATOR)
-    unjudged = [named.action] if named and named.action else []
-    ride.action_ids = [each for each in ride.action_ids if not (unjudged and each == unjudged[0].identity)]
+    """Gives the actions that must be sent again: an operator's `assign`, and the accepts of a broadcast."""
+    unjudged = [each.action for each in ride.claims.values() if each.action]
+    if isinstance(ride.stage, Broadcast):
+        unjudged, ride.stage.early_actions = unjudged + ride.stage.early_actions, []
+    identities = {each.identity for each in unjudged}
+    ride.action_ids = [each for each in ride.action_ids if each not in identities]
     ride.claims = {}
-    if isinstance(ride.stage, Looking):
+    if isinstance(ride.stage, Hailing):
+        ride.timers[Timer.ASK_AGAIN] = now_ms
+    elif isinstance(ride.stage, Looking):
         ride.stage, ride.timers[Timer.ASK_AGAIN] = Searching(is_standing=ride.stage.is_standing), now_ms
     return unjudged
 
@@ -44,7 +48,7 @@ def ask_anew(ride: Ride, now_ms: int) -> list[Action]:
 def mend_riders(rides: Iterable[Ride], stored: Mapping[bytes, bytes]) -> Iterator[Outgoing]:
     live: dict[bytes, list[str]] = {key: [] for key in stored}
     for ride in rides:
-        if ride.is_counted and not isinstance(ride.stage, Ended):
+        if ride.is_counted and ride.request.rider_id and not isinstance(ride.stage, Ended):
             live.setdefault(RIDER_KEY + ride.request.rider_id.encode(), []).append(ride.request.ride_id)
     for key, ride_ids in live.items():
         if (value := RIDER.encode(Rider(ride_ids)) if ride_ids else None) != stored.get(key):

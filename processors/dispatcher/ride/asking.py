@@ -25,12 +25,13 @@ def ask_matcher(context: Context, stage: Looking, *_: object) -> None:
     await_answer(context, min(ANSWER_WAIT_MS * (1 + stage.unanswered), _LONGEST_ANSWER_WAIT_MS))
     stage.asks += 1
     stage.unanswered += 1
-    context.ask(Search(ride.request, ride.partition, ride.excluded, ride.price.is_locked, ride.terms))
+    search = ride.request, ride.partition, context.barred, ride.price.is_locked, ride.terms
+    context.ask(Search(*search, context.broadcast_size))
 
 
 def ask_for_sooner_driver(context: Context, assignment: Assignment) -> None:
     ride = context.ride
-    search = ride.request, ride.partition, ride.excluded, True, ride.terms
+    search = ride.request, ride.partition, ride.tried, True, ride.terms
     context.ask(SoonerSearch(*search, current_driver_id=assignment.driver_id))
 
 
@@ -45,7 +46,10 @@ def await_driver(context: Context, stage: Looking) -> None:
     wait_ms = min(max(waited_ms, _SHORTEST_RENEWAL_MS), LONGEST_RENEWAL_MS)
     ends_at = timers[Timer.SEARCH_TIMEOUT]
     last_at = ends_at - min(_LAST_RENEWAL_MS, to_ms(context.rules.search_timeout_s / 2))
-    timers[Timer.ASK_AGAIN] = min(now_ms + wait_ms, last_at) if now_ms < last_at else ends_at
+    turning_points = (at for at in (last_at, context.widens_at, context.broadcasts_at) if at > now_ms)
+    timers[Timer.ASK_AGAIN] = int(
+        min(now_ms + wait_ms if now_ms < last_at else ends_at, ends_at, *turning_points)
+    )
 
 
 def back_off(context: Context, stage: Looking) -> None:
@@ -57,13 +61,13 @@ def back_off(context: Context, stage: Looking) -> None:
     context.ride.timers[Timer.ASK_AGAIN] = context.now_ms + backoff_ms
 
 
-def call_queue(context: Context, zone: str) -> None:
+def call_queue(context: Context, stage: Searching, zone: str) -> None:
     """A ride has one claim while it is in the line, so a driver called for it earlier still counts."""
     ride, request = context.ride, context.ride.request
     (ride.claims.get(Purpose.QUEUE) or bookings.add_claim(ride, Purpose.QUEUE)).is_standing = False
     ride.timers.pop(Timer.ASK_AGAIN, None)
     needs = request.product, request.requires or [], request.min_seats or 0
-    excluded = [*ride.excluded, *(request.excluded_driver_ids or ())]
+    excluded = [*ride.tried, *stage.unfit, *(request.excluded_driver_ids or ())]
     times = to_ms(context.rules.driver_ttl_s), ride.timers[Timer.SEARCH_TIMEOUT]
     context.tell(CallQueue(zone, bookings.wanted(context, Purpose.QUEUE), *needs, excluded, *times))
 
@@ -86,7 +90,7 @@ def stop_looking(context: Context, stage: Stage, is_no_demand: bool = False) -> 
 
 def reopen_search(context: Context, reason: str) -> Searching:
     """After a driver is lost the search gets its whole time again."""
-    context.ride.last_search = None
+    context.ride.last_search, context.ride.searching_since = None, context.now_ms
     context.set_timer(Timer.SEARCH_TIMEOUT, max(context.until_pickup_s, context.rules.search_timeout_s))
     context.emit(searching := Searching(), "requested", reason)
     return searching

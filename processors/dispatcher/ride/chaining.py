@@ -1,10 +1,14 @@
 """The steps of a ride that stands behind another in its driver's plan."""
 
+from math import inf
+
+from partitioners.cells import distance_m
 from processors.dispatcher.ride import asking, bookings, endings, pickups
 from processors.dispatcher.ride.context import Context
 from processors.dispatcher.ride.stages import Held, Matched, Next, Searching, Unsettled
 from processors.dispatcher.ride.state import MAX_WAITING_ACTIONS, Purpose, Timer
-from processors.schema.commands import Action, Alternative, BookingLost, NowInHand, Timeout
+from processors.rules import to_ms
+from processors.schema.commands import Action, Alternative, BookingLost, NowInHand, Timeout, TripAheadChanged
 from processors.schema.events import METER_WAIT_S
 
 _EARLY_ACTION_WAIT_S = 2 + METER_WAIT_S
@@ -25,6 +29,25 @@ def take_in_hand(context: Context, stage: Held, news: NowInHand) -> Matched | No
 
 def lose_booking(context: Context, stage: Held, _: BookingLost) -> Searching | None:
     return None if stage.assignment.is_in_hand else asking.search_anew(context, stage, "driver_suspended")
+
+
+def take_new_time(context: Context, stage: Held, news: TripAheadChanged) -> None:
+    """Like the first `etaS`, the new one counts from the match."""
+    own, chain = stage.assignment, stage.assignment.chain
+    if chain is None or own.is_in_hand:
+        return
+    is_later = context.now_ms + to_ms(news.left_s) > chain.expected_free_at
+    chain.expected_free_at = context.now_ms + to_ms(news.left_s)
+    way_s = distance_m(news.dropoff, context.ride.request.pickup) * context.rules.seconds_per_m
+    since_s = (chain.expected_free_at - (own.matched_at or context.now_ms)) / 1000
+    own.driver.eta_s, own.driver.eta_source = round(since_s + way_s), "straight_line"
+    context.emit(stage, "eta_changed", "previous_trip_rerouted")
+    chain.delay = "previous_trip_rerouted"
+    if isinstance(stage, Next):
+        # A later end is looked into at once, and again at each slack until then.
+        context.ride.timers[Timer.OVERRUN] = (
+            context.now_ms if is_later else chain.expected_free_at + pickups.slack_ms(context.rules)
+        )
 
 
 def keep_early_action(context: Context, stage: Next, action: Action) -> None:
@@ -51,8 +74,10 @@ def time_out(context: Context, stage: Next, reason: str) -> Unsettled:
 
 
 def look_for_sooner_driver(context: Context, stage: Next, _: Timeout) -> None:
-    assert stage.assignment.chain is not None
-    stage.assignment.chain.delay = "previous_trip_overran"
+    chain = stage.assignment.chain
+    assert chain is not None
+    if context.now_ms > chain.expected_free_at or chain.delay is None:
+        chain.delay = "previous_trip_overran"
     context.ride.timers[Timer.OVERRUN] = context.now_ms + pickups.slack_ms(context.rules)
     bookings.tell_progress(context, stage)
     asking.ask_for_sooner_driver(context, stage.assignment)
@@ -64,8 +89,13 @@ def weigh_alternative(context: Context, stage: Held, alternative: Alternative) -
         return None
     # A trip that is late, wherever its car stands, is likely to take as long again.
     late_s = 0 if stage.assignment.is_in_hand else max(0, context.now_ms - chain.expected_free_at) / 1000
-    is_sooner = alternative.current_eta_s is None or (other.eta_s or 0) < alternative.current_eta_s + late_s
-    if not is_sooner or alternative.current_driver_id != ride.driver_id or other.driver_id in ride.excluded:
+    own_s = inf if alternative.current_eta_s is None else alternative.current_eta_s + late_s
+    if chain.delay == "previous_trip_rerouted":
+        # The matcher's measure leaves out that trip's stops.
+        own = stage.assignment
+        own_s = max(own_s, (own.driver.eta_s or 0) - (context.now_ms - (own.matched_at or 0)) / 1000)
+    is_sooner = (other.eta_s or 0) < own_s
+    if not is_sooner or alternative.current_driver_id != ride.driver_id or other.driver_id in ride.tried:
         return None
     if context.scope.policy.at(ride.request.pickup).zone_policy == "fifo":
         # The nearest may not be the one whose turn it is.

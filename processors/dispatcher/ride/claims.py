@@ -1,12 +1,32 @@
 """The steps when a driver's machine answers a claim, whatever its purpose, and an operator's `assign`."""
 
 from partitioners.cells import distance_m
-from processors.dispatcher.ride import asking, bookings, offers, pickups, searching
+from processors.dispatcher.ride import (
+    asking,
+    bookings,
+    broadcasts,
+    hails,
+    offers,
+    pickups,
+    reservations,
+    searching,
+)
 from processors.dispatcher.ride.context import Context
 from processors.dispatcher.ride.endings import end_unmatched
-from processors.dispatcher.ride.stages import Assignment, Chain, Held, Looking, Offered, Searching, Stage
+from processors.dispatcher.ride.stages import (
+    Assignment,
+    Broadcast,
+    Chain,
+    Hailing,
+    Held,
+    Looking,
+    Offered,
+    Searching,
+    Stage,
+    status_of,
+)
 from processors.dispatcher.ride.state import Purpose, Ride
-from processors.schema.commands import Action, Candidate, Grant, Refusal, Release
+from processors.schema.commands import Action, Candidate, Grant, Refusal, undoing
 
 
 def purpose_of(ride: Ride, answer: Grant | Refusal) -> Purpose | None:
@@ -20,24 +40,44 @@ def purpose_of(ride: Ride, answer: Grant | Refusal) -> Purpose | None:
 
 def release_stray(context: Context, _: Stage, grant: Grant) -> None:
     """Unless it is the ride's own, read again after a reset of the group's offsets."""
-    if not context.ride.holds(grant.driver_id, grant.token):
-        context.tell(Release(grant.driver_id, grant.token))
+    ride, reserved = context.ride, context.ride.reserved
+    if grant.token == 0 and reserved and reserved.driver_id == grant.driver_id:
+        # It has taken the place of the ride's own reservation in the driver's record.
+        reserved.claim_number = max(reserved.claim_number, grant.claim_number)
+    elif not ride.holds(grant.driver_id, grant.token):
+        context.tell(undoing(grant))
 
 
-def take_grant(context: Context, stage: Stage, grant: Grant) -> Stage:
+def take_grant(context: Context, stage: Stage, grant: Grant) -> Stage | None:
     """The ride keeps any driver that it has until here, and then changes over in one step."""
     ride = context.ride
     purpose = purpose_of(ride, grant)
     assert purpose is not None
+    if purpose is Purpose.RESERVATION:
+        reject_late_answer(context, stage, grant)
+        return None
     if isinstance(stage, Looking) and purpose is not Purpose.OPERATOR and context.is_search_over:
         release_stray(context, stage, grant)
         return end_unmatched(context, stage, "expired")
     assignment = _assignment(context, stage, purpose, grant)
+    if isinstance(stage, Hailing):
+        if context.rules.mode != "shadow":
+            return hails.start(context, assignment)
+        hails.tell_request(context, stage)
     asking.stop_looking(context, stage)
     if purpose is Purpose.OPERATOR:
         context.cause = ride.claims.pop(purpose).action
+    if ride.reserved:
+        bookings.end_reservation(
+            context, None if ride.reserved.driver_id == grant.driver_id else "reassigned"
+        )
     if isinstance(stage, Held):
         _leave_driver(context, stage, purpose)
+    elif isinstance(stage, Broadcast):
+        context.cause = context.cause or stage.early_actions.pop(0)
+        bookings.withdraw_broadcast(context, stage, "taken", but=grant.driver_id)
+    if context.rules.mode == "shadow":
+        return pickups.match_in_shadow(context, stage, assignment)
     if bookings.first_state(context.rules, purpose) == "offered":
         return offers.offer(context, assignment)
     return pickups.match(context, assignment)
@@ -47,29 +87,42 @@ def take_refusal(context: Context, stage: Stage, refusal: Refusal) -> Stage | No
     ride = context.ride
     purpose = purpose_of(ride, refusal)
     assert purpose is not None
-    if purpose is Purpose.QUEUE:
-        if ride.request.zone and not ride.claims[purpose].is_standing:
-            context.scope.counts["refused_claims"] += 1
-            asking.call_queue(context, ride.request.zone)
+    if purpose is Purpose.RESERVATION:
+        reject_late_answer(context, stage, refusal)
         return None
+    if purpose is Purpose.QUEUE and isinstance(stage, Searching):
+        return searching.call_queue_again(context, stage, refusal)
     context.cause = ride.claims.pop(purpose).action
-    if purpose is Purpose.SEARCH and isinstance(stage, Searching):
-        context.scope.counts["refused_claims"] += 1
-        searching.claim_next(context, stage)
-    elif purpose is Purpose.OPERATOR:
-        if refusal.driver_id == ride.driver_id:
+    match purpose, stage:
+        case Purpose.SEARCH, Searching() as looking:
+            context.scope.counts["refused_claims"] += 1
+            searching.claim_next(context, looking)
+        case Purpose.RESERVED, Searching() as looking:
+            reservations.give_up(context, looking, refusal.reason)
+            asking.ask_matcher(context, looking)
+        case Purpose.BROADCAST, Broadcast() as broadcast:
+            return broadcasts.take_refusal(context, broadcast, refusal)
+        case Purpose.HAIL, _:
+            return hails.fail(context, stage, refusal.reason)
+        case Purpose.OPERATOR, _ if refusal.driver_id == ride.driver_id:
             # The ride's own search got there first.
             return _keep_driver(context, stage)
-        context.reject("driver_suspended" if refusal.is_suspended else "driver_busy")
+        case Purpose.OPERATOR, _:
+            context.reject(refusal.reason, conflict_ride_id=refusal.conflict_ride_id)
     return None
 
 
 def reject_late_answer(context: Context, stage: Stage, answer: Grant | Refusal) -> None:
-    """Only an operator's claim outlasts the start or the end, since its action needs a verdict."""
-    context.cause = context.ride.claims.pop(Purpose.OPERATOR).action
+    """An operator's claim outlasts the stages in which it is of use, since its action needs a verdict."""
+    purpose = purpose_of(context.ride, answer)
+    assert purpose is not None
+    context.cause = context.ride.claims.pop(purpose).action
     if isinstance(answer, Grant):
         release_stray(context, stage, answer)
-    context.reject_out_of_turn()
+    if context.cause and purpose is Purpose.RESERVATION and status_of(stage) == "requested":
+        context.reject("not_scheduled")
+    elif context.cause:
+        context.reject_out_of_turn()
 
 
 def assign(context: Context, stage: Stage, action: Action) -> Stage | None:
@@ -99,11 +152,13 @@ def _assignment(context: Context, stage: Stage, purpose: Purpose, grant: Grant) 
         metres = distance_m(place := (called.latitude, called.longitude), context.ride.request.pickup)
         eta_s = round(metres * context.rules.seconds_per_m)
         driver = Candidate(grant.driver_id, called.ping_at, *place, round(metres, 1), eta_s)
-        return Assignment(driver, grant.token, called.turn)
+        return Assignment(driver, grant.token, called.turn, profile=grant.profile)
     # Pings count for a driver whom an operator has named only from now on.
     named = context.ride.claims[purpose].candidate if purpose is not Purpose.OPERATOR else None
-    assignment = Assignment(named or Candidate(grant.driver_id, context.now_ms), grant.token)
-    if purpose is Purpose.SEARCH and isinstance(stage, Looking):
+    assignment = Assignment(
+        named or Candidate(grant.driver_id, context.now_ms), grant.token, profile=grant.profile
+    )
+    if purpose in (Purpose.SEARCH, Purpose.BROADCAST) and isinstance(stage, (Looking, Broadcast)):
         assignment.queue_turn = stage.queue_turn
     if grant.after_ride_id is not None:
         ahead = assignment.driver.trip_ahead

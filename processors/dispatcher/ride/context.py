@@ -1,15 +1,16 @@
 """A ride while it handles one command, and the ways in which it speaks."""
 
 from dataclasses import dataclass
+from math import inf
 
 from processors.dispatcher.machine import Scope
 from processors.dispatcher.ride.outputs import event_record, inbox_record
-from processors.dispatcher.ride.stages import Assignment, Stage, status_of
+from processors.dispatcher.ride.stages import Assignment, Stage, assignment_of, status_of
 from processors.dispatcher.ride.state import Ride, Timer
 from processors.rules import Rules, to_ms
-from processors.schema.commands import Action, Command
+from processors.schema.commands import Action, Candidate, Command
 from processors.schema.drivers import Watch
-from processors.schema.events import EventType, InboxType
+from processors.schema.events import OFFER_ENDED, EventType, InboxType
 from processors.schema.records import Outgoing
 from processors.schema.searches import QUESTION, Question
 from processors.schema.topics import RIDE_SEARCHES
@@ -38,19 +39,23 @@ class Context:
         key, value = request.h3_key.encode(), QUESTION.encode(question)
         self.scope.searches.append(Outgoing(RIDE_SEARCHES, key, value, partition))
 
-    def emit(self, stage: Stage, kind: EventType, reason: str | None = None) -> None:
-        """The event shows the ride in that stage."""
+    def emit(self, stage: Stage, kind: EventType, reason: str | None = None, **details: object) -> None:
+        """The event shows the ride in that stage. `details` are fields that only this event has."""
         self.ride.sequence += 1
-        event = event_record(self.ride, stage, self.rules, kind, self.now_ms, reason, self.cause)
+        if _changes_status_or_driver(stage, kind, reason):
+            self.ride.changed_in = self.ride.sequence
+        event = event_record(self.ride, stage, self.rules, kind, self.now_ms, reason, self.cause, details)
         self.scope.records.append(event)
         self.scope.counts[f"rides_{kind}"] += 1
 
-    def tell_driver(self, assignment: Assignment, kind: InboxType, reason: str | None = None) -> None:
-        expires_at = self.ride.timers[Timer.OFFER_TIMEOUT] if kind == "offer" else None
-        self.scope.records.append(inbox_record(self.ride, assignment, kind, self.now_ms, reason, expires_at))
+    def tell_driver(self, driver: Assignment | Candidate, kind: InboxType, reason: str | None = None) -> None:
+        """A driver with a broadcast or a reservation has no assignment."""
+        if self.rules.mode != "shadow":
+            expires_at = self.ride.timers[Timer.OFFER_TIMEOUT] if kind == "offer" else None
+            self.scope.records.append(inbox_record(self.ride, driver, kind, self.now_ms, reason, expires_at))
 
-    def reject(self, reason: str) -> None:
-        self.emit(self.ride.stage, "rejected", reason)
+    def reject(self, reason: str, **details: object) -> None:
+        self.emit(self.ride.stage, "rejected", reason, **details)
 
     def reject_out_of_turn(self) -> None:
         status = status_of(self.ride.stage)
@@ -66,3 +71,33 @@ class Context:
     @property
     def is_search_over(self) -> bool:
         return self.now_ms >= self.ride.timers[Timer.SEARCH_TIMEOUT]
+
+    @property
+    def broadcasts_at(self) -> float:
+        after_s = self.rules.broadcast_after_s
+        return inf if after_s is None or self.rules.mode != "offer" else self._after_searching_for(after_s)
+
+    @property
+    def widens_at(self) -> float:
+        is_wider = self.rules.widest_m > self.rules.max_pickup_m
+        return self._after_searching_for(self.rules.widen_after_s) if is_wider else inf
+
+    @property
+    def broadcast_size(self) -> int:
+        """0 until it is time for a broadcast."""
+        return self.rules.broadcast_size if self.now_ms >= self.broadcasts_at else 0
+
+    @property
+    def barred(self) -> list[str]:
+        """The drivers whom a search now passes over, besides those that the request excludes."""
+        return self.ride.excluded if self.broadcast_size else self.ride.tried
+
+    def _after_searching_for(self, seconds: float) -> int:
+        return (self.ride.searching_since or self.ride.request.received_at) + to_ms(seconds)
+
+
+def _changes_status_or_driver(stage: Stage, kind: EventType, reason: str | None) -> bool:
+    if kind in OFFER_ENDED:
+        return assignment_of(stage) is not None
+    is_change = kind in (status_of(stage), "offered", "reserved", "unreserved")
+    return is_change and reason not in ("reminder", "moved")

@@ -6,6 +6,7 @@ from processors.dispatcher.ride import asking, bookings, pricing
 from processors.dispatcher.ride.context import Context
 from processors.dispatcher.ride.stages import (
     Assignment,
+    Broadcast,
     Closed,
     Ended,
     Held,
@@ -17,7 +18,7 @@ from processors.dispatcher.ride.stages import (
     assignment_of,
     meter_of,
 )
-from processors.dispatcher.ride.state import Purpose, Timer
+from processors.dispatcher.ride.state import Timer
 from processors.pricing.meter import Meter
 from processors.pricing.statuses import read_statuses
 from processors.rules import to_ms
@@ -42,12 +43,16 @@ def end(context: Context, stage: Stage, ended: _Ended, reason: str | None, compl
     """Frees the driver, and tells everyone."""
     ride, request = context.ride, context.ride.request
     if reason != "overloaded":
-        asking.stop_looking(context, stage, is_no_demand=ended.outcome == "cancelled" or reason in _REFUSALS)
+        is_given_up = ended.outcome == "cancelled" and reason != "shadow"
+        asking.stop_looking(context, stage, is_no_demand=is_given_up or reason in _REFUSALS)
+    bookings.end_reservation(context, reason)
     if isinstance(stage, Offered):
         bookings.part_with_driver(context, stage, reason)
     elif isinstance(stage, Held):
         _free_driver(context, stage.assignment, ended, reason, completed_at)
-    if ride.is_counted:
+    elif isinstance(stage, Broadcast):
+        bookings.withdraw_broadcast(context, stage, reason)
+    if ride.is_counted and request.rider_id:
         context.tell(RemoveRide(request.rider_id, request.ride_id))
     context.scope.counts[f"outcome/{request.city or ''}/{ended.outcome}/{reason or ''}"] += 1
     # By a clock that is behind Kafka's, the request must still be too old once its ride is purged.
@@ -73,8 +78,9 @@ def time_out(context: Context, stage: Held, reason: str) -> Unsettled:
 
 
 def purge(context: Context, stage: Ended, _: Timeout) -> Purged:
-    if unanswered := context.ride.claims.get(Purpose.OPERATOR):
-        context.cause = unanswered.action
+    unanswered = [context.ride.reroute, *(each.action for each in context.ride.claims.values())]
+    for action in filter(None, unanswered):
+        context.cause = action
         context.reject_out_of_turn()
     return Purged(stage.late_actions)
 

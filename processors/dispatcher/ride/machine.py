@@ -5,7 +5,16 @@ from typing import cast
 from processors.dispatcher.machine import Machine, Scope
 from processors.dispatcher.ride import claims, opening, trips, unknown
 from processors.dispatcher.ride.context import Context
-from processors.dispatcher.ride.stages import AnyStage, Ended, Metering, Next, Offered, Purged
+from processors.dispatcher.ride.stages import (
+    AnyStage,
+    Broadcast,
+    Ended,
+    Hailing,
+    Metering,
+    Next,
+    Offered,
+    Purged,
+)
 from processors.dispatcher.ride.state import MAX_REMEMBERED_ACTIONS, RIDE, Ride, Timer, UnknownRide, remember
 from processors.dispatcher.ride.transitions import BY_CAUSE_AND_STAGE, CLAIM_LASTS_IN, Act, Cause, Trigger
 from processors.kernel import is_track
@@ -22,6 +31,7 @@ from processors.schema.commands import (
     TrackReport,
 )
 from processors.schema.records import InvalidRecordError, TooOldError
+from processors.schema.requests import is_position
 
 _Stored = Ride | UnknownRide
 _ACTS = {each.value: each for each in Act}
@@ -63,8 +73,9 @@ def fire(context: Context, cause: Cause, command: RideCommand) -> bool:
     ride.stage = cast(AnyStage, stage)
     ride.timers = {timer: at for timer, at in ride.timers.items() if (timer, kind) in BY_CAUSE_AND_STAGE}
     ride.claims = {purpose: each for purpose, each in ride.claims.items() if kind in CLAIM_LASTS_IN[purpose]}
-    for action in former.early_actions if isinstance(former, (Next, Metering)) else ():
-        _give_verdict(context, action)
+    for action in former.early_actions if isinstance(former, (Next, Metering, Broadcast, Hailing)) else ():
+        if not fire(context, Trigger.ACTION_TOO_SOON, action):
+            _give_verdict(context, action)
     return True
 
 
@@ -120,7 +131,7 @@ def _judge(context: Context, action: Action) -> None:
         stage.late_actions += 1
     elif fire(context, Trigger.ACTION_TOO_SOON, action):
         return
-    elif isinstance(stage, Offered) and action.received_at > stage.expires_at:
+    elif isinstance(stage, (Offered, Broadcast)) and action.received_at > stage.expires_at:
         # It was sent too late, and the timer has yet to say so.
         fire(context, Timer.OFFER_TIMEOUT, action)
     _give_verdict(context, action)
@@ -132,8 +143,10 @@ def _give_verdict(context: Context, action: Action) -> None:
         context.reject("not_allowed")
     elif action.role == "rider" and action.actor_id != ride.request.rider_id:
         context.reject("wrong_rider")
-    elif action.role == "driver" and action.actor_id != ride.driver_id:
+    elif action.role == "driver" and not ride.listens_to(action.actor_id):
         context.reject("offer_expired" if action.actor_id in ride.lapsed else "wrong_driver")
+    elif action.if_sequence is not None and action.if_sequence < ride.changed_in:
+        context.reject("ride_changed")
     elif not fire(context, act, action):
         context.reject_out_of_turn()
     context.cause = None
@@ -154,6 +167,12 @@ def _check(command: RideCommand, scope: Scope) -> None:
             raise InvalidRecordError("assign names no driver")
         if command.verb == "reschedule" and not command.pickup_at:
             raise InvalidRecordError("reschedule names no time")
+        if (command.stop_index or 0) < 0:
+            raise InvalidRecordError("stopIndex is negative")
+        if route := command.route:
+            points = [route.dropoff or (0, 0), *(each.point for each in route.stops or ())]
+            if not all(map(is_position, points)):
+                raise InvalidRecordError("the new route has a point that is not a position")
 
 
 def _is_too_old(state: _Stored | None, command: RideCommand, scope: Scope) -> bool:

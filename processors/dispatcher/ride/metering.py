@@ -1,15 +1,19 @@
 """Keeps a ride's track, and reads its meter."""
 
-from partitioners.cells import distance_m
+from itertools import zip_longest
+
+from partitioners.cells import Point, distance_m
 from processors.dispatcher.ride.context import Context
-from processors.dispatcher.ride.stages import Assignment, Held
+from processors.dispatcher.ride.stages import Assignment, Held, Started
 from processors.kernel import Course, merge_tracks
 from processors.pricing.fares import crawl_mps
+from processors.pricing.legs import End, measure_way
 from processors.pricing.meter import Distance, Instant, Journey, Meter, read_meter
 from processors.pricing.statuses import AT_DROPOFF_M
-from processors.pricing.tariffs import DETOUR
+from processors.pricing.tariffs import straight_trip
 from processors.rules import to_ms
 from processors.schema.commands import Action, TrackReport
+from processors.schema.tariffs import Leg
 
 _KEPT_BEFORE_MS = 60_000
 
@@ -21,7 +25,8 @@ def journey_of(context: Context, assignment: Assignment) -> Journey:
         (assignment.matched_at or 0, assignment.in_hand_since),
     )
     course, ttl_ms = Course(assignment.track), to_ms(rules.driver_ttl_s)
-    return Journey(request.pickup, request.dropoff, course, *times, rules.seconds_per_m, ttl_ms)
+    stops = [*zip_longest(request.via, context.ride.stop_times)] if request.stops else ()
+    return Journey(request.pickup, request.dropoff, course, *times, rules.seconds_per_m, ttl_ms, stops)
 
 
 def instant_of(assignment: Assignment | None, action: Action) -> Instant:
@@ -42,6 +47,17 @@ def forget_approach(assignment: Assignment, meter: Meter) -> None:
     assignment.track = merge_tracks(assignment.track, b"", first_at - _KEPT_BEFORE_MS)
 
 
+def driven_so_far(context: Context, stage: Started) -> tuple[Leg, Point]:
+    """The trip up to the last place where its car is known to have been, and that place."""
+    journey, since = journey_of(context, stage.assignment), stage.meter.boarded_at or context.now_ms
+    known = [(since, journey.pickup), *journey.visits(since, context.now_ms).values()]
+    known += filter(None, [journey.course.last_between(known[-1][0] + 1, context.now_ms + _KEPT_BEFORE_MS)])
+    first, *between, last = (point for _, point in known) if len(known) > 1 else (journey.pickup,) * 2
+    way = measure_way(journey.course, known, 0) if len(known) > 1 else None
+    estimate = straight_trip(first, last, context.rules.pickup_speed_kmh, between) or (0, 0)
+    return (round(way.metres) if way else estimate[0], max(0, context.now_ms - since) // 1000), last
+
+
 def measure(context: Context, assignment: Assignment, meter: Meter) -> bool:
     """Sets the trip's time and distance. Gives whether the track is whole, with no ping missing."""
     journey = journey_of(context, assignment)
@@ -51,14 +67,24 @@ def measure(context: Context, assignment: Assignment, meter: Meter) -> bool:
     if reading.is_from_pickup:
         meter.boarded_at, meter.boarded_by_ping = reading.start_at, False
     slowest_mps = crawl_mps(context.ride.price.quote, reading.start_at)
-    ends = (reading.start_at, journey.pickup), (reading.end_at, journey.dropoff)
-    if (driven := journey.course.measure(*ends, DETOUR, slowest_mps)) is None:
+    visits = journey.visits(reading.start_at, reading.end_at)
+    ends: list[End] = [
+        (reading.start_at, journey.pickup),
+        *visits.values(),
+        (reading.end_at, journey.dropoff),
+    ]
+    if (driven := measure_way(journey.course, ends, slowest_mps)) is None:
         return False
     is_measured = driven.ended_at and driven.bridged_m <= driven.metres / 2
     meter.distance = Distance(round(driven.metres), "pings" if is_measured else "estimate")
     meter.distance.is_cut_short = (ended_at := driven.ended_at) is None
     # Near the stated drop-off, a fix across an area's edge must not cost a flat fare.
     is_elsewhere = ended_at and (not journey.dropoff or distance_m(ended_at, journey.dropoff) > AT_DROPOFF_M)
+    unseen_stops = set(range(len(context.ride.stop_times), len(journey.stops))) - visits.keys()
+    quoted_m, _ = context.ride.price.quote.trip or (0, 0)
+    if unseen_stops and driven.bridged_m and not is_elsewhere and quoted_m > driven.metres:
+        # The car may have made those stops while its phone was silent.
+        meter.distance.metres, meter.distance.source = quoted_m, "estimate"
     if ended_at and is_elsewhere and (tariff := context.ride.price.quote.tariff) and tariff.areas:
         meter.distance.dropoff_areas = context.scope.policy.fare_areas_at(ended_at, tariff.areas)
     if slowest_mps:

@@ -4,7 +4,7 @@ from processors.dispatcher.ride import asking, bookings, pickups
 from processors.dispatcher.ride.context import Context
 from processors.dispatcher.ride.endings import end_unmatched
 from processors.dispatcher.ride.stages import Assignment, Held, Offered, Searching, Stage
-from processors.dispatcher.ride.state import MAX_DRIVERS_TRIED, Timer, remember
+from processors.dispatcher.ride.state import Timer
 from processors.schema.events import EventType
 
 
@@ -19,19 +19,21 @@ def offer(context: Context, assignment: Assignment) -> Offered:
 
 
 def accept(context: Context, stage: Offered, *_: object) -> Held:
-    matched, chain = pickups.match(context, stage.assignment), stage.assignment.chain
-    bookings.tell_progress(context, matched)
+    matched, chain = pickups.match(context, stage.assignment, was_offered=True), stage.assignment.chain
     if chain and chain.delay:
         asking.ask_for_sooner_driver(context, stage.assignment)
     return matched
 
 
 def move_on(context: Context, stage: Offered, kind: EventType) -> Stage:
-    if kind == "offer_expired":
-        remember(context.ride.lapsed, stage.assignment.driver_id, MAX_DRIVERS_TRIED)
     context.emit(stage, kind)
     bookings.part_with_driver(context, stage, kind)
-    context.ride.timers[Timer.SEARCH_TIMEOUT] = stage.search_ends_at
+    return search_on(context, stage.search_ends_at)
+
+
+def search_on(context: Context, ends_at: int) -> Stage:
+    """After offers that nobody took."""
+    context.ride.timers[Timer.SEARCH_TIMEOUT] = ends_at
     searching = Searching(was_turned_down=True)
     if context.is_search_over:
         # The decline has had its verdict.

@@ -3,11 +3,12 @@
 from msgspec.structs import asdict, replace
 
 from processors.dispatcher.machine import Scope
-from processors.dispatcher.ride import asking, pricing, searching
+from processors.dispatcher.ride import asking, hails, pricing, reservations, searching
 from processors.dispatcher.ride.context import Context
 from processors.dispatcher.ride.endings import end_unmatched
 from processors.dispatcher.ride.stages import Admitting, Looking, New, Scheduled, Searching, Stage
 from processors.dispatcher.ride.state import Price, Ride, Timer
+from processors.policy.policy import Locality
 from processors.pricing import quote_ids
 from processors.rules import to_ms
 from processors.schema.commands import (
@@ -21,6 +22,8 @@ from processors.schema.commands import (
     Timeout,
 )
 from processors.schema.events import EventType
+from processors.schema.local_rules import Terms
+from processors.schema.requests import Request
 
 _REMINDERS_PER_RETENTION = 3
 
@@ -30,11 +33,22 @@ def new_ride(first: Open | Proposal, scope: Scope) -> Ride:
     if (request.city, request.zone) != (locality.city, locality.zone):
         request = replace(request, city=locality.city, zone=locality.zone)
     price = pricing.opening_price(locality, request)
-    return Ride(request, first.partition, locality.terms, price, New())
+    return Ride(request, first.partition, terms_of(request, locality), price, New())
+
+
+def terms_of(request: Request, locality: Locality) -> Terms:
+    terms = locality.terms
+    if request.lead_s is not None:
+        terms = terms | {"schedule_lead_s": request.lead_s}
+    if request.hailed_driver_id and request.quote_id is None:
+        terms = terms | {"fare_policy": "metered"}
+    return terms
 
 
 def begin(context: Context, stage: New, first: Open | Proposal) -> Stage:
     request, refusal = context.ride.request, _refusal(context, first)
+    if request.hailed_driver_id and not refusal:
+        return hails.begin(context)
     if request.pickup_at is not None and not refusal:
         search_at = _set_time(context, request.pickup_at, request.received_at)
         return _wait(context) if search_at > request.received_at else begin_booked_search(context)
@@ -57,6 +71,7 @@ def reschedule(context: Context, _: Scheduled, action: Action) -> None:
         # Or a rider could book for tomorrow to escape the surge of the present.
         context.ride.price = Price(price.quote, price.currency)
     _wait(context, "rescheduled")
+    reservations.keep_up(context)
 
 
 def refuse(context: Context, _: Stage, reason: str) -> None:
@@ -70,6 +85,7 @@ def remind(context: Context, _: Scheduled, __: Timeout) -> None:
 def begin_booked_search(context: Context, *_: object) -> Stage:
     ride = context.ride
     context.emit(Searching(), "requested")
+    ride.searching_since = ride.search_at
     shortest_until = (ride.search_at or 0) + to_ms(context.rules.search_timeout_s)
     looking = _look_until(context, max(ride.request.pickup_at or 0, shortest_until))
     if isinstance(looking, Looking):
@@ -87,18 +103,20 @@ def take_riders_answer(context: Context, stage: Admitting, answer: RiderAnswer) 
 
 def take_late_answer(context: Context, _: Stage, answer: RiderAnswer) -> None:
     """In a rebalance the ride's `RemoveRide` can overtake its `AddRide`."""
-    if answer.has_room:
-        context.tell(RemoveRide(context.ride.request.rider_id, answer.ride_id))
+    if answer.has_room and (rider_id := context.ride.request.rider_id):
+        context.tell(RemoveRide(rider_id, answer.ride_id))
 
 
 def _refusal(context: Context, first: Open | Proposal) -> str | None:
     """Why the ride cannot be served. A good `quoteId` locks its price."""
     ride, request = context.ride, context.ride.request
-    if request.zone and context.scope.policy.plan.zones[request.zone].policy == "no_pickup":
+    is_forbidden = request.zone and context.scope.policy.plan.zones[request.zone].policy == "no_pickup"
+    # A hail has taken place, whether it was allowed or not.
+    if is_forbidden and not request.hailed_driver_id:
         return "no_pickup_zone"
     if request.quote_id is not None:
         subject = quote_ids.Subject(
-            request.pickup, request.dropoff, request.product, request.rider_id, request.pickup_at
+            request.pickup, request.dropoff, request.product, request.rider_id, request.pickup_at, request.via
         )
         asked_at = (isinstance(first, Open) and first.first_received_at) or request.received_at
         if not (redeemed := quote_ids.redeem(context.scope.quote_key, subject, request.quote_id, asked_at)):
@@ -113,7 +131,7 @@ def _look_until(context: Context, ends_at: int) -> Stage:
     ride.timers[Timer.SEARCH_TIMEOUT] = ends_at
     if context.is_search_over:
         return end_unmatched(context, Searching(), "expired")
-    if most := context.rules.max_active_rides_per_rider:
+    if (most := context.rules.max_active_rides_per_rider) and ride.request.rider_id:
         ride.is_counted = True
         context.tell(AddRide(ride.request.rider_id, ride.request.ride_id, most))
         return Admitting()

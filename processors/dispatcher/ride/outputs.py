@@ -1,12 +1,15 @@
 """A ride, as users read it."""
 
+from collections.abc import Mapping
 from typing import TypeVar
 
 from processors.dispatcher.ride.billing import attention_of, distance_of, duration_s, fare_of
 from processors.dispatcher.ride.stages import (
     Assignment,
+    Broadcast,
     Ended,
     Offered,
+    Scheduled,
     Stage,
     assignment_of,
     meter_of,
@@ -14,7 +17,7 @@ from processors.dispatcher.ride.stages import (
 )
 from processors.dispatcher.ride.state import Ride
 from processors.rules import Rules
-from processors.schema.commands import Action
+from processors.schema.commands import Action, Candidate
 from processors.schema.events import (
     INBOX_MESSAGE,
     MATCH,
@@ -33,7 +36,9 @@ from processors.schema.topics import DRIVER_INBOX, MATCHED_RIDES, RIDE_EVENTS
 _Output = TypeVar("_Output", bound=Match)
 
 
-def _output(kind: type[_Output], ride: Ride, assignment: Assignment | None, *own: object) -> _Output:
+def _output(
+    kind: type[_Output], ride: Ride, assignment: Assignment | Candidate | None, *own: object
+) -> _Output:
     """With the fields that all outputs share, after its `own`. Drivers read these."""
     request, price = ride.request, ride.price
     output = kind(
@@ -55,17 +60,20 @@ def _output(kind: type[_Output], ride: Ride, assignment: Assignment | None, *own
     )
     output.city, output.zone, output.pickup_at = request.city, request.zone, request.pickup_at
     output.requires, output.min_seats = request.requires, request.min_seats
+    output.stops, output.hailed_driver_id = request.stops, request.hailed_driver_id
     if price.is_locked:
         output.surge, output.quoted_fare_lines = price.quote.surge, price.quoted_lines
         output.quoted_fare_cents = None if price.quoted_lines is None else total_cents(price.quoted_lines)
         output.currency = price.currency if price.quote.tariff else None
     if assignment:
-        driver = assignment.driver
-        output.driver_id, output.driver_version = driver.driver_id, assignment.token
+        driver = assignment.driver if isinstance(assignment, Assignment) else assignment
+        output.driver_id = driver.driver_id
         output.driver_latitude, output.driver_longitude = driver.latitude, driver.longitude
         output.distance_m, output.eta_s = driver.distance_m, driver.eta_s
         output.eta_source = None if driver.eta_s is None else driver.eta_source
-        output.matched_at = assignment.matched_at
+    if isinstance(assignment, Assignment):
+        output.driver_version, output.matched_at = assignment.token, assignment.matched_at
+        output.driver_profile = assignment.profile
         output.after_ride_id = assignment.chain.after_ride_id if assignment.chain else None
     return output
 
@@ -76,10 +84,16 @@ def match_record(ride: Ride, assignment: Assignment) -> Outgoing:
 
 
 def inbox_record(
-    ride: Ride, assignment: Assignment, kind: InboxType, at: int, reason: str | None, expires_at: int | None
+    ride: Ride,
+    driver: Assignment | Candidate,
+    kind: InboxType,
+    at: int,
+    reason: str | None,
+    expires_at: int | None,
 ) -> Outgoing:
-    message = _output(InboxMessage, ride, assignment, kind, at, reason, expires_at)
-    return Outgoing(DRIVER_INBOX, assignment.driver_id.encode(), INBOX_MESSAGE.encode(message))
+    is_broadcast = kind in ("offer", "withdrawn") and isinstance(driver, Candidate)
+    message = _output(InboxMessage, ride, driver, kind, at, reason, expires_at, is_broadcast)
+    return Outgoing(DRIVER_INBOX, driver.driver_id.encode(), INBOX_MESSAGE.encode(message))
 
 
 def unknown_ride_record(action: Action, at: int) -> Outgoing:
@@ -89,13 +103,21 @@ def unknown_ride_record(action: Action, at: int) -> Outgoing:
 
 
 def event_record(
-    ride: Ride, stage: Stage, rules: Rules, kind: EventType, at: int, reason: str | None, cause: Action | None
+    ride: Ride,
+    stage: Stage,
+    rules: Rules,
+    kind: EventType,
+    at: int,
+    reason: str | None,
+    cause: Action | None,
+    details: Mapping[str, object],
 ) -> Outgoing:
     request, assignment = ride.request, assignment_of(stage)
     event = _output(RideEvent, ride, assignment, kind, ride.sequence, at, status_of(stage), reason)
     event.excluded_driver_ids, event.quote_id = request.excluded_driver_ids, request.quote_id
     event.booked_by, event.search_at = request.booked_by, ride.search_at
     event.searches, event.last_search = ride.searches, ride.last_search
+    event.lead_s, event.stops_reached = request.lead_s, len(ride.stop_times)
     if cause:
         event.action_id, event.action, event.cancel_reason = cause.action_id, cause.verb, cause.cancel_reason
         event.actor_role, event.actor_id = cause.role, cause.actor_id
@@ -107,6 +129,15 @@ def event_record(
         event.offer_expires_at = stage.expires_at
     elif isinstance(stage, Ended):
         _add_bill(event, ride, stage, rules)
+    elif isinstance(stage, Broadcast):
+        event.offer_expires_at, event.broadcast_to = (
+            stage.expires_at,
+            [each.driver_id for each in stage.offers],
+        )
+    elif isinstance(stage, Scheduled) and ride.reserved:
+        event.driver_id = ride.reserved.driver_id
+    for name, value in details.items():
+        setattr(event, name, value)
     return Outgoing(RIDE_EVENTS, request.ride_id.encode(), RIDE_EVENT.encode(event))
 
 

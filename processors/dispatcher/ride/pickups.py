@@ -1,6 +1,6 @@
 """The steps from a match to the start: setting off, arriving, a rider who does not come, a silent driver."""
 
-from processors.dispatcher.ride import asking, pricing
+from processors.dispatcher.ride import asking, bookings, pricing
 from processors.dispatcher.ride.context import Context
 from processors.dispatcher.ride.endings import end, ending
 from processors.dispatcher.ride.metering import instant_of
@@ -15,6 +15,7 @@ from processors.dispatcher.ride.stages import (
     Next,
     PickingUp,
     Searching,
+    Stage,
 )
 from processors.dispatcher.ride.state import Timer
 from processors.pricing.meter import Meter
@@ -30,11 +31,24 @@ def slack_ms(rules: Rules) -> int:
     return min(max(to_ms(rules.chain_within_s / 4), _LEAST_SLACK_MS), _MOST_SLACK_MS)
 
 
-def match(context: Context, assignment: Assignment) -> Held:
+def publish_match(context: Context, assignment: Assignment) -> None:
     ride = context.ride
     pricing.lock(ride, context.rules)
     ride.matches, assignment.matched_at = ride.matches + 1, context.now_ms
     context.scope.records.append(match_record(ride, assignment))
+
+
+def match_in_shadow(context: Context, stage: Stage, assignment: Assignment) -> Closed:
+    """The choice is told, and that is all. The driver's machine has made no booking."""
+    publish_match(context, assignment)
+    context.emit(Matched(assignment, Meter()), "matched")
+    context.cause = None
+    return end(context, stage, Closed("cancelled", context.now_ms, assignment, Meter()), "shadow")
+
+
+def match(context: Context, assignment: Assignment, was_offered: bool = False) -> Held:
+    ride = context.ride
+    publish_match(context, assignment)
     context.tell_driver(assignment, "assigned")
     context.set_timer(Timer.PICKUP_TIMEOUT, context.until_pickup_s + context.rules.pickup_timeout_s)
     stage: Held
@@ -44,6 +58,8 @@ def match(context: Context, assignment: Assignment) -> Held:
     else:
         stage = begin_pickup(context, assignment)
     context.emit(stage, "matched")
+    if was_offered or ride.request.stops or ride.is_rerouted:
+        bookings.tell_progress(context, stage)
     return stage
 
 

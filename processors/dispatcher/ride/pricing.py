@@ -14,7 +14,7 @@ from processors.schema.tariffs import Leg
 def opening_price(locality: Locality, request: Request) -> Price:
     """The ride keeps this tariff, so a change of prices does not reach it."""
     pickup_at = max(request.pickup_at, request.received_at) if request.pickup_at else request.received_at
-    quote = prices_at(locality, request.product, request.pickup, request.dropoff, pickup_at)
+    quote = prices_at(locality, request.product, request.pickup, request.dropoff, pickup_at, request.via)
     return Price(quote, quote.tariff.currency if quote.tariff else locality.rules.only_currency)
 
 
@@ -25,7 +25,8 @@ def locked(price: Price, quote: Quote) -> Price:
 def lock(ride: Ride, rules: Rules, surge: float = 1.0, by_road: Leg | None = None) -> None:
     """Gives the ride its surge and its quoted fare, once."""
     if not ride.price.is_locked:
-        trip = by_road or straight_trip(ride.request.pickup, ride.request.dropoff, rules.pickup_speed_kmh)
+        request = ride.request
+        trip = by_road or straight_trip(request.pickup, request.dropoff, rules.pickup_speed_kmh, request.via)
         ride.price = locked(ride.price, replace(ride.price.quote, surge=surge, trip=trip))
 
 
@@ -34,6 +35,15 @@ def moved_to(price: Price, pickup_at: int) -> Price:
     quote = price.quote.moved_to(pickup_at)
     is_requoted = price.is_locked and quote.lines != price.quote.lines
     return replace(price, quote=quote, quoted_lines=quote.lines if is_requoted else price.quoted_lines)
+
+
+def rerouted(price: Price, locality: Locality, request: Request, trip: Leg) -> Price:
+    """The ride keeps its tariff and its surge."""
+    quote = price.quote.routed(locality, request.dropoff, request.via)
+    if not price.is_locked:
+        return replace(price, quote=quote)
+    quote = replace(quote, trip=trip)
+    return replace(price, quote=quote, quoted_lines=quote.lines)
 
 
 def cancellation_fee_cents(price: Price) -> int | None:

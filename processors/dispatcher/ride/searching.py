@@ -2,18 +2,21 @@
 
 from msgspec.structs import replace
 
-from processors.dispatcher.ride import asking, bookings, pricing
+from processors.dispatcher.ride import asking, bookings, broadcasts, pricing, reservations, widening
 from processors.dispatcher.ride.context import Context
 from processors.dispatcher.ride.endings import end_unmatched
-from processors.dispatcher.ride.stages import Admitting, Closed, Looking, Searching, Stage
+from processors.dispatcher.ride.stages import Admitting, Closed, Looking, Round, Searching, Stage
 from processors.dispatcher.ride.state import MAX_DRIVERS_TRIED, Purpose, Ride, Timer
-from processors.schema.commands import Proposal, QueueEmpty
+from processors.rules import to_ms
+from processors.schema.commands import Proposal, QueueEmpty, Refusal, WideFind
 from processors.schema.searches import Withdrawal
 
 
 def take_proposal(context: Context, stage: Looking, proposal: Proposal) -> Stage | None:
     ride, asked, own = context.ride, proposal.request, context.ride.request
-    if Purpose.SEARCH in ride.claims or Purpose.OPERATOR in ride.claims:
+    if ride.claims and not ride.claims.keys().isdisjoint(
+        (Purpose.SEARCH, Purpose.OPERATOR, Purpose.RESERVED)
+    ):
         # While a claim is out the candidates are ignored, or the ride would compete with itself.
         stage.is_standing |= proposal.standing
     elif (asked.pickup, asked.product, asked.needs) != (own.pickup, own.product, own.needs):
@@ -21,7 +24,9 @@ def take_proposal(context: Context, stage: Looking, proposal: Proposal) -> Stage
         pass
     elif proposal.unsearched is None:
         _note_candidates(context, stage, proposal)
-        if isinstance(stage, Searching) and not _awaits_answer(ride):
+        if context.broadcast_size and not proposal.is_for_broadcast:
+            asking.ask_matcher(context, stage)
+        elif isinstance(stage, Searching) and not _awaits_answer(ride, stage):
             return use_candidates(context, stage)
     elif proposal.unsearched == "handed_back":
         stage.is_standing = False
@@ -38,31 +43,116 @@ def withdraw_standing_search(context: Context, _: Stage, proposal: Proposal) -> 
 
 
 def use_candidates(context: Context, stage: Searching) -> Stage:
-    """A zone's queue goes before the nearest."""
+    """A reserved driver goes first, then a zone's queue, and then the nearest."""
     queue = _queue_of(context, stage)
     if context.is_search_over:
         return give_up(context, stage)
-    if len(context.ride.excluded) >= MAX_DRIVERS_TRIED:
+    if len(context.ride.tried) >= MAX_DRIVERS_TRIED:
         return end_unmatched(context, stage, "not_accepted")
-    if queue:
-        asking.call_queue(context, queue)
+    if context.ride.reserved:
+        widening.begin_round(context, stage)
+    elif queue:
+        asking.call_queue(context, stage, queue)
     else:
-        claim_nearest(context, stage)
+        return _use_nearest(context, stage)
     return stage
 
 
-def fall_back_on_nearest(context: Context, stage: Searching, answer: QueueEmpty) -> None:
+def fall_back_on_nearest(context: Context, stage: Searching, answer: QueueEmpty) -> Stage | None:
     claim = context.ride.claims.get(Purpose.QUEUE)
-    if claim and claim.number == answer.claim_number and not claim.is_standing:
-        claim.is_standing, stage.queue_turn = True, answer.turn
-        claim_nearest(context, stage)
+    if not claim or claim.number != answer.claim_number or claim.is_standing:
+        return None
+    claim.is_standing, stage.queue_turn = True, answer.turn
+    return _use_nearest(context, stage)
 
 
-def claim_nearest(context: Context, stage: Searching) -> None:
+def call_queue_again(context: Context, stage: Searching, refusal: Refusal) -> Stage | None:
+    """The queue knows nothing of licences and reservations, so it is told whom not to call again."""
+    ride = context.ride
+    if refusal.reason in ("driver_unlicensed", "driver_reserved"):
+        if len(ride.tried) + len(stage.unfit) >= MAX_DRIVERS_TRIED:
+            asking.leave_line(context)
+            return _use_nearest(context, stage)
+        stage.unfit.append(refusal.driver_id)
+    if ride.request.zone and not ride.claims[Purpose.QUEUE].is_standing:
+        context.scope.counts["refused_claims"] += 1
+        asking.call_queue(context, stage, ride.request.zone)
+    return None
+
+
+def take_wide_find(context: Context, stage: Searching, find: WideFind) -> Stage | None:
+    ride = context.ride
+    if ride.reserved:
+        # A late answer to a wide search names other drivers.
+        find.candidates = [each for each in find.candidates if each.driver_id == ride.reserved.driver_id]
+    if stage.round:
+        widening.note(context, stage.round, find)
+    elif find.candidates and not (
+        ride.reserved or Purpose.OPERATOR in ride.claims or _awaits_answer(ride, stage)
+    ):
+        widening.begin_round(context, stage, find)
+    if not stage.round or (
+        stage.round.awaited and not (ride.reserved and (find.candidates or find.is_on_trip))
+    ):
+        return None
+    return _end_round(context, stage, stage.round, "driver_busy" if find.is_on_trip else "driver_silent")
+
+
+def time_round_out(context: Context, stage: Searching, *_: object) -> Stage | None:
+    """A wide search does without the matchers that are down. A reserved driver is given a TTL to be found."""
+    if (round_ := stage.round) is None:
+        return None
+    if context.ride.reserved and context.now_ms < round_.began_at + to_ms(context.rules.driver_ttl_s):
+        widening.ask_the_rest(context, round_)
+        return None
+    return _end_round(context, stage, round_, "driver_silent")
+
+
+def search_without_reserved(context: Context, stage: Looking, reason: str) -> None:
+    """The reserved driver has cancelled, or an operator has ended the reservation, as the lead begins."""
+    is_waiting = isinstance(stage, Searching) and context.ride.reserved
+    reservations.cancel(context, stage, reason)
+    if is_waiting:
+        asking.ask_matcher(context, stage)
+
+
+def _end_round(context: Context, stage: Searching, round_: Round, why_not_reserved: str) -> Stage:
+    ride, stage.round = context.ride, None
+    ride.timers.pop(Timer.ROUND_TIMEOUT, None)
+    if ride.reserved and round_.candidates:
+        ride.timers.pop(Timer.ASK_AGAIN, None)
+        bookings.claim(context, Purpose.RESERVED, round_.candidates[0])
+        return stage
+    if ride.reserved:
+        reservations.give_up(context, stage, why_not_reserved)
+        return use_candidates(context, stage)
+    stage.candidates = widening.best(context, [*stage.candidates, *round_.candidates])
+    if ride.last_search:
+        ride.last_search = replace(ride.last_search, candidates=len(stage.candidates))
+    context.scope.counts["wide_finds"] += bool(round_.candidates)
+    return _take_candidates(context, stage)
+
+
+def _use_nearest(context: Context, stage: Searching) -> Stage:
+    """Looks farther if the search has found nobody, or only drivers who have ignored the ride."""
+    ride = context.ride
+    if context.now_ms >= context.widens_at:
+        if stage.is_standing and ride.last_search and not ride.last_search.candidates:
+            widening.look_out(context)
+        elif stage.candidates and all(each.driver_id in ride.lapsed for each in stage.candidates):
+            widening.begin_round(context, stage)
+            return stage
+    return _take_candidates(context, stage)
+
+
+def _take_candidates(context: Context, stage: Searching) -> Stage:
+    if stage.candidates and context.broadcast_size:
+        return broadcasts.begin(context, stage)
     if stage.is_standing and not stage.candidates:
         asking.await_driver(context, stage)
     else:
         claim_next(context, stage)
+    return stage
 
 
 def claim_next(context: Context, stage: Searching) -> None:
@@ -76,7 +166,7 @@ def claim_next(context: Context, stage: Searching) -> None:
 
 def give_up(context: Context, stage: Looking, *_: object) -> Closed:
     last_search = context.ride.last_search
-    if isinstance(stage, Admitting) or stage.candidates or _awaits_answer(context.ride):
+    if isinstance(stage, Admitting) or stage.candidates or _awaits_answer(context.ride, stage):
         # There was a driver still to try, so what ran out was the time.
         reason = "expired"
     elif stage.was_turned_down:
@@ -89,9 +179,13 @@ def give_up(context: Context, stage: Looking, *_: object) -> Closed:
     return end_unmatched(context, stage, reason)
 
 
-def _awaits_answer(ride: Ride) -> bool:
+def _awaits_answer(ride: Ride, stage: Looking) -> bool:
+    if Purpose.SEARCH in ride.claims or Purpose.RESERVED in ride.claims:
+        return True
     call = ride.claims.get(Purpose.QUEUE)
-    return Purpose.SEARCH in ride.claims or (call is not None and not call.is_standing)
+    return (call is not None and not call.is_standing) or (
+        isinstance(stage, Searching) and stage.round is not None
+    )
 
 
 def _queue_of(context: Context, stage: Searching) -> str | None:
@@ -108,12 +202,16 @@ def _queue_of(context: Context, stage: Searching) -> str | None:
 
 def _note_candidates(context: Context, stage: Looking, proposal: Proposal) -> None:
     ride, counts = context.ride, proposal.counts
-    by_road = proposal.trip if proposal.request.dropoff == ride.request.dropoff else None
+    asked, own = proposal.request, ride.request
+    by_road = proposal.trip if (asked.dropoff, asked.stops) == (own.dropoff, own.stops) else None
     pricing.lock(ride, context.rules, proposal.surge, by_road)
     # Ping times are not judged again here: under lag, every proposal would be too old by now.
-    excluded = ride.excluded + (ride.request.excluded_driver_ids or [])
+    excluded = context.barred + (ride.request.excluded_driver_ids or [])
     stage.candidates = [each for each in proposal.candidates if each.driver_id not in excluded]
-    stage.is_standing, stage.has_earmark = proposal.standing, bool(stage.candidates)
+    stage.is_standing, stage.has_earmark = (
+        proposal.standing,
+        bool(stage.candidates) and not proposal.is_for_broadcast,
+    )
     stage.unanswered, stage.was_turned_down = 0, False
     if left_out := len(proposal.candidates) - len(stage.candidates):
         counts = replace(counts, candidates=counts.candidates - left_out, excluded=counts.excluded + left_out)

@@ -6,10 +6,19 @@ from msgspec import field
 
 from processors.pricing.meter import Meter
 from processors.schema.commands import Action, Candidate, Receipt
-from processors.schema.events import Attention, FareLine, FareSource, Outcome, QueueTurn, RideStatus, Role
+from processors.schema.events import (
+    Attention,
+    FareLine,
+    FareSource,
+    Outcome,
+    PublicProfile,
+    QueueTurn,
+    RideStatus,
+    Role,
+)
 from processors.schema.wire import Part
 
-Delay = Literal["previous_trip_overran", "previous_trip_cancelled"]
+Delay = Literal["previous_trip_overran", "previous_trip_cancelled", "previous_trip_rerouted"]
 """Why a chained ride looks for a sooner driver."""
 
 
@@ -32,6 +41,7 @@ class Assignment(Part, omit_defaults=True):
     matched_at: int | None = None
     track: bytes = b""
     """The car's fixes. An ended ride keeps them only if late pings may yet fill a hole."""
+    profile: PublicProfile | None = None
 
     @property
     def driver_id(self) -> str:
@@ -66,6 +76,20 @@ class Scheduled(Stage):
     status = "scheduled"
 
 
+class Hailing(Stage):
+    """A street hail whose driver has yet to be granted. It has had no event."""
+
+    early_actions: list[Action] = field(default_factory=list)
+
+
+class Round(Part, omit_defaults=True):
+    """A question to the matchers of several partitions, of which some have yet to answer."""
+
+    began_at: int
+    awaited: list[int]
+    candidates: list[Candidate] = field(default_factory=list)
+
+
 class Looking(Stage):
     candidates: list[Candidate] = field(default_factory=list)
     """Those of the last proposal that it has yet to claim."""
@@ -88,7 +112,23 @@ class Admitting(Looking):
 
 
 class Searching(Looking):
-    pass
+    round: Round | None = None
+    unfit: list[str] = field(default_factory=list)
+    """Drivers whom the queue has called, and whose licence or reservation keeps them from this ride."""
+
+
+class Broadcast(Stage):
+    """Offered to several drivers at once, of whom it holds none."""
+
+    offers: list[Candidate]
+    expires_at: int
+    search_ends_at: int
+    queue_turn: QueueTurn | None = None
+    early_actions: list[Action] = field(default_factory=list)
+    """The accepts, in their order. The first one's driver is being claimed."""
+
+    def offer_to(self, driver_id: str) -> Candidate | None:
+        return next((each for each in self.offers if each.driver_id == driver_id), None)
 
 
 class Held(Stage):
@@ -184,8 +224,8 @@ class Purged(Stage):
 
 
 AnyStage = (
-    New | Scheduled | Admitting | Searching | Offered | Next | Matched | Enroute | Arrived | Started
-) | (Metering | Unsettled | Settled | Closed | Purged)
+    New | Scheduled | Hailing | Admitting | Searching | Broadcast | Offered | Next | Matched | Enroute
+) | (Arrived | Started | Metering | Unsettled | Settled | Closed | Purged)
 
 
 def status_of(stage: Stage) -> RideStatus:

@@ -4,9 +4,10 @@ from enum import StrEnum, auto
 
 from msgspec import field
 
-from processors.dispatcher.ride.stages import AnyStage, Assignment, assignment_of
+from processors.dispatcher.ride.stages import AnyStage, Assignment, Broadcast, assignment_of
 from processors.pricing.fares import Quote
 from processors.schema.commands import Action, Candidate
+from processors.schema.drivers import Slot
 from processors.schema.events import FareLine, SearchCounts
 from processors.schema.local_rules import Terms
 from processors.schema.requests import Request
@@ -21,6 +22,7 @@ MAX_DRIVERS_TRIED = 250
 class Timer(StrEnum):
     """Of several that are due, the first here fires first."""
 
+    ROUTE_TIMEOUT = auto()
     PURGE = auto()
     METER_TIMEOUT = auto()
     FLICKER = auto()
@@ -32,6 +34,7 @@ class Timer(StrEnum):
     EARLY_ACTIONS = auto()
     OVERRUN = auto()
     ROLL_CALL = auto()
+    ROUND_TIMEOUT = auto()
     ASK_AGAIN = auto()
     REMINDER = auto()
 
@@ -45,6 +48,13 @@ class Purpose(StrEnum):
     OPERATOR = auto()
     SOONER = auto()
     """A chained ride has found a free driver who would come before its own."""
+    BROADCAST = auto()
+    """The driver has accepted a broadcast."""
+    RESERVATION = auto()
+    """A pre-booking wants the driver promised, and not yet held."""
+    RESERVED = auto()
+    """Its lead has begun, and it wants the driver who was promised."""
+    HAIL = auto()
 
 
 class PendingClaim(Part, omit_defaults=True):
@@ -55,6 +65,16 @@ class PendingClaim(Part, omit_defaults=True):
     """The operator's `assign`, which gets its verdict with the answer."""
     is_standing: bool = False
     """No answer is on its way."""
+    slot: Slot | None = None
+
+
+class Reserved(Part):
+    """The driver who is promised to a pre-booking."""
+
+    driver_id: str
+    claim_number: int
+    slot: Slot | None
+    """As the driver's machine has it. None if a repair has found that it does not."""
 
 
 class Price(Part, omit_defaults=True):
@@ -90,7 +110,35 @@ class Ride(Record, tag="ride"):
     excluded: list[str] = field(default_factory=list)
     """Drivers who have declined or left it."""
     lapsed: list[str] = field(default_factory=list)
-    """Drivers whose offer ran out."""
+    """Drivers whose offer ran out. Only a broadcast asks them again."""
+    changed_in: int = 0
+    """The sequence of the last event that changed its status or its driver."""
+    searching_since: int | None = None
+    """None if that is since its request."""
+    reserved: Reserved | None = None
+    stop_times: list[int | None] = field(default_factory=list)
+    """When each stop that lies behind was reached. None for one that was passed over."""
+    reroute: Action | None = None
+    """It gets its verdict once the new route is measured."""
+    is_rerouted: bool = False
+
+    @property
+    def tried(self) -> list[str]:
+        return self.excluded + self.lapsed
+
+    def note_tried(self, driver_id: str, has_lapsed: bool = False) -> None:
+        """Past the limit, the longer list forgets its first driver."""
+        self.excluded = [each for each in self.excluded if each != driver_id]
+        self.lapsed = [each for each in self.lapsed if each != driver_id]
+        (self.lapsed if has_lapsed else self.excluded).append(driver_id)
+        if len(self.excluded) + len(self.lapsed) > MAX_DRIVERS_TRIED:
+            del max(self.excluded, self.lapsed, key=len)[0]
+
+    def listens_to(self, driver_id: str) -> bool:
+        """Whether the driver has the ride, an offer of it, or its reservation."""
+        if isinstance(self.stage, Broadcast):
+            return self.stage.offer_to(driver_id) is not None
+        return driver_id in (self.driver_id, self.reserved and self.reserved.driver_id)
 
     @property
     def assignment(self) -> Assignment | None:

@@ -37,7 +37,7 @@ def is_news(context: Context, assignment: Assignment, report: StatusReport) -> b
 def start(context: Context, stage: PickingUp, action: Action) -> Started:
     boarded = metering.instant_of(stage.assignment, action)
     stage.meter.stated_start = boarded.stated
-    return _start(context, stage, boarded.at)
+    return begin_trip(context, stage, boarded.at)
 
 
 def start_by_ping(context: Context, stage: PickingUp, report: StatusReport) -> Stage | None:
@@ -65,7 +65,7 @@ def start_by_ping(context: Context, stage: PickingUp, report: StatusReport) -> S
         has_left = not report.is_late and _has_driven_off(context, statuses, report)
         return asking.search_anew(context, stage, "driver_on_other_trip") if has_left else None
     meter.boarded_by_ping = True
-    started = _start(context, stage, statuses.boarded.sent_at)
+    started = begin_trip(context, stage, statuses.boarded.sent_at)
     return _complete_if_freed(context, started, statuses) or started
 
 
@@ -101,13 +101,13 @@ def correct(context: Context, stage: Unsettled, report: StatusReport) -> None:
         context.tell(LateStatuses(report.driver_id, [report.mark], after_token=report.token))
 
 
-def _start(context: Context, stage: PickingUp, boarded_at: int) -> Started:
+def begin_trip(context: Context, stage: PickingUp, boarded_at: int) -> Started:
     started = Started(stage.assignment, stage.meter)
     started.meter.started_at, started.meter.boarded_at = context.now_ms, boarded_at
     metering.forget_approach(stage.assignment, stage.meter)
     context.set_timer(Timer.TRIP_TIMEOUT, context.rules.trip_timeout_s)
-    bookings.tell_progress(context, started)
     context.emit(started, "started")
+    bookings.tell_progress(context, started)
     return started
 
 

@@ -5,14 +5,14 @@ from processors.dispatcher.ride.outputs import unknown_ride_record
 from processors.dispatcher.ride.stages import Purged
 from processors.dispatcher.ride.state import MAX_REMEMBERED_ACTIONS, Ride, Timer, UnknownRide, remember
 from processors.rules import to_ms
-from processors.schema.commands import Action, Grant, Release, RideCommand, Timeout
+from processors.schema.commands import Action, Grant, RideCommand, Timeout, undoing
 
 MAX_KEPT_CANCELS = 8
 
 
 def step(state: UnknownRide | None, command: RideCommand, scope: Scope) -> UnknownRide | None:
     if isinstance(command, Grant):
-        scope.commands.append(Release(command.driver_id, command.token))
+        scope.commands.append(undoing(command))
     elif isinstance(command, Action):
         _take_action(state := state or UnknownRide(), command, scope)
     elif isinstance(command, Timeout) and state and command.due_at in state.timers.values():

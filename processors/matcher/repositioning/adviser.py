@@ -58,7 +58,8 @@ class Adviser:
         policy = self._published.policy
         zone = policy.plan.zones.get(asked.zone or "")
         locality = policy.localities.get(asked.city) or policy.localities[None]
-        if locality.rules.reposition and (zone is None or zone.policy == "nearest"):
+        advises = locality.rules.reposition and locality.rules.mode != "shadow"
+        if advises and asked.rider_id and (zone is None or zone.policy == "nearest"):
             self._riders.add(asked.rider_id, asked.product, asked.h3_cell, asked.received_at)
 
     def advise(self, now_ms: int, owns: Callable[[int], bool]) -> list[Outgoing]:

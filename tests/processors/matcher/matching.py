@@ -8,14 +8,13 @@ from partitioners.cells import point_to_cell
 from processors.dispatcher.ride.context import watch_of
 from processors.gate.requests import route_request
 from processors.matcher.inquiries import InquiryHandler
-from processors.matcher.shortlist import MAX_PROPOSED
 from processors.rules import Rules, to_ms
 from processors.schema.commands import COMMAND, addressee
 from processors.schema.drivers import DRIVER, Booking, Driver
 from processors.schema.inquiries import INQUIRY, REPLY, QuoteInquiry
 from processors.schema.records import Incoming, Outgoing
 from processors.schema.requests import REQUEST
-from processors.schema.searches import Search
+from processors.schema.searches import MAX_PROPOSED, Search
 from processors.schema.topics import (
     DEAD_LETTERS,
     DISPATCH_COMMANDS,
@@ -115,7 +114,7 @@ class Matching:
         search = self.new_search(point, ride_id, excluded, **fields)
         searcher = self._searcher(search.partition)
         shortlist = searcher.shortlist(search, self.now_ms)
-        proposal = to_command(searcher.propose(shortlist, self.now_ms))
+        [proposal] = map(to_command, searcher.propose(shortlist, self.now_ms))
         proposed, proposal.candidates = proposal.candidates, [*map(shortlist.candidate, shortlist.found)]
         assert proposed == proposal.candidates[:MAX_PROPOSED]
         return proposal

@@ -1,0 +1,74 @@
+"""Answers a claim, whatever its purpose: with a booking, a reservation, or the reason for neither."""
+
+from processors import plans
+from processors.dispatcher.driver import queues
+from processors.dispatcher.machine import Scope
+from processors.schema.commands import Claim, Grant, Refusal, Retell, Wanted
+from processors.schema.drivers import MAX_RESERVATIONS, Booking, Driver, Hindrance, Reservation, Slot
+
+_Refused = tuple[Hindrance, Reservation | None]
+
+
+def answer(driver: Driver, claim: Claim, scope: Scope) -> None:
+    """A queue hears before the ride does, so that it does not call the same driver again."""
+    wanted, calling = claim.wanted, [claim.called.zone] if claim.called else []
+    names = wanted.ride_id, driver.driver_id, wanted.claim_number
+    for zone in calling:
+        queues.enlist(driver, zone, scope)
+    refused = (
+        _refuse_slot(driver, wanted, wanted.slot, scope) if wanted.slot else _refuse(driver, claim, scope)
+    )
+    if refused:
+        reason, in_the_way = refused
+        queues.tell(driver, calling, scope)
+        scope.commands.append(Refusal(*names, reason, in_the_way.ride_id if in_the_way else None))
+        return
+    driver.revision += 1
+    if wanted.slot:
+        # A ride that has moved claims again, and its new time replaces the old.
+        kept = [each for each in driver.reservations if each.ride_id != wanted.ride_id]
+        kept.append(Reservation(wanted.ride_id, wanted.claim_number, wanted.slot))
+        driver.reservations = sorted(kept, key=lambda each: each.slot.pickup_at)
+        scope.commands.append(Grant(*names, 0))
+        return
+    before = driver.bookings[-1].ride_id if driver.bookings else None
+    driver.last_token = token = driver.last_token + 1
+    if not wanted.is_shadow:
+        driver.bookings.append(Booking(wanted.ride_id, token, wanted.state, wanted.watch, claim.found_at))
+        driver.stops += wanted.stops[1:] if wanted.state == "aboard" else wanted.stops
+    queues.tell(driver, driver.queues, scope)
+    profile = driver.profile.public if driver.profile else None
+    scope.commands.append(Grant(*names, token, claim.called, before, profile))
+    if not wanted.stops:
+        scope.commands.append(Retell(wanted.ride_id))
+
+
+def _refuse(driver: Driver, claim: Claim, scope: Scope) -> _Refused | None:
+    wanted = claim.wanted
+    if driver.is_suspended:
+        return "driver_suspended", None
+    locality = scope.policy.city_at(wanted.stops[0].point) if wanted.stops else None
+    if locality and not plans.is_licensed(driver.profile, locality, scope.now_ms):
+        return "driver_unlicensed", None
+    if (driver.bookings and driver.bookings[-1].ride_id == wanted.ride_id) or not driver.can_take(
+        claim.seen_revision
+    ):
+        return "driver_busy", None
+    # A rider who has hailed the car is in it already, so a refusal would protect no reservation.
+    if not (locality and driver.reservations) or wanted.state == "aboard":
+        return None
+    job = plans.Job(wanted.stops, wanted.pickup_at)
+    endangered = plans.endangered_by(driver, job, claim.eta_s, locality.rules, scope.now_ms)
+    return ("driver_reserved", endangered) if endangered else None
+
+
+def _refuse_slot(driver: Driver, wanted: Wanted, slot: Slot, scope: Scope) -> _Refused | None:
+    locality, suspension = scope.policy.city_at(slot.pickup), driver.suspension
+    if suspension and suspension.is_on and (suspension.until is None or suspension.until > slot.search_at):
+        return "driver_suspended", None
+    if not plans.is_licensed(driver.profile, locality, slot.pickup_at):
+        return "driver_unlicensed", None
+    if conflict := plans.conflict_with(driver, wanted.ride_id, slot, locality.rules):
+        return "reservation_conflict", conflict
+    others = sum(each.ride_id != wanted.ride_id for each in driver.reservations)
+    return ("too_many_reservations", None) if others >= MAX_RESERVATIONS else None
