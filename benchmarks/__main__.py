@@ -144,7 +144,9 @@ def chaos(faults: int, mode: str, seed: int) -> None:
         network = Network() if nodes == 1 else None
         with (
             scratch_kafka(nodes, network=network) as brokers,
-            Rig(brokers, network=network, mode=mode, region_resolution=7, **timeouts) as rig,
+            Rig(
+                brokers, network=network, mode=mode, region_resolution=7, test_products=(), **timeouts
+            ) as rig,
         ):
             problems += run_chaos(rig, count, seed, click.echo)
     _show([*problems, "FAIL" if problems else "PASS"])

@@ -30,6 +30,7 @@ from topology.settings.loading import load_settings
 
 Fault = tuple[str, Callable[[], None]]
 _HARD_STATE = (DRIVER_HOLDS, RIDE_STATE, DISPATCH_COMMANDS)
+_OF_A_FIRMS_DAY = ("stop_reached", "rerouted", "reserved", "hail")
 _CLOCK_STEPS_S = (60, 600, 8 * 3600)
 _MATCHES_BETWEEN_FAULTS = 20
 _ALERT_LAG_RECORDS = 5000
@@ -90,6 +91,7 @@ class Chaos:
         trips = takewhile(lambda _: not self._calm.is_set(), city.trips)
         habits = Habits(decline=0.1, ignore=0.01, cancel=0.03, go_silent=0.005, real_phone=0.2)
         habits = habits._replace(book_ahead=0.1, need_van=0.1, no_show=0.05)
+        habits = habits._replace(add_stop=0.1, reroute=0.1, hail=0.05, reserve=0.5)
         scenario = city._replace(trips=trips, habits=habits)
         # The faults stay in this thread, since a child process ends with the thread that started it.
         with ThreadPoolExecutor(1) as pool:
@@ -103,11 +105,14 @@ class Chaos:
             self._say(line)
         ended = sum(verdict.rides[status] for status in ("completed", "cancelled", "unmatched"))
         wait_for(lambda: not rig.held_drivers(), "every driver to be freed", 30)
+        is_silent = rig.settings.mode == "offer" and not verdict.events["broadcast"]
         return [
+            *(["no ride was broadcast"] if is_silent else []),
             *(breach.detail for breach in verdict.breaches),
             *([f"{tally.requests} requests, but {ended} rides ended"] if ended != tally.requests else []),
             *([] if verdict.queue_turns else ["no ride came to the airport's queue"]),
             *([] if verdict.chained else ["no ride was chained"]),
+            *(f"no ride had the event {kind}" for kind in _OF_A_FIRMS_DAY if not verdict.events[kind]),
             *self._crashes(),
             *self._unnoticed,
         ]

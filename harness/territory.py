@@ -35,7 +35,8 @@ def busy_policy(folder: Path, base_cents: int = 300) -> dict[str, Any]:
         prices = {"currency": currency, "base_cents": base_cents, "cancellation_fee_cents": 500}
         outline = area(name, bearing, 10_000 + shift_m, 10_000, 20_000)
         brisk = {"max_active_rides_per_rider": 1, "no_show_wait_s": 1, "schedule_lead_s": 5}
-        brisk |= {"chain_within_s": 300, "reposition": True}
+        brisk |= {"chain_within_s": 300, "reposition": True, "require_profile": True}
+        brisk |= {"broadcast_after_s": 2, "widen_after_s": 2, "widen_to_m": 8000, "reserve_before_s": 10}
         return {"timezone": "UTC", "boundary": outline, "tariffs": {"default": prices}} | brisk | rules
 
     airport = {"boundary": area("airport", 0, 1000, 200), "holding_area": area("lot", 90, 800, 300)}

@@ -52,6 +52,10 @@ def _habits(defaults: Habits) -> Callable[[_Command], _Command]:
         "Share of riders who need six seats or a wheelchair. A third of the cars then have both.",
         "Share of riders who do not come. Drivers then say when they arrive.",
         "Share of advice to reposition that drivers follow.",
+        "Share of rides that have a stop on the way.",
+        "Share of riders who change the drop-off in the car.",
+        "Share of riders who hail a car in the street.",
+        "Share of pre-bookings for which an operator reserves a driver.",
     )
 
     def decorate(command: _Command) -> _Command:

@@ -25,6 +25,7 @@ class Car:
     doing: Doing = "cruising"
     ride: dict[str, Any] | None = None
     next_ride: dict[str, Any] | None = None
+    stops_reached: int = 0
     next_ping_at: int = 0
     last_ping_at: int = 0
     wake_at: int = 0

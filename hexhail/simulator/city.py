@@ -5,7 +5,7 @@ from typing import Any
 
 from hexhail.client import input_record
 from hexhail.simulator.car import PRODUCT, VAN_ATTRIBUTE, VAN_SEATS
-from hexhail.simulator.fleet import Fleet
+from hexhail.simulator.fleet import OPERATOR, Fleet
 from hexhail.simulator.phones import Phones
 from hexhail.simulator.scenarios import Scenario
 from hexhail.simulator.tally import Tally
@@ -33,6 +33,7 @@ class City:
         self._trip_s: dict[str, float | None] = {}
         self._booked: dict[str, str] = {}
         """The riders of pre-bookings that have no car yet."""
+        self._actions: list[Outgoing] = []
         self._longest_booking_ms = round(scenario.longest_booking_s * 1000)
         self._will_hurry = scenario.trial is None
         self.phones = Phones(scenario.habits.real_phone, scenario.seed)
@@ -69,7 +70,8 @@ class City:
         ]
 
     def tick(self, now_ms: int) -> list[Outgoing]:
-        records = self.phones.send(self.fleet.tick(now_ms), now_ms)
+        records = self.phones.send(self.fleet.tick(now_ms), now_ms) + self._actions
+        self._actions = []
         while (trip := self._next_trip) and self._opens_at + trip.start_s * 1000 / self._speed <= now_ms:
             self._next_trip = next(self._trips, None)
             self.tally.requests += 1
@@ -95,6 +97,17 @@ class City:
 
     def _wishes(self, ride_id: str, now_ms: int) -> dict[str, object]:
         chance, habits, wishes = self._random, self._habits, dict[str, object]()
+        if habits.add_stop and chance.random() < habits.add_stop:
+            latitude, longitude = chance.choice(self.fleet.busy_places)
+            wishes["stops"], self._trip_s[ride_id] = [{"latitude": latitude, "longitude": longitude}], None
+        if habits.hail and chance.random() < habits.hail:
+            driver_id, (latitude, longitude) = self.fleet.any_car(now_ms)
+            return wishes | {
+                "riderId": None,
+                "hailedDriverId": driver_id,
+                "latitude": latitude,
+                "longitude": longitude,
+            }
         if self._customs.ranks and chance.random() < _FROM_A_RANK:
             wishes["latitude"], wishes["longitude"] = chance.choice(self._customs.ranks).pickup
             self._trip_s[ride_id] = None
@@ -107,6 +120,32 @@ class City:
             self._booked[ride_id] = f"{self._prefix}r{self.tally.requests}"
             wishes["pickupAt"] = searches_at + self._customs.schedule_lead_ms
         return wishes
+
+    def _follow(self, event: dict[str, Any], now_ms: int) -> None:
+        """An operator may reserve a driver for a pre-booking, and a rider in a car may change the drop-off."""
+        chance, habits, action = self._random, self._habits, dict[str, object]()
+        if event["type"] == "scheduled":
+            if habits.reserve and chance.random() < habits.reserve:
+                action = {
+                    "action": "assign",
+                    "operatorId": OPERATOR,
+                    "driverId": self.fleet.any_car(now_ms)[0],
+                }
+        elif event["hailedDriverId"]:
+            self._asked_at.pop(event["rideId"], None)
+        elif habits.reroute and chance.random() < habits.reroute:
+            latitude, longitude = chance.choice(self.fleet.busy_places)
+            action = {
+                "action": "reroute",
+                "riderId": event["riderId"],
+                "dropoffLat": latitude,
+                "dropoffLon": longitude,
+            }
+            self._trip_s[event["rideId"]] = None
+        if action:
+            self._actions.append(
+                input_record(RIDE_ACTIONS, event["rideId"], {"rideId": event["rideId"]} | action)
+            )
 
     def hear(self, topic: str, value: dict[str, Any], now_ms: int) -> None:
         ride_id = value["rideId"]
@@ -131,6 +170,8 @@ class City:
                 self.tally.unmatched[value["reason"]] += 1
             else:
                 self.tally.cancelled[value["reason"]] += 1
+        elif value["type"] in ("started", "scheduled") and ride_id in self._trip_s:
+            self._follow(value, now_ms)
         elif value["type"] in ("declined", "offer_expired"):
             self.tally.setbacks[value["type"]] += 1
         elif value["type"] == "requested" and value["reason"]:

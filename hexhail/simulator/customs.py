@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from hexhail.simulator.car import PRODUCT
 from partitioners.cells import Point, distance_m
 from processors.policy.policy import Policy, Shape
 from processors.rules import to_ms
@@ -22,6 +23,7 @@ class Customs(NamedTuple):
     ranks: Sequence[Rank] = ()
     schedule_lead_ms: int = 0
     no_show_wait_ms: int = 0
+    needs_profiles: bool = False
 
 
 def customs_at(policy: Policy, point: Point) -> Customs:
@@ -32,7 +34,8 @@ def customs_at(policy: Policy, point: Point) -> Customs:
         if zone.policy == "fifo"
     )
     near = [rank for rank in ranks if distance_m(rank.pickup, point) < _FURTHEST_RANK_M]
-    return Customs(near, to_ms(rules.schedule_lead_s), to_ms(rules.no_show_wait_s))
+    needs_profiles = rules.require_profile and PRODUCT not in rules.test_products
+    return Customs(near, to_ms(rules.schedule_lead_s), to_ms(rules.no_show_wait_s), needs_profiles)
 
 
 def middle_of(policy: Policy, name: str) -> Point:

@@ -18,6 +18,7 @@ from processors.schema.records import Outgoing
 from processors.schema.topics import RIDE_ACTIONS
 from topology.roads.engines import Engine
 
+OPERATOR = "simulator"
 PING_INTERVAL_MS = 4000
 SILENCE_MS = 20_000
 RIDERS_PATIENCE_MS = 10_000
@@ -25,6 +26,10 @@ RIDERS_PATIENCE_MS = 10_000
 _OFF_ROAD_M_PER_S = 7.0
 _LONGEST_THOUGHT_S = 8
 _SHORTEST_TRIP_MS = 500
+
+
+def _dropoff_of(ride: dict[str, Any]) -> Point | None:
+    return None if ride["dropoffLatitude"] is None else (ride["dropoffLatitude"], ride["dropoffLongitude"])
 
 
 class Fleet:
@@ -70,6 +75,8 @@ class Fleet:
                 if starts_at_ranks:
                     car.origin = car.target = car.stand
             car.products += other_products
+            if customs.needs_profiles:
+                self._register(car, now_ms)
             self._cruise(car, now_ms)
             self._schedule(car, now_ms)
 
@@ -84,6 +91,8 @@ class Fleet:
             self._on_match(car, message, now_ms)
         elif message["type"] == "reposition":
             self._on_advice(car, message, now_ms)
+        elif message["type"] == "plan":
+            self._on_plan(car, message, now_ms)
         elif car.next_ride and car.next_ride["rideId"] == message["rideId"]:
             car.next_ride = None
         elif car.ride and car.ride["rideId"] == message["rideId"]:
@@ -108,6 +117,12 @@ class Fleet:
     def has_rides(self) -> bool:
         return any(car.ride for car in self._cars.values())
 
+    def any_car(self, now_ms: int) -> tuple[str, Point]:
+        """A driver and the car's place. Of a few at random it prefers one with no ride."""
+        cars = self._random.choices([*self._cars.values()], k=3)
+        car = min(cars, key=lambda each: each.ride is not None)
+        return car.driver_id, car.locate(now_ms)[0]
+
     def empty_m(self, now_ms: int) -> float:
         return sum(car.empty_m(now_ms) for car in self._cars.values())
 
@@ -125,6 +140,29 @@ class Fleet:
             car.doing = "gone"
         return [car.ping(now_ms) for car in self._cars.values()]
 
+    def _register(self, car: Car, now_ms: int) -> None:
+        action = {
+            "action": "set_profile",
+            "driverId": car.driver_id,
+            "operatorId": OPERATOR,
+            "licensedUntil": "9999-12-31",
+        }
+        record = input_record(RIDE_ACTIONS, car.driver_id, action)
+        heapq.heappush(self._actions, (now_ms, next(self._action_numbers), record))
+
+    def _on_plan(self, car: Car, plan: dict[str, Any], now_ms: int) -> None:
+        """The driver takes a new drop-off from it."""
+        ends = {
+            each["rideId"]: (each["latitude"], each["longitude"])
+            for each in plan["stops"]
+            if each["kind"] == "dropoff"
+        }
+        if (ride := car.ride) and (end := ends.get(ride["rideId"])) and end != _dropoff_of(ride):
+            car.ride = ride | {"dropoffLatitude": end[0], "dropoffLongitude": end[1]}
+            if car.doing == "carrying":
+                self._drive_on(car, car.ride, now_ms)
+                self._schedule(car, now_ms)
+
     def _on_offer(self, car: Car, offer: dict[str, Any], now_ms: int) -> None:
         self._sends_steps = True
         roll, habits = self._random.random(), self._habits
@@ -134,7 +172,11 @@ class Fleet:
 
     def _on_match(self, car: Car, match: dict[str, Any], now_ms: int) -> None:
         roll, habits = self._random.random(), self._habits
-        if roll < habits.go_silent or now_ms < car.silent_until:
+        if match.get("hailedDriverId"):
+            car.ride, car.next_ride, car.doing, car.stops_reached = match, None, "carrying", 0
+            car.next_ping_at = now_ms
+            self._drive_on(car, match, now_ms)
+        elif roll < habits.go_silent or now_ms < car.silent_until:
             car.silent_until = now_ms + SILENCE_MS
             self._act(match, "cancel", now_ms + (0 if self._hurrying else RIDERS_PATIENCE_MS), "riderId")
         elif roll < habits.go_silent + habits.cancel:
@@ -165,9 +207,9 @@ class Fleet:
     def _thought_ms(self) -> int:
         return round(self._random.uniform(1, _LONGEST_THOUGHT_S) * 1000 / self._speed)
 
-    def _act(self, ride: dict[str, Any], verb: str, at: int, actor: str = "driverId") -> None:
+    def _act(self, ride: dict[str, Any], verb: str, at: int, actor: str = "driverId", **more: object) -> None:
         number, ride_id = next(self._action_numbers), ride["rideId"]
-        action = {"rideId": ride_id, "action": verb, actor: ride[actor], "actionId": f"a{number}"}
+        action = {"rideId": ride_id, "action": verb, actor: ride[actor], "actionId": f"a{number}", **more}
         heapq.heappush(self._actions, (at, number, input_record(RIDE_ACTIONS, ride_id, action)))
 
     def _step(self, ride: dict[str, Any], verb: str, now_ms: int) -> None:
@@ -181,17 +223,27 @@ class Fleet:
             self._wait_for_rider(car, ride, now_ms)
             return
         if ride and car.doing == "fetching":
-            car.doing = "carrying"
+            car.doing, car.stops_reached = "carrying", 0
             self._step(ride, "start", now_ms)
-            dropoff = ride["dropoffLatitude"], ride["dropoffLongitude"]
-            if None in dropoff:
-                # The request had no drop-off, so the rider names one in the car.
-                dropoff = self._random.choice(self.busy_places)
-            self._drive(car, dropoff, now_ms, self._trip_s(ride["rideId"]))
+            self._drive_on(car, ride, now_ms)
             return
-        if ride:
-            self._step(ride, "complete", now_ms)
+        if ride and car.stops_reached < len(ride.get("stops") or ()):
+            self._act(ride, "reach_stop", now_ms, stopIndex=car.stops_reached)
+            car.stops_reached += 1
+            self._drive_on(car, ride, now_ms)
+            return
+        if ride and (self._sends_steps or ride.get("hailedDriverId")):
+            self._act(ride, "complete", now_ms)
         self._move_on(car, now_ms)
+
+    def _drive_on(self, car: Car, ride: dict[str, Any], now_ms: int) -> None:
+        """With the rider, to the next stop or the drop-off."""
+        if ahead := (ride.get("stops") or [])[car.stops_reached :]:
+            self._drive(car, (ahead[0]["latitude"], ahead[0]["longitude"]), now_ms)
+        else:
+            # If the request had no drop-off, the rider names one in the car.
+            dropoff = _dropoff_of(ride) or self._random.choice(self.busy_places)
+            self._drive(car, dropoff, now_ms, self._trip_s(ride["rideId"]))
 
     def _is_absent(self, ride: dict[str, Any], now_ms: int) -> bool:
         """Whether the rider fails to come. A rider who booked ahead always comes.

@@ -15,6 +15,10 @@ class Habits(NamedTuple):
     need_van: float = 0
     no_show: float = 0
     follow_advice: float = 0.7
+    add_stop: float = 0
+    reroute: float = 0
+    hail: float = 0
+    reserve: float = 0
 
 
 RELIABLE = Habits()

@@ -13,15 +13,18 @@ Fitness = Callable[[Found], bool]
 _NOBODY = Driver("")
 
 
-def fitness(holds: Holds, locality: Locality, request: Request | None, now_ms: int) -> Fitness | None:
+def fitness(
+    holds: Holds, locality: Locality, product: str | None, request: Request | None, now_ms: int
+) -> Fitness | None:
     """None if every driver fits. With no request, only the licence counts."""
     rules = locality.rules
-    if not (rules.require_profile or (holds.reserved and request)):
+    needs_licence = rules.require_profile and product not in rules.test_products
+    if not (needs_licence or (holds.reserved and request)):
         return None
 
     def fits(found: Found) -> bool:
         driver = holds.particulars.get(found.driver_id, _NOBODY)
-        if not plans.is_licensed(driver.profile, locality, now_ms):
+        if needs_licence and not plans.is_licensed(driver.profile, locality, now_ms):
             return False
         if not (request and driver.reservations):
             return True

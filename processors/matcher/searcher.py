@@ -19,6 +19,7 @@ from processors.schema.events import SearchCounts
 from processors.schema.inquiries import CountInquiry
 from processors.schema.marks import StatusMark
 from processors.schema.records import Outgoing
+from processors.schema.requests import Request
 from processors.schema.searches import Search, SoonerSearch, WideSearch
 
 
@@ -54,7 +55,7 @@ class Searcher:
         current_driver_id = search.current_driver_id if isinstance(search, SoonerSearch) else None
         self.waitlist.remove(request.ride_id)
         chains = rules.chain_within_s > 0 and current_driver_id is None and not search.broadcast_size
-        fits = fitness(self.holds, self._published.policy.city_at(request.pickup), request, now_ms)
+        fits = self._fitness(request, now_ms)
         found, counts, excluded = self._nearest(search, rules, rules.max_pickup_m, fits, chains, now_ms)
         surge = 1.0 if search.is_priced else self.surge.of_ride(request, now_ms)
         # A claim on an earmarked driver is nearly always refused, so in a shortage it would only repeat.
@@ -75,6 +76,10 @@ class Searcher:
             on_trips = (self.holds.of(each.driver_id) for each in shortlist.routed if each.left_m is not None)
             shortlist.trips = {driver.driver_id: driver for driver in on_trips if driver}
         return shortlist
+
+    def _fitness(self, request: Request, now_ms: int) -> Fitness | None:
+        locality = self._published.policy.city_at(request.pickup)
+        return fitness(self.holds, locality, request.product, request, now_ms)
 
     def _nearest(
         self, search: Search, rules: Rules, radius_m: float, fits: Fitness | None, chains: bool, now_ms: int
@@ -124,7 +129,7 @@ class Searcher:
                 shortlist.is_on_trip = bool(status and StatusMark(*status).status == "ON_TRIP")
                 shortlist.found = [] if shortlist.is_on_trip else [own]
             return shortlist
-        may_have_ride = fitness(self.holds, self._published.policy.city_at(request.pickup), request, now_ms)
+        may_have_ride = self._fitness(request, now_ms)
 
         def fits(found: Found) -> bool:
             is_wanted = found.driver_id in self.holds.queued or found.driver_id in self.earmarks.ride_of
@@ -154,7 +159,7 @@ class Searcher:
         found = self.index.nearest(
             point, product, radius_m, most, now_ms - to_ms(locality.rules.driver_ttl_s)
         )[0]
-        return [*filter(fitness(self.holds, locality, None, now_ms), found)]
+        return [*filter(fitness(self.holds, locality, product, None, now_ms), found)]
 
     def count(self, asked: CountInquiry, now_ms: int) -> SearchCounts:
         """How many drivers a search would find and pass over. It earmarks none of them."""

@@ -88,6 +88,8 @@ class Wanted(Part, omit_defaults=True):
     """Set if the ride wants a reservation, and no booking yet."""
     is_shadow: bool = False
     """The ride wants only the answer, and no booking."""
+    is_test: bool = False
+    """The ride is of a test product, whose drivers need no licence."""
 
 
 class RouteNews(Part, omit_defaults=True):

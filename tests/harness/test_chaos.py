@@ -26,7 +26,7 @@ SHORT_RUN = [
 @pytest.mark.timeout(600)
 def test_the_promises_hold_through_one_fault_of_each_kind():
     quick = {"session_timeout_s": 3, "transaction_timeout_s": 3, "offer_timeout_s": 3, "partitions": 4}
-    quick |= {"pickup_timeout_s": 30, "trip_timeout_s": 30}
+    quick |= {"pickup_timeout_s": 30, "trip_timeout_s": 30, "test_products": ()}
     network = Network()
     with (
         scratch_kafka(network=network) as brokers,

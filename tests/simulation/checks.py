@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
+from itertools import pairwise
 
 import orjson
 
@@ -9,7 +10,7 @@ from hexhail.tools.audit.judge import Judge, Limits
 from partitioners.cells import distance_m
 from processors.dispatcher.ride.unknown import MAX_KEPT_CANCELS
 from processors.rules import to_ms
-from processors.schema.commands import RIDER_KEY, ZONE_KEY
+from processors.schema.commands import ALARM_KEY, RIDER_KEY, ZONE_KEY
 from processors.schema.records import TOO_OLD, is_halo_copy
 from processors.schema.topics import (
     DEAD_LETTERS,
@@ -123,6 +124,8 @@ def nothing_is_left(history):
             yield f"{key} is never purged"
         elif topic == DRIVER_HOLDS and (bookings := orjson.loads(value)["bookings"]):
             yield f"driver {key.decode()} is left held by ride {bookings[0]['rideId']}"
+        elif topic == DRIVER_HOLDS and (reservations := orjson.loads(value)["reservations"]):
+            yield f"driver {key.decode()} is left reserved for ride {reservations[0]['rideId']}"
 
 
 def no_request_is_answered_twice(history):
@@ -163,7 +166,11 @@ def plans_follow_their_bookings(history):
             for kind in ("pickup", "dropoff")[each["state"] == "aboard" :]
             if kind == "pickup" or each["rideId"] != "probe"
         ]
-        if (stops := [(each["rideId"], each["kind"]) for each in plan["stops"]]) != wanted:
+        stops = [(each["rideId"], each["kind"]) for each in plan["stops"]]
+        is_via_last = any(
+            one[1] == "via" and other not in (one, (one[0], "dropoff")) for one, other in pairwise(stops)
+        )
+        if is_via_last or [each for each in stops if each[1] != "via"] != wanted:
             yield f"driver {driver_id} has the stops {stops}, and should have {wanted}"
         states = [each["state"] for each in bookings]
         if len(states) > 1 and (len(states) > 2 or states[0] != "aboard" or states[1] == "aboard"):
@@ -176,7 +183,7 @@ def plans_follow_their_bookings(history):
 def records_are_keyed_as_the_graph_says(history):
     for record in history.everything:
         if (paths := TOPICS[record.topic].key) and record.key and record.value:
-            if record.key.startswith((RIDER_KEY, ZONE_KEY)):
+            if record.key.startswith((RIDER_KEY, ZONE_KEY, ALARM_KEY)):
                 continue
             value = orjson.loads(record.value)
             if (
@@ -222,6 +229,7 @@ def early_cancel_waits_for_its_ride(history):
 
 
 def inbox_is_coherent(history):
+    """For the rides that hold a driver. Broadcasts and reservations have their own check."""
     follows = {
         "offer": [None],
         "assigned": [None, "offer"],
@@ -232,7 +240,7 @@ def inbox_is_coherent(history):
     for record, value, _ in history.records:
         kind, driver_id = value.get("type"), value.get("driverId")
         hold, own = (value.get("rideId"), value.get("driverVersion")), standing[driver_id]
-        if record.topic == DRIVER_INBOX and kind != "reposition":
+        if record.topic == DRIVER_INBOX and hold[1] is not None:
             last_kind = own.pop(hold, None)
             others = [(ride_id, heard) for (ride_id, _), heard in own.items()]
             is_new = kind in ("offer", "assigned")
@@ -289,6 +297,7 @@ def search_gets_its_whole_time(history):
         elif (
             event["type"] == "unmatched"
             and event["reason"] not in ("overloaded", "no_pickup_zone", "invalid_quote", "rider_busy")
+            and not event["hailedDriverId"]
             and event["at"] < began_at[event["rideId"]] + history.search_ms
         ):
             yield f"ride {event['rideId']} gave up early"
@@ -303,7 +312,7 @@ def pings_bear_out_what_they_are_said_to_show(history):
     for record, value, _ in history.records:
         if record.topic == DRIVER_LOCATIONS:
             pings[value["driverId"]].append(value)
-        elif record.topic == MATCHED_RIDES:
+        elif record.topic == MATCHED_RIDES or (record.topic == RIDE_EVENTS and value["type"] == "started" and value["hailedDriverId"]):
             matches[value["rideId"]] = value
         elif record.topic == RIDE_EVENTS and not value["actionId"]:
             step = value["reason"] or value["type"]

@@ -1,6 +1,7 @@
 """An invariant for each rule of cities, zones, pre-bookings, pickups, prices and suspensions."""
 
 from collections import defaultdict
+from itertools import takewhile
 from typing import NamedTuple
 
 import orjson
@@ -26,8 +27,19 @@ class Story(NamedTuple):
     def of(self, *kinds):
         return [event for event in self.events if event["type"] in kinds]
 
+    @property
+    def picks(self):
+        """The offers and matches, but for that of a driver who was reserved."""
+        picks, reserved = [], None
+        for event in self.events:
+            if event["type"] in ("offered", "matched") and event["driverId"] != reserved:
+                picks.append(event)
+            if event["type"] in ("reserved", "unreserved", "matched"):
+                reserved = event["driverId"] if event["type"] == "reserved" else None
+        return picks
 
-def _stories(history):
+
+def stories_of(history):
     stories, open_now = [], {}
     for place, event in zip(history.event_places, history.events, strict=True):
         if event.get("sequence") == 1:
@@ -41,19 +53,23 @@ def _stories(history):
 
 
 def ride_keeps_the_policy_of_its_pickup(history):
-    for story in _stories(history):
+    for story in stories_of(history):
         first, rules = story.events[0], story.rules
         where = whereabouts((first["latitude"], first["longitude"])) if rules.cities else (None, None)
         if {(event["city"], event["zone"]) for event in story.events} != {where}:
             yield f"{story} is not said to be in {where}"
-        if where[1] == "park" and [event["reason"] for event in story.events[:2]] != [None, "no_pickup_zone"]:
+        is_forbidden = where[1] == "park" and not first["hailedDriverId"]
+        if is_forbidden and [event["reason"] for event in story.events[:2]] != [None, "no_pickup_zone"]:
             yield f"{story} was not refused at once"
         # Its first search may have run just before a change.
         radius_m = max(
             policy.city_at((first["latitude"], first["longitude"])).rules.max_pickup_m
             for _, policy in history.world.policies
         )
-        for event in story.of("offered", "matched"):
+        widens_at = first["receivedAt"] + to_ms(rules.widen_after_s)
+        for event in story.picks:
+            if rules.widen_to_m and event["at"] + _CLOCKS_MS >= widens_at:
+                radius_m = max(radius_m, rules.widen_to_m)
             if not event["actionId"] and (event["type"] == "offered") != (rules.mode == "offer"):
                 yield f"{story} was {event['type']} in {rules.mode} mode"
             if (event["distanceM"] or 0) > radius_m + 0.1 and not (event["queueTurn"] or {}).get("since"):
@@ -66,7 +82,7 @@ def ride_keeps_the_policy_of_its_pickup(history):
 
 def booking_waits_for_its_time(history):
     searches = [(at, each) for at, each in enumerate(history.written) if each.topic == RIDE_SEARCHES]
-    for story in _stories(history):
+    for story in stories_of(history):
         lead_ms, waits = to_ms(story.rules.schedule_lead_s), story.of("scheduled", "rescheduled")
         if not waits:
             continue
@@ -79,7 +95,7 @@ def booking_waits_for_its_time(history):
                 story.places[0] < at < next_at
                 and asked["request"]["rideId"] == waits[0]["rideId"]
                 and asked["request"]["receivedAt"] == waits[0]["receivedAt"]
-                and asked["type"] != "withdrawal"
+                and asked["type"] not in ("withdrawal", "routecall")
             ):
                 yield f"{story} searched while it was scheduled"
         if any(each["at"] < waits[-1]["pickupAt"] - lead_ms for each in story.of("requested")[:1]):
@@ -94,8 +110,8 @@ def booking_waits_for_its_time(history):
 
 def car_meets_the_riders_needs(history):
     vans = {ping["driverId"] for ping in history.values(DRIVER_EVENTS) if "seats" in ping}
-    for story in _stories(history):
-        for event in story.of("offered", "matched"):
+    for story in stories_of(history):
+        for event in story.picks:
             needs_van = (event["requires"] or event["minSeats"]) and event["distanceM"] is not None
             if needs_van and event["driverId"] not in vans:
                 yield f"{story} needs a van, and got {event['driverId']}"
@@ -104,7 +120,7 @@ def car_meets_the_riders_needs(history):
 def rider_keeps_to_the_limit(history):
     """From a ride's first offer or match that a search gave, to its end."""
     spans = defaultdict(list)
-    for story in _stories(history):
+    for story in stories_of(history):
         steps = [*zip(story.places, story.events, strict=True)]
         served = [at for at, each in steps if each["distanceM"] is not None]
         ended = [at for at, each in steps if each["endedAt"]]
@@ -119,7 +135,7 @@ def rider_keeps_to_the_limit(history):
 
 
 def pickup_takes_its_time(history):
-    for story in _stories(history):
+    for story in stories_of(history):
         matched_at = None
         for event in story.events:
             matched_at = event["matchedAt"] or matched_at
@@ -127,26 +143,28 @@ def pickup_takes_its_time(history):
                 waited_ms = event["at"] - max(event["arrivedAt"], event["pickupAt"] or 0)
                 if waited_ms + _CLOCKS_MS < to_ms(story.rules.no_show_wait_s):
                     yield f"{story} is a no-show after {waited_ms} ms"
-            elif event["reason"] == "driver_silent":
+            elif (event["type"], event["reason"]) == ("requested", "driver_silent"):
                 silence_s = story.rules.silence_limit_s
                 if not silence_s or event["at"] - matched_at < to_ms(silence_s):
                     yield f"{story} lost its driver {event['at'] - matched_at} ms after the match"
 
 
 def price_is_as_promised(history):
-    for story in _stories(history):
+    for story in stories_of(history):
         first, prices = story.events[0], story.rules.tariffs["default"]
+        as_asked = takewhile(lambda each: each["type"] != "rerouted", story.events)
         if first["quoteId"] and first["zone"] != "park":
             fare_cents, expires_at = history.world.quotes.get(first["quoteId"], (None, 0))
             is_good = first["receivedAt"] <= expires_at
             if is_good == any(event["reason"] == "invalid_quote" for event in story.events):
                 yield f"{story} has a quote that is {'good' if is_good else 'bad'}, and was treated otherwise"
-            elif is_good and {(each["quotedFareCents"], each["surge"]) for each in story.events} != {
+            elif is_good and {(each["quotedFareCents"], each["surge"]) for each in as_asked} != {
                 (fare_cents, 1.7)
             }:
                 yield f"{story} was not held to its quote"
         for end in story.of("completed", "cancelled", "unmatched"):
             is_upfront = story.rules.fare_policy == "upfront" and end["quotedFareCents"] is not None
+            is_upfront &= not first["hailedDriverId"]
             if end["type"] == "completed" and is_upfront and end["fareSource"] not in ("quote", "operator"):
                 yield f"{story} is upfront, and was charged by the {end['fareSource']}"
             if end["fareSource"] == "fee" and not (
@@ -170,7 +188,7 @@ def drivers_enter_and_leave_by_turns(history):
     yield from (f"{visit} never left" for visit in inside)
 
 
-def _rides_of(hold):
+def rides_of(hold):
     return {each["rideId"] for each in hold["bookings"]}
 
 
@@ -180,10 +198,12 @@ def suspended_driver_gets_no_new_ride(history):
     for hold in history.values(DRIVER_HOLDS):
         before, holds[hold["driverId"]] = holds.get(hold["driverId"]), hold
         stood = before and hold["suspension"] and before["suspension"] == hold["suspension"]
-        if stood and hold["suspension"]["isOn"] and (new := _rides_of(hold) - _rides_of(before)):
+        if stood and hold["suspension"]["isOn"] and (new := rides_of(hold) - rides_of(before)):
             yield f"{hold['driverId']} got {new} while suspended"
     last_words = {
-        each["driverId"]: each["action"] for each in history.values(RIDE_ACTIONS) if "rideId" not in each
+        each["driverId"]: "a suspension that ends" if "until" in each else each["action"]
+        for each in history.values(RIDE_ACTIONS)
+        if each["action"] in ("suspend", "reinstate")
     }
     for driver_id, verb in last_words.items():
         if ((holds.get(driver_id) or {}).get("suspension") or {}).get("isOn") != (verb == "suspend"):

@@ -31,6 +31,9 @@ def probe(world, cluster):
         faults.append("first two lost")
     if ttl_ms + 3000 < min(to_ms(rules.search_timeout_s), to_ms(rules.dedupe_window_s)):
         faults.append("later than the TTL")
+    if rules.mode == "offer" and rules.broadcast_after_s is not None:
+        # A broadcast takes a search of its own, by which time the car's only ping may be stale.
+        faults = [each for each in faults if "lost" not in each and "TTL" not in each]
     fault = world.chance.choice(faults)
     world.seen[f"probe's proposals {fault}"] += 1
     proposals = count(1)
@@ -43,7 +46,7 @@ def probe(world, cluster):
         return [0, 0] if fault == "doubled" else [0]
 
     def accept_when_offered(tries):
-        if any(b'"type":"offered"' in (record.value or b"") for record in history[start:]):
+        if any(b'"type":"offer"' in (record.value or b"") for record in history[start:]):
             action = {"rideId": "probe", "action": "accept", "driverId": "d0", "actionId": "probe"}
             write(input_record(RIDE_ACTIONS, "probe", action))
         elif tries:
@@ -53,6 +56,14 @@ def probe(world, cluster):
     start = len(history)
     claims = max((hold["lastToken"] for hold in _values(history, DRIVER_HOLDS, b"d0")), default=0)
     request = {"rideId": "probe", "riderId": "probe", **_PLACE}
+    if rules.require_profile:
+        profile = {
+            "action": "set_profile",
+            "driverId": "d0",
+            "operatorId": "o1",
+            "licensedUntil": "2099-01-01",
+        }
+        write(input_record(RIDE_ACTIONS, "d0", profile))
     # The third search comes after the shortest TTL.
     for ping_ms in {"empty until the car comes": [1000], "first two lost": [0, 3000]}.get(fault, [0]):
         after(ttl_ms + ping_ms, write, input_record(DRIVER_EVENTS, "d0", {"driverId": "d0", **_PLACE}))

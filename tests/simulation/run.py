@@ -12,6 +12,7 @@ from processors.rules import Rules
 from processors.schema.records import SHED_HEADER
 from processors.schema.topics import DRIVER_INBOX, ZONE_EVENTS
 from tests.simulation.checks import CHECKS, History
+from tests.simulation.firm_checks import FIRM_CHECKS
 from tests.simulation.policies import new_plan
 from tests.simulation.policy_checks import POLICY_CHECKS
 from tests.simulation.probe import probe
@@ -56,10 +57,24 @@ def _rules(chance):
     )
 
 
+def _with_firms_day(rules, chance):
+    own = {
+        "mode": "shadow" if chance.random() < 0.04 else rules.mode,
+        "broadcast_after_s": chance.choice([None, 0, 1, 3]),
+        "broadcast_size": chance.choice([2, 10]),
+        "widen_to_m": chance.choice([None, 1500, 1500]),
+        "widen_after_s": chance.choice([0, 1, 3]),
+        "reserve_before_s": chance.choice([0, 5, 1800]),
+        "require_profile": chance.random() < 0.3,
+        "test_products": ("verify",),
+    }
+    return rules.model_copy(update=own)
+
+
 def _cluster(world):
     chance = world.chance
     return Cluster(
-        _rules(chance),
+        _with_firms_day(_rules(chance), chance) if world.has_firms_day else _rules(chance),
         world.agenda,
         matcher_count=chance.randint(1, 3),
         dispatcher_count=chance.choice([1, 2, 3, 12, 12]),
@@ -111,7 +126,7 @@ def _plan_faults(world, cluster):
 
 
 def play(seed, plan_more_faults=lambda world, cluster: None):
-    world = World(random.Random(seed))
+    world = World(random.Random(seed), has_firms_day=seed % 3 > 0)
     cluster = _cluster(world)
     _plan_policies(world, cluster)
     _plan_faults(world, cluster)
@@ -130,7 +145,7 @@ def simulate(seed):
     problems = list(probe(world, cluster))
 
     history = History(world, cluster)
-    problems += [problem for check in (*CHECKS, *POLICY_CHECKS) for problem in check(history)]
+    problems += [problem for check in (*CHECKS, *POLICY_CHECKS, *FIRM_CHECKS) for problem in check(history)]
     events = [event for event in history.events if event["rideId"] != "probe"]
     inbox = [message for message in history.values(DRIVER_INBOX) if message["rideId"] != "probe"]
     seen = world.seen + Counter(event["type"] for event in events)
@@ -141,7 +156,11 @@ def simulate(seed):
     turns = [event["queueTurn"] for event in events if event.get("queueTurn")]
     seen.update(f"passed over as {why}" for turn in turns for why in turn["passedOver"].values())
     seen.update(f"inbox {message['type']}" for message in inbox)
-    seen.update(name for name in ("solved_batches", "slow_road_searches") if cluster.counts[name])
+    seen.update(f"inbox {message['reason']}" for message in inbox if message.get("reason"))
+    seen.update(f"hail {event['type']}" for event in events if event.get("hailedDriverId"))
+    seen.update(
+        name for name in ("solved_batches", "slow_road_searches", "wide_finds") if cluster.counts[name]
+    )
     records = cluster.broker.history
     seen.update("shed by the gate" for record in records if SHED_HEADER in record.headers)
     digest = hashlib.sha256(b"".join(b"%d%b" % (each.time_ms, each.value or b"") for each in records))

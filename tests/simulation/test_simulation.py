@@ -33,7 +33,7 @@ FAULTS = [
 MISCHIEF = [
     *("repeat request", "repeat action", "cancel before its request", "ping out of turn"),
     *("act as a stranger", "act out of turn", "act as rider", "act as operator", "act on no ride"),
-    "suspend",
+    *("suspend", "reroute", "reach any stop", "lapse licence"),
 ]
 OUTPUTS = [
     *("requested", "offered", "declined", "offer_expired", "matched", "enroute", "started"),
@@ -43,6 +43,8 @@ OUTPUTS = [
     *(f"passed over as {why}" for why in ("busy", "silent", "unfit", "excluded")),
     *("chained offered", "chained matched", "chained started", "chained completed"),
     *("inbox offer", "inbox withdrawn", "inbox assigned", "inbox cancelled"),
+    *("broadcast", "reserved", "unreserved", "rerouted", "stop_reached", "eta_changed", "wide_finds"),
+    *("inbox plan", "inbox reserved", "inbox taken", "hail started", "hail completed", "hail unmatched"),
 ]
 REASONS = [
     *("no_driver", "drivers_taken", "not_searched", "not_accepted", "expired", "overloaded"),
@@ -53,6 +55,8 @@ REASONS = [
     *("too_early", "not_scheduled", "driver_excluded"),
     *("assign_pending", "driver_busy", "driver_suspended"),
     *("previous_trip_not_ended", "previous_trip_overran", "previous_trip_cancelled"),
+    *("previous_trip_rerouted", "ride_changed", "shadow", "moved", "accept_pending", "reroute_pending"),
+    *("driver_unlicensed", "driver_reserved", "reservation_conflict", "no_such_stop", "not_started"),
 ]
 
 

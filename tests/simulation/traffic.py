@@ -25,7 +25,7 @@ _TICK_MS = 200
 _DRIVERS_VERBS = ["accept", "decline", "enroute", "start", "complete", "cancel", "arrive", "no_show"]
 
 
-def _scenario(chance, policy):
+def _scenario(chance, policy, has_firms_day):
     def place():
         return point_at(MIDTOWN, chance.uniform(0, 360), _RADIUS_M * chance.random() ** 0.5)
 
@@ -41,6 +41,8 @@ def _scenario(chance, policy):
     )
     if policy.plan.cities:
         habits = habits._replace(book_ahead=0.25, need_van=0.15, no_show=0.3)
+    if has_firms_day:
+        habits = habits._replace(book_ahead=0.3, add_stop=0.25, reroute=0.3, hail=0.12, reserve=0.7)
     starts = [place() for _ in range(chance.randint(2, 7 if policy.plan.cities else 5))]
     return Scenario(
         starts, trips, len(trips), speed, chance.getrandbits(32), habits, customs=customs_at(policy, MIDTOWN)
@@ -52,7 +54,7 @@ class Traffic:
         self._world, self._agenda, self._write = world, world.agenda, cluster.broker.write
         self._chance = chance = world.chance
         self._published = cluster.published
-        scenario = _scenario(chance, policy := cluster.published.policy)
+        scenario = _scenario(chance, policy := cluster.published.policy, world.has_firms_day)
         sends_steps = not all(policy.every("pings_carry_trips")) or chance.random() < 0.3
         self._city = City("", scenario, self._agenda.now_ms, sends_steps)
         self._ends_at = self._agenda.now_ms + DRIVING_MS
@@ -61,6 +63,7 @@ class Traffic:
         self._requests = []
         self._actions = []
         self._driver_of = {}
+        self._sequence_of = {}
         self._numbers = count()
         cluster.listen(FOLLOWED_TOPICS, self._hear)
         self._tick()
@@ -86,6 +89,7 @@ class Traffic:
                     self._suspend,
                     self._ping_out_of_turn,
                     self._ping_out_of_turn,
+                    *([self._reroute, self._reach_any_stop, self._lapse_licence] * world.has_firms_day),
                 ]
             )
             world.seen[mischief.__name__.strip("_").replace("_", " ")] += 1
@@ -104,7 +108,10 @@ class Traffic:
                 self._driver_of[value["rideId"]] = value["driverId"]
             if value["status"] is None:
                 return
-            if value["type"] == "matched" and value["afterRideId"]:
+            self._sequence_of[value["rideId"]] = value["sequence"]
+            if value["type"] in ("reserved", "broadcast") and self._chance.random() < 0.6:
+                self._agenda.after(self._chance.choice([0, 300, 2000]), self._upset_promise, value)
+            elif value["type"] == "matched" and value["afterRideId"]:
                 self._agenda.after(self._chance.randrange(1500), self._upset_chain, value)
             elif value["type"] == "started" and self._published.policy.rules.chain_within_s:
                 self._agenda.after(self._chance.randrange(1000), self._ask_at_dropoff, value)
@@ -125,10 +132,58 @@ class Traffic:
             ping = {"driverId": f"spare{number}", "products": [PRODUCT], **place}
             self._send(input_record(DRIVER_EVENTS, ping["driverId"], ping))
             self._flap(ping["driverId"])
-        if self._chance.random() < 0.4:
+        if self._world.has_firms_day and self._chance.random() < 0.5:
+            self._reroute({"rideId": match["afterRideId"]})
+        elif self._chance.random() < 0.4:
             self._act({"rideId": match["afterRideId"]}, "cancel", operatorId="o1")
         elif self._chance.random() < 0.4:
             self._act(match, self._chance.choice(_DRIVERS_VERBS), driverId=match["driverId"])
+
+    def _upset_promise(self, event):
+        """All who have a broadcast accept at once. A reservation is moved or ended, also as its lead begins."""
+        chance = self._chance
+        for driver_id in event["broadcastTo"] or ():
+            self._act(event, chance.choice(["accept", "accept", "accept", "decline"]), driverId=driver_id)
+        if event["type"] == "reserved":
+            verb, fields = chance.choice(
+                [
+                    ("cancel", {"driverId": event["driverId"]}),
+                    ("redispatch", {"operatorId": "o1"}),
+                    ("assign", {"operatorId": "o1", "driverId": chance.choice(self._drivers)}),
+                    (
+                        "reschedule",
+                        {"operatorId": "o1", "pickupAt": event["pickupAt"] + chance.randint(-4000, 4000)},
+                    ),
+                ]
+            )
+            in_ms = chance.choice(
+                [0, max(0, event["searchAt"] - self._agenda.now_ms + chance.randint(0, 600))]
+            )
+            self._agenda.after(in_ms, partial(self._act, event, verb, **fields))
+
+    def _reroute(self, request):
+        chance = self._chance
+        places = [point_at(MIDTOWN, chance.uniform(0, 360), _RADIUS_M * chance.random()) for _ in range(3)]
+        stops = [
+            {"lat": latitude, "lon": longitude} for latitude, longitude in places[: chance.randint(0, 2)]
+        ]
+        route = chance.choice([{"stops": stops}, {"dropoffLat": places[2][0], "dropoffLon": places[2][1]}])
+        for _ in range(chance.choice([1, 1, 2])):
+            self._act(request, "reroute", operatorId="o1", **route)
+
+    def _reach_any_stop(self, request):
+        driver_id = self._driver_of.get(request["rideId"], "d0")
+        self._act(request, "reach_stop", driverId=driver_id, stopIndex=self._chance.randint(0, 1))
+
+    def _lapse_licence(self, _):
+        driver_id = self._chance.choice(self._drivers)
+        renewal = {"action": "set_profile", "licensedUntil": "2099-01-01", "name": driver_id}
+        lapse = self._chance.choice([{"action": "delete_profile"}, renewal | {"licensedUntil": "2020-01-01"}])
+        for action, in_ms in [(lapse, 0), (renewal, self._chance.randint(1, 9000))]:
+            record = input_record(
+                RIDE_ACTIONS, driver_id, action | {"driverId": driver_id, "operatorId": "o1"}
+            )
+            self._agenda.after(in_ms, self._write, record)
 
     def _flap(self, driver_id):
         """Suspended and reinstated so fast that a matcher's word on the driver is often wrong."""
@@ -146,10 +201,13 @@ class Traffic:
 
     def _ask(self, record):
         request = orjson.loads(record.value)
-        if self._published.policy.plan.cities:
+        if self._published.policy.plan.cities and "hailedDriverId" not in request:
             record = record._replace(value=orjson.dumps(request := self._with_wishes(request)))
         self._requests.append(record)
-        if self._chance.random() < self._mischief_rate / 2:
+        if "hailedDriverId" in request:
+            self._send(record)
+            self._act(request, self._chance.choice(["start", "enroute"]), driverId=request["hailedDriverId"])
+        elif self._chance.random() < self._mischief_rate / 2:
             self._world.seen["cancel before its request"] += 1
             self._act(request, "cancel", riderId=request["riderId"])
             self._agenda.after(self._chance.randint(0, 2000), self._send, record)
@@ -165,12 +223,13 @@ class Traffic:
             request["excludedDriverIds"] = [chance.choice(self._drivers)]
         if chance.random() < 0.3:
             ends = [(request[f"{end}atitude"], request[f"{end}ongitude"]) for end in ("l", "dropoffL")]
+            via = [(stop["latitude"], stop["longitude"]) for stop in request.get("stops", ())]
             quote = fares.quote(
-                self._published.policy.at(ends[0]), PRODUCT, *ends, 1.7, None, self._agenda.now_ms
+                self._published.policy.at(ends[0]), PRODUCT, *ends, 1.7, None, self._agenda.now_ms, via
             )
             rider = chance.choice([None, request["riderId"], request["riderId"], "stranger"])
             expires_at = self._agenda.now_ms + chance.choice([-1000, 5000, 5000, 5000])
-            request["quoteId"] = sign(b"", Subject(*ends, PRODUCT, rider), quote, expires_at)
+            request["quoteId"] = sign(b"", Subject(*ends, PRODUCT, rider, via=via), quote, expires_at)
             if rider != "stranger":
                 self._world.quotes[request["quoteId"]] = quote.fare_cents, expires_at
         if "pickupAt" in request and chance.random() < 0.6:
@@ -186,6 +245,12 @@ class Traffic:
         action = {"rideId": request["rideId"], "action": verb, **fields}
         if self._chance.random() < 0.7:
             action["actionId"] = f"m{next(self._numbers)}"
+        if "riderId" in fields:
+            action["riderId"] = fields["riderId"] or "whoever hailed"
+        if self._world.has_firms_day and self._chance.random() < 0.2:
+            action["ifSequence"] = max(
+                0, self._sequence_of.get(request["rideId"], 0) - self._chance.randint(0, 1)
+            )
         if verb == "complete" and self._chance.random() < 0.7:
             action["fareCents"] = self._chance.randint(300, 9000)
         elif verb == "tip":
@@ -225,6 +290,11 @@ class Traffic:
     def _suspend(self, _):
         """Never the probe's driver, who is the first."""
         driver_id = self._chance.choice(self._drivers[1:])
+        if self._world.has_firms_day and self._chance.random() < 0.5:
+            until = self._agenda.now_ms + self._chance.randint(1, 6000)
+            action = {"action": "suspend", "driverId": driver_id, "operatorId": "o1", "until": until}
+            self._write(input_record(RIDE_ACTIONS, driver_id, action))
+            return
         for verb, in_ms in [("suspend", 0), ("reinstate", self._chance.randint(1, 6000))]:
             action = {"action": verb, "driverId": driver_id, "operatorId": "o1"}
             self._agenda.after(in_ms, self._write, input_record(RIDE_ACTIONS, driver_id, action))

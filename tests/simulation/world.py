@@ -16,8 +16,10 @@ _MOST_STEPS = 200_000
 
 
 class World(Conditions):
-    def __init__(self, chance):
+    def __init__(self, chance, has_firms_day=False):
         self.chance = chance
+        self.has_firms_day = has_firms_day
+        """Whether rides have stops, broadcasts, reservations, hails and licences."""
         self.agenda = Agenda(START_MS)
         self.seen = Counter()
         """The faults and the mischief that took place."""

@@ -11,11 +11,13 @@ from typing import Any, NamedTuple
 
 from hexhail.tools.audit.amounts import wrong_amounts
 from hexhail.tools.audit.bookings import Booking, double_bookings
+from hexhail.tools.audit.promises import Promises
 from hexhail.tools.audit.queues import QueueJudge
 
 CLOCK_SKEW_MS = 1000
 _FINAL = {"completed", "cancelled", "unmatched"}
 _WITH_DRIVER = {"matched", "enroute", "arrived", "started"}
+_LEAVE_AN_OFFER_STANDING = {"rejected", "rerouted", "eta_changed"}
 _MAY_FOLLOW = {
     "scheduled": {"scheduled", "requested", "cancelled"},
     "requested": {"matched", "completed", "cancelled", "unmatched"},
@@ -55,6 +57,7 @@ class _Story:
     city: str | None = None
     booked: tuple[int, int] = (0, 0)
     """For a pre-booking, the times of its search and of its pickup."""
+    promises: Promises = field(default_factory=Promises)
 
 
 @dataclass
@@ -69,6 +72,8 @@ class Verdict:
     drivers: int = 0
     queue_turns: int = 0
     chained: int = 0
+    events: Counter[str] = field(default_factory=Counter)
+    """By type. `hail` counts the street hails that started."""
 
 
 class Judge:
@@ -144,7 +149,8 @@ class Judge:
             story = None
         if story is None:
             whole = event.get("receivedAt", at) >= self._since_ms
-            if whole and (event["sequence"], event["type"]) not in ((1, "requested"), (1, "scheduled")):
+            is_opening = event["type"] in ("requested", "scheduled") or _is_hail(event)
+            if whole and not (event["sequence"] == 1 and is_opening):
                 self.breach("answered", f"ride {ride_id} begins with {event['type']} {event['sequence']}")
             matches = (
                 event.get("matchNumber", 0) - (event["type"] == "matched") if event["sequence"] > 1 else 0
@@ -155,6 +161,8 @@ class Judge:
 
         story.city, story.booked = event.get("city"), (event.get("searchAt") or 0, event.get("pickupAt") or 0)
         self._check_rules(event)
+        self._verdict.breaches += (Breach(*each) for each in story.promises.see(event))
+        self._verdict.events["hail" if _is_hail(event) else event["type"]] += self.judging
         if event["type"] == "matched":
             story.matches += 1
             self._verdict.chained += self.judging and event.get("afterRideId") is not None
@@ -176,9 +184,10 @@ class Judge:
                 self.breach("exclusive", f"ride {ride_id} took a second driver without freeing the first")
             story.booking, booking.only_offered = booking, event["type"] == "offered"
             _note_progress(booking, event)
-        elif story.booking and event["type"] != "rejected":
+        elif story.booking and event["type"] not in _LEAVE_AN_OFFER_STANDING:
             _note_progress(story.booking, event)
-            story.booking.ended_at, story.booking = at, None
+            # A choice in shadow never held its driver.
+            story.booking.ended_at, story.booking = 0 if event.get("reason") == "shadow" else at, None
 
     def verdict(self, now_ms: int) -> Verdict:
         """`now_ms` is when the first round's reading began."""
@@ -208,7 +217,8 @@ class Judge:
             self.breach("answered", f"ride {ride_id} has event {sequence} after event {story.sequence}")
         story.sequence = sequence
         if status != story.status or event["type"] == status:
-            if status not in _MAY_FOLLOW.get(story.status, ()) and not _is_offer_taken_back(story, event):
+            is_allowed = status in _MAY_FOLLOW.get(story.status, ()) or _is_offer_taken_back(story, event)
+            if not (is_allowed or (story.status == "requested" and _is_hail(event))):
                 self.breach("answered", f"ride {ride_id} was {status} after it was {story.status}")
             story.status, story.since = status, event["at"]
 
@@ -284,6 +294,11 @@ class Judge:
                 yield Breach(
                     "answered", f"ride {ride_id} is still {state} after {(now_ms - story.since) // 1000} s"
                 )
+
+
+def _is_hail(event: dict[str, Any]) -> bool:
+    """Whether the event starts a street hail."""
+    return event["type"] == "started" and event.get("hailedDriverId") is not None
 
 
 def _note_progress(booking: Booking, event: dict[str, Any]) -> None:

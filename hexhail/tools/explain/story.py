@@ -7,6 +7,7 @@ from typing import Any
 
 from hexhail.tools.explain.receipt import receipt
 from processors.pricing.currencies import format_amount
+from processors.schema.events import OFFER_ENDED
 
 Event = dict[str, Any]
 
@@ -14,7 +15,7 @@ _PASSED_OVER = {
     "busy": "busy with another rider",
     "stale": "with a ping older than driver_ttl_s",
     "otherProduct": "without the product, seats or attributes asked for",
-    "excluded": "who had declined or left this ride, or whom it excludes",
+    "excluded": "who had declined or left this ride, whom it excludes, or whose licence or reservation barred it",
 }
 _UNMATCHED = {
     "no_driver": "the last search found no free driver in range",
@@ -23,8 +24,11 @@ _UNMATCHED = {
     "not_searched": "no matcher answered its last searches: check that one is running and keeping up",
     "overloaded": "more requests came than could be served, and this one was shed: add processes",
     "no_pickup_zone": "its pickup is in a zone that allows none",
-    "invalid_quote": "its quoteId had expired, or was not one for this rider, these ends and this product",
+    "invalid_quote": "its quoteId had expired, or was not one for this rider, this route and this product",
     "rider_busy": "the rider already had max_active_rides_per_rider rides",
+    "driver_busy": "the hailed driver was held by another ride",
+    "driver_suspended": "the hailed driver was suspended",
+    "driver_unlicensed": "the hailed driver had no profile with a licence in force",
     "expired": "the search's time ran out before a driver could be tried: check the stages' lag",
 }
 
@@ -36,12 +40,20 @@ def tell(events: Sequence[Event], last_search: dict[str, int] | None) -> Iterato
     if own:
         first, began_at = own[0], own[0]["receivedAt"]
         where = "".join(f", in {kind} {first[kind]}," for kind in ("city", "zone") if first.get(kind))
+        rider = f"rider {first['riderId']}" if first["riderId"] else "a rider"
+        deed = (
+            f"hailed driver {first['hailedDriverId']}"
+            if first.get("hailedDriverId")
+            else f"asked for {first['product']}"
+        )
         yield (
-            f"Ride {first['rideId']}: rider {first['riderId']} asked for {first['product']} "
+            f"Ride {first['rideId']}: {rider} {deed} "
             f"at {first['latitude']}, {first['longitude']}{where.replace(',,', ',')} on {_when(began_at)}"
         )
         if first.get("bookedBy"):
             yield f"Operator {first['bookedBy']} booked it."
+        if first.get("stops"):
+            yield f"Its route: {_route(first)}."
         if needs := [
             *(first.get("requires") or ()),
             *([f"{first['minSeats']} seats"] if first.get("minSeats") else ()),
@@ -56,8 +68,16 @@ def tell(events: Sequence[Event], last_search: dict[str, int] | None) -> Iterato
 
 def detail(event: Event) -> str:
     kind, parts = event["type"], []
-    if kind in ("offered", "matched", "declined", "offer_expired"):
+    if kind in ("offered", "matched", "declined", "offer_expired", "reserved") and event["driverId"]:
         parts.append(f"driver {event['driverId']}")
+    if kind == "broadcast":
+        parts.append(f"to {', '.join(event['broadcastTo'])}")
+    if kind == "stop_reached":
+        parts.append(f"stop {event['stopIndex'] + 1} of {len(event['stops'])}")
+    if kind == "rerouted":
+        parts.append(_route(event))
+    if kind == "eta_changed":
+        parts.append(f"ETA {event['etaS']} s from the match")
     if kind in ("offered", "matched") and event["distanceM"] is not None:
         parts.append(f"{event['distanceM']:.0f} m away, ETA {event['etaS']} s")
     if kind in ("offered", "matched") and event.get("afterRideId"):
@@ -66,10 +86,13 @@ def detail(event: Event) -> str:
         parts.append(_from_the_queue(turn, event["at"]))
     if kind in ("scheduled", "rescheduled"):
         parts.append(f"for {_when(event['pickupAt'])}")
-    if kind == "requested" and event.get("quoteId") and event["quotedFareCents"] is not None:
+    is_quoted = kind == "rerouted" or (kind == "requested" and event.get("quoteId"))
+    if is_quoted and event["quotedFareCents"] is not None:
         parts.append(f"quote of {format_amount(event['quotedFareCents'], event['currency'])}")
     if event["reason"]:
         parts.append(event["reason"])
+    if event.get("conflictRideId"):
+        parts.append(f"for ride {event['conflictRideId']}")
     if event["actionId"] and event.get("cancelReason"):
         parts.append(f"saying {event['cancelReason']!r}")
     if kind in ("completed", "cancelled", "adjusted") and event["fareCents"] is not None:
@@ -87,17 +110,30 @@ def outcome(events: Sequence[Event], last_search: dict[str, int] | None) -> str:
     status = last["status"]
     if status == "scheduled":
         pickup, search = _when(last["pickupAt"]), _when(last["searchAt"])
+        if last["driverId"]:
+            return (
+                f"It is booked for {pickup}. Driver {last['driverId']} is reserved, and gets it at {search}."
+            )
         return f"No car yet: it is booked for {pickup}, and searches from {search}."
+    if status == "cancelled" and any(event["reason"] == "shadow" for event in events):
+        return f"In shadow: driver {last['driverId']} was chosen, and no car was sent."
+    if status == "requested" and last.get("broadcastTo"):
+        return f"No car yet: it is broadcast to {', '.join(last['broadcastTo'])}."
     if status == "unmatched":
         reason = next(event["reason"] for event in reversed(events) if event["type"] == "unmatched")
         return f"No car: {_UNMATCHED.get(reason, reason)}.{_counts(last['lastSearch'], events)}"
-    if status == "requested" and last["offerExpiresAt"] and last["type"] in ("offered", "rejected"):
+    if status == "requested" and last["offerExpiresAt"] and last["type"] not in OFFER_ENDED:
         return f"No car yet: driver {last['driverId']} has the offer."
     if status == "requested":
         return f"No car yet: still searching.{_counts(last_search, events) or ' No matcher has answered.'}"
     if last["driverId"] is None:
         return f"No car: the ride was {status} while it had no driver.{_counts(last['lastSearch'], events)}"
     return f"The ride is {status}, with driver {last['driverId']}."
+
+
+def _route(event: Event) -> str:
+    stops = [f"by {stop['latitude']}, {stop['longitude']}" for stop in event["stops"] or ()]
+    return " ".join([*stops, f"to {event['dropoffLatitude']}, {event['dropoffLongitude']}"])
 
 
 def _when(time_ms: int) -> str:

@@ -57,7 +57,8 @@ def wanted(context: Context, purpose: Purpose) -> Wanted:
     ride, rules = context.ride, context.rules
     request, pending = ride.request, ride.claims[purpose]
     booking = first_state(rules, purpose), stops_of(request), watch_of(rules), request.pickup_at or 0
-    return Wanted(request.ride_id, pending.number, *booking, pending.slot, rules.mode == "shadow")
+    is_shadow, is_test = rules.mode == "shadow", request.product in rules.test_products
+    return Wanted(request.ride_id, pending.number, *booking, pending.slot, is_shadow, is_test)
 
 
 def add_claim(ride: Ride, purpose: Purpose, candidate: Candidate | None = None) -> PendingClaim:
