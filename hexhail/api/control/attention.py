@@ -1,6 +1,7 @@
 """The rides that an operator should look at."""
 
 from hexhail.api.backend import Backend
+from hexhail.api.control.drivers import with_name
 from hexhail.api.control.snapshot import MAX_RIDES_SHOWN
 from hexhail.api.rides import event_to_ride
 from hexhail.readmodels.ride_lists import MOST_COUNTED, Due
@@ -13,7 +14,10 @@ _LONG_SEARCH_S = 30
 """Or a quarter of `search_timeout_s`, if that is less."""
 _LATE_MS = 60_000
 _HOUR_MS = 3_600_000
-_OF_A_ROW = ("rideId", "riderId", "driverId", "city", "reason", "attention", "fareCents", "currency")
+_OF_A_ROW = (
+    *("rideId", "riderId", "driverId", "driverProfile", "latitude", "city"),
+    *("reason", "attention", "fareCents", "currency"),
+)
 
 
 async def attention(backend: Backend, city: str | None, now_ms: int) -> Record:
@@ -31,13 +35,17 @@ async def attention(backend: Backend, city: str | None, now_ms: int) -> Record:
     found = {kind: await backend.ride_lists.due(due, city, _LISTED) for kind, due in wanted.items()}
     found["silent"] = await _silent(backend, city)
     return {
-        kind: {"count": count, "hasMore": count >= MOST_COUNTED, "rides": [_row(*each) for each in rides]}
+        kind: {
+            "count": count,
+            "hasMore": count >= MOST_COUNTED,
+            "rides": [_row(backend, *each) for each in rides],
+        }
         for kind, (count, rides) in found.items()
     }
 
 
-def _row(at: int, event: Record) -> Record:
-    ride = event_to_ride(event)
+def _row(backend: Backend, at: int, event: Record) -> Record:
+    ride = with_name(backend, event_to_ride(event))
     return {name: ride.get(name) for name in _OF_A_ROW} | {"at": at}
 
 

@@ -6,6 +6,7 @@ from hexhail.readmodels.rides import Record
 from partitioners.cells import Point
 from processors.policy.policy import Plan
 from processors.pricing.currencies import EXPONENTS, USUAL_EXPONENT
+from processors.schema.fields import MAX_STOPS
 from processors.schema.territories import City
 from topology.settings.api import ApiSettings
 
@@ -24,13 +25,17 @@ def tiles_of(settings: ApiSettings) -> Record | None:
 
 
 def setting_of(backend: Backend, caller: Caller, now_ms: int) -> Record:
-    settings, plan = backend.settings, backend.follower.policy().plan
+    settings, policy = backend.settings, backend.follower.policy()
+    plan = policy.plan
     return {
         "operatorId": caller.id,
         "expiresInMs": min(caller.expires_at_s, 1e12) * 1000 - now_ms,
         "hasKey": settings.has_login,
         "tiles": tiles_of(settings),
         "testProducts": settings.test_products,
+        "isInShadow": backend.is_in_shadow(),
+        "shadowCities": [city for city, each in policy.localities.items() if each.rules.mode == "shadow"],
+        "maxStops": MAX_STOPS,
         "exponents": EXPONENTS,
         "usualExponent": USUAL_EXPONENT,
         "policyAt": backend.follower.published.policy_at,

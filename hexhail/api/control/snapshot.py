@@ -18,7 +18,7 @@ MAX_CARS_SHOWN = 20_000
 MAX_RIDES_SHOWN = 10_000
 MAX_HEXAGONS_SHOWN = 1500
 _MATCHES_SHOWN, _MATCHES_SHOWN_MS = 50, 300_000
-_OF_A_MATCH = ("rideId", "riderId", "driverId", "latitude", "longitude", "etaS")
+_OF_A_MATCH = ("rideId", "riderId", "driverId", "driverProfile", "latitude", "longitude", "etaS")
 _CAR_STATES = {"matched": "fetching", "enroute": "fetching", "arrived": "fetching", "started": "carrying"}
 _AREA_REACH_DEGREES = 0.006
 """Of latitude, from an area's centre to its furthest corner."""
@@ -87,7 +87,7 @@ async def snapshot_of(backend: Backend, bounds: Bounds, now_ms: int) -> Record:
         "carsInView": in_view,
         "riders": riders,
         "advice": [(each.driver_id, each.latitude, each.longitude) for each in advised],
-        "matches": [{name: match[name] for name in _OF_A_MATCH} for match in matches if match["riderId"]],
+        "matches": [{name: match.get(name) for name in _OF_A_MATCH} for match in matches if match["riderId"]],
         "areas": [*map(_outline, islice(areas, MAX_HEXAGONS_SHOWN))],
         "surge": [(price.multiplier, _outline(area)) for area, price in surging[:MAX_HEXAGONS_SHOWN]],
         "regions": [

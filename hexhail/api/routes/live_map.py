@@ -4,11 +4,13 @@ from importlib.resources import files
 from typing import Annotated
 from urllib.parse import urlsplit
 
+import orjson
 from fastapi import APIRouter, Depends, Query, Request, Response
 
 from hexhail.api.calls import AdmittedCall, Call
 from hexhail.api.control.attention import attention
 from hexhail.api.control.cars import cars_for, pickup_at
+from hexhail.api.control.drivers import card_of, named
 from hexhail.api.control.setting import setting_of, tiles_of
 from hexhail.api.control.snapshot import Bounds, snapshot_of
 from hexhail.api.control.story import story_of
@@ -18,6 +20,7 @@ from hexhail.api.refusals import not_found
 from hexhail.api.responses import json_response
 from hexhail.api.rides import find_ride
 from hexhail.api.routes.rides import own_ride
+from hexhail.api.routes.zones import get_queue
 from processors.schema.fields import LAST_MS
 from topology.clock import now_ms
 
@@ -91,20 +94,27 @@ async def find(call: OperatorCall, id: str) -> Response:
 
 @router.get("/map/story")
 async def story(call: OperatorCall, rideId: str) -> Response:
-    return json_response(await story_of(call.backend, await own_ride(call, rideId)))
+    return json_response(await story_of(call.backend, await own_ride(call, rideId), now_ms()))
 
 
 @router.get("/map/driver")
 async def driver(call: OperatorCall, driverId: str) -> Response:
-    """As `/drivers/{id}`, also for an id that is no path, such as `nearby`."""
+    """More than `/drivers/{id}`, and also for an id that is no path, such as `nearby`."""
     if found := await find_driver(call.backend, driverId):
-        return json_response(found)
+        return json_response(card_of(call.backend, found, now_ms()))
     raise not_found("driver")
+
+
+@router.get("/map/queue")
+async def queue(call: OperatorCall, zone: str) -> Response:
+    """As `/zones/{id}/queue`, with each driver's name."""
+    places = orjson.loads((await get_queue(call, zone)).body)["results"]
+    return json_response({"results": [each | named(call.backend, each["driverId"]) for each in places]})
 
 
 @router.get("/map/cars")
 async def cars(call: OperatorCall, rideId: str, driverId: str | None = None) -> Response:
-    return json_response(await cars_for(call.backend, await own_ride(call, rideId), driverId))
+    return json_response(await cars_for(call.backend, await own_ride(call, rideId), driverId, now_ms()))
 
 
 @router.get("/map/pickup")

@@ -1,17 +1,18 @@
 // What an operator can do to a ride.
 
-import { confirm } from "./confirm.js";
+import { act, confirmOn } from "./confirm-ride.js";
 import { element, field, id } from "./dom.js";
 import { amountInput, money, toCents } from "./money.js";
-import { path, Refusal, send } from "./server.js";
+import { driverName, hasNoRider } from "./people.js";
+import { Refusal } from "./server.js";
 import { fromWallTime, fullTime, toWallTime, zoneName } from "./units.js";
 
 const PICKING_UP = ["matched", "enroute", "arrived"];
 
-export const act = (ride, verb, actionId, fields = {}) =>
-  send("POST", path("rides", ride.rideId, verb), { actionId, ...fields });
+// To assign a pre-booking is to reserve a driver for it.
+export const mayAssign = ({ status }) => ["scheduled", "requested", ...PICKING_UP].includes(status);
 
-export const mayAssign = ({ status }) => status === "requested" || PICKING_UP.includes(status);
+export const mayReroute = (ride) => mayAssign(ride) || ride.status === "started";
 
 // The amounts beside the fare that this ride has, each as its field and its label.
 const besideFare = (ride) =>
@@ -26,17 +27,25 @@ async function setAmounts(ride, key, amounts) {
 export const ACTIONS = {
   redispatch: {
     label: "Search again",
-    applies: (ride) => mayAssign(ride) && ride.driverId,
+    applies: (ride) => mayAssign(ride) && ride.driverId && !ride.reserved,
     ask: (ride) => ({
-      text: ["Driver ", id(ride.driverId), " loses this ride and is told so. Another car is looked for."],
+      text: ["Driver ", driverName(ride), " loses this ride and is told so. Another car is looked for."],
       run: (_, key) => act(ride, "redispatch", key).then(() => "The dispatcher is searching again."),
+    }),
+  },
+  unreserve: {
+    label: "End the reservation",
+    applies: ({ reserved }) => reserved,
+    ask: (ride) => ({
+      text: ["Driver ", driverName(ride.reserved), " loses this ride and is told so. It stays booked."],
+      run: (_, key) => act(ride, "redispatch", key).then(() => "The dispatcher has ended the reservation."),
     }),
   },
   reschedule: {
     label: "Change the time",
     applies: ({ status }) => status === "scheduled",
     ask: (ride) => ({
-      text: "The pickup moves to this time.",
+      text: `The pickup moves to this time.${ride.reserved ? " The reservation ends if its driver is not free then." : ""}`,
       fields: [
         field(
           `Pickup time, in ${zoneName(ride.city)}`,
@@ -120,11 +129,10 @@ export const ACTIONS = {
   },
   cancel: {
     label: "Cancel the ride",
-    applies: (ride) => mayAssign(ride) || ["scheduled", "started"].includes(ride.status),
+    applies: mayReroute,
     ask: (ride) => ({
       text: [
-        "The ride of ",
-        id(ride.riderId),
+        hasNoRider(ride) ? "The street hail" : ["The ride of ", id(ride.riderId)],
         " ends, with no fee. Its driver, if it has one, is told and freed.",
       ],
       warnings: ride.status === "started" ? ["The rider is in the car, and no fare will be charged."] : [],
@@ -135,9 +143,9 @@ export const ACTIONS = {
   },
 };
 
-export function askTo(name, ride) {
-  const { label, ask } = ACTIONS[name];
-  confirm({ title: `${label}?`, button: label, ...ask(ride) });
+export function askTo(name, shown) {
+  const { label, applies, ask } = ACTIONS[name];
+  return confirmOn(shown, (ride) => applies(ride) && { title: `${label}?`, button: label, ...ask(ride) });
 }
 
 export function pickupTime(wallTime, city) {

@@ -4,12 +4,14 @@ import { pickupTime } from "./actions.js";
 import { go, opened } from "./address.js";
 import { confirm } from "./confirm.js";
 import { byId, id, setText } from "./dom.js";
-import { bringIntoView, highlight } from "./map.js";
+import { bringIntoView } from "./map.js";
 import { money } from "./money.js";
 import { openCard, openedCard, showVerdict } from "./panel.js";
+import { dropoffOf, stopsOf, toStops } from "./route.js";
+import { RouteFields } from "./route-fields.js";
 import { get, newKey, Refusal, send } from "./server.js";
 import { isReal, now } from "./setting.js";
-import { duration, fullTime, place, plural, toPoint, toWallTime, zoneName } from "./units.js";
+import { duration, fullTime, plural, toWallTime, zoneName } from "./units.js";
 import { failure } from "./words.js";
 
 const REAL = "This is a real ride: a real driver will be sent.";
@@ -26,22 +28,23 @@ class Booking {
   changes = 0;
 
   // `earlier` is an unmatched ride to book again. Its key is the same for every operator, so that happens once.
-  constructor(pickup, dropoff, earlier) {
+  constructor(pickup, earlier) {
     const { fields, form } = this;
     this.name = earlier ? "Book again" : "New ride";
     this.earlier = earlier;
     this.key = earlier ? `again-${earlier.receivedAt}-${[...earlier.rideId].slice(-90).join("")}` : newKey();
     this.chosenProduct = earlier?.product;
-    this.picking = pickup ? "dropoff" : "pickup";
+    const onward = earlier && { stops: stopsOf(earlier), dropoff: dropoffOf(earlier) };
+    this.route = new RouteFields({ pickup, ...onward }, () => this.update());
+    form.querySelector(".route").replaceWith(this.route.element);
     fields.rider.value = earlier?.riderId ?? "";
     fields.rider.readOnly = Boolean(earlier);
     fields.seats.value = earlier?.minSeats ?? "";
-    fields.pickup.value = pickup ? place(pickup) : "";
-    fields.dropoff.value = dropoff ? place(dropoff) : "";
+    fields.lead.value = Number.isFinite(earlier?.leadS) ? earlier.leadS / 60 : "";
     if (earlier?.pickupAt > now()) fields.time.value = toWallTime(earlier.pickupAt, earlier.city);
     form.oninput = ({ target }) => {
       if (target === fields.product) this.chosenProduct = target.value;
-      if ([fields.pickup, fields.dropoff, fields.product, fields.time].includes(target)) this.update();
+      if ([fields.product, fields.time].includes(target)) this.update();
     };
     form.onsubmit = (event) => {
       event.preventDefault();
@@ -49,38 +52,13 @@ class Booking {
     };
   }
 
-  act(data) {
-    this.picking = data.do;
-    this.showPicking();
-    byId("map").focus();
-  }
-
   choose({ point }) {
-    const input = this.fields[this.picking];
-    input.value = place(point);
-    this.picking = "dropoff";
-    if (byId("map").matches(":focus-visible")) input.focus();
-    this.update();
+    this.route.choose(point);
     return true;
   }
 
-  showPicking() {
-    for (const button of this.form.querySelectorAll("[data-do]"))
-      button.ariaPressed = button.dataset.do === this.picking;
-  }
-
   ends() {
-    const [pickup, dropoff] = [this.fields.pickup, this.fields.dropoff].map((input) => {
-      const point = toPoint(input.value);
-      input.setCustomValidity(
-        point || !input.value.trim() ? "" : "Give a latitude and a longitude, or pick it on the map.",
-      );
-      return point;
-    });
-    highlight(null, [
-      ["A", pickup],
-      ["B", dropoff],
-    ]);
+    const { pickup, dropoff } = this.route.points;
     return (
       pickup && {
         latitude: pickup[0],
@@ -91,6 +69,11 @@ class Booking {
     );
   }
 
+  quote(ends, product, pickupAt) {
+    const stops = ends.dropoffLatitude === undefined ? "" : this.route.points.stops.join(";");
+    return get("quote", { ...ends, product, pickupAt, stops: stops || null });
+  }
+
   pickupAt(city) {
     return this.fields.time.value ? pickupTime(this.fields.time.value, city) : null;
   }
@@ -99,7 +82,7 @@ class Booking {
   async update() {
     const [ends, change] = [this.ends(), ++this.changes];
     const say = (text) => change === this.changes && setText(this.fields.price, text);
-    this.showPicking();
+    this.fields.lead.disabled = this.fields.lead.closest("label").hidden = !this.fields.time.value;
     say(ends ? "Asking for a price…" : "Click the map for the pickup, or type it.");
     if (!ends) return;
     try {
@@ -107,11 +90,14 @@ class Booking {
       if (change !== this.changes) return;
       this.showProducts(where);
       const [product, pickupAt] = [this.fields.product.value, this.pickupAt(where.city)];
-      if (!where.allowsPickups) say(`Pickups are not allowed in ${where.zone}.`);
+      this.fields.lead.placeholder = where.leadS / 60;
+      this.fields.review.disabled = where.isInShadow;
+      if (where.isInShadow) say("Hexhail runs in shadow there, and takes no bookings.");
+      else if (!where.allowsPickups) say(`Pickups are not allowed in ${where.zone}.`);
       else
         say(
           product
-            ? priceOf(await get("quote", { ...ends, product, pickupAt }), pickupAt)
+            ? priceOf(await this.quote(ends, product, pickupAt), pickupAt)
             : "No car is in range. Choose a product to book all the same.",
         );
     } catch (error) {
@@ -145,18 +131,22 @@ class Booking {
   // The price is asked again, since the one that is confirmed binds. With no matcher, it books without one.
   async review() {
     const { fields, earlier, key } = this;
+    const { stops } = this.route.points;
     const [ends, product, { city }] = [
       this.ends(),
       fields.product.value,
       await get("map/pickup", this.ends()),
     ];
     const pickupAt = this.pickupAt(city);
-    const quote = await get("quote", { ...ends, product, pickupAt }).catch(() => null);
+    const quote = await this.quote(ends, product, pickupAt).catch(() => null);
     const { requires, excludedDriverIds, metadata } = earlier ?? {};
     const riderId = earlier?.riderId ?? (fields.rider.value.trim() || `caller-${key}`);
     const minSeats = Number(fields.seats.value) || null;
+    const leadS = pickupAt && fields.lead.value ? Math.round(fields.lead.value * 60) : null;
     const request = {
       ...ends,
+      stops: stops.length ? toStops(stops) : null,
+      leadS,
       riderId,
       product,
       pickupAt,
@@ -178,6 +168,8 @@ class Booking {
           id(product),
           pickupAt ? ` on ${fullTime(pickupAt, city)}. ` : " now. ",
         ],
+        stops.length > 0 && `It has ${plural(stops.length, "stop")} on the way. `,
+        leadS !== null && `The search begins ${duration(leadS * 1000)} before. `,
         quote ? priceOf(quote, pickupAt) : "No price can be given just now.",
       ],
       warnings: isReal(product) ? [REAL] : [],
@@ -207,10 +199,10 @@ function priceOf({ quotedFareCents, currency, surge, etaS }, pickupAt) {
   return `${price}${surge > 1 ? `, with surge ${surge}×` : ""}.${pickupAt ? "" : wait}`;
 }
 
-export function openBooking(pickup, dropoff, earlier) {
-  const booking = new Booking(pickup, dropoff, earlier);
+export function openBooking(pickup, earlier) {
+  const booking = new Booking(pickup, earlier);
   if (opened()) go();
   openCard(booking);
   if (pickup) bringIntoView([pickup]);
-  booking.update();
+  booking.route.changed();
 }

@@ -4,6 +4,7 @@ import { go } from "./address.js";
 import { element, id } from "./dom.js";
 import { driverCard } from "./driver.js";
 import { bringIntoView } from "./map.js";
+import { driverName } from "./people.js";
 import { rideCard } from "./ride.js";
 import { list, note, Pages, row } from "./rows.js";
 import { get, path } from "./server.js";
@@ -28,12 +29,12 @@ function riderCard(name) {
 
 function zoneCard(name) {
   async function load() {
-    const { results } = await get(path("zones", name, "queue"));
+    const { results } = await get("map/queue", { zone: name });
     const zone = setting.zones.find((each) => each.name === name);
     const rows = results
       .slice(0, MOST_OF_A_QUEUE)
-      .map(({ driverId, position, since }) =>
-        row("driver", driverId, [`${position}. `, id(driverId)], duration(now() - since)),
+      .map((car) =>
+        row("driver", car.driverId, [`${car.position}. `, driverName(car)], duration(now() - car.since)),
       );
     const queue = [
       element("p", { class: "status" }, `${plural(results.length, "car")} in the queue`),

@@ -9,19 +9,35 @@ const dialog = byId("confirm");
 const form = byId("confirm-form");
 
 // `run` takes the fields' values and a key, which stays the same for a repeat. It gives the verdict's words.
-export function confirm({ title, text, warnings = [], fields = [], button, run }) {
+// If it is refused as `ride_changed`, `askAnew` gives the question again, with the `changes` since.
+export function confirm(question) {
   if (dialog.open) return;
+  pose(question);
+  dialog.showModal();
+}
+
+const changesNote = (changes) =>
+  element(
+    "div",
+    { id: "confirm-changes", class: "warning", role: "alert" },
+    element("b", {}, "Nothing was done, because the ride has changed:"),
+    changes.map((each) => element("p", {}, each)),
+  );
+
+function pose({ title, text, warnings = [], fields = [], button, run, askAnew, changes }) {
   const key = newKey();
   let values = null;
-  setText(byId("confirm-title"), title);
+  if (title) setText(byId("confirm-title"), title);
   byId("confirm-text").replaceChildren(
+    ...(changes ? [changesNote(changes)] : []),
     element("p", {}, text),
     ...warnings.map((each) => element("p", { class: "warning" }, each)),
   );
-  byId("confirm-fields").replaceChildren(...fields);
+  byId("confirm-fields").replaceChildren(...fields.filter(Boolean));
   setText(byId("confirm-note"), "");
-  setText(byId("confirm-yes"), button);
-  byId("confirm-fields").disabled = byId("confirm-yes").disabled = false;
+  setText(byId("confirm-yes"), button ?? "");
+  byId("confirm-yes").hidden = !run;
+  byId("confirm-fields").disabled = byId("confirm-yes").disabled = !run;
 
   const submit = async (event) => {
     event.preventDefault();
@@ -37,12 +53,24 @@ export function confirm({ title, text, warnings = [], fields = [], button, run }
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
       if (error.isUncertain && isStillOpen()) return offerRepeat(error);
+      const anew = error.reason === "ride_changed" && (await askAnew?.().catch(unlessRefusal));
+      if (anew && isStillOpen()) return poseAnew(anew, values);
       if (isStillOpen()) dialog.close();
       showVerdict(failure(error), false);
     }
   };
   form.onsubmit = submit;
-  dialog.showModal();
+}
+
+function unlessRefusal(error) {
+  if (!(error instanceof Refusal)) throw error;
+}
+
+// What was typed stays. The focus goes to Back, so that a second Enter confirms nothing unread.
+function poseAnew(question, typed) {
+  pose(question);
+  for (const input of byId("confirm-fields").elements) input.value = typed[input.name] ?? input.value;
+  byId("confirm-no").focus();
 }
 
 function offerRepeat(refusal) {

@@ -4,11 +4,13 @@ import { link } from "./address.js";
 import { button, facts } from "./card-parts.js";
 import { confirm } from "./confirm.js";
 import { element, id } from "./dom.js";
+import { DRIVER_ACTIONS } from "./driver-actions.js";
 import { bringIntoView, highlight } from "./map.js";
-import { Pages } from "./rows.js";
-import { get, path, send } from "./server.js";
-import { now } from "./setting.js";
-import { duration, fullTime, place } from "./units.js";
+import { licenceWarning } from "./people.js";
+import { list, Pages, row, withCity } from "./rows.js";
+import { get, path } from "./server.js";
+import { now, setting } from "./setting.js";
+import { duration, fullTime, place, time } from "./units.js";
 
 function stateOf({ status, stale, rideId, suspended }) {
   if (status === "OFFLINE") return "Signed off";
@@ -17,17 +19,57 @@ function stateOf({ status, stale, rideId, suspended }) {
   return rideId ? "Has a ride" : suspended ? "Suspended" : "Free";
 }
 
-const ASKED = {
-  suspend: [
-    "Suspend",
-    " finishes any ride in hand, loses any place in a queue, and gets no other ride until reinstated.",
-    "PUT",
-  ],
-  reinstate: ["Reinstate", " can get rides again.", "DELETE"],
-};
+function factsOf(driver, point) {
+  const { name, plate, vehicle, licensedUntil } = driver.profile ?? {};
+  return facts({
+    Name: name && id(name),
+    Plate: plate && id(plate),
+    Vehicle: vehicle && id(vehicle),
+    Licence: licensedUntil && `Until ${licensedUntil}`,
+    Suspended: driver.suspended && [
+      `Since ${fullTime(driver.suspendedAt, driver.city)}, by operator `,
+      id(driver.suspendedBy),
+    ],
+    Why: driver.suspensionReason && id(driver.suspensionReason),
+    Until: driver.suspendedUntil && fullTime(driver.suspendedUntil, driver.city),
+    Ride: driver.rideId && link("ride", driver.rideId),
+    "Last heard": driver.timestamp ? `${duration(now() - driver.timestamp)} ago` : "Not lately",
+    "Last seen at": point && place(point),
+    Products: driver.products?.join(", "),
+    Car: driver.seats && [`${driver.seats} seats`, ...driver.attributes].join(", "),
+  });
+}
+
+// Suspend and Reinstate share a key, so that the focus stays when one becomes the other.
+const buttonsOf = (driver) =>
+  element(
+    "div",
+    { class: "buttons", "data-key": "buttons" },
+    Object.entries(DRIVER_ACTIONS).map(
+      ([name, { label, applies }]) =>
+        applies(driver) && button(name, label, { "data-key": name === "reinstate" ? "suspend" : name }),
+    ),
+  );
+
+function reservationsOf({ reservations }) {
+  const rows = reservations.map(({ rideId, riderId, pickupAt, city }) =>
+    row(
+      "ride",
+      rideId,
+      id(riderId ?? rideId),
+      time(pickupAt, city),
+      withCity(`In ${duration(pickupAt - now())}`, city),
+    ),
+  );
+  return (
+    rows.length > 0 &&
+    element("div", { "data-key": "reservations" }, element("h3", {}, "Reservations"), list(rows))
+  );
+}
 
 export function driverCard(driverId) {
   const pages = new Pages();
+  let shown = null;
   return {
     kind: "Driver",
     name: driverId,
@@ -38,30 +80,18 @@ export function driverCard(driverId) {
         pages.load(path("drivers", driverId, "rides")),
       ]);
       const point = driver.latitude !== null && [driver.latitude, driver.longitude];
-      const verb = driver.suspended ? "reinstate" : "suspend";
+      shown = driver;
       const content = [
         element("p", { class: "status" }, stateOf(driver)),
-        element(
-          "div",
-          { class: "buttons", "data-key": "buttons" },
-          button(verb, ASKED[verb][0], { "data-key": "suspension" }),
-        ),
-        facts({
-          Suspended: driver.suspended && [
-            `Since ${fullTime(driver.suspendedAt)}, by operator `,
-            id(driver.suspendedBy),
-          ],
-          Ride: driver.rideId && link("ride", driver.rideId),
-          "Last heard": driver.timestamp ? `${duration(now() - driver.timestamp)} ago` : "Not lately",
-          "Last seen at": point && place(point),
-          Products: driver.products?.join(", "),
-          Car: driver.seats && [`${driver.seats} seats`, ...driver.attributes].join(", "),
-        }),
+        licenceWarning(driver.licence, driver.isUnlicensed && " The driver gets no rides."),
+        !setting.isInShadow && buttonsOf(driver),
+        factsOf(driver, point),
+        reservationsOf(driver),
         element("h3", {}, "Rides"),
         rides,
       ];
       const onMap = (isFirst) => {
-        highlight(driverId, driver.stale || driver.status === "OFFLINE" ? [["?", point]] : []);
+        highlight([driverId], driver.stale || driver.status === "OFFLINE" ? [["?", point]] : []);
         if (isFirst && point) bringIntoView([point]);
       };
       return { content, onMap };
@@ -69,17 +99,7 @@ export function driverCard(driverId) {
 
     act({ do: name }) {
       pages.turn(name);
-      if (!(name in ASKED)) return;
-      const [label, effect, method] = ASKED[name];
-      confirm({
-        title: `${label} this driver?`,
-        text: ["Driver ", id(driverId), effect],
-        button: label,
-        async run() {
-          const { suspended } = await send(method, path("drivers", driverId, "suspension"));
-          return `The dispatcher has ${suspended ? "suspended" : "reinstated"} the driver.`;
-        },
-      });
+      if (name in DRIVER_ACTIONS) confirm(DRIVER_ACTIONS[name].ask(shown));
     },
   };
 }

@@ -3,6 +3,7 @@
 import { byId, element, id, setText, show } from "./dom.js";
 import { frame } from "./map.js";
 import { money } from "./money.js";
+import { driverName, riderName } from "./people.js";
 import { poll } from "./polling.js";
 import { list, note, Pages, row, withCity } from "./rows.js";
 import { get } from "./server.js";
@@ -16,8 +17,8 @@ const POLICIES = { fifo: "Queue", no_pickup: "No pickups", nearest: "Nearest car
 const ago = (at) => duration(now() - at);
 const KINDS = {
   searching: ["Long searches", ({ at }) => [ago(at), "Still without a car"]],
-  late: ["Late pickups", ({ at, driverId }) => [`${ago(at)} late`, ["Driver ", id(driverId)]]],
-  silent: ["Silent drivers", ({ at, driverId }) => [at ? ago(at) : "No ping", ["Driver ", id(driverId)]]],
+  late: ["Late pickups", (ride) => [`${ago(ride.at)} late`, ["Driver ", driverName(ride)]]],
+  silent: ["Silent drivers", (ride) => [ride.at ? ago(ride.at) : "No ping", ["Driver ", driverName(ride)]]],
   unmatched: ["No car found, in the last hour", ({ at, reason }) => [`${ago(at)} ago`, because(reason)]],
   fares: [
     "Fares to check",
@@ -28,7 +29,10 @@ const KINDS = {
   ],
   upcoming: [
     "Pre-bookings in the next hour",
-    ({ at, city }) => [time(at, city), `In ${duration(at - now())}`],
+    (ride) => [
+      time(ride.at, ride.city),
+      [`In ${duration(ride.at - now())}`, ride.driverId && [", reserved for ", driverName(ride)]],
+    ],
   ],
 };
 
@@ -45,7 +49,7 @@ function showUnlessAimedAt(parent, ...children) {
 
 function attentionRow(kind, ride) {
   const [aside, below] = KINDS[kind][1](ride);
-  return row("ride", ride.rideId, id(ride.riderId), aside, [below, withCity("", ride.city)]);
+  return row("ride", ride.rideId, riderName(ride), aside, [below, withCity("", ride.city)]);
 }
 
 async function refreshAttention() {
@@ -72,8 +76,11 @@ async function refreshRides() {
 
 export function showMatches(matches) {
   if (byId("matches").hidden || byId("matches").querySelector(":focus-visible")) return;
-  const rows = matches.map(({ rideId, riderId, driverId, etaS }) =>
-    row("ride", rideId, id(riderId), etaS === null ? "" : duration(etaS * 1000), ["Driver ", id(driverId)]),
+  const rows = matches.map(({ rideId, riderId, etaS, ...driver }) =>
+    row("ride", rideId, id(riderId), etaS === null ? "" : duration(etaS * 1000), [
+      "Driver ",
+      driverName(driver),
+    ]),
   );
   showUnlessAimedAt(byId("matches"), list(rows, "No match in the last five minutes."));
 }

@@ -11,7 +11,7 @@ import { closeCard, openCard, openedCard } from "./panel.js";
 import { poll } from "./polling.js";
 import { get, hasToken, signIn, signOut, whySignedOut } from "./server.js";
 import { setting } from "./setting.js";
-import { failed, heard, watchStatus } from "./status.js";
+import { failed, heard, showShadow, watchStatus } from "./status.js";
 import { showTiles } from "./tiles.js";
 import { failure } from "./words.js";
 
@@ -22,6 +22,7 @@ async function loadSetting() {
   Object.assign(setting, await get("map/setting"));
   ground.showZones(setting.zones);
   showPolicy();
+  showShadow();
 }
 
 async function refresh() {
@@ -67,7 +68,7 @@ function listen() {
     const { point, found } = chosen;
     if (openedCard()?.choose?.(chosen)) return;
     if (found) go(...(found.ride ? ["ride", found.ride] : ["driver", found.id]));
-    else openBooking(point);
+    else if (!setting.isInShadow) openBooking(point);
   });
   byId("find").onsubmit = (event) => {
     event.preventDefault();

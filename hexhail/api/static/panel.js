@@ -10,7 +10,8 @@ let current = null;
 let opener = null;
 
 // A card has a `kind` and a `name`. It has either a `form`, or a `load` that is called each second and
-// gives its content, and may give `onMap`. `act` takes the data of a button in it that has `data-do`.
+// gives its content, and may give `onMap`. `act` takes the data of a button in it that has `data-do`,
+// and the fields of the form that the button submits.
 export function openCard(card) {
   if (!current) opener = document.activeElement;
   current?.polling?.stop();
@@ -59,9 +60,12 @@ export function showVerdict(text, isGood) {
   current?.polling?.now();
 }
 
-byId("card").onclick = ({ target }) => {
-  const button = target.closest("[data-do]");
+byId("card").onclick = (event) => {
+  const button = event.target.closest("[data-do]");
   if (!button) return;
-  current.act({ ...button.dataset });
+  const form = button.type === "submit" && button.form;
+  if (form) event.preventDefault();
+  if (form && !form.reportValidity()) return;
+  current.act({ ...button.dataset, ...(form && Object.fromEntries(new FormData(form))) });
   current.polling?.now();
 };

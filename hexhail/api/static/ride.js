@@ -1,49 +1,61 @@
 // A ride's card.
 
-import { ACTIONS, askTo, mayAssign } from "./actions.js";
+import { ACTIONS, askTo, mayAssign, mayReroute } from "./actions.js";
 import { link } from "./address.js";
 import { openBooking } from "./booking.js";
 import { button, facts } from "./card-parts.js";
-import { askToAssign, carsNear } from "./cars.js";
+import { askToAssign, carsNear, choosingLabel } from "./cars.js";
+import { loadStory } from "./confirm-ride.js";
 import { ERASED, element } from "./dom.js";
 import { bringIntoView, highlight } from "./map.js";
 import { money } from "./money.js";
 import { showVerdict } from "./panel.js";
+import { driverName, hasNoRider, licenceWarning } from "./people.js";
 import { receiptOf } from "./receipt.js";
-import { note } from "./rows.js";
-import { get } from "./server.js";
+import { openReroute } from "./reroute.js";
+import { dropoffOf, marksOf, pickupOf, stopsOf } from "./route.js";
+import { setting } from "./setting.js";
 import { outcome, step } from "./story.js";
-import { place, time } from "./units.js";
-import { because, failure, STATUSES } from "./words.js";
+import { duration, place, time } from "./units.js";
+import { because, failure, statusOf } from "./words.js";
 
-const pickupOf = (ride) => (ride.latitude === null ? null : [ride.latitude, ride.longitude]);
-const dropoffOf = (ride) =>
-  ride.dropoffLatitude === null ? null : [ride.dropoffLatitude, ride.dropoffLongitude];
+const driverLink = (named) => link("driver", named.driverId, driverName(named));
 
 function factsOf(ride) {
   const surge = ride.surge > 1 ? `, with surge ${ride.surge}×` : "";
+  const stops = stopsOf(ride).map((point, index) => [
+    `Stop ${index + 1}`,
+    place(point) + (index < ride.stopsReached ? " ✓ passed" : ""),
+  ]);
   return facts({
-    Rider: ride.riderId ? link("rider", ride.riderId) : ERASED,
-    Driver: ride.driverId && link("driver", ride.driverId),
+    Rider: ride.riderId ? link("rider", ride.riderId) : hasNoRider(ride) ? "None: a street hail" : ERASED,
+    Driver: ride.driverId && !ride.reserved && driverLink(ride),
+    Reserved: ride.reserved && driverLink(ride.reserved),
+    "Offered to":
+      ride.broadcastTo?.length > 0 && ride.broadcastTo.map((each) => element("p", {}, driverLink(each))),
     Product: [
       ride.product,
       ...(ride.requires ?? []),
       ...(ride.minSeats ? [`${ride.minSeats} seats`] : []),
     ].join(", "),
     "Pickup (A)": pickupOf(ride) && place(pickupOf(ride)),
+    ...Object.fromEntries(stops),
     "Drop-off (B)": dropoffOf(ride) && place(dropoffOf(ride)),
+    Lead: ride.pickupAt && Number.isFinite(ride.leadS) && duration(ride.leadS * 1000),
     City: ride.city,
     Zone: ride.zone && link("zone", ride.zone),
     Quoted: ride.quotedFareCents !== null && money(ride.quotedFareCents, ride.currency) + surge,
   });
 }
 
-function buttonsOf(ride, isChoosing) {
+function buttonsOf({ ride, isInShadow }, isChoosing) {
+  const mayBookAgain = ride.status === "unmatched" && ride.riderId && !ride.hailedDriverId && !isInShadow;
   return element(
     "div",
     { class: "buttons", "data-key": "buttons" },
-    mayAssign(ride) && button("choose", "Choose a car", { "aria-expanded": String(isChoosing) }),
-    ride.status === "unmatched" && ride.riderId && button("again", "Book again"),
+    mayAssign(ride) && button("choose", choosingLabel(ride), { "aria-expanded": String(isChoosing) }),
+    mayBookAgain && button("again", "Book again"),
+    mayReroute(ride) && button("reroute", "Change the route"),
     Object.entries(ACTIONS).map(([name, { label, applies }]) => applies(ride) && button(name, label)),
   );
 }
@@ -72,11 +84,13 @@ export function rideCard(rideId) {
     name: rideId,
 
     async load() {
-      const story = await get("map/story", { rideId });
-      ride = { ...story.ride, currency: story.currency };
-      if (!mayAssign(ride)) cars = null;
+      const story = await loadStory(rideId);
+      // Cars that were listed for a reservation are judged by other rules.
+      if (!mayAssign(story.ride) || (ride?.status === "scheduled" && story.ride.status !== "scheduled"))
+        cars = null;
+      ride = story.ride;
       const content = [
-        element("p", { class: `status ${ride.status}` }, STATUSES[ride.status]),
+        element("p", { class: `status ${ride.status}` }, statusOf(ride)),
         element("p", { id: "story-outcome" }, outcome(story)),
         ride.attention &&
           element(
@@ -84,26 +98,28 @@ export function rideCard(rideId) {
             { class: "warning", "data-key": "attention" },
             `Check the fare: ${because(ride.attention)}.`,
           ),
-        buttonsOf(ride, Boolean(cars)),
-        cars &&
-          element("div", { id: "cars", "data-key": "cars" }, cars(), note("Or click a car on the map.")),
+        licenceWarning(story.licence),
+        !setting.isInShadow && buttonsOf(story, Boolean(cars)),
+        cars && element("div", { id: "cars", "data-key": "cars" }, cars()),
         factsOf(ride),
         receiptOf(ride),
         stepsOf(story),
       ];
       const onMap = (isFirst) => {
-        highlight(story.car && ride.driverId, [
-          ["A", pickupOf(ride)],
-          ["B", dropoffOf(ride)],
-        ]);
-        if (isFirst && pickupOf(ride)) bringIntoView([pickupOf(ride), story.car].filter(Boolean));
+        const marks = marksOf(pickupOf(ride), stopsOf(ride), dropoffOf(ride), ride.stopsReached);
+        const offered = (ride.broadcastTo ?? []).map(({ driverId }) => driverId);
+        highlight(story.car ? [ride.driverId] : offered, marks);
+        const points = ride.stops ? marks.map(([, point]) => point) : [pickupOf(ride)];
+        if (isFirst && pickupOf(ride))
+          bringIntoView([...points, !ride.reserved && story.car].filter(Boolean));
       };
       return { content, onMap };
     },
 
     async act({ do: name, driver }) {
-      if (name in ACTIONS) askTo(name, ride);
-      if (name === "again") openBooking(pickupOf(ride), dropoffOf(ride), ride);
+      if (name in ACTIONS) await askTo(name, ride);
+      if (name === "reroute") openReroute(ride);
+      if (name === "again") openBooking(pickupOf(ride), ride);
       if (name === "assign")
         await askToAssign(ride, driver, () => {
           cars = null;

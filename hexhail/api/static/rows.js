@@ -2,10 +2,11 @@
 
 import { link } from "./address.js";
 import { button } from "./card-parts.js";
-import { element, id } from "./dom.js";
+import { element } from "./dom.js";
+import { driverName, riderName } from "./people.js";
 import { get } from "./server.js";
 import { time } from "./units.js";
-import { STATUSES } from "./words.js";
+import { statusOf } from "./words.js";
 
 export const note = (...text) => element("p", { class: "dim" }, text);
 
@@ -19,14 +20,14 @@ export function row(kind, name, title, aside, below) {
 
 export const withCity = (text, city) => (city ? `${text} · ${city}` : text);
 
-function rideRow({ rideId, riderId, status, receivedAt, pickupAt, city }) {
-  return row(
-    "ride",
-    rideId,
-    id(riderId),
-    time(pickupAt ?? receivedAt, city),
-    withCity(STATUSES[status], city),
-  );
+function rideRow(ride) {
+  const { rideId, status, driverId, receivedAt, pickupAt, city } = ride;
+  const reserved = status === "scheduled" && driverId && [", reserved for ", driverName(ride)];
+  return row("ride", rideId, riderName(ride), time(pickupAt ?? receivedAt, city), [
+    statusOf(ride),
+    reserved,
+    withCity("", city),
+  ]);
 }
 
 // One page of a route's rides at a time. Give `turn` the `data-do` of a click.

@@ -4,9 +4,9 @@ const PATIENCE_MS = { GET: 5000, other: 65000 };
 
 // `status` is 0 if no answer came.
 export class Refusal extends Error {
-  constructor(status, { reason, detail }) {
+  constructor(status, { reason, detail, conflictRideId }) {
     super(detail);
-    Object.assign(this, { status, reason });
+    Object.assign(this, { status, reason, conflictRideId });
   }
 
   // Whether a write may have happened all the same.
@@ -56,7 +56,7 @@ export async function send(method, route, body) {
       headers: token === null ? {} : { Authorization: `Bearer ${token}` },
       signal: AbortSignal.timeout(PATIENCE_MS[method] ?? PATIENCE_MS.other),
     });
-    answer = await response.json();
+    answer = response.status === 204 ? null : await response.json();
   } catch {
     throw new Refusal(0, {});
   }

@@ -1,6 +1,7 @@
 // Says whether what the page shows can be believed, and if not, why.
 
 import { byId, setText } from "./dom.js";
+import { setting } from "./setting.js";
 import { count, duration } from "./units.js";
 import { failure } from "./words.js";
 
@@ -46,6 +47,19 @@ function showStatus() {
   setText(byId("state"), state);
   setText(byId("age"), ageMs ? `for ${duration(ageMs)}` : "");
   setText(byId("notice"), notice);
+}
+
+export function showShadow() {
+  const { isInShadow, shadowCities } = setting;
+  const where = shadowCities.map((city) => (city === null ? "outside the cities" : `in ${city}`)).join(", ");
+  byId("shadow").hidden = !shadowCities.length;
+  byId("book").hidden = isInShadow;
+  setText(
+    byId("shadow"),
+    isInShadow
+      ? "Hexhail runs in shadow. It chooses cars but sends none, and you can only look."
+      : `Hexhail runs in shadow ${where}. There it chooses cars but sends none.`,
+  );
 }
 
 export const watchStatus = () => setInterval(showStatus, 100);

@@ -13,8 +13,8 @@ export const Traffic = Painted.extend({
   painted: { riders: [], cars: new Map() },
   advice: [],
   ripples: new Map(),
-  // A driver, and lettered points such as a pickup.
-  selected: { marks: [] },
+  // Drivers, and lettered points such as a pickup.
+  selected: { drivers: [], marks: [] },
   shownAt: 0,
 
   show(snapshot) {
@@ -153,8 +153,7 @@ export const Traffic = Painted.extend({
 
   paintHighlights(pen, radius) {
     Object.assign(pen, { strokeStyle: colour("waiting"), lineWidth: 2 });
-    const car = this.cars.get(this.selected.driver);
-    if (car) {
+    for (const car of this.selected.drivers.map((driver) => this.cars.get(driver)).filter(Boolean)) {
       circle(pen, car.x, car.y, radius + 7);
       pen.stroke();
     }

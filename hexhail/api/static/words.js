@@ -12,6 +12,8 @@ export const STATUSES = {
   unmatched: "No car found",
 };
 
+export const statusOf = ({ status, reason }) => (reason === "shadow" ? "Chosen in shadow" : STATUSES[status]);
+
 const REASONS = {
   driver_cancelled: "the driver gave it back",
   driver_offline: "the driver signed off",
@@ -19,6 +21,7 @@ const REASONS = {
   driver_silent: "the driver's phone fell silent",
   previous_trip_overran: "the driver's trip before it ran late, and another car is sooner",
   previous_trip_cancelled: "the driver's trip before it was cancelled, and another car is sooner",
+  previous_trip_rerouted: "the driver's trip before it has a new route",
   previous_trip_not_ended: "the driver has yet to end the trip before it",
   redispatched: "an operator took the driver off it",
   reassigned: "an operator chose another car",
@@ -58,11 +61,32 @@ const REASONS = {
   driver_suspended: "that driver is suspended",
   driver_excluded: "the rider has excluded that driver",
   assign_pending: "another car is just being assigned",
+  accept_pending: "the driver's accept is still being judged",
+  ride_changed: "the ride had changed meanwhile",
+  not_started: "the trip has not started",
+  no_such_stop: "the ride has no such stop",
+  already_reached: "the car has already passed that stop",
+  reroute_pending: "the route is just being changed",
+  no_dropoff: "stops need a drop-off",
+  too_many_stops: "the ride would have too many stops",
+  already_reserved: "that driver is already reserved for it",
+  driver_unlicensed: "that driver has no licence in force",
+  driver_reserved: "it could make that driver late for a reservation",
+  reservation_conflict: "it clashes with another of that driver's reservations",
+  too_many_reservations: "that driver has as many reservations as are allowed",
+  shadow: "Hexhail runs in shadow, and sends no car",
 };
 
 export const because = (reason) => REASONS[reason] ?? reason.replaceAll("_", " ");
 
+// With the ride that stood in the way, if one did.
+export const whyNot = ({ reason, conflictRideId }) =>
+  because(reason) + (conflictRideId ? ` (ride \u2068${conflictRideId}\u2069)` : "");
+
 const FIELDS = {
+  until: "the suspension's end",
+  licensedUntil: "the licence's last day",
+  leadS: "the lead",
   fareCents: "the fare",
   pickupAt: "the pickup time",
   riderId: "the rider's id",
@@ -70,12 +94,12 @@ const FIELDS = {
   id: "the id",
 };
 
-export function failure({ status, reason, message }) {
+export function failure({ status, reason, message, conflictRideId }) {
   if (status === 0) return "The server does not answer.";
   if (status === 401) return /expired/.test(message) ? "Your token has expired." : "That token is not valid.";
   if (status === 403) return "Only an operator may do this, from the server's own address.";
   if (status === 404) return "Nothing has this id.";
-  if (status === 409) return `Refused: ${because(reason)}.`;
+  if (status === 409) return `Refused: ${whyNot({ reason, conflictRideId })}.`;
   if (status === 504) return "The dispatcher has not answered yet. It will act when it is back.";
   if (/^catching up/.test(message)) return "The server has just started, and is catching up.";
   if (/^Kafka/.test(message)) return "The server has lost touch with the rest of the system (Kafka).";

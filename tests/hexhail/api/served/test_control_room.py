@@ -65,7 +65,9 @@ def test_a_story_gives_the_true_reason_for_a_wait(page, api):
     city = new_city()
     api.book("far from all", city)
     show(page, api, ride="far from all")
-    expect(page.locator("#story-outcome")).to_have_text("No car yet: no free driver in range (2 km).")
+    expect(page.locator("#story-outcome")).to_have_text(
+        re.compile(r"No car yet: no free driver in range \(2 km\). The search (widens|has widened) to 8 km")
+    )
 
     api.post("/drivers/occupied/location", json=at(city, status="ON_TRIP"))
     api.post("/drivers/limousine/location", json=at(city, products=["black"]))
@@ -148,6 +150,8 @@ def test_a_ride_is_given_to_a_chosen_car_searched_again_and_cancelled(page, keye
     expect(page.locator("#story-outcome")).to_contain_text("wrong product")
     press(page, "Search again")
     confirm(page, "The dispatcher is searching again.")
+    # The cancel is for the ride as the card shows it.
+    expect(page.locator("#story-steps")).to_contain_text("an operator took the driver off it")
     press(page, "Cancel the ride")
     page.get_by_label("Why").fill(MARKUP)
     confirm(page, "The dispatcher has cancelled the ride.")

@@ -1,0 +1,138 @@
+// What an operator can do to a driver.
+
+import { pickupTime } from "./actions.js";
+import { go } from "./address.js";
+import { element, field } from "./dom.js";
+import { driverName } from "./people.js";
+import { placeInput } from "./route-fields.js";
+import { path, Refusal, send } from "./server.js";
+import { now } from "./setting.js";
+import { plural, toPoint, toWallTime, zoneName } from "./units.js";
+
+const PROFILE = { name: "Name", plate: "Plate", vehicle: "Vehicle" };
+
+const named = ({ driverId, profile }) => ["Driver ", driverName({ driverId, driverProfile: profile })];
+const routeOf = ({ driverId }, part) => path("drivers", driverId, part);
+const textInput = (name, value) => element("input", { name, value, maxlength: 200, autocomplete: "off" });
+
+async function suspension(method, driver, body) {
+  const { suspended } = await send(method, routeOf(driver, "suspension"), body);
+  return `The dispatcher has ${suspended ? "suspended" : "reinstated"} the driver.`;
+}
+
+async function recordHail(driver, typed, requestId) {
+  const [pickup, dropoff] = [typed.pickup, typed.dropoff].map((text) => toPoint(text ?? ""));
+  const ride = await send("POST", routeOf(driver, "hails"), {
+    requestId,
+    product: typed.product,
+    latitude: pickup?.[0],
+    longitude: pickup?.[1],
+    dropoffLatitude: dropoff?.[0],
+    dropoffLongitude: dropoff?.[1],
+  });
+  go("ride", ride.rideId);
+  if (ride.status === "unmatched") throw new Refusal(409, ride);
+  return ride.sequence
+    ? "The trip has begun."
+    : "The hail is stored, but the dispatcher has not answered yet.";
+}
+
+// Each has its button's label, when it applies, and what to confirm.
+export const DRIVER_ACTIONS = {
+  hail: {
+    label: "Record a street hail",
+    applies: ({ rideId, suspended, isUnlicensed, isInShadow }) =>
+      !(rideId || suspended || isUnlicensed || isInShadow),
+    ask: (driver) => ({
+      title: "Record a street hail?",
+      text: [named(driver), " has a passenger from the street. The trip begins now, on the meter."],
+      fields: [
+        (driver.stale || driver.status === "OFFLINE") && field("Pickup", placeInput("pickup", null, true)),
+        field("Drop-off (optional)", placeInput("dropoff")),
+        driver.products?.length > 0 &&
+          field(
+            "Product",
+            element(
+              "select",
+              { name: "product" },
+              driver.products.map((each) => new Option(each, each)),
+            ),
+          ),
+      ],
+      button: "Begin the trip",
+      run: (typed, key) => recordHail(driver, typed, key),
+    }),
+  },
+  profile: {
+    label: "Edit the profile",
+    applies: () => true,
+    ask: (driver) => ({
+      title: "Edit the profile",
+      text: [named(driver), ". A matched rider sees the name, plate and vehicle."],
+      fields: [
+        ...Object.entries(PROFILE).map(([name, label]) =>
+          field(label, textInput(name, driver.profile?.[name])),
+        ),
+        field(
+          "Last day of the licence",
+          element("input", {
+            name: "licensedUntil",
+            type: "date",
+            max: "9999-12-31",
+            value: driver.profile?.licensedUntil,
+          }),
+        ),
+      ],
+      button: "Save",
+      async run(typed) {
+        const given = Object.entries(typed).filter(([, text]) => text.trim());
+        if (given.length) await send("PUT", routeOf(driver, "profile"), Object.fromEntries(given));
+        else await send("DELETE", routeOf(driver, "profile"));
+        return `The profile is ${given.length ? "saved" : "removed"}.`;
+      },
+    }),
+  },
+  suspend: {
+    label: "Suspend",
+    applies: ({ suspended }) => !suspended,
+    ask: (driver) => ({
+      title: "Suspend this driver?",
+      text: [
+        named(driver),
+        " finishes any ride in hand, loses any place in a queue, and gets no other ride.",
+      ],
+      warnings: driver.reservations.length
+        ? [
+            `The driver has ${plural(driver.reservations.length, "reservation")}, and loses any that falls in the suspension.`,
+          ]
+        : [],
+      fields: [
+        field("Why (optional)", textInput("reason")),
+        field(
+          `Until, in ${zoneName(driver.city)} (empty is until reinstated)`,
+          element("input", {
+            name: "until",
+            type: "datetime-local",
+            min: toWallTime(now() + 60000, driver.city),
+          }),
+        ),
+      ],
+      button: "Suspend",
+      run: ({ reason, until }) =>
+        suspension("PUT", driver, {
+          reason: reason.trim() || null,
+          until: until ? pickupTime(until, driver.city) : null,
+        }),
+    }),
+  },
+  reinstate: {
+    label: "Reinstate",
+    applies: ({ suspended }) => suspended,
+    ask: (driver) => ({
+      title: "Reinstate this driver?",
+      text: [named(driver), " can get rides again."],
+      button: "Reinstate",
+      run: () => suspension("DELETE", driver),
+    }),
+  },
+};
