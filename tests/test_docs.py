@@ -7,7 +7,7 @@ from typing import get_args
 import pytest
 from msgspec.structs import fields
 
-from processors.dispatcher.ride.stages import AnyStage, Searching
+from processors.dispatcher.ride.stages import AnyStage, Broadcast, Hailing, Searching
 from processors.dispatcher.ride.transitions import TRANSITIONS, Trigger
 from processors.schema.events import InboxMessage, Match, RideEvent, SurgePrice, ZoneEvent
 from tests.system import ROOT
@@ -69,8 +69,11 @@ def test_the_table_of_topics_is_the_graphs():
 
 def is_drawn(cause, source):
     """The page says that it leaves out operators' actions, and a ride's change from one driver to another."""
-    # Only a searching ride claims for itself. Other grants are for an operator, or for a sooner driver.
-    changes_driver = source is not Searching and cause in (Trigger.GRANT, Trigger.REFUSAL)
+    # Only these stages claim for themselves. Other grants are for an operator, or for a sooner driver.
+    changes_driver = source not in (Searching, Hailing, Broadcast) and cause in (
+        Trigger.GRANT,
+        Trigger.REFUSAL,
+    )
     return not (changes_driver or cause.name.startswith("OPERATOR_"))
 
 

@@ -122,7 +122,7 @@ class City:
         return wishes
 
     def _follow(self, event: dict[str, Any], now_ms: int) -> None:
-        """An operator may reserve a driver for a pre-booking, and a rider in a car may change the drop-off."""
+        """An operator may reserve a driver for a pre-booking, and a rider may change the drop-off."""
         chance, habits, action = self._random, self._habits, dict[str, object]()
         if event["type"] == "scheduled":
             if habits.reserve and chance.random() < habits.reserve:

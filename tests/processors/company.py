@@ -10,6 +10,8 @@ from processors.rules import Rules
 from processors.schema.topics import (
     DEAD_LETTERS,
     DRIVER_EVENTS,
+    DRIVER_HOLDS,
+    DRIVER_INBOX,
     RIDE_ACTIONS,
     RIDE_EVENTS,
     RIDER_REQUESTS,
@@ -23,10 +25,18 @@ HERE = 40.758, -73.9855
 _PING_EVERY_MS = 4000
 
 
+def stop(point):
+    return {"latitude": point[0], "longitude": point[1]}
+
+
+def to(point):
+    return {"dropoffLatitude": point[0], "dropoffLongitude": point[1]}
+
+
 class Company:
-    def __init__(self, shapes=None, **rules):
+    def __init__(self, shapes=None, matchers=2, router=None, **rules):
         self._shapes = shapes or {}
-        self.cluster = Cluster(Rules(**rules), Agenda(START_MS), 2, 3, shapes=self._shapes)
+        self.cluster = Cluster(Rules(**rules), Agenda(START_MS), matchers, 3, router, shapes=self._shapes)
         self._pings = {}
         self._is_pinging = False
 
@@ -98,6 +108,13 @@ class Company:
 
     def story(self, ride):
         return [":".join(filter(None, (each["type"], each["reason"]))) for each in self.events(ride)]
+
+    def inbox(self, driver):
+        own = (each for each in self.values(DRIVER_INBOX) if each["driverId"] == driver)
+        return [":".join(filter(None, (each["type"], each.get("reason")))) for each in own]
+
+    def record_of(self, driver):
+        return [each for each in self.values(DRIVER_HOLDS) if each["driverId"] == driver][-1]
 
     def dead_letters(self):
         letters = (each for each in self.cluster.broker.history if each.topic == DEAD_LETTERS)

@@ -15,11 +15,14 @@ from msgspec import Raw, json
 from msgspec.structs import replace
 
 from harness.territory import box
+from processors.dispatcher.alarm import Alarm
+from processors.dispatcher.ride import hails, stages
 from processors.dispatcher.driver.queues import MAX_QUEUES
 from processors.dispatcher.ride.state import (
     MAX_DRIVERS_TRIED,
     MAX_REMEMBERED_ACTIONS,
     MAX_WAITING_ACTIONS,
+    PendingClaim,
     Ride,
     UnknownRide,
 )
@@ -31,22 +34,24 @@ from processors.gate.zones import BYTES_PER_COMMAND, SIGHTINGS_PER_COMMAND
 from processors.pricing.statuses import MAX_MARKS
 from processors.published import Published
 from processors.rules import Rules
-from processors.schema import commands, events
+from processors.schema import commands, drivers, events
 from processors.schema.commands import COMMAND, Action, Open
-from processors.schema.drivers import Driver
+from processors.schema.drivers import MAX_RESERVATIONS, Driver
 from processors.schema.fields import (
     MAX_ATTRIBUTES,
     MAX_EXCLUDED,
     MAX_ID_CHARACTERS,
     MAX_LINE_NAME_CHARACTERS,
+    MAX_LABEL_CHARACTERS,
     MAX_PRODUCTS,
+    MAX_STOPS,
 )
 from processors.schema.inputs import MAX_VALUE_BYTES
 from processors.schema.inquiries import Reply
-from processors.schema.local_rules import RideRules
+from processors.schema.local_rules import MAX_BROADCAST, RideRules
 from processors.schema.records import Incoming
 from processors.schema.requests import Request
-from processors.schema.searches import MAX_PROPOSED, Question
+from processors.schema.searches import Question
 from processors.schema.tariffs import MAX_TARIFF_BYTES
 from tests.heaviest import heaviest_ping, heaviest_request, long_id
 from tests.processors.company import HERE, Company
@@ -59,7 +64,8 @@ ID = "\1" * MAX_ID_CHARACTERS
 """JSON takes six bytes for each of these characters."""
 NAME = "\U00020000" * 64 + "#3"
 WHOLE_INPUT = "x" * MAX_VALUE_BYTES
-RIDES_IN_A_PLAN, STOPS_OF_A_RIDE = 2, 2
+RIDES_IN_A_PLAN, STOPS_OF_A_RIDE = 2, 2 + MAX_STOPS
+MOST_PARTITIONS = 4096
 MOST_LINES = 26
 """A tariff's, and a correction."""
 MAX_FIXES, LONGEST_FIX_BYTES = 1200, 23
@@ -70,10 +76,13 @@ TEXTS = {
     (events.FareLine, "name"): "\1" * MAX_LINE_NAME_CHARACTERS,
     **dict.fromkeys(["quote_id", "cancel_reason"], WHOLE_INPUT),
     "currency": "USD",
+    "licensed_until": "2027-03-31",
+    **dict.fromkeys(["plate", "vehicle", (drivers.Suspension, "reason")], "\1" * MAX_LABEL_CHARACTERS),
+    **{(kind, "name"): "\1" * MAX_LABEL_CHARACTERS for kind in (events.PublicProfile, drivers.Profile)},
     **dict.fromkeys(["reason", "h3_key", "timers"], "x" * 32),
     **dict.fromkeys(["action_id", "action_ids"], f"{ID}@{-(2**63)}"),
     **dict.fromkeys(["product", "products", "requires", "attributes", "payment_type", "booked_by"], ID),
-    **dict.fromkeys(["excluded", "lapsed", "passed_over"], ID),
+    **dict.fromkeys(["excluded", "lapsed", "unfit", "passed_over", "broadcast_to"], ID),
 }
 COUNTS = {
     "products": MAX_PRODUCTS,
@@ -82,8 +91,16 @@ COUNTS = {
     "excluded_driver_ids": MAX_EXCLUDED,
     "excluded": MAX_DRIVERS_TRIED,
     (commands.CallQueue, "excluded"): MAX_DRIVERS_TRIED + MAX_EXCLUDED,
-    "lapsed": MAX_DRIVERS_TRIED,
-    "candidates": MAX_PROPOSED,
+    **dict.fromkeys(
+        ["candidates", "offers", "broadcast_to", (stages.Broadcast, "early_actions")], MAX_BROADCAST
+    ),
+    (stages.Hailing, "early_actions"): hails.MAX_EARLY_ACTIONS,
+    **dict.fromkeys(["partitions", "awaited"], MOST_PARTITIONS),
+    "points": STOPS_OF_A_RIDE,
+    "stop_times": MAX_STOPS,
+    "reservations": MAX_RESERVATIONS,
+    (events.PlanMessage, "stops"): RIDES_IN_A_PLAN * STOPS_OF_A_RIDE,
+    (Alarm, "timers"): 1,
     "passed_over": events.MAX_PASSED_OVER,
     "action_ids": MAX_REMEMBERED_ACTIONS,
     "early_actions": MAX_WAITING_ACTIONS,
@@ -107,6 +124,9 @@ WHOLE = {
     "pickup_areas": [],
     "dropoff_areas": "x" * (MAX_TARIFF_BYTES // 2),
     "track": bytes(MAX_FIXES * LONGEST_FIX_BYTES),
+    # These two share their limit with `excluded`.
+    "lapsed": [],
+    "unfit": [],
 }
 
 
@@ -152,15 +172,27 @@ def longest(kind, owner=None, name=""):
     if kind is Action:
         # Only a `complete` has lines, and it has no `cancel_reason`, which is the longer.
         record["receipt"]["fare_lines"] = None
+        if owner in (PendingClaim, stages.Broadcast) or name == "reroute":
+            # These are an `assign`, an `accept` or a `reroute`.
+            record["cancel_reason"] = None
+        if owner is stages.Broadcast:
+            record |= {"driver_id": None, "receipt": {}, "route": None}
     return record
 
 
 RECORDS = [
     *get_args(commands.Command),
     *get_args(Question),
-    *(Request, Driver, Ride, UnknownRide, Head, Visitor, Waiting, Rider),
+    *(Request, Driver, Ride, UnknownRide, Head, Visitor, Waiting, Rider, Alarm),
     *get_args(Reply),
-    *(events.Match, events.InboxMessage, events.Reposition, events.RideEvent, events.UnknownRideEvent),
+    *(
+        events.Match,
+        events.InboxMessage,
+        events.Reposition,
+        events.PlanMessage,
+        events.RideEvent,
+        events.UnknownRideEvent,
+    ),
     *(events.SurgePrice, events.ZoneEvent),
 ]
 

@@ -9,6 +9,7 @@ from typing import get_args
 import orjson
 import pytest
 
+from processors.dispatcher.alarm import ALARM, Alarm
 from processors.dispatcher.batch import Change
 from processors.dispatcher.ride.stages import AnyStage, New, Purged, status_of
 from processors.dispatcher.ride.state import RIDE, Ride, UnknownRide
@@ -16,6 +17,7 @@ from processors.dispatcher.rider import RIDER, Rider
 from processors.dispatcher.zone.state import HEAD, VISITOR, WAITING, Head, Visitor, Waiting
 from processors.schema.commands import (
     COMMAND,
+    AlarmCommand,
     Command,
     DriverCommand,
     RideCommand,
@@ -56,6 +58,7 @@ CODECS = {
     **dict.fromkeys([Ride, UnknownRide], RIDE),
     Driver: DRIVER,
     Rider: RIDER,
+    Alarm: ALARM,
     Head: HEAD,
     Visitor: VISITOR,
     Waiting: WAITING,
@@ -124,6 +127,7 @@ def test_newer_format_of_an_unknown_shape_is_not_taken_for_garbage():
 
 def test_stored_ride_has_the_status_of_its_stage():
     coarser = {"admitting": "requested", "searching": "requested", "offered": "requested", "next": "matched"}
+    coarser |= {"hailing": "requested", "broadcast": "requested"}
     for data in stored(Ride):
         stage = orjson.loads(data)["stage"]
         expected = (
@@ -133,7 +137,7 @@ def test_stored_ride_has_the_status_of_its_stage():
 
 
 def test_restored_machine_is_due_at_its_earliest_timer():
-    for data in stored(Ride, UnknownRide, Head):
+    for data in stored(Ride, UnknownRide, Head, Alarm):
         assert Change.read("ride-state", 0, b"key", data).due_at == min(orjson.loads(data)["timers"].values())
     for data in stored(Rider, Visitor, Waiting):
         assert Change.read("ride-state", 0, b"key", data).due_at is None
@@ -160,6 +164,7 @@ def test_enriched_request_without_its_optional_parts_is_read():
         (DriverCommand, b"", "driverId"),
         (ZoneCommand, b"\xffz", "zone"),
         (RiderCommand, b"\xffr", "riderId"),
+        (AlarmCommand, b"\xffa", "driverId"),
     ],
 )
 def test_command_is_keyed_by_the_machine_that_must_read_it(commands, prefix, field):

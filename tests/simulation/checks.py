@@ -312,7 +312,7 @@ def pings_bear_out_what_they_are_said_to_show(history):
     for record, value, _ in history.records:
         if record.topic == DRIVER_LOCATIONS:
             pings[value["driverId"]].append(value)
-        elif record.topic == MATCHED_RIDES or (record.topic == RIDE_EVENTS and value["type"] == "started" and value["hailedDriverId"]):
+        elif record.topic == MATCHED_RIDES or (value.get("type") == "started" and value["hailedDriverId"]):
             matches[value["rideId"]] = value
         elif record.topic == RIDE_EVENTS and not value["actionId"]:
             step = value["reason"] or value["type"]

@@ -140,7 +140,7 @@ class Traffic:
             self._act(match, self._chance.choice(_DRIVERS_VERBS), driverId=match["driverId"])
 
     def _upset_promise(self, event):
-        """All who have a broadcast accept at once. A reservation is moved or ended, also as its lead begins."""
+        """All who have a broadcast answer at once. A reservation is changed, also as its lead begins."""
         chance = self._chance
         for driver_id in event["broadcastTo"] or ():
             self._act(event, chance.choice(["accept", "accept", "accept", "decline"]), driverId=driver_id)

@@ -15,7 +15,7 @@ _PASSED_OVER = {
     "busy": "busy with another rider",
     "stale": "with a ping older than driver_ttl_s",
     "otherProduct": "without the product, seats or attributes asked for",
-    "excluded": "who had declined or left this ride, whom it excludes, or whose licence or reservation barred it",
+    "excluded": "who had declined or left it, whom it excludes, or with no licence or time for it",
 }
 _UNMATCHED = {
     "no_driver": "the last search found no free driver in range",

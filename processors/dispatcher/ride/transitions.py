@@ -167,10 +167,11 @@ TRANSITIONS = [
     Transition([Timer.SEARCH_TIMEOUT], _LOOKING, searching.give_up, [Closed]),
     # Claims on drivers, and their answers.
     Transition([Act.OPERATOR_ASSIGN], _BEFORE_START, claims.assign, [Next, Matched]),
-    Transition([Trigger.GRANT], _BEFORE_START, claims.take_grant, [Offered, Next, Matched, Closed]),
-    Transition(
-        [Trigger.REFUSAL], _BEFORE_START, claims.take_refusal, [Searching, Broadcast, Next, Matched, Closed]
-    ),
+    Transition([Trigger.GRANT], [*_LOOKING, *_AWAITING], claims.take_grant, [Offered, Next, Matched, Closed]),
+    Transition([Trigger.GRANT], [Broadcast], claims.take_grant, [Matched]),
+    Transition([Trigger.REFUSAL], [Searching], claims.take_refusal, [Broadcast]),
+    Transition([Trigger.REFUSAL], [Broadcast], claims.take_refusal, [Searching, Closed]),
+    Transition([Trigger.REFUSAL], [Admitting, *_AWAITING], claims.take_refusal, [Next, Matched]),
     Transition([Trigger.GRANT, Trigger.REFUSAL], [Started, *_OVER], claims.reject_late_answer),
     Transition([Trigger.STRAY_GRANT], [Scheduled, Hailing, *_LIVE, *_OVER], claims.release_stray),
     Transition([Trigger.RETELL], [*_HELD, Metering], bookings.tell_progress),

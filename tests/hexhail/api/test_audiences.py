@@ -11,8 +11,9 @@ from processors.schema.events import InboxMessage, RideEvent
 RIDER, DRIVER, OPERATOR = (Caller(role, role[0], 0) for role in ("rider", "driver", "operator"))
 EVENT = {each.encode_name: "known" for each in fields(RideEvent)} | {"bookedBy": None}
 BY_THE_DRIVER = {"actorRole": "driver", "actorId": "d"}
-FROM_A_RIDER = {"attention", "queueTurn", "afterRideId", "actorId", "actionId"}
-FROM_A_DRIVER = {"attention", "queueTurn", "excludedDriverIds", "quoteId"}
+FOR_OPERATORS = {"attention", "queueTurn", "broadcastTo", "conflictRideId"}
+FROM_A_RIDER = FOR_OPERATORS | {"afterRideId", "actorId", "actionId"}
+FROM_A_DRIVER = FOR_OPERATORS | {"excludedDriverIds", "quoteId"}
 
 
 def hidden(caller, event):
@@ -31,7 +32,8 @@ def hidden(caller, event):
         (
             RIDER,
             {"matchedAt": None},
-            FROM_A_RIDER | {"driverId", "driverVersion", "driverLatitude", "driverLongitude"},
+            FROM_A_RIDER
+            | {"driverId", "driverVersion", "driverLatitude", "driverLongitude", "driverProfile"},
         ),
         (DRIVER, {"type": "rejected", "matchedAt": None}, FROM_A_DRIVER),
         (DRIVER, {"bookedBy": "o", "actorId": "x"}, FROM_A_DRIVER | {"bookedBy", "actorId", "actionId"}),
@@ -51,10 +53,10 @@ def test_an_inbox_has_no_field_that_is_hidden_from_drivers():
 def test_an_erasure_takes_these_fields():
     assert {person: {*fields_marked(RideEvent, person)} for person in About} == {
         About.ACTOR: {"actorId", "actionId"},
-        About.DRIVER: {"driverId", "driverLatitude", "driverLongitude"},
+        About.DRIVER: {"driverId", "driverLatitude", "driverLongitude", "driverProfile", "hailedDriverId"},
         About.RIDER: {
             *("riderId", "requestId", "quoteId", "metadata", "cancelReason", "requires", "excludedDriverIds"),
             *("latitude", "longitude", "h3Cell", "h3Key", "dropoffLatitude", "dropoffLongitude"),
-            *("driverLatitude", "driverLongitude"),
+            *("driverLatitude", "driverLongitude", "stops"),
         },
     }

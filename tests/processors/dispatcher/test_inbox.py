@@ -39,7 +39,7 @@ def test_assigned_repeats_the_match_on_the_drivers_partition():
     [record], [match] = bench.topics[DRIVER_INBOX], bench.values(MATCHED_RIDES)
     assert (record.key, record.partition) == (b"d1", key_to_partition(b"d1", 12))
     assert bench.values(DRIVER_INBOX) == [
-        match | {"type": "assigned", "at": START_MS, "reason": None, "expiresAt": None}
+        match | {"type": "assigned", "at": START_MS, "reason": None, "expiresAt": None, "broadcast": False}
     ]
 
 

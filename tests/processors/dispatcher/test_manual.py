@@ -12,12 +12,13 @@ import pytest
 import processors.dispatcher
 from processors.dispatcher.ride.transitions import TRANSITIONS
 from processors.rules import Rules
-from processors.schema.commands import DriverHeard, Grant, SetSuspension
+from processors.schema.commands import DriverHeard, Grant, SetSuspension, WayAhead
 from processors.schema.drivers import Suspension
-from processors.schema.events import Role
+from processors.schema.events import Role, Waypoint
 from processors.schema.fields import Verb
+from processors.schema.searches import RouteCall
 from processors.schema.topics import DRIVER_INBOX, RIDE_EVENTS
-from tests.processors import chains
+from tests.processors import chains, days
 from tests.processors.dispatcher.bench import START_MS, Bench
 
 DAY_MS = 86_400_000
@@ -27,6 +28,8 @@ NEEDED = {
     "assign": {"driverId": "d2"},
     "reschedule": {"pickupAt": START_MS + 2 * DAY_MS},
     "tip": {"tipCents": 1},
+    "reach_stop": {"stopIndex": 0},
+    "reroute": {"dropoffLat": 40.8, "dropoffLon": -73.9},
 }
 
 
@@ -51,8 +54,13 @@ def opens(bench):
     bench.open("a")
 
 
+def asked(bench, ride_id):
+    request = bench.request(ride_id)
+    return {name: getattr(request, name) for name in ("stops", "dropoff_latitude", "dropoff_longitude")}
+
+
 def asks(ride_id="a", **fields):
-    return lambda bench: bench.open(ride_id, **fields)
+    return lambda bench: bench.open(ride_id, **asked(bench, ride_id) | fields)
 
 
 def has_rules(**rules):
@@ -114,9 +122,13 @@ OTHER_STORIES = [
 
 
 def played(mode, *steps):
+    """Its ride has a stop. The bench has no matcher, so a new route is measured at once, by no road."""
     bench = Bench(mode=mode)
+    bench.request("a", stops=[Waypoint(40.76, -73.98)], dropoff_latitude=40.77, dropoff_longitude=-73.98)
     for step in steps:
         step(bench)
+    if bench.searches() and isinstance(bench.searches()[-1], RouteCall):
+        bench.send(WayAhead("a", [], None))
     return bench
 
 
@@ -150,8 +162,9 @@ def everything_said():
     benches = [played(*story) for story in stories]
     benches += [chains.starts_too_soon(), chains.overruns(), chains.is_cancelled()]
     benches += [chains.is_suspended(), chains.is_suspended(mode="offer")]
+    benches += days.stories()
     return {
-        topic: {(value["type"], value["reason"]) for bench in benches for value in bench.values(topic)}
+        topic: {(value["type"], value.get("reason")) for bench in benches for value in bench.values(topic)}
         for topic in (RIDE_EVENTS, DRIVER_INBOX)
     }
 
@@ -225,4 +238,4 @@ def test_dispatcher_names_no_reason_that_the_stories_miss():
     }
     said = {word for pairs in everything_said().values() for pair in pairs for word in pair}
     literals |= {row.reason for row in TRANSITIONS if row.reason}
-    assert {"driver_busy", "redispatched"} <= literals <= said
+    assert {"assign_pending", "redispatched"} <= literals <= said

@@ -42,6 +42,7 @@ MATCH = {
     "matchedAt": START_MS + 30,
     "metadata": METADATA,
     **dict.fromkeys(["city", "zone", "pickupAt", "requires", "minSeats", "afterRideId"]),
+    **dict.fromkeys(["stops", "hailedDriverId", "driverProfile"]),
 }
 MATCHED_EVENT = MATCH | {
     "type": "matched",
@@ -53,6 +54,8 @@ MATCHED_EVENT = MATCH | {
     **dict.fromkeys(["searchAt", "arrivedAt", "feeCents", "cancelReason"]),
     **dict.fromkeys(["excludedDriverIds", "quoteId", "queueTurn", "bookedBy"]),
     **dict.fromkeys(["tripDurationS", "fareLines", "distanceSource", "attention"]),
+    **dict.fromkeys(["leadS", "stopIndex", "broadcastTo", "conflictRideId"]),
+    "stopsReached": 0,
     "status": "matched",
     "startedAt": None,
     "endedAt": None,

@@ -16,7 +16,7 @@ def test_two_minutes_of_waiting_take_ten_renewals_and_the_last_confirms_the_reas
     bench.propose("a", standing=True)
     for _ in range(119):
         bench.wait(1000)
-        if len(bench.searches()) > len(renewed_s):
+        if sum(type(each) is Search for each in bench.searches()) > len(renewed_s):
             renewed_s.append((bench.now_ms - START_MS) // 1000)
             bench.propose("a", standing=True)
     bench.wait(1000)

@@ -56,9 +56,9 @@ class Api(httpx.Client):
         assert response.status_code == 200, response.text
         return response.json()
 
-    def await_json(self, path, wanted, **query):
+    def await_json(self, path, wanted, headers=None, **query):
         def found():
-            response = self.get(path, params=query)
+            response = self.get(path, params=query, headers=headers)
             return response.status_code == 200 and wanted(response.json()) and response.json()
 
         return wait_for(found, path)

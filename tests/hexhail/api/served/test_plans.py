@@ -59,7 +59,11 @@ def test_a_ride_moves_to_the_plan_of_its_new_driver_who_has_no_position(api):
 
 @pytest.mark.parametrize("caller", [("driver", "stranger"), ("operator", "ops")])
 def test_an_unknown_driver_has_an_empty_plan(keyed, caller):
-    assert keyed.json("/drivers/stranger/plan", bearer(*caller)) == {"revision": 0, "stops": []}
+    assert keyed.json("/drivers/stranger/plan", bearer(*caller)) == {
+        "revision": 0,
+        "stops": [],
+        "reservations": [],
+    }
 
 
 @pytest.mark.parametrize("caller", [("driver", "another"), ("rider", "stranger")])

@@ -1,0 +1,90 @@
+"""A ride that begins in the street."""
+
+import pytest
+
+from partitioners.cells import point_at
+from processors.schema.topics import MATCHED_RIDES
+from tests.processors.company import HERE, Company
+
+HAIL = {"riderId": None, "hailedDriverId": "d"}
+
+
+def test_it_opens_started_holds_its_driver_and_is_metered_with_no_surge():
+    company = Company(surge_min_demand=0, fare_policy="upfront", max_active_rides_per_rider=1)
+    for number in range(5):
+        company.request(f"other{number}", product="van")
+    company.park("d", status="ON_TRIP")
+    company.silence()
+
+    opened = company.request("a", **HAIL)
+    for step in range(1, 101):
+        company.wait(4)
+        company.send_ping("d", point_at(HERE, 0, 40 * step), status="ON_TRIP" if step < 100 else "AVAILABLE")
+    company.wait(3)
+
+    done = company.ride("a")
+    assert (opened["sequence"], opened["type"], opened["driverId"], opened["riderId"]) == (
+        1,
+        "started",
+        "d",
+        None,
+    )
+    assert (company.story("a"), company.inbox("d")) == (["started", "completed"], ["assigned"])
+    assert (done["surge"], done["fareSource"], done["distanceSource"]) == (1, "tariff", "pings")
+    assert done["fareCents"] == pytest.approx(250 + 600 + 35 * 401 / 60, abs=10)
+    assert company.values(MATCHED_RIDES) == []
+
+
+def test_nobody_else_gets_the_driver_meanwhile():
+    company = Company()
+    company.park("d")
+    company.request("a", **HAIL)
+
+    assert company.request("b")["driverId"] is None
+    company.act("a", "complete", fareCents=900, tripDistanceM=1)
+    assert company.ride("b")["driverId"] == "d"
+
+
+@pytest.mark.parametrize("reason", ["driver_busy", "driver_suspended", "driver_unlicensed"])
+def test_a_driver_who_may_have_no_ride_has_no_hail(reason):
+    company = Company(require_profile=reason == "driver_unlicensed")
+    company.park("d")
+    if reason == "driver_busy":
+        company.request("other")
+    elif reason == "driver_suspended":
+        company.suspend("d")
+
+    company.request("a", **HAIL)
+
+    assert company.story("a") == ["requested", f"unmatched:{reason}"]
+
+
+def test_a_hail_and_its_fare_that_waited_in_a_backlog_still_count():
+    company = Company()
+    for dispatcher in company.cluster.dispatchers:
+        dispatcher.restart(900_000)
+    company.send_request("a", **HAIL)
+    company.wait(300)
+    company.send_action("a", "complete", driverId="d", fareCents=1200)
+    company.wait(610)
+
+    assert company.story("a") == ["started", "completed"]
+    assert (company.ride("a")["fareCents"], company.ride("a")["tripDurationS"]) == (1200, 300)
+
+
+def test_hails_are_no_demand():
+    company = Company(surge_min_demand=0)
+    for number in range(6):
+        company.request(f"hail{number}", hailedDriverId=f"d{number}")
+    company.park("free")
+
+    assert company.request("a")["surge"] == 1
+
+
+def test_a_hail_cannot_be_booked_ahead():
+    company = Company()
+    company.request("a", **HAIL, pickupAt=company.now_ms + 1000)
+
+    assert company.dead_letters() == [
+        "a street hail has no pickupAt: to reserve a driver, book and then assign"
+    ]
