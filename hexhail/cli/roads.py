@@ -201,7 +201,8 @@ def compare(
     if played <= uncounted:
         raise HexhailError(f"no trip begins between --from and --until: the first is at {began_at}")
     features = {name: getattr(settings, name) or on for name, (_, on) in FEATURES.items()}
-    rules = Rules.model_validate({name: getattr(settings, name) for name in Rules.model_fields} | features)
+    given = {name: getattr(settings, name) for name in Rules.model_fields.keys() & settings.model_fields_set}
+    rules = Rules.model_validate(given | features)
     began_ms = round(began_at.replace(tzinfo=ZoneInfo(timezone or "UTC")).timestamp() * 1000)
     surprises = surprises_of(folder, every, began_ms)
     habits = RELIABLE._replace(follow_advice=follow_advice_rate)

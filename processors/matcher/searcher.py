@@ -2,11 +2,11 @@
 
 from collections import Counter
 
-from partitioners.cells import Point, point_to_cell
+from partitioners.cells import Point
 from processors.kernel import DriverIndex, Found
 from processors.matcher.cell_store import CellStore
 from processors.matcher.earmarks import Earmarks
-from processors.matcher.fitness import Fitness, fitness
+from processors.matcher.finder import Finder
 from processors.matcher.holds import Holds
 from processors.matcher.shortlist import Shortlist
 from processors.matcher.surge import Surge
@@ -17,9 +17,7 @@ from processors.schema.commands import command_record
 from processors.schema.drivers import Driver
 from processors.schema.events import SearchCounts
 from processors.schema.inquiries import CountInquiry
-from processors.schema.marks import StatusMark
 from processors.schema.records import Outgoing
-from processors.schema.requests import Request
 from processors.schema.searches import Search, SoonerSearch, WideSearch
 
 
@@ -31,6 +29,7 @@ class Searcher:
         self.index = DriverIndex(store, rules.test_products)
         self.holds = Holds(rules, self.index)
         self.earmarks = Earmarks(self.index.offer_to_waitlist)
+        self._finder = Finder(published, self.index, self.holds, self.earmarks)
         self.waitlist = Waitlist(rules, self.index)
         self.surge = Surge(published, self.index)
 
@@ -50,13 +49,13 @@ class Searcher:
         request, earmarks, rules = search.request, self.earmarks, self._rules_of(search)
         earmarks.expire(now_ms)
         earmarks.drop_ride(request.ride_id)
+        excluded = search.excluded + (request.excluded_driver_ids or [])
         if isinstance(search, WideSearch):
-            return self._shortlist_widely(search, rules, now_ms)
+            return self._shortlist_widely(search, rules, excluded, now_ms)
         current_driver_id = search.current_driver_id if isinstance(search, SoonerSearch) else None
         self.waitlist.remove(request.ride_id)
         chains = rules.chain_within_s > 0 and current_driver_id is None and not search.broadcast_size
-        fits = self._fitness(request, now_ms)
-        found, counts, excluded = self._nearest(search, rules, rules.max_pickup_m, fits, chains, now_ms)
+        found, counts, unfit = self._finder.in_range(search, rules, excluded, chains, now_ms)
         surge = 1.0 if search.is_priced else self.surge.of_ride(request, now_ms)
         # A claim on an earmarked driver is nearly always refused, so in a shortage it would only repeat.
         has_hope = found and (
@@ -65,7 +64,7 @@ class Searcher:
         # Until its last driver's release is read, the ride's counts are wrong, and it should ask again.
         standing = not (
             has_hope or current_driver_id or self.holds.has_driver(request.ride_id)
-        ) and self.waitlist.add(search, rules, excluded, now_ms)
+        ) and self.waitlist.add(search, rules, excluded + unfit, now_ms)
         shortlist = Shortlist(search, [] if standing else found, counts, surge, rules.seconds_per_m, standing)
         if current_driver_id and found:
             current = self.holds.of(current_driver_id)
@@ -77,65 +76,15 @@ class Searcher:
             shortlist.trips = {driver.driver_id: driver for driver in on_trips if driver}
         return shortlist
 
-    def _fitness(self, request: Request, now_ms: int) -> Fitness | None:
-        locality = self._published.policy.city_at(request.pickup)
-        return fitness(self.holds, locality, request.product, request, now_ms)
-
-    def _nearest(
-        self, search: Search, rules: Rules, radius_m: float, fits: Fitness | None, chains: bool, now_ms: int
-    ) -> tuple[list[Found], SearchCounts, list[str]]:
-        """The nearest drivers who fit, the counts, and all the drivers who were left out."""
-        request, wanted = search.request, max(rules.max_candidates, search.broadcast_size)
-        excluded = search.excluded + (request.excluded_driver_ids or [])
-        fresh_since_ms, most = now_ms - to_ms(rules.driver_ttl_s), wanted
-        while True:
-            found, passed_over = self.index.nearest(
-                request.pickup,
-                request.product,
-                radius_m,
-                most,
-                fresh_since_ms,
-                excluded or None,
-                self.earmarks.ride_of,
-                request.needs,
-                chains=chains,
-            )
-            if fits is None:
-                return found, SearchCounts(len(found), *passed_over), excluded
-            unfit = {each.driver_id: None for each in found if not fits(each)}
-            if len(found) < most or len(found) - len(unfit) >= wanted:
-                break
-            most *= 4
-        found = [each for each in found if each.driver_id not in unfit][:wanted]
-        counts = SearchCounts(len(found), *passed_over)
-        counts.excluded += len(unfit)
-        return found, counts, [*excluded, *unfit]
-
-    def _shortlist_widely(self, search: WideSearch, rules: Rules, now_ms: int) -> Shortlist:
-        """Only drivers whose home is among the search's partitions count. A halo copy may be out of date."""
-        request, partitioner = search.request, self._published.partitioner(now_ms)
+    def _shortlist_widely(
+        self, search: WideSearch, rules: Rules, excluded: list[str], now_ms: int
+    ) -> Shortlist:
         shortlist = Shortlist(search, [], SearchCounts(), 1.0, rules.seconds_per_m)
-
-        def is_at_home(found: Found) -> bool:
-            return (
-                partitioner.cell_to_owners(point_to_cell(found.latitude, found.longitude))[0]
-                in search.partitions
-            )
-
-        if search.driver_id is not None:
-            own = self.index.way_of(search.driver_id, None, request.pickup)
-            if own and is_at_home(own) and own.ping_at >= now_ms - to_ms(rules.driver_ttl_s):
-                status = self.index.last_status(search.driver_id)
-                shortlist.is_on_trip = bool(status and StatusMark(*status).status == "ON_TRIP")
-                shortlist.found = [] if shortlist.is_on_trip else [own]
-            return shortlist
-        may_have_ride = self._fitness(request, now_ms)
-
-        def fits(found: Found) -> bool:
-            is_wanted = found.driver_id in self.holds.queued or found.driver_id in self.earmarks.ride_of
-            return not is_wanted and is_at_home(found) and (may_have_ride is None or may_have_ride(found))
-
-        shortlist.found, *_ = self._nearest(search, rules, rules.widest_m, fits, False, now_ms)
+        if search.driver_id is None:
+            shortlist.found = self._finder.widely(search, rules, excluded, now_ms)
+        else:
+            own, shortlist.is_on_trip = self._finder.by_name(search, search.driver_id, rules, now_ms)
+            shortlist.found = [own] if own and not shortlist.is_on_trip else []
         return shortlist
 
     def _rules_of(self, search: Search) -> Rules:
@@ -159,7 +108,7 @@ class Searcher:
         found = self.index.nearest(
             point, product, radius_m, most, now_ms - to_ms(locality.rules.driver_ttl_s)
         )[0]
-        return [*filter(fitness(self.holds, locality, product, None, now_ms), found)]
+        return [*filter(self._finder.fitness(point, product, None, now_ms), found)]
 
     def count(self, asked: CountInquiry, now_ms: int) -> SearchCounts:
         """How many drivers a search would find and pass over. It earmarks none of them."""

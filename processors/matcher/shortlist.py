@@ -77,12 +77,9 @@ class Shortlist:
             return alternative
         candidates = [self.candidate(found) for found in self.found[: search.broadcast_size or MAX_PROPOSED]]
         if isinstance(search, WideSearch):
-            is_silent = search.is_silent_if_empty and not candidates
-            return (
-                None
-                if is_silent
-                else WideFind(request.ride_id, search.partitions, candidates, self.is_on_trip)
-            )
+            if search.is_silent_if_empty and not candidates:
+                return None
+            return WideFind(request.ride_id, search.partitions, candidates, search.driver_id, self.is_on_trip)
         found = candidates, self.counts, self.surge, self.trip, self.standing
         return Proposal(request.ride_id, request, search.partition, *found, None, search.broadcast_size > 0)
 

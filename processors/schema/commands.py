@@ -157,8 +157,10 @@ class WideFind(ToRide):
     partitions: list[int]
     """Those of the partitions that were asked for which it answers."""
     candidates: list[Candidate]
+    driver_id: str | None = None
+    """As in the question."""
     is_on_trip: bool = False
-    """The one driver who was asked for pings `ON_TRIP`, and so is no candidate."""
+    """That driver pings `ON_TRIP`, and so is no candidate."""
 
 
 class WayAhead(ToRide):

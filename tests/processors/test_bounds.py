@@ -16,8 +16,8 @@ from msgspec.structs import replace
 
 from harness.territory import box
 from processors.dispatcher.alarm import Alarm
-from processors.dispatcher.ride import hails, stages
 from processors.dispatcher.driver.queues import MAX_QUEUES
+from processors.dispatcher.ride import hails, stages
 from processors.dispatcher.ride.state import (
     MAX_DRIVERS_TRIED,
     MAX_REMEMBERED_ACTIONS,
@@ -41,8 +41,8 @@ from processors.schema.fields import (
     MAX_ATTRIBUTES,
     MAX_EXCLUDED,
     MAX_ID_CHARACTERS,
-    MAX_LINE_NAME_CHARACTERS,
     MAX_LABEL_CHARACTERS,
+    MAX_LINE_NAME_CHARACTERS,
     MAX_PRODUCTS,
     MAX_STOPS,
 )

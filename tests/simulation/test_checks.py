@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.simulation import checks, policy_checks
+from tests.simulation import checks, firm_checks, policy_checks
 from tests.simulation.run import history_of
 
 
@@ -122,10 +122,54 @@ POLICY_CASES = [
     (policy_checks.car_meets_the_riders_needs, changed("matched", minSeats=9, driverId="d1", distanceM=1)),
     (policy_checks.rider_keeps_to_the_limit, changed("requested", riderId="one", distanceM=1)),
     (policy_checks.pickup_takes_its_time, changed("arrived", type="cancelled", reason="no_show", at=0)),
-    (policy_checks.pickup_takes_its_time, changed("matched", reason="driver_silent")),
+    (policy_checks.pickup_takes_its_time, changed("matched", type="requested", reason="driver_silent")),
     (policy_checks.price_is_as_promised, changed("requested", quoteId="forged")),
     (policy_checks.price_is_as_promised, changed("completed", fareSource="fee")),
     (policy_checks.drivers_enter_and_leave_by_turns, with_zone_events_twice),
+]
+
+
+def with_values(topic, change):
+    def spoil(history):
+        for value in history.values(topic):
+            change(value)
+
+    return spoil
+
+
+def with_every_action_for_the_first_event(history):
+    for action in history.values("ride-actions"):
+        action["ifSequence"] = 0
+
+
+def in_shadow(history):
+    for _, policy in history.world.policies:
+        for locality in policy.localities.values():
+            locality.rules.mode = "shadow"
+
+
+def twice(name):
+    return lambda value: value.update({name: value[name] * 2})
+
+
+POLICY_CASES += [
+    (firm_checks.driver_hears_only_routes_that_the_ride_has_had, changed("rerouted", dropoffLatitude=1)),
+    (firm_checks.new_route_keeps_the_surge_and_the_stops_behind, changed("rerouted", surge=9)),
+    (firm_checks.new_route_keeps_the_surge_and_the_stops_behind, changed("completed", stopsReached=0)),
+    (
+        firm_checks.broadcast_and_reservation_are_each_answered_once,
+        with_values("driver-inbox", lambda each: each.get("reason") == "taken" and each.update(type="plan")),
+    ),
+    (firm_checks.broadcast_keeps_to_its_time_and_size, changed("broadcast", at=0)),
+    (firm_checks.broadcast_keeps_to_its_time_and_size, changed("broadcast", broadcastTo=["d0"] * 11)),
+    (firm_checks.reservations_fit_and_are_guarded, with_values("driver-holds", twice("reservations"))),
+    (
+        firm_checks.only_a_licensed_driver_gets_a_ride,
+        with_values("driver-holds", lambda each: each.update(registration=None)),
+    ),
+    (firm_checks.hail_has_its_own_driver_and_no_surge, changed("started", surge=2)),
+    (firm_checks.action_on_a_changed_ride_is_rejected, with_every_action_for_the_first_event),
+    (firm_checks.shadow_holds_nobody_and_tells_nobody, in_shadow),
 ]
 
 
@@ -140,4 +184,8 @@ def test_a_check_of_the_policy_finds_what_it_is_named_for(check, spoil):
 
 
 def test_every_check_has_a_case():
-    assert {check for check, _ in CASES + POLICY_CASES} == {*checks.CHECKS, *policy_checks.POLICY_CHECKS}
+    assert {check for check, _ in CASES + POLICY_CASES} == {
+        *checks.CHECKS,
+        *policy_checks.POLICY_CHECKS,
+        *firm_checks.FIRM_CHECKS,
+    }

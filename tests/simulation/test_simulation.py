@@ -8,6 +8,7 @@ from functools import cache
 
 import pytest
 
+from processors.schema.commands import Grant
 from tests.processors.dispatcher.bench import Bench
 from tests.processors.dispatcher.transitions import ROWS, watching_transitions
 from tests.simulation.run import play, simulate
@@ -108,6 +109,9 @@ def rows_beyond_a_seed():
         bench = Bench()
         bench.open("far ahead", pickup_at=bench.now_ms + 80 * DAY_MS)
         bench.wait(40 * DAY_MS)
+        bench.hold_back(Grant)
+        bench.open("hail", hailed_driver_id="d")
+        bench.wait(DAY_MS)
     return moves
 
 

@@ -67,9 +67,8 @@ class Comparison:
 
     def play(self, run: Run) -> Outcome:
         began_s, engine, policy = time.process_time(), FolderEngine(self.folder), POLICIES[run.policy]
-        rules = self.rules.model_copy(
-            update=policy.without | (DEFAULT_TUNING if run.policy == UNTUNED else {})
-        )
+        given = self.rules.model_fields_set.difference(TUNING if run.policy == UNTUNED else ())
+        rules = Rules.model_validate({name: getattr(self.rules, name) for name in given} | policy.without)
         scenario = from_taxi_trips(self.trips, run.cars, 1, run.seed, _LONGEST_LULL_S)
         trial = Trial(self.surprises, _TRIP_PING_MS if rules.chain_within_s else SELDOM_MS)
         scenario = scenario._replace(roads=engine, trial=trial, habits=self.habits)

@@ -82,20 +82,18 @@ def call_queue_again(context: Context, stage: Searching, refusal: Refusal) -> St
 
 def take_wide_find(context: Context, stage: Searching, find: WideFind) -> Stage | None:
     ride = context.ride
-    if ride.reserved:
-        # A late answer to a wide search names other drivers.
-        find.candidates = [each for each in find.candidates if each.driver_id == ride.reserved.driver_id]
+    if find.driver_id != (ride.reserved.driver_id if ride.reserved else None):
+        # It answers a question that the ride no longer has.
+        return None
+    is_waiting = not (ride.reserved or Purpose.OPERATOR in ride.claims or _awaits_answer(ride, stage))
     if stage.round:
         widening.note(context, stage.round, find)
-    elif find.candidates and not (
-        ride.reserved or Purpose.OPERATOR in ride.claims or _awaits_answer(ride, stage)
-    ):
+    elif find.candidates and is_waiting:
         widening.begin_round(context, stage, find)
-    if not stage.round or (
-        stage.round.awaited and not (ride.reserved and (find.candidates or find.is_on_trip))
-    ):
-        return None
-    return _end_round(context, stage, stage.round, "driver_busy" if find.is_on_trip else "driver_silent")
+    is_located = ride.reserved and (find.candidates or find.is_on_trip)
+    if stage.round and (is_located or not stage.round.awaited):
+        return _end_round(context, stage, stage.round, "driver_busy" if find.is_on_trip else "driver_silent")
+    return None
 
 
 def time_round_out(context: Context, stage: Searching, *_: object) -> Stage | None:

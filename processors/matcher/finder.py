@@ -1,0 +1,121 @@
+"""Finds the nearest drivers whom a ride could get: in its usual range, farther out, or by name."""
+
+from collections.abc import Callable, Container
+from typing import NamedTuple
+
+from partitioners.cells import Point, point_to_cell
+from processors import plans
+from processors.kernel import DriverIndex, Found
+from processors.matcher.earmarks import Earmarks
+from processors.matcher.holds import Holds
+from processors.published import Published
+from processors.rules import Rules, to_ms
+from processors.schema.drivers import Driver
+from processors.schema.events import SearchCounts
+from processors.schema.marks import StatusMark
+from processors.schema.requests import Request
+from processors.schema.searches import Search, WideSearch
+
+Fitness = Callable[[Found], bool]
+_NOBODY = Driver("")
+
+
+class Nearest(NamedTuple):
+    found: list[Found]
+    counts: SearchCounts
+    unfit: list[str]
+    """The drivers whom the index gave, and who did not fit."""
+
+
+class Finder:
+    def __init__(self, published: Published, index: DriverIndex, holds: Holds, earmarks: Earmarks) -> None:
+        self._published, self._index, self._holds, self._earmarks = published, index, holds, earmarks
+
+    def in_range(
+        self, search: Search, rules: Rules, excluded: list[str], chains: bool, now_ms: int
+    ) -> Nearest:
+        request = search.request
+        fits = self.fitness(request.pickup, request.product, request, now_ms)
+        return self._nearest(search, rules, rules.max_pickup_m, excluded, fits, chains, now_ms)
+
+    def widely(self, search: WideSearch, rules: Rules, excluded: list[str], now_ms: int) -> list[Found]:
+        """It leaves out the drivers in a queue, and those who are earmarked for other rides."""
+        request, earmarked = search.request, self._earmarks.ride_of
+        may_have_ride = self.fitness(request.pickup, request.product, request, now_ms)
+
+        def fits(found: Found) -> bool:
+            is_free = found.driver_id not in earmarked and self._is_at_home(found, search, now_ms)
+            return is_free and (may_have_ride is None or may_have_ride(found))
+
+        barred = self._holds.queued.union(excluded) if excluded else self._holds.queued
+        return self._nearest(search, rules, rules.widest_m, barred, fits, False, now_ms).found
+
+    def by_name(
+        self, search: WideSearch, driver_id: str, rules: Rules, now_ms: int
+    ) -> tuple[Found | None, bool]:
+        """The driver, if the last ping is fresh, and whether that ping says `ON_TRIP`."""
+        own, status = (
+            self._index.way_of(driver_id, None, search.request.pickup),
+            self._index.last_status(driver_id),
+        )
+        is_here = (
+            own
+            and self._is_at_home(own, search, now_ms)
+            and own.ping_at >= now_ms - to_ms(rules.driver_ttl_s)
+        )
+        return (own, StatusMark(*status).status == "ON_TRIP") if is_here and status else (None, False)
+
+    def fitness(
+        self, pickup: Point, product: str | None, request: Request | None, now_ms: int
+    ) -> Fitness | None:
+        """Tells whom a licence or a reservation does not bar. None if they bar nobody."""
+        locality, holds = self._published.policy.city_at(pickup), self._holds
+        rules = locality.rules
+        needs_licence = rules.require_profile and product not in rules.test_products
+        if not (needs_licence or (holds.reserved and request)):
+            return None
+
+        def fits(found: Found) -> bool:
+            driver = holds.particulars.get(found.driver_id, _NOBODY)
+            if needs_licence and not plans.is_licensed(driver.profile, locality, now_ms):
+                return False
+            if not (request and driver.reservations):
+                return True
+            job = plans.Job(plans.stops_of(request), request.pickup_at or 0)
+            return not plans.endangered_by(driver, job, found.metres * rules.seconds_per_m, rules, now_ms)
+
+        return fits
+
+    def _is_at_home(self, found: Found, search: WideSearch, now_ms: int) -> bool:
+        """Whether the driver's cell is on a partition that was asked. A halo copy may be out of date."""
+        cell = point_to_cell(found.latitude, found.longitude)
+        return self._published.partitioner(now_ms).cell_to_owners(cell)[0] in search.partitions
+
+    def _nearest(
+        self,
+        search: Search,
+        rules: Rules,
+        radius_m: float,
+        excluded: Container[str],
+        fits: Fitness | None,
+        chains: bool,
+        now_ms: int,
+    ) -> Nearest:
+        """Asks the index for more drivers until enough of them fit, or there are no more."""
+        request, wanted = search.request, max(rules.max_candidates, search.broadcast_size)
+        fresh_since_ms, most = now_ms - to_ms(rules.driver_ttl_s), wanted
+        others = excluded or None, self._earmarks.ride_of, request.needs, chains
+        while True:
+            found, passed_over = self._index.nearest(
+                request.pickup, request.product, radius_m, most, fresh_since_ms, *others
+            )
+            if fits is None:
+                return Nearest(found, SearchCounts(len(found), *passed_over), [])
+            unfit = {each.driver_id: None for each in found if not fits(each)}
+            if len(found) < most or len(found) - len(unfit) >= wanted:
+                break
+            most *= 4
+        found = [each for each in found if each.driver_id not in unfit][:wanted]
+        counts = SearchCounts(len(found), *passed_over)
+        counts.excluded += len(unfit)
+        return Nearest(found, counts, [*unfit])
