@@ -1,6 +1,9 @@
 -- One valid trip. pickup_cell is its resolution-9 H3 cell, and payment_type a code: see macros.sql.
 CREATE TABLE IF NOT EXISTS dwd_trip_events AS
-SELECT * EXCLUDE (pickup_offset_min, dropoff_offset_min, layout, ride_id, metadata, distance_source, fare_lines)
+SELECT * EXCLUDE (
+        pickup_offset_min, dropoff_offset_min, layout,
+        ride_id, metadata, distance_source, fare_lines, is_hail, stop_count
+    )
     REPLACE (NULL::INTEGER AS payment_type),
     NULL::DOUBLE AS trip_duration_min,
     NULL::VARCHAR AS time_period,
@@ -8,7 +11,7 @@ SELECT * EXCLUDE (pickup_offset_min, dropoff_offset_min, layout, ride_id, metada
     NULL::DOUBLE AS tip_rate_pct,
     NULL::BIGINT AS pickup_cell,
     NULL::BOOLEAN AS repeated_hour,
-    ride_id, metadata, distance_source, fare_lines
+    ride_id, metadata, distance_source, fare_lines, is_hail, stop_count
 FROM ods_trips LIMIT 0;
 
 CREATE OR REPLACE TEMP TABLE former_trips AS FROM dwd_trip_events SEMI JOIN withdrawn_trips USING (source, trip_id);

@@ -12,7 +12,7 @@ CREATE TABLE ods_rides (
     batch BIGINT,
     zone VARCHAR,
     booked_for TIMESTAMP,
-    is_demand BOOLEAN,                    -- False for a pre-booking whose search has not begun, or never did
+    is_demand BOOLEAN,                    -- False for a street hail, and a pre-booking whose search has not begun
     repeated_hour BOOLEAN DEFAULT false,  -- When the clocks go back, true in the second hour with the same local time
     rider_digest VARCHAR                  -- As in erased_people, so that an erasure finds the rides that made no trip
 );

@@ -33,5 +33,7 @@ CREATE TABLE ods_trips (
     ride_id VARCHAR,
     metadata VARCHAR,             -- JSON
     distance_source VARCHAR,
-    fare_lines STRUCT(name VARCHAR, amount DECIMAL(18, 3))[]  -- They add up to fare_amount. Null in a migrated row
+    fare_lines STRUCT(name VARCHAR, amount DECIMAL(18, 3))[],  -- They add up to fare_amount. Null in a migrated row
+    is_hail BOOLEAN,
+    stop_count INTEGER            -- Between the pickup and the drop-off
 );

@@ -48,6 +48,9 @@ def read_ride(event: RideEvent, cities: Cities) -> tuple[Row, Row | None]:
         "is_demand": event.search_at is None
         or (event.status != "scheduled" and (event.ended_at or asked_at) >= asked_at),
     }
+    if event.hailed_driver_id:
+        # Its rider found the car in the street, so nobody asked Hexhail for one, and nobody waited.
+        ride |= {"is_demand": False, "match_wait_s": None, "pickup_wait_s": None}
     if earning := earning_of(event):
         return ride, to_trip({"trip_id": trip_id} | _trip_fields(event, earning, locale), locale)
     return ride, None
@@ -56,7 +59,9 @@ def read_ride(event: RideEvent, cities: Cities) -> tuple[Row, Row | None]:
 def read_change_of_driver(event: RideEvent, trip_id: str) -> Row | None:
     """Its row of `ride_drivers`, if the event gives the ride a driver or may have taken one away."""
     has_driver = event.status not in (*FINAL, "requested", "scheduled")
-    if event.type != "matched" and (has_driver or not event.match_number):
+    # A street hail has no `matched` event.
+    gives_driver = event.type == "matched" or (event.type == "started" and bool(event.hailed_driver_id))
+    if not gives_driver and (has_driver or not event.match_number):
         return None
     if not all(0 <= figure < 1 << 46 for figure in (event.sequence, event.at)):
         raise ValueError("a figure fits no column, and would fail its whole batch")
@@ -68,12 +73,13 @@ def _trip_fields(event: RideEvent, earning: Earning, locale: Locale) -> Row:
     if event.ended_at is None:
         raise ValueError("a completed ride has no end")
     pickup, metres = (event.latitude, event.longitude), event.trip_distance_m
+    via = [stop.point for stop in event.stops or ()]
     if is_fee(event):
         metres = 0
     elif metres is None:
         north, east = event.dropoff_latitude, event.dropoff_longitude
         dropoff = None if north is None or east is None else (north, east)
-        metres, _ = straight_trip(pickup, dropoff, speed_kmh=1) or (0, 0)
+        metres, _ = straight_trip(pickup, dropoff, speed_kmh=1, via=via) or (0, 0)
     began_at, ended_at = event.started_at or event.matched_at or event.received_at, event.ended_at
     if is_fee(event):
         began_at = ended_at
@@ -106,6 +112,8 @@ def _trip_fields(event: RideEvent, earning: Earning, locale: Locale) -> Row:
         "total_amount": amount(earning.total_cents),
         "fare_lines": [{"name": line.name, "amount": amount(line.cents)} for line in _fare_lines(event)],
         "currency": earning.currency,
+        "is_hail": event.hailed_driver_id is not None,
+        "stop_count": len(via),
     }
 
 
