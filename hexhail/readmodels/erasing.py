@@ -16,6 +16,7 @@ from processors.schema.audiences import About, fields_marked
 from processors.schema.events import RideEvent
 
 _EVENTS_AT_ONCE = 500
+_MESSAGES_AT_ONCE = 2000
 _TABLES = """
     CREATE TABLE IF NOT EXISTS erasing (erasures INT, last_event INT);
     INSERT INTO erasing SELECT 0, 0 WHERE NOT EXISTS (SELECT 1 FROM erasing);
@@ -29,6 +30,8 @@ _NAMES_THE_RIDE = """? IN (
     WHERE fullkey = '$.rideId' OR fullkey GLOB '$.stops[[]*].rideId'
 )"""
 """A plan names its rides in its stops."""
+_IS_EMPTY_PLAN = """json_extract(CAST(value AS TEXT), '$.type') = 'plan'
+    AND json_array_length(CAST(value AS TEXT), '$.stops') = 0"""
 _HAS_ENDED = """NOT EXISTS (
     SELECT 1 FROM rides WHERE ride_id = due.ride_id AND received_at = due.received_at
     AND (live OR status = 'scheduled')
@@ -42,6 +45,8 @@ class Eraser:
         """`erased` holds the digests of the erased people's ids. It only ever grows."""
         self._db, self._erased = db, erased
         self._log_has_old_values = False
+        self._inbox_swept = 0, 0
+        """For how many erasures, and up to which row."""
         db.executescript(_TABLES)
 
     def sweep(self) -> bool:
@@ -54,6 +59,7 @@ class Eraser:
             query = f"SELECT * FROM rides_to_erase due WHERE {_HAS_ENDED} LIMIT 50"
             for ride in (rides := self._db.execute(query).fetchall()):
                 self._erase_in(ride)
+            has_more |= self._delete_empty_plans()
         self._log_has_old_values |= bool(rides)
         if self._log_has_old_values and not (has_more or rides):
             self._empty_log()
@@ -73,6 +79,21 @@ class Eraser:
                 "UPDATE erasing SET erasures = ?, last_event = ?", [len(self._erased), rows[-1][0]]
             )
         return len(rows) == _EVENTS_AT_ONCE
+
+    def _delete_empty_plans(self) -> bool:
+        """The plan that follows a driver's last stop names no ride, so no ride's erasure finds it."""
+        execute, (erasures, last) = self._db.execute, self._inbox_swept
+        last = last if erasures == len(self._erased) else 0
+        query = "SELECT rowid, driver_id FROM inbox WHERE rowid > ? ORDER BY rowid LIMIT ?"
+        rows = execute(query, [last, _MESSAGES_AT_ONCE]).fetchall()
+        for number, driver_id in rows:
+            if self._is_erased("driver", driver_id):
+                deleted = execute(f"DELETE FROM inbox WHERE rowid = ? AND {_IS_EMPTY_PLAN}", [number])
+                self._log_has_old_values |= deleted.rowcount > 0
+        # SQLite uses the numbers of the newest rows again once those are deleted.
+        (newest,) = execute("SELECT ifnull(max(rowid), 0) FROM inbox").fetchone()
+        self._inbox_swept = len(self._erased), min(rows[-1][0] if rows else last, newest)
+        return len(rows) == _MESSAGES_AT_ONCE
 
     def _is_erased(self, role: str | None, who: str | None) -> bool:
         return who is not None and _digest_of(role, who) in self._erased
