@@ -5,7 +5,19 @@ import sys
 import click
 from confluent_kafka import KafkaException
 
-from hexhail.cli import api, checking, fares, policy, roads, schemas, serving, sharding, simulating, warehouse
+from hexhail.cli import (
+    api,
+    checking,
+    drivers,
+    fares,
+    policy,
+    roads,
+    schemas,
+    serving,
+    sharding,
+    simulating,
+    warehouse,
+)
 from hexhail.cli.ending import end_process
 from hexhail.local.children import interrupt_on_signals
 from processors.schema.wire import NewerFormatError
@@ -22,6 +34,7 @@ from topology.errors import HexhailError
         *sharding.COMMANDS,
         *roads.COMMANDS,
         *api.COMMANDS,
+        *drivers.COMMANDS,
         *schemas.COMMANDS,
         *warehouse.COMMANDS,
     ],

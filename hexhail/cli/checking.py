@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from hexhail.cli.options import Positive, with_settings
+from hexhail.cli.options import Positive, with_settings, with_settings_for_traffic
 from hexhail.terminal.printable import printable
 from hexhail.tools.audit import reader
 from hexhail.tools.explain.reader import explain as explain_ride
@@ -39,7 +39,7 @@ def audit(settings: Settings, hours: float, grace_s: int) -> None:
 
 @click.command()
 @click.option("--timeout-s", type=Positive(3600), default=20, help="How long each step may take.")
-@with_settings
+@with_settings_for_traffic
 def verify(settings: Settings, timeout_s: float) -> None:
     """Smoke-test a running system with 100 planted rides."""
     try:

@@ -11,6 +11,7 @@ from typing import Any
 import click
 from confluent_kafka import KafkaException
 
+from hexhail.client import refuse_in_shadow
 from hexhail.trips.columns import to_canonical
 from processors.schema.wire import NewerFormatError
 from topology.errors import DamagedStateError, HexhailError
@@ -106,3 +107,14 @@ def with_settings(
     return click.option(
         "--config", type=click.Path(path_type=Path), envvar="HEXHAIL_CONFIG", help="TOML file of settings."
     )(decorated)
+
+
+def with_settings_for_traffic(command: Callable[..., None]) -> Callable[..., None]:
+    """As `with_settings`, for a command that makes up pings and requests. In shadow it does not begin."""
+
+    @functools.wraps(command)
+    def run(settings: Settings, **given: Any) -> None:
+        refuse_in_shadow(settings)
+        command(settings, **given)
+
+    return with_settings(run)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from hexhail.cli.checking import print_audit
-from hexhail.cli.options import Positive, column_option, date_order_option, with_settings
+from hexhail.cli.options import Positive, column_option, date_order_option, with_settings_for_traffic
 from hexhail.local.api import with_local_api
 from hexhail.local.broker import LocalBroker, free_port
 from hexhail.local.children import noting_ctrl_c
@@ -111,7 +111,7 @@ def _play(settings: Settings, scenario: "Scenario") -> "Tally":
     help="How long riders keep coming.  [default: on a terminal, until Ctrl-C; otherwise 20]",
 )
 @_seed
-@with_settings
+@with_settings_for_traffic
 def demo(settings: Settings, seconds: float | None, seed: int) -> None:
     """Run a simulated city on a scratch Kafka, then audit it."""
     from hexhail.simulator.demo import CARS, demo_scenario, demo_settings
@@ -150,7 +150,7 @@ def demo(settings: Settings, seconds: float | None, seed: int) -> None:
 @_speed(20)
 @_seed
 @_habits(Habits(decline=0.1, ignore=0.02, cancel=0.02, go_silent=0.005))
-@with_settings
+@with_settings_for_traffic
 def simulate(
     settings: Settings,
     seconds: float,
@@ -180,7 +180,7 @@ def simulate(
 @column_option
 @_seed
 @_habits(RELIABLE)
-@with_settings
+@with_settings_for_traffic
 def replay(
     settings: Settings,
     file: Path,

@@ -20,6 +20,7 @@ from topology.settings.loading import load_warehouse_settings
 from topology.settings.warehouse import WarehouseSettings
 
 if TYPE_CHECKING:
+    from hexhail.tools.drivers.erasing import ProfileErasure
     from hexhail.warehouse.database import Warehouse
     from hexhail.warehouse.report.figures import CityFigures
 
@@ -271,7 +272,7 @@ def snapshot(house: "Warehouse", file: Path) -> None:
 @click.option("--driver", help="A driver's id.")
 @_with_warehouse
 def erase(house: "Warehouse", rider: str | None, driver: str | None) -> None:
-    """Remove a rider or a driver, for good. Their trips' times and amounts stay."""
+    """Remove a rider, or a driver and their profile, for good. Their trips' times and amounts stay."""
     from hexhail.warehouse import erasing, refreshing, schema
     from hexhail.warehouse.database import copy_database, transaction, utc_now, value_of
 
@@ -291,15 +292,37 @@ def erase(house: "Warehouse", rider: str | None, driver: str | None) -> None:
         # DuckDB leaves deleted values in the file's free blocks.
         copy_database(db, house.path)
     click.echo(f"Erased from {rows:,} received rows, and rebuilt the rest.")
+    remains, profile = erasing.remains(house.settings), None
     if uses_kafka:
-        remains = _erase_in_the_api(house.settings, digests, [*people])
+        remains += _erase_in_the_api(house.settings, digests, [*people])
         click.echo("Every replica of the API now erases them too.")
+        if driver:
+            profile = _erase_profile(house.settings, driver)
+            click.echo(profile.done)
+            remains += profile.remains
     else:
-        remains = []
-        click.echo("No API was told, since bootstrap is not set and nothing here came from Kafka.")
+        untouched = "No API was told and no profile was deleted" if driver else "No API was told"
+        click.echo(f"{untouched}, since bootstrap is not set and nothing here came from Kafka.")
     click.echo("What remains:")
-    for place in [*erasing.remains(house.settings), *remains]:
+    for place in remains:
         click.echo(printable(f"- {place}"))
+    if profile and profile.is_kept:
+        raise HexhailError("the rest is erased, but the driver still has a profile")
+
+
+def _cause(error: HexhailError | KafkaException) -> str:
+    return str(error.args[0].str() if isinstance(error, KafkaException) else error)
+
+
+def _erase_profile(settings: WarehouseSettings, driver: str) -> "ProfileErasure":
+    from hexhail.tools.drivers.erasing import erase_profile
+
+    try:
+        return erase_profile(settings, driver)
+    except (HexhailError, KafkaException) as error:
+        raise HexhailError(
+            f"the rest is erased, but the driver may still have a profile, so run this again: {_cause(error)}"
+        ) from None
 
 
 def _erase_in_the_api(settings: WarehouseSettings, digests: set[str], roles: list[str]) -> list[str]:
@@ -309,9 +332,8 @@ def _erase_in_the_api(settings: WarehouseSettings, digests: set[str], roles: lis
     try:
         publish_erasures(settings, digests)
     except (HexhailError, KafkaException) as error:
-        cause = error.args[0].str() if isinstance(error, KafkaException) else error
         raise HexhailError(
-            f"the warehouse is erased, but the API still has them, so run this again: {cause}"
+            f"the warehouse is erased, but the API still has them, so run this again: {_cause(error)}"
         ) from None
     return remains_in_kafka(settings, roles)
 

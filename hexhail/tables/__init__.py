@@ -1,1 +1,1 @@
-"""What the readers of trips, places and speeds share: titles, separators, names and numbers."""
+"""What the readers of trips, places, drivers and speeds share: titles, separators, numbers and dates."""

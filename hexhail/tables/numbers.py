@@ -12,9 +12,14 @@ _SIGNS_OF_WHOLE_AMOUNTS = "[¥￥円₩₫]"
 _SPACES = r"\s\x{a0}\x{202f}"
 
 
+def says_nothing(field: str) -> bool:
+    """As `is_missing`."""
+    return field.strip().lower() in _MISSING
+
+
 def read_number(field: str) -> float | None:
     """None if it is missing. Raises `ValueError` unless it is finite. A comma is a decimal mark."""
-    if field.strip().lower() in _MISSING:
+    if says_nothing(field):
         return None
     number = float("".join(field.split()).replace("\N{MINUS SIGN}", "-").replace(",", "."))
     if not math.isfinite(number):

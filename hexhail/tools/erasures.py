@@ -61,7 +61,9 @@ def remains_in_kafka(settings: WarehouseSettings, roles: Collection[str]) -> lis
     ]
     if "driver" in roles:
         holds = settings.topic(topics.DRIVER_HOLDS)
-        remains.append(f"The dispatchers and {holds} keep the driver's id, and any suspension, for good.")
+        remains.append(
+            f"The dispatchers and {holds} keep the driver's id, and any suspension with its reason, for good."
+        )
     return remains
 
 

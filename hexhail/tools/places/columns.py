@@ -8,9 +8,10 @@ from typing import Any
 
 import orjson
 
+from hexhail.tables.columns import find_column, listed
 from hexhail.tables.header import to_letters
 from hexhail.tables.numbers import read_code, read_number
-from hexhail.tools.places.files import Row
+from hexhail.tables.rows import Row
 from processors.places.place import Place, read_new_place
 from processors.schema.records import InvalidRecordError
 from topology.errors import HexhailError
@@ -39,28 +40,17 @@ def count_known(chosen: Mapping[str, str | None], names: Collection[str]) -> int
 
 
 def find_columns(names: Collection[str], chosen: Mapping[str, str | None]) -> Columns:
-    listed = ", ".join(f"{name!r:.30}" for name in list(names)[:30])
-    columns = {}
-    for field, wanted in _wanted(names, chosen).items():
-        found = next(
-            filter(None, ([name for name in names if to_letters(name) == each] for each in wanted)), []
-        )
-        if (given := chosen.get(field)) in found:
-            found = [given]
-        # An exporter marks its own fields, as in @id, and repeats some of them.
-        found = [name for name in found if name[0].isalnum()] or found
-        if len(found) > 1:
-            raise HexhailError(f"both {found[0]!r} and {found[1]!r} could be the {field}: rename one")
-        if found:
-            columns[field] = found[0]
-        elif given:
-            raise HexhailError(f"there is no column {given!r}, only {listed}")
+    columns = {
+        field: name
+        for field, wanted in _wanted(names, chosen).items()
+        if (name := find_column(names, field, ([each] for each in wanted), chosen.get(field)))
+    }
     if "geometry" in columns and not any(map(chosen.get, _POSITION)):
         # Beside a geometry, these are often in some local grid.
         return {field: name for field, name in columns.items() if field not in _POSITION}
     if not {*_POSITION} <= columns.keys():
         raise HexhailError(
-            f"the header needs latitude and longitude, or geometry as WKT: it has {listed}. "
+            f"the header needs latitude and longitude, or geometry as WKT: it has {listed(names)}. "
             "Name them with --latitude-column and --longitude-column"
         )
     return {field: name for field, name in columns.items() if field != "geometry"}

@@ -1,16 +1,15 @@
 """The rows of a CSV or GeoJSON file, which may be gzipped."""
 
 import re
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from io import StringIO
-from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple, TextIO
+from typing import Any, TextIO
 
 import orjson
 
-from hexhail.tables.text import MAX_LINE_CHARACTERS, Line, bounded_lines, csv_lines, opened_text
+from hexhail.tables.rows import Row, named_rows
+from hexhail.tables.text import MAX_LINE_CHARACTERS, bounded_lines, csv_lines, opened_text
 from topology.errors import HexhailError
 
 MAX_DOCUMENT_CHARACTERS = 256 << 20
@@ -20,12 +19,6 @@ _SEPARATOR = "\x1e"
 _JSON = re.compile(r'(\[\s*)*(\{\s*["}]|\[\s*[][])')
 """A title above a CSV header may begin with a bracket too, so the bracket alone is not enough."""
 _WGS_84 = ("4326", "CRS84")
-
-
-class Row(NamedTuple):
-    where: str
-    fields: dict[str, Any]
-    problem: str | None = None
 
 
 def read_rows(file: Path, score: Callable[[Sequence[str]], int]) -> Iterator[Row]:
@@ -39,7 +32,7 @@ def read_rows(file: Path, score: Callable[[Sequence[str]], int]) -> Iterator[Row
         if head.startswith(_SEPARATOR):
             yield from _sequence(_records(text))
         elif not _JSON.match(head):
-            yield from _csv(csv_lines(text, score))
+            yield from named_rows(csv_lines(text, score))
         elif _has_a_value_per_line(head):
             yield from _sequence(enumerate(bounded_lines(text), 1))
         else:
@@ -53,19 +46,6 @@ def _has_a_value_per_line(head: str) -> bool:
     except ValueError:
         return False
     return bool(others)
-
-
-def _csv(lines: Iterator[Line]) -> Iterator[Row]:
-    _, header = next(lines, Line(0, []))
-    if twice := next((name for name, times in Counter(header).items() if name and times > 1), None):
-        raise ValueError(f"the header has {twice!r:.40} twice")
-    while header and not header[-1]:
-        header.pop()
-    for number, fields in lines:
-        if fields[: len(header)] != header:
-            surplus = "more fields than the header" if any(fields[len(header) :]) else None
-            named = dict(zip(header, chain(fields, [""] * len(header)), strict=False))
-            yield Row(f"line {number}", named, surplus)
 
 
 def _document(text: TextIO) -> Iterator[Row]:

@@ -1,16 +1,17 @@
 """Writes a file's places to `places`."""
 
 import re
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
+from hexhail.tables.columns import what_was_taken
+from hexhail.tables.rows import Row, SetAside
 from hexhail.terminal.printable import printable
 from hexhail.terminal.progress import progress_bar
 from hexhail.tools.places.columns import Columns, count_known, find_columns, to_place
-from hexhail.tools.places.files import Row, read_rows
+from hexhail.tools.places.files import read_rows
 from processors.places.place import Place, place_record
 from processors.schema.records import InvalidRecordError
 from topology.errors import HexhailError
@@ -32,8 +33,7 @@ class PlaceFile:
     unused: list[str]
     read: int = 0
     repeated_ids: int = 0
-    set_aside: Counter[str] = field(default_factory=Counter)
-    first_set_aside: dict[str, str] = field(default_factory=dict)
+    set_aside: SetAside = field(default_factory=SetAside)
 
     def places(self) -> Iterator[Place]:
         seen: set[int] = set()
@@ -43,8 +43,7 @@ class PlaceFile:
                 place = to_place(row, self.columns)
             except InvalidRecordError as error:
                 kind = re.sub(r"(, not |value of \d+ bytes ).*?(?=; |is over|$)", "", str(error))
-                self.set_aside[kind] += 1
-                self.first_set_aside.setdefault(kind, row.where)
+                self.set_aside.add(kind, row.where)
                 continue
             self.repeated_ids += (mark := hash(place["placeId"])) in seen
             if len(seen) < _MOST_IDS_COMPARED:
@@ -56,11 +55,9 @@ class PlaceFile:
         return self.read - self.set_aside.total()
 
     def report(self) -> Iterator[str]:
-        used = ", ".join(f"{what} from {name}" for what, name in self.columns.items())
-        yield printable(f"Took {used}" + (f"; not {', '.join(self.unused[:30])}" if self.unused else ""))
+        yield printable(what_was_taken(self.columns, self.unused))
         yield f"{self.loaded - self.repeated_ids:,} places loaded, {self.set_aside.total():,} rows set aside"
-        for kind, rows in self.set_aside.most_common(20):
-            yield printable(f"{rows:>9,} {kind} (first at {self.first_set_aside[kind]})")
+        yield from map(printable, self.set_aside.lines())
         if self.repeated_ids:
             yield f"{self.repeated_ids:,} rows repeat an earlier row's id, and replace it"
 

@@ -189,7 +189,7 @@ def test_erase_fails_until_the_api_is_told_and_then_says_what_remains(new_system
         assert published.erased == {digest_of("rider", "ann"), digest_of("driver", "dan")}
     until = datetime.fromisoformat(re.search(r"ride-events until (.*) UTC", ended.stdout)[1])
     assert timedelta(days=31) < until - utc_now() < timedelta(days=31, hours=2)
-    assert "driver-holds keep the driver's id, and any suspension, for good" in ended.stdout
+    assert "driver-holds keep the driver's id, and any suspension with its reason, for good" in ended.stdout
 
 
 def test_ingest_once_fails_if_it_is_stopped_before_the_end(new_system, tmp_path):

@@ -1,0 +1,1 @@
+"""Loads drivers' profiles from a firm's spreadsheet."""
