@@ -2,6 +2,7 @@
 
 import re
 
+import orjson
 import pytest
 from playwright.sync_api import expect
 
@@ -181,12 +182,17 @@ def test_a_driver_gets_a_profile_a_street_hail_and_a_suspension_with_an_end(page
     assert api.json("/drivers/cabbie")["profile"] is None
 
 
-def test_a_broadcast_names_its_drivers_and_a_city_in_shadow_takes_no_booking(page, new_system):
-    town, shaded = new_city(), new_city()
+def test_a_broadcast_names_its_drivers_and_a_city_in_shadow_takes_no_booking(page, new_system, tmp_path):
+    town, shaded, rank = new_city(), new_city(), new_city()
+    ring = [point_at(rank, bearing, 500)[::-1] for bearing in (0, 120, 240, 0)]
+    (boundary := tmp_path / "rank.geojson").write_bytes(
+        orjson.dumps({"type": "Polygon", "coordinates": [ring]})
+    )
+    zones = {"rank": {"boundary": str(boundary), "policy": "fifo"}}
     cities = {"shaded": {"centre": shaded, "radius_km": 20, "timezone": "UTC", "mode": "shadow"}}
     patient = {"api_timeout_s": 30, "offer_timeout_s": 600, "search_timeout_s": 600}
     rules = {"mode": "offer", "broadcast_after_s": 0, "widen_after_s": 0, "require_profile": True}
-    system = new_system(cities=cities, **patient, **rules)
+    system = new_system(cities=cities, zones=zones, **patient, **rules)
     api = Api(system)
     system.start()
     api.await_ready()
@@ -198,17 +204,23 @@ def test_a_broadcast_names_its_drivers_and_a_city_in_shadow_takes_no_booking(pag
     )
 
     system.request("copied", shaded)
-    for number in (1, 2, 3):
+    for number in (1, 2, 3, 4):
         api.put(f"/drivers/d{number}/profile", json={"plate": f"P{number}", "licensedUntil": "2999-01-01"})
     api.act("wanted", "cancel")
-    for driver, point in {"d1": town, "d2": point_at(town, 0, 300), "d3": shaded}.items():
-        api.park(driver, point)
+    system.ping("d4", rank)
+    system.ping("d3", shaded)
+    api.park("d1", point_at(town, 0, 100))
+    api.park("d2", point_at(town, 0, 300))
     api.book("for all", town)
     show(page, api, ride="for all")
     expect(page.locator("#story-outcome")).to_contain_text("on offer to 2 drivers")
     expect(fact(page, "Offered to").locator("a")).to_have_text(["d1 (P1)", "d2 (P2)"])
+    assert axe_findings(page) == []
     api.act("for all", "decline", driverId="d1")
     expect(fact(page, "Offered to")).to_have_text("d2 (P2)")
+
+    show(page, api, zone="rank")
+    expect(page.locator("#card .rows")).to_contain_text("1. d4 (P4)")
 
     show(page, api, ride="copied")
     expect(page.locator("#shadow")).to_contain_text("runs in shadow in shaded")
@@ -219,11 +231,8 @@ def test_a_broadcast_names_its_drivers_and_a_city_in_shadow_takes_no_booking(pag
     expect(page.locator("[name=review]")).to_be_disabled()
 
 
-def test_in_shadow_the_page_says_so_and_offers_no_action(page, new_system):
-    city, system = new_city(), new_system(mode="shadow", search_timeout_s=600)
-    api = Api(system)
-    system.start()
-    api.await_ready()
+def test_in_shadow_the_page_says_so_and_offers_no_action(page, system, replicas):
+    city, api = new_city(), Api(system, mode="shadow").await_ready()
     system.ping("theirs", city, products=["black"])
     system.request("mirrored", city)
     system.event("mirrored", "requested")
@@ -237,3 +246,4 @@ def test_in_shadow_the_page_says_so_and_offers_no_action(page, new_system):
     page.mouse.click(*middle(page, right=100))
     expect(page.locator("#card-name")).to_have_text("theirs")
     assert axe_findings(page) == []
+    api.child.process.terminate()
