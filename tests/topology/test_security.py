@@ -18,8 +18,12 @@ from confluent_kafka.admin import (
 from pydantic import SecretStr
 
 from hexhail.local.broker import LocalBroker, free_port
+from hexhail.tools.drivers.erasing import erase_profile
+from partitioners.murmur2 import key_to_partition
+from processors.schema.drivers import DRIVER, Driver, Profile, Registration
 from processors.schema.records import Outgoing
 from tests.hexhail.api.served.service import Api, at
+from tests.hexhail.warehouse.house import House
 from tests.system import ROOT, System, hexhail, wait_for
 from topology.errors import HexhailError
 from topology.kafka.admin import connect
@@ -34,7 +38,7 @@ from topology.settings import Settings
 pytestmark = pytest.mark.slow
 
 PASSWORD, KEY_PASSWORD = "open-sesame-271828", "key-sesame-314159"
-USERS = ("setup", "gate", "matcher", "dispatcher", "api", "older-api", "app")
+USERS = ("setup", "gate", "matcher", "dispatcher", "api", "older-api", "app", "eraser", "reading-eraser")
 PREFIX = "secure."
 
 
@@ -97,7 +101,7 @@ def system(files, addresses, tmp_path_factory):
             logins = [UserScramCredentialUpsertion(user, scram, PASSWORD.encode()) for user in USERS]
             for outcome in admin.alter_user_scram_credentials(logins).values():
                 outcome.result()
-        acls = list(documented_acls())
+        acls = [*documented_acls(), *erasers_acls()]
         for outcome in admin.create_acls(acls).values():
             outcome.result()
         every = AclBindingFilter("ANY", None, "ANY", None, None, "ANY", "ANY")
@@ -120,6 +124,23 @@ def documented_acls():
                 yield AclBinding(*resource, f"User:{user}", "*", constant(operation), "ALLOW")
                 if user == "api" and (name, operation) != ("driver-holds", "Read"):
                     yield AclBinding(*resource, "User:older-api", "*", constant(operation), "ALLOW")
+
+
+def erasers_acls():
+    """Those of `warehouse erase` for a firm without profiles. One principal may also read the holds."""
+    needed = [
+        ("TOPIC", name, each)
+        for name in topic_configs(Settings())
+        for each in ("DESCRIBE", "DESCRIBE_CONFIGS")
+    ]
+    needed += [
+        ("TOPIC", "shard-map", "READ"),
+        ("TOPIC", "shard-map", "WRITE"),
+        ("GROUP", "hexhail-shards", "DESCRIBE"),
+    ]
+    for user, more in (("eraser", []), ("reading-eraser", [("TOPIC", "driver-holds", "READ")])):
+        for kind, name, operation in needed + more:
+            yield AclBinding(kind, PREFIX + name, "LITERAL", f"User:{user}", "*", operation, "ALLOW")
 
 
 def constant(name):
@@ -268,3 +289,32 @@ def test_an_api_that_may_not_read_the_holds_serves_all_but_plans_and_suspensions
     assert "let the API read driver-holds" in api.get("/drivers/d/plan").text
     assert api.get("/readyz").status_code == 200
     system.stop("api")
+
+
+def test_an_erasure_that_may_not_delete_a_profile_says_only_what_it_can_know(system, as_user, tmp_path):
+    for driver, profile in (
+        ("has-one", Profile("Driver 1")),
+        ("had-one", Profile("Driver 2")),
+        ("had-one", None),
+    ):
+        record = DRIVER.encode(Driver(driver, registration=Registration(profile, "a1", 0)))
+        system.send("driver-holds", record, driver, partition=key_to_partition(driver.encode(), 4))
+    system.flush()
+    House(tmp_path, tmp_path / "w.duckdb").db.close()
+    blind, reading = (
+        system.settings.model_copy(update=as_user(each)) for each in ("eraser", "reading-eraser")
+    )
+
+    erase = "warehouse", "--db", tmp_path / "w.duckdb", "erase", "--driver", "never-had-one"
+    unsure = hexhail(*erase, env=blind.to_environment())
+    kept, gone = erase_profile(reading, "has-one"), erase_profile(reading, "had-one")
+
+    denied = f"No delete_profile was sent, since Kafka denies writing to {PREFIX}ride-actions."
+    assert unsure.returncode == 0, unsure.stderr
+    assert f"{denied} Kafka denies reading {PREFIX}driver-holds, so it is not known" in unsure.stdout
+    assert "keep any profile until a delete_profile" in unsure.stdout
+    assert (kept.done, kept.is_kept) == (denied, True)
+    assert (gone.done, gone.is_kept) == (
+        f"{denied} The driver has no profile on {PREFIX}driver-holds now.",
+        False,
+    )
