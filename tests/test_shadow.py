@@ -16,6 +16,8 @@ from hexhail.local.children import spawn, stop
 from partitioners.cells import point_at
 from tests.hexhail.warehouse.house import House
 from tests.system import PATIENCE_S, ROOT, TIMES_SQUARE, wait_for
+from topology.errors import HexhailError
+from topology.kafka.topics import ensure_topics
 from topology.graph import INPUTS
 from topology.kafka.offsets import end_offsets
 from topology.settings import Settings
@@ -71,6 +73,9 @@ def test_a_shadow_chooses_beside_another_dispatcher_and_touches_nothing(new_syst
     shadow = new_system(
         mode="shadow", partitions=1, search_timeout_s=600, stream_retention_s=999, ping_retention_s=999, **own
     )
+    misspelt = shadow.settings.model_copy(update={"ride_actions_topic": prefix + "ride-action"})
+    with pytest.raises(HexhailError, match=r"there is no topic .*ride-action$"):
+        ensure_topics(shadow.admin, misspelt)
     environment = shadow.settings.model_copy(update={"state_dir": tmp_path / "shadow"}).to_environment()
     del environment["HEXHAIL_MODE"]
     log = tmp_path / "shadow.log"

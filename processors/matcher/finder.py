@@ -54,16 +54,13 @@ class Finder:
         self, search: WideSearch, driver_id: str, rules: Rules, now_ms: int
     ) -> tuple[Found | None, bool]:
         """The driver, if the last ping is fresh, and whether that ping says `ON_TRIP`."""
-        own, status = (
-            self._index.way_of(driver_id, None, search.request.pickup),
-            self._index.last_status(driver_id),
-        )
-        is_here = (
-            own
-            and self._is_at_home(own, search, now_ms)
-            and own.ping_at >= now_ms - to_ms(rules.driver_ttl_s)
-        )
-        return (own, StatusMark(*status).status == "ON_TRIP") if is_here and status else (None, False)
+        own = self._index.way_of(driver_id, None, search.request.pickup)
+        if own is None or own.ping_at < now_ms - to_ms(rules.driver_ttl_s):
+            return None, False
+        if not self._is_at_home(own, search, now_ms):
+            return None, False
+        mark = self._index.last_status(driver_id)
+        return own, mark is not None and StatusMark(*mark).status == "ON_TRIP"
 
     def fitness(
         self, pickup: Point, product: str | None, request: Request | None, now_ms: int
