@@ -17,9 +17,9 @@ from partitioners.cells import point_at
 from tests.hexhail.warehouse.house import House
 from tests.system import PATIENCE_S, ROOT, TIMES_SQUARE, wait_for
 from topology.errors import HexhailError
-from topology.kafka.topics import ensure_topics
 from topology.graph import INPUTS
 from topology.kafka.offsets import end_offsets
+from topology.kafka.topics import ensure_topics
 from topology.settings import Settings
 
 EXAMPLE = "examples/shadow/hexhail.toml"

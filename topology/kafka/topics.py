@@ -76,7 +76,9 @@ def ensure_topics(admin: Admin, settings: Settings, despite_losses: bool = False
     if len({settings.topic(name) for name in configs}) < len(configs):
         raise HexhailError("each input needs a topic of its own, and not one that Hexhail writes")
     missing = _missing_or_refuse(admin, settings)
-    foreign = [settings.topic(name) for name in missing if settings.topic(name) != settings.topic_prefix + name]
+    foreign = [
+        settings.topic(name) for name in missing if settings.topic(name) != settings.topic_prefix + name
+    ]
     if foreign and settings.mode == "shadow":
         raise HexhailError(f"a shadow reads another dispatcher's topics, and there is no topic {foreign[0]}")
     if not despite_losses:
