@@ -285,7 +285,7 @@ def test_required_field_that_is_missing_or_null_is_named(read, clean, name):
     ],
 )
 def test_bad_id_is_named(read, clean, name, given, cause):
-    if given == "" and name in ("requestId", "rideId"):
+    if given == "" and name in ("requestId", "rideId", "riderId"):
         given = " "  # An optional one that is "" is absent.
     assert reason(read, clean | {name: given}) == f"{name} {cause}"
 

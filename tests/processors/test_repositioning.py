@@ -13,7 +13,7 @@ FAR = point_at(HERE, 0, 3500)
 
 def crowd(riders=10, drivers=30, parked_at=FAR, **rules):
     """The drivers are out of the riders' range."""
-    company = Company(**{"reposition": True, "partitions": 1} | rules)
+    company = Company(**{"reposition": True, "partitions": 1, "widen_to_m": 0} | rules)
     for number in range(drivers):
         company.park(f"d{number}", parked_at)
     for number in range(riders):
@@ -62,7 +62,7 @@ def test_the_plan_is_the_shortest_in_all_and_not_for_each_target_in_turn():
 def test_the_cars_in_a_queue_do_not_keep_others_from_being_advised():
     lot, zone = point_at(HERE, 90, 2600), {"boundary": "door", "holding_area": "lot", "policy": "fifo"}
     shapes = {"door": [[box(point_at(lot, 90, 900), 60)]], "lot": [[box(lot, 300)]]}
-    company = Company(shapes, zones={"airport": zone}, reposition=True, partitions=1)
+    company = Company(shapes, zones={"airport": zone}, reposition=True, partitions=1, widen_to_m=0)
     for number in range(10):
         company.park(f"queued{number}", lot)
         company.park(f"free{number}", point_at(HERE, 0, 3500))

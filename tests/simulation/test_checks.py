@@ -153,7 +153,10 @@ def twice(name):
 
 
 POLICY_CASES += [
-    (firm_checks.driver_hears_only_routes_that_the_ride_has_had, changed("rerouted", dropoffLatitude=1)),
+    (
+        firm_checks.driver_hears_only_routes_that_the_ride_has_had,
+        with_values("driver-inbox", lambda each: each["type"] == "plan" and each["stops"].reverse()),
+    ),
     (firm_checks.new_route_keeps_the_surge_and_the_stops_behind, changed("rerouted", surge=9)),
     (firm_checks.new_route_keeps_the_surge_and_the_stops_behind, changed("completed", stopsReached=0)),
     (

@@ -1,4 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from itertools import repeat
 
 import pytest
@@ -7,7 +8,9 @@ from harness.rig import Rig, scratch_kafka
 from processors.schema.records import HALO_HEADERS, Outgoing, is_halo_copy
 from tests.system import wait_for
 from topology.clock import Pace
+from topology.kafka import lifeline
 from topology.kafka.admin import Admin
+from topology.kafka.clients import new_consumer
 from topology.kafka.fetcher import Fetcher
 from topology.kafka.lifeline import Lifeline
 from topology.kafka.messages import headers_of
@@ -103,3 +106,20 @@ def test_a_new_member_joins_its_group_and_a_new_admin_answers(new_system, cut_on
 
     cut_once()
     assert topic in Admin(system.settings).list_topics(topic).topics
+
+
+def test_a_member_whose_request_to_join_gets_no_answer_starts_anew(new_system, monkeypatch):
+    system, joins = new_system(), []
+    monkeypatch.setattr(lifeline, "_JOIN_WAIT_S", 1 - system.settings.session_timeout_s)
+    fetcher = Fetcher(system.settings, TOPIC, Pace(0, 0, 0), lambda: None)
+    # The group waits for this consumer, which no longer polls once it has its partitions.
+    with closing(new_consumer(system.settings, "test")) as stuck:
+        stuck.subscribe([system.settings.topic(TOPIC)], on_revoke=lambda *_: None)
+        wait_for(lambda: stuck.poll(0.05) or stuck.assignment())
+        member = Member(system.settings, "test", [fetcher], lambda: joins.append(1), lambda: None)
+        first = member.consumer
+        monkeypatch.undo()
+        wait_for(lambda: member.poll() or member.rejoin_if_cut() or member.consumer is not first)
+        assert not joins
+    wait_for(lambda: member.poll() or member.partitions == 4)
+    member.close()

@@ -5,6 +5,7 @@ sometimes never looks for one again (confluentinc/librdkafka#5301). No setting p
 may not report it. So a thread watches for outages, and every client is tested once after each outage.
 """
 
+import math
 import threading
 import time
 import weakref
@@ -25,6 +26,8 @@ _SILENCE_S = 5
 _RECONNECT_S = 1.5
 """A healthy client reconnects within this time after a broker comes up."""
 _ANSWER_WAIT_S = 2
+_JOIN_WAIT_S = 20
+"""Beyond the session timeout, for which a group waits for a member that has crashed."""
 
 
 class _Outages:
@@ -60,6 +63,31 @@ class Lifeline:
             log.warning("a client has not found Kafka again after an outage: making it anew")
             return True
         return False
+
+
+class GroupLifeline(Lifeline):
+    """Also gives up a consumer that waits too long for its place in its group.
+
+    Just after its restart a broker may leave a request to join unanswered, and librdkafka would wait five
+    minutes. A lower `max.poll.interval.ms` would shorten that wait, but also the time for a restore.
+    """
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self._patience_s = settings.session_timeout_s + _JOIN_WAIT_S
+        self._join_by = math.inf
+
+    def note_joining(self) -> None:
+        self._join_by = time.monotonic() + self._patience_s
+
+    def note_joined(self) -> None:
+        self._join_by = math.inf
+
+    def is_cut(self, client: Any) -> bool:
+        if time.monotonic() < self._join_by:
+            return super().is_cut(client)
+        log.warning("a consumer has not joined its group in %g s: making it anew", self._patience_s)
+        return True
 
 
 def _watch(settings: Settings, outages: weakref.ref[_Outages]) -> None:

@@ -29,7 +29,7 @@ from topology.kafka.clients import (
     new_producer,
     send_offsets,
 )
-from topology.kafka.lifeline import Lifeline
+from topology.kafka.lifeline import GroupLifeline
 from topology.kafka.messages import incoming, tolerate
 from topology.kafka.published import PublishedFollower
 from topology.kafka.register import Register, registered_offsets
@@ -43,7 +43,7 @@ from topology.stores.rides import Checkpoint, RocksRideStore
 from topology.telemetry.positions import Offsets, consumer_positions
 from topology.telemetry.status import StageStatus
 
-_BATCH = 6000
+_BATCH = 3000
 _TIMER_INTERVAL_S = 0.05
 _SETTLE_INTERVAL_S = 1
 _CHECKPOINT_INTERVAL_S = 60
@@ -73,7 +73,7 @@ class Session:
         self._follower = follower
         self._stage = DispatcherStage(follower.published, store)
         self._broker_clock = BrokerClock(settings, admin)
-        self._lifeline = Lifeline(settings)
+        self._lifeline = GroupLifeline(settings)
         self._commands = settings.topic(DISPATCH_COMMANDS)
         self._budget = budget
         self._topic = cache(settings.topic)
@@ -119,6 +119,7 @@ class Session:
         """Until told to stop. After a `KafkaException` nothing of the session can be used again."""
         self._producer.init_transactions(10)
         self._consumer.subscribe([self._commands], on_assign=self._on_assign, on_revoke=self._on_revoke)
+        self._lifeline.note_joining()
         self._status.positions.sources["dispatcher"] = self._positions
         # A transaction costs the broker about the same whatever it holds.
         pace = Pace(shortest_s=0.025, per_record_s=0.001, longest_s=0.09, full_batch=_BATCH)
@@ -126,7 +127,7 @@ class Session:
             self._status.beat()
             self._producer.poll(0)
             if self._lifeline.is_cut(self._consumer):
-                raise KafkaException(KafkaError(KafkaError._ALL_BROKERS_DOWN))
+                raise KafkaException(KafkaError(KafkaError._ALL_BROKERS_DOWN, "cut off from its group"))
             if not self._records:
                 time.sleep(pace.left_s())
             self._poll()
@@ -161,6 +162,7 @@ class Session:
     def _on_assign(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
         # Taken with the assignment, never later: with fresher metadata a zombie's batch would commit.
         self._generation = consumer.consumer_group_metadata()
+        self._lifeline.note_joined()
         if self._is_closing:
             return
         restored = self._restorer.restore(consumer, [each.partition for each in partitions])
@@ -197,6 +199,7 @@ class Session:
         self._records.clear()
         self._owned = {}
         self._status.serving = False
+        self._lifeline.note_joining()
 
     def _poll(self) -> None:
         # One record at a time, so that a revocation is ordered against the records that it discards.

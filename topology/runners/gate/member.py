@@ -10,7 +10,7 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
 from topology.kafka.clients import SEES_NEW_PARTITIONS, close_consumer, new_consumer
 from topology.kafka.fetcher import Fetcher
-from topology.kafka.lifeline import Lifeline
+from topology.kafka.lifeline import GroupLifeline
 from topology.kafka.messages import tolerate
 from topology.kafka.offsets import Span, TopicAndPartition
 from topology.settings import Settings
@@ -31,7 +31,7 @@ class Member:
         """`poll` makes both calls. `before_revoke` is the last chance to `commit` the present partitions."""
         self._settings, self._group, self._fetchers = settings, group, fetchers
         self._on_assign, self._before_revoke = on_assign, before_revoke
-        self._lifeline = Lifeline(settings)
+        self._lifeline = GroupLifeline(settings)
         self._gained: list[TopicAndPartition] | None = None
         """A new assignment, until its committed offsets are known."""
         self._lookup_s, self._look_up_at = _SHORTEST_LOOKUP_S, 0.0
@@ -67,7 +67,7 @@ class Member:
             self._committed = read
 
     def rejoin_if_cut(self) -> None:
-        """Replaces a consumer that an outage has cut off. Reading goes on from the committed offsets."""
+        """Replaces a consumer that is cut off from its group. Reading goes on from the committed offsets."""
         if self._lifeline.is_cut(self.consumer):
             self._drop()
             former, self.consumer = self.consumer, self._join()
@@ -84,6 +84,7 @@ class Member:
         consumer = new_consumer(self._settings, self._group, config)
         topics = [fetcher.topic for fetcher in self._fetchers]
         consumer.subscribe(topics, on_assign=self._assign, on_revoke=self._revoke, on_lost=self._lose)
+        self._lifeline.note_joining()
         return consumer
 
     def _check_commit(self, error: KafkaError | None, offsets: list[TopicPartition]) -> None:
@@ -109,6 +110,7 @@ class Member:
     def _lose(self, consumer: Consumer, _: list[TopicPartition]) -> None:
         if consumer is self.consumer:
             self._drop()
+            self._lifeline.note_joining()
 
     def _drop(self) -> None:
         for fetcher in self._fetchers:
@@ -128,6 +130,7 @@ class Member:
             starts = {tp: at for tp, at in self._starts.items() if tp[0] == fetcher.topic}
             fetcher.follow(Span(starts, starts))
         self._gained, self.partitions = None, len(gained)
+        self._lifeline.note_joined()
         self._on_assign()
 
     def _look_up(self, tps: list[TopicAndPartition]) -> dict[TopicAndPartition, int]:
