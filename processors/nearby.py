@@ -3,6 +3,7 @@
 from partitioners.cells import Point
 from processors.kernel import DriverIndex, Found, RecordBlock
 from processors.rules import Rules, to_ms
+from processors.sifting import Fitness, sift
 from processors.sweeping import Sweeper
 
 
@@ -59,6 +60,17 @@ class NearbyDrivers:
         else:
             self._index.release(driver_id)
 
-    def find(self, point: Point, product: str | None, radius_m: float, most: int, now_ms: int) -> list[Found]:
+    def find(
+        self,
+        point: Point,
+        product: str | None,
+        radius_m: float,
+        most: int,
+        now_ms: int,
+        fits: Fitness | None = None,
+    ) -> list[Found]:
         """Nearest first. With no product named, any will do but a test product."""
-        return self._index.nearest(point, product, radius_m, most, now_ms - self._ttl_ms)[0]
+        fresh_since_ms = now_ms - self._ttl_ms
+        return sift(
+            lambda n: self._index.nearest(point, product, radius_m, n, fresh_since_ms), most, fits
+        ).found

@@ -50,6 +50,10 @@ def timed(
     return planned
 
 
+def needs_licence(product: str | None, rules: Rules) -> bool:
+    return rules.require_profile and product not in rules.test_products
+
+
 def is_licensed(profile: Profile | None, locality: Locality, at_ms: int) -> bool:
     """A licence holds through its last day, by the clock of the pickup's city."""
     if not locality.rules.require_profile:

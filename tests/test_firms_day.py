@@ -76,6 +76,10 @@ def drivers_are_registered(system, api):
     assert refusal(api.put("/drivers/d1/profile", json={}, headers=driver("d1"))) == (403, "forbidden")
     assert refusal(api.get("/drivers/d1/profile", headers=RIDER)) == (404, "not_found")
     wait_for(lambda: len({each.value["driverId"] for each in system.records("driver-locations")}) == 4)
+    nearby = api.await_json(
+        "/drivers/nearby", lambda found: not found["partial"], headers=OPS, **at(TIMES_SQUARE)
+    )
+    assert sorted(each["driverId"] for each in nearby["results"]) == ["d1", "d2", "d3"]
 
 
 def a_broadcast_has_one_winner_through_a_crash(system, api):

@@ -1,6 +1,6 @@
 """Finds the nearest drivers whom a ride could get: in its usual range, farther out, or by name."""
 
-from collections.abc import Callable, Container
+from collections.abc import Container
 from typing import NamedTuple
 
 from partitioners.cells import Point, point_to_cell
@@ -15,8 +15,8 @@ from processors.schema.events import SearchCounts
 from processors.schema.marks import StatusMark
 from processors.schema.requests import Request
 from processors.schema.searches import Search, WideSearch
+from processors.sifting import Fitness, sift
 
-Fitness = Callable[[Found], bool]
 _NOBODY = Driver("")
 
 
@@ -24,7 +24,6 @@ class Nearest(NamedTuple):
     found: list[Found]
     counts: SearchCounts
     unfit: list[str]
-    """The drivers whom the index gave, and who did not fit."""
 
 
 class Finder:
@@ -68,7 +67,7 @@ class Finder:
         """Tells whom a licence or a reservation does not bar. None if they bar nobody."""
         locality, holds = self._published.policy.city_at(pickup), self._holds
         rules = locality.rules
-        needs_licence = rules.require_profile and product not in rules.test_products
+        needs_licence = plans.needs_licence(product, rules)
         if not (needs_licence or (holds.reserved and request)):
             return None
 
@@ -98,21 +97,14 @@ class Finder:
         chains: bool,
         now_ms: int,
     ) -> Nearest:
-        """Asks the index for more drivers until enough of them fit, or there are no more."""
         request, wanted = search.request, max(rules.max_candidates, search.broadcast_size)
-        fresh_since_ms, most = now_ms - to_ms(rules.driver_ttl_s), wanted
-        others = excluded or None, self._earmarks.ride_of, request.needs, chains
-        while True:
-            found, passed_over = self._index.nearest(
-                request.pickup, request.product, radius_m, most, fresh_since_ms, *others
-            )
-            if fits is None:
-                return Nearest(found, SearchCounts(len(found), *passed_over), [])
-            unfit = {each.driver_id: None for each in found if not fits(each)}
-            if len(found) < most or len(found) - len(unfit) >= wanted:
-                break
-            most *= 4
-        found = [each for each in found if each.driver_id not in unfit][:wanted]
+        fresh_since_ms = now_ms - to_ms(rules.driver_ttl_s)
+        others = fresh_since_ms, excluded or None, self._earmarks.ride_of, request.needs, chains
+        found, passed_over, unfit = sift(
+            lambda most: self._index.nearest(request.pickup, request.product, radius_m, most, *others),
+            wanted,
+            fits,
+        )
         counts = SearchCounts(len(found), *passed_over)
         counts.excluded += len(unfit)
-        return Nearest(found, counts, [*unfit])
+        return Nearest(found, counts, unfit)

@@ -19,6 +19,7 @@ from processors.schema.events import SearchCounts
 from processors.schema.inquiries import CountInquiry
 from processors.schema.records import Outgoing
 from processors.schema.searches import Search, SoonerSearch, WideSearch
+from processors.sifting import sift
 
 
 class Searcher:
@@ -104,11 +105,11 @@ class Searcher:
         self, point: Point, product: str | None, radius_m: float, most: int, now_ms: int
     ) -> list[Found]:
         """It earmarks no driver. With no product named, any will do except a test product."""
-        locality = self._published.policy.city_at(point)
-        found = self.index.nearest(
-            point, product, radius_m, most, now_ms - to_ms(locality.rules.driver_ttl_s)
-        )[0]
-        return [*filter(self._finder.fitness(point, product, None, now_ms), found)]
+        fresh_since_ms = now_ms - to_ms(self._published.policy.city_at(point).rules.driver_ttl_s)
+        fits = self._finder.fitness(point, product, None, now_ms)
+        return sift(
+            lambda n: self.index.nearest(point, product, radius_m, n, fresh_since_ms), most, fits
+        ).found
 
     def count(self, asked: CountInquiry, now_ms: int) -> SearchCounts:
         """How many drivers a search would find and pass over. It earmarks none of them."""

@@ -30,7 +30,7 @@ def upgraded_ride(old: Json, policy: Policy) -> Json:
 def upgraded_unknown_ride(old: Json) -> Json:
     cancels = [*map(parts.action, old["cancels"])]
     timers = {"search_timeout" if cancels else "purge": old["dueAt"]}
-    return {"type": "unknown", "timers": timers, "cancels": cancels, "actionIds": old["actionIds"]}
+    return {"type": "unknown", "timers": timers, "waiting": cancels, "actionIds": old["actionIds"]}
 
 
 def news_for_driver(old: Json) -> list[Json]:

@@ -26,7 +26,7 @@ from processors.dispatcher.ride.state import (
     Ride,
     UnknownRide,
 )
-from processors.dispatcher.ride.unknown import MAX_KEPT_CANCELS
+from processors.dispatcher.ride.unknown import MAX_KEPT_ACTIONS
 from processors.dispatcher.rider import Rider
 from processors.dispatcher.stage import DispatcherStage
 from processors.dispatcher.zone.state import MAX_BYTES, MAX_VISITORS, Head, Visitor, Waiting
@@ -104,7 +104,7 @@ COUNTS = {
     "passed_over": events.MAX_PASSED_OVER,
     "action_ids": MAX_REMEMBERED_ACTIONS,
     "early_actions": MAX_WAITING_ACTIONS,
-    "cancels": MAX_KEPT_CANCELS,
+    "waiting": MAX_KEPT_ACTIONS,
     "marks": MAX_MARKS,
     "queues": MAX_QUEUES,
     "bookings": RIDES_IN_A_PLAN,

@@ -72,6 +72,17 @@ def test_a_hail_and_its_fare_that_waited_in_a_backlog_still_count():
     assert (company.ride("a")["fareCents"], company.ride("a")["tripDurationS"]) == (1200, 300)
 
 
+def test_a_fare_that_overtakes_its_hail_waits_for_it():
+    company = Company()
+    company.send_action("a", "complete", driverId="d", fareCents=1200)
+    company.wait(5)
+    company.send_request("a", **HAIL)
+    company.wait(5)
+
+    assert company.story("a") == ["started", "completed"]
+    assert company.ride("a")["fareCents"] == 1200
+
+
 def test_hails_are_no_demand():
     company = Company(surge_min_demand=0)
     for number in range(6):

@@ -8,7 +8,7 @@ import orjson
 
 from hexhail.tools.audit.judge import Judge, Limits
 from partitioners.cells import distance_m
-from processors.dispatcher.ride.unknown import MAX_KEPT_CANCELS
+from processors.dispatcher.ride.unknown import MAX_KEPT_ACTIONS
 from processors.rules import to_ms
 from processors.schema.commands import ALARM_KEY, RIDER_KEY, ZONE_KEY
 from processors.schema.records import TOO_OLD, is_halo_copy
@@ -224,7 +224,7 @@ def early_cancel_waits_for_its_ride(history):
                 a["rideId"] == event["rideId"] and a["action"] == "cancel" for a, _ in actions.values()
             )
             waited_ms = event["at"] - actions[event["rideId"], event["actionId"]][1][0]
-            if waited_ms < history.search_ms - _CLOCKS_MS and cancels <= MAX_KEPT_CANCELS:
+            if waited_ms < history.search_ms - _CLOCKS_MS and cancels <= MAX_KEPT_ACTIONS:
                 yield f"a cancel of ride {event['rideId']} waited only {waited_ms} ms for it"
 
 

@@ -39,7 +39,10 @@ def drive(seed, by_actions):
     """Each ride's last event, each trip's true seconds, and the phones."""
     chance, agenda = random.Random(seed), Agenda(START_MS)
     rules = Rules(
-        tariffs=BY_THE_SECOND, trips_follow_pings=not by_actions, region_resolution=chance.choice([4, 8])
+        tariffs=BY_THE_SECOND,
+        trips_follow_pings=not by_actions,
+        region_resolution=chance.choice([4, 8]),
+        widen_to_m=0,
     )
     cluster = Cluster(rules, agenda, chance.randint(1, 3), chance.randint(1, 3), conditions=Delays(chance))
     scenario = made_up_city(25, 0.4, 150, 15, seed)._replace(habits=Habits(real_phone=1))

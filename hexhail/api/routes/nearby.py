@@ -7,6 +7,8 @@ from hexhail.api.calls import Call
 from hexhail.api.parameters import Kind, Latitude, Limit, Longitude, Radius, to_point
 from hexhail.api.query_route import QueryRoute
 from hexhail.api.responses import json_response
+from processors import plans
+from processors.kernel import Found
 from processors.places.search import nearest_places
 from topology.clock import now_ms
 
@@ -25,6 +27,13 @@ async def nearby_drivers(
     """Free drivers, nearest first. Only operators get their ids. `partial` means that some may be missing."""
     drivers, point = call.backend.free_drivers, to_point(latitude, longitude)
     partial = not await drivers.is_current()
+    locality, now = call.backend.follower.policy().city_at(point), now_ms()
+
+    def is_licensed(found: Found) -> bool:
+        return plans.is_licensed(call.backend.drivers.of(found.driver_id).profile, locality, now)
+
+    is_checked = plans.needs_licence(product, locality.rules) and call.backend.drivers.is_readable
+    fits = is_licensed if is_checked else None
     results = [
         {
             "driverId": found.driver_id,
@@ -33,7 +42,7 @@ async def nearby_drivers(
             "longitude": found.longitude,
             "heading": (heading := found.heading) and round(heading, 1),
         }
-        for found in drivers.nearby.find(point, product, radiusM, limit, now_ms())
+        for found in drivers.nearby.find(point, product, radiusM, limit, now, fits)
     ]
     if call.caller.role != "operator":
         for result in results:

@@ -85,8 +85,8 @@ def _open(first: Open | Proposal, early: UnknownRide | None, scope: Scope) -> Co
     fire(context, Trigger.REQUEST, first)
     if early:
         ride.action_ids = early.action_ids
-        for cancel in early.cancels:
-            _judge(context, cancel)
+        for action in early.waiting:
+            _judge(context, action)
     return context
 
 

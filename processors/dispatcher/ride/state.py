@@ -157,11 +157,11 @@ class UnknownRide(Record, tag="unknown"):
     """Stands in for a ride that has actions to remember, and is not yet opened or already purged."""
 
     timers: dict[Timer, int] = field(default_factory=dict)
-    cancels: list[Action] = field(default_factory=list)
+    waiting: list[Action] = field(default_factory=list)
     action_ids: list[str] = field(default_factory=list)
 
     def has_seen(self, action: Action) -> bool:
-        return action.is_among([*self.action_ids, *(kept.identity for kept in self.cancels)])
+        return action.is_among([*self.action_ids, *(kept.identity for kept in self.waiting)])
 
 
 RIDE = RecordCodec[Ride | UnknownRide](Ride | UnknownRide)

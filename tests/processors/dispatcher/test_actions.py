@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from processors.dispatcher.ride.state import MAX_REMEMBERED_ACTIONS
-from processors.dispatcher.ride.unknown import MAX_KEPT_CANCELS
+from processors.dispatcher.ride.unknown import MAX_KEPT_ACTIONS
 from processors.schema.commands import Action, Claim, Grant
 from processors.schema.drivers import CompletedTrip
 from processors.schema.topics import DEAD_LETTERS, MATCHED_RIDES
@@ -202,9 +202,9 @@ class TestBeforeTheRequest:
 
     def test_cancels_beyond_the_limit_are_rejected_at_once(self):
         bench = Bench()
-        for _ in range(MAX_KEPT_CANCELS + 1):
+        for _ in range(MAX_KEPT_ACTIONS + 1):
             bench.cancel_as_rider("a")
 
         assert bench.story("a") == ["rejected:unknown_ride"]
         bench.wait(120_000)
-        assert bench.story("a") == ["rejected:unknown_ride"] * (MAX_KEPT_CANCELS + 1)
+        assert bench.story("a") == ["rejected:unknown_ride"] * (MAX_KEPT_ACTIONS + 1)

@@ -358,7 +358,7 @@ class TestActionsAreDeduplicated:
 
         assert bench.story("a") == ["requested", "offered", "matched"]
 
-    @pytest.mark.parametrize("verb", ["start", "cancel"])
+    @pytest.mark.parametrize("verb", ["start", "cancel", "complete"])
     @pytest.mark.parametrize("later_ms", [0, 120_000, 299_999, 300_000, 900_000])
     def test_for_an_unknown_ride(self, verb, later_ms):
         bench = Bench(dedupe_window_s=300)

@@ -10,7 +10,7 @@ from processors.gate.requests import route_request
 from processors.matcher.inquiries import InquiryHandler
 from processors.rules import Rules, to_ms
 from processors.schema.commands import COMMAND, addressee
-from processors.schema.drivers import DRIVER, Booking, Driver
+from processors.schema.drivers import DRIVER, Booking, Driver, Profile, Registration
 from processors.schema.inquiries import INQUIRY, REPLY, QuoteInquiry
 from processors.schema.records import Incoming, Outgoing
 from processors.schema.requests import REQUEST
@@ -108,6 +108,10 @@ class Matching:
                 Booking(ride_id, token, state, watch, has_pinged_on_trip=on_trip, trip_end=trip_end)
             ]
         return self._deliver([Outgoing(DRIVER_HOLDS, driver_id.encode(), DRIVER.encode(driver))])
+
+    def register(self, driver_id):
+        driver = Driver(driver_id, registration=Registration(Profile(licensed_until="2099-01-01"), "", 0))
+        self._deliver([Outgoing(DRIVER_HOLDS, driver_id.encode(), DRIVER.encode(driver))])
 
     def search(self, point, ride_id="ride", excluded=(), **fields):
         """Returns the proposal, with all the drivers found. One ride's searches earmark none against it."""

@@ -25,6 +25,17 @@ def test_a_count_tells_of_the_drivers_that_a_search_would_find_and_pass_over():
     assert replies == [CountReply(SearchCounts(candidates=1, excluded=1))]
 
 
+def test_a_quote_has_the_time_of_a_licensed_driver_behind_unlicensed_ones():
+    cluster = Matching(require_profile=True, max_candidates=1)
+    cluster.ping("unlicensed", HERE)
+    cluster.ping("licensed", point_at(HERE, 0, 1500))
+    assert cluster.quote(HERE).eta_s is None
+
+    cluster.register("licensed")
+
+    assert cluster.quote(HERE).eta_s == round(1500 * cluster.rules.seconds_per_m)
+
+
 def test_a_probe_is_answered():
     assert Matching().inquire(Probe(0, (0.0, 0.0))) == [ProbeReply()]
 
