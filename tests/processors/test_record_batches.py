@@ -198,6 +198,7 @@ PLAIN = plain_of(THREE, 2)
         (flipped(batch(THREE), 23), "its checksum is wrong"),
         # The checksum does not cover the base offset.
         (flipped(batch(THREE), 3), "its header is damaged"),
+        *((struct.pack(">q", base) + batch(THREE)[8:], "its header is damaged") for base in (1, -9)),
         (framed(PLAIN, 3, 3), "its header is damaged"),
         (framed(PLAIN, 2, 3, flags=5), "it has the unknown compression type 5"),
         (framed(PLAIN[:-3], 2, 3), "its records are damaged"),

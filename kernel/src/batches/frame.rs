@@ -63,17 +63,20 @@ impl<'d> Frame<'d> {
         self.header.ok()
     }
 
-    /// The offsets that a reader at `position` passes with this batch. `rest` is the data that follows it.
+    /// The offsets that a reader at `position` passes with this batch. `rest` is the data that follows it, and
+    /// `log` runs from the offset that was fetched to the log's end.
     ///
-    /// The checksum does not cover the base offset. If that jumps past the next batch or the log's end, it is
-    /// damaged, and the error has the offsets that the batch must really have held.
-    pub fn offsets(&self, position: i64, rest: &[u8], log_end: i64) -> Result<Range<i64>, Range<i64>> {
+    /// The checksum does not cover the base offset. That is damaged if it falls back among the batches just read,
+    /// or jumps past the next batch or the log's end.
+    pub fn offsets(&self, position: i64, rest: &[u8], log: &Range<i64>) -> Offsets {
         let (start, end) = (self.start(position), self.end(position, rest));
-        let next = Frame::first_of(rest).map(|next| next.base_offset).filter(|&base| base <= log_end);
-        if start > position && end > next.unwrap_or(log_end) {
-            return Err(position..next.map_or(position + 1, |base| base.max(position)));
+        let next = Frame::first_of(rest).map(|next| next.base_offset).filter(|&base| base <= log.end);
+        let falls_back = position > log.start && self.base_offset < position;
+        if falls_back || (start > position && end > next.unwrap_or(log.end)) {
+            let range = position..next.map_or(position + 1, |base| base.max(position));
+            return Offsets { range, is_damaged: true };
         }
-        Ok(start..end)
+        Offsets { range: start..end, is_damaged: false }
     }
 
     fn start(&self, position: i64) -> i64 {
@@ -100,6 +103,12 @@ impl<'d> Frame<'d> {
         };
         end.max(position)
     }
+}
+
+pub struct Offsets {
+    /// If the base offset is damaged, these are the offsets that the batch must really have held.
+    pub range: Range<i64>,
+    pub is_damaged: bool,
 }
 
 /// The header of a batch in format 2.

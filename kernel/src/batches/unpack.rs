@@ -8,7 +8,7 @@ use hashbrown::HashSet;
 
 use super::Fault;
 use super::block::{Block, Chunk, Source, is_since};
-use super::frame::{Frame, HEADER_BYTES, Head};
+use super::frame::{Frame, HEADER_BYTES, Head, Offsets};
 use super::record::{Body, Record};
 
 /// How much one call may read, including what it drops.
@@ -139,7 +139,7 @@ pub struct Unpacker<Data> {
     opened: Option<Opened>,
     next_offset: i64,
     end_offset: i64,
-    log_end: i64,
+    log: Range<i64>,
     /// The highest of any whole batch, or -1.
     pub leader_epoch: i32,
 }
@@ -148,10 +148,10 @@ impl<Data: AsRef<[u8]>> Unpacker<Data> {
     /// Records before `offset` are left out. `aborted` has each such transaction's producer and first offset.
     pub fn new(data: Data, source: Source, offset: i64, log_end: i64, mut aborted: Vec<(i64, i64)>) -> Self {
         let (mut rest, mut end_offset, mut leader_epoch) = (data.as_ref(), offset, -1);
+        let log = offset..log_end;
         while let Some(frame) = Frame::first_of(rest) {
             rest = &rest[frame.bytes.len()..];
-            let (Ok(offsets) | Err(offsets)) = frame.offsets(end_offset, rest, log_end);
-            end_offset = offsets.end;
+            end_offset = frame.offsets(end_offset, rest, &log).range.end;
             leader_epoch = leader_epoch.max(frame.unchecked().map_or(-1, |header| header.leader_epoch()));
         }
         aborted.sort_unstable_by_key(|&(_, first_offset)| Reverse(first_offset));
@@ -164,7 +164,7 @@ impl<Data: AsRef<[u8]>> Unpacker<Data> {
             opened: None,
             next_offset: offset,
             end_offset,
-            log_end,
+            log,
             leader_epoch,
         }
     }
@@ -212,8 +212,8 @@ impl<Data: AsRef<[u8]>> Unpacker<Data> {
         };
         self.read_bytes += frame.bytes.len();
         let position = self.next_offset;
-        let offsets = frame.offsets(position, &data[frame.bytes.len()..], self.log_end);
-        let (Ok(Range { start, end }) | Err(Range { start, end })) = offsets;
+        let Offsets { range: Range { start, end }, is_damaged } =
+            frame.offsets(position, &data[frame.bytes.len()..], &self.log);
         // Even a damaged marker must end its transaction, or the producer's later records would be lost.
         let is_hidden = frame.unchecked().is_some_and(|header| self.aborted.hides(header, end));
         self.next_offset = end;
@@ -221,7 +221,7 @@ impl<Data: AsRef<[u8]>> Unpacker<Data> {
             return Ok(());
         }
         let refusal = |fault| Refusal { first_offset: start, last_offset: end - 1, fault };
-        let header = offsets.map_err(|_| Fault::Header).and_then(|_| frame.checked()).map_err(refusal)?;
+        let header = if is_damaged { Err(Fault::Header) } else { frame.checked() }.map_err(refusal)?;
         if !is_hidden {
             self.opened = Some(Opened::new(frame, header, end, &self.source).map_err(refusal)?);
             self.next_offset = position;
