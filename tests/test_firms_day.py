@@ -75,6 +75,8 @@ def drivers_are_registered(system, api):
     assert [each["driverId"] for each in first["results"] + rest["results"]] == ["d1", "d2", "d3", "lapsed"]
     assert refusal(api.put("/drivers/d1/profile", json={}, headers=driver("d1"))) == (403, "forbidden")
     assert refusal(api.get("/drivers/d1/profile", headers=RIDER)) == (404, "not_found")
+    misspelt = api.put("/drivers/d1/profile", json={"licencedUntil": "2099-01-01"}, headers=OPS)
+    assert (misspelt.status_code, "no licencedUntil" in misspelt.text) == (422, True)
     wait_for(lambda: len({each.value["driverId"] for each in system.records("driver-locations")}) == 4)
     nearby = api.await_json(
         "/drivers/nearby", lambda found: not found["partial"], headers=OPS, **at(TIMES_SQUARE)
@@ -93,6 +95,8 @@ def a_broadcast_has_one_winner_through_a_crash(system, api):
     ride = post(api, "/rides", RIDER, 202, **request, quoteId=quote["quoteId"])
     assert (ride["quotedFareCents"], ride.get("broadcastTo")) == (quote["quotedFareCents"], None)
     assert sorted(system.event("errand", "broadcast")["broadcastTo"]) == ["d1", "d2", "d3"]
+    assert api.json("/rides/errand", driver("d2"))["broadcastTo"] is None
+    assert api.get("/rides/errand", headers=driver("lapsed")).status_code == 404
 
     system.kill("dispatcher")
     with ThreadPoolExecutor() as pool:
@@ -159,6 +163,7 @@ def a_rider_hails_a_cab(system, api):
         (driver("d1"), {}),
         (RIDER, {}),
         (driver("d3"), {"riderId": "r1"}),
+        (driver("d3"), {"product": "simulated"}),
         (driver("d3"), {"hailedDriverId": "d1"}),
     ]:
         post(api, "/drivers/d3/hails", caller, 403, **body)

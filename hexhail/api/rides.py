@@ -98,7 +98,10 @@ def _receipt_of_an_earlier_release(ride: Record) -> Record:
 
 
 def may_read(caller: Caller, ride: Record) -> bool:
-    if caller.role == "driver" and ride.get("hailedDriverId") == caller.id:
+    if caller.role == "driver" and caller.id in (
+        ride.get("hailedDriverId"),
+        *(ride.get("broadcastTo") or ()),
+    ):
         return True
     return caller.role == "operator" or ride[f"{caller.role}Id"] == caller.id
 

@@ -237,6 +237,23 @@ def test_a_flat_fare_is_only_for_the_direct_trip():
     assert company.act("a", "reroute", **RIDER, stops=[])["quotedFareCents"] == 99
 
 
+@pytest.mark.parametrize("sent", [[CORNER], [NORTH, CORNER]], ids=["those ahead", "the whole list"])
+def test_an_edit_neither_drops_nor_charges_again_a_stop_that_only_the_track_shows(sent):
+    company = under_way(stops=[NORTH])
+    drive(company, HERE, NORTH)
+    company.park("d", NORTH)
+    company.wait(60)
+    drive(company, NORTH, point_at(NORTH, 90, 1000))
+
+    company.send_action("a", "reroute", **RIDER, stops=[*map(stop, sent)])
+    company.wait(3)
+
+    rerouted, to_go_m = company.ride("a"), 1.3 * 3000
+    assert (rerouted["stops"], rerouted["stopsReached"]) == ([stop(NORTH), stop(CORNER)], 1)
+    by_hand = fare_by_hand(3000 + to_go_m, 360 + to_go_m * 3.6 / 25)
+    assert rerouted["quotedFareCents"] == pytest.approx(by_hand, rel=0.02)
+
+
 def chained_behind_a_reroute():
     company = under_way(stops=(), dropoff=point_at(HERE, 0, 300), chain_within_s=120)
     first = company.request("b", point_at(HERE, 0, 400))

@@ -14,6 +14,8 @@ from tests.processors.dispatcher.transitions import ROWS, watching_transitions
 from tests.simulation.run import play, simulate
 from tests.simulation.test_repair import plan_losses
 
+pytestmark = pytest.mark.timeout(900)
+
 SEEDS_PER_TEST = 300
 DAY_MS = 86_400_000
 FAULTS = [

@@ -133,6 +133,8 @@ async def _read_hail(call: AdmittedCall, driver_id: str, key: str | None) -> Rec
     if call.caller.role == "driver":
         call.caller.must_be("driver", raw["hailedDriverId"])
         _refuse_fields(call, raw, "riderId", "quoteId")
+        if raw.get("product") in call.backend.settings.test_products:
+            raise forbidden("a driver cannot record a hail with a test product, which needs no licence")
     must_agree(raw, hailedDriverId=driver_id)
     if not is_placed:
         raw["latitude"], raw["longitude"] = await _place_of_hail(call, raw["rideId"], driver_id)

@@ -9,6 +9,7 @@ from typing import Any
 
 import orjson
 from fastapi import APIRouter, Response
+from pydantic.alias_generators import to_snake
 
 from hexhail.api import spec
 from hexhail.api.backend import Backend
@@ -81,7 +82,7 @@ async def reinstate(call: Call, id: Id) -> Response:
 )
 async def put_profile(call: Call, id: Id) -> Response:
     """Replaces the whole profile. Answers once the dispatcher has it."""
-    action = await _read_word(call, read_profile, id, "set_profile")
+    action = await _read_word(call, _read_whole_profile, id, "set_profile")
     await _store_word(call, action, attrgetter("registration"))
     return json_response({"driverId": id} | {name: action.get(name) for name in _A_PROFILE})
 
@@ -134,6 +135,15 @@ def _require_records(backend: Backend) -> None:
 def _word(call: AdmittedCall, driver_id: str, verb: str) -> Record:
     call.caller.must_be("operator")
     return dict(zip(_OF_THE_CALL, (verb, driver_id, call.caller.id, str(uuid.uuid4())), strict=True))
+
+
+def _read_whole_profile(value: bytes) -> object:
+    """Unlike the gate, it refuses an unknown field. A misspelt one would empty the field that was meant."""
+    profile = read_profile(value)
+    known = {*_A_PROFILE, *_OF_THE_CALL, "suspended"}
+    if unknown := orjson.loads(value).keys() - known - {*map(to_snake, known)}:
+        raise invalid(f"a profile has {', '.join(_A_PROFILE)}, and no {min(unknown)[:100]}")
+    return profile
 
 
 async def _read_word(call: AdmittedCall, read: Callable[[bytes], Any], driver_id: str, verb: str) -> Record:

@@ -7,7 +7,7 @@ from processors.dispatcher.ride import bookings, metering, pricing, reservations
 from processors.dispatcher.ride.asking import ANSWER_WAIT_MS
 from processors.dispatcher.ride.context import Context
 from processors.dispatcher.ride.stages import Ended, Held, Scheduled, Stage, Started
-from processors.dispatcher.ride.state import Ride, Timer
+from processors.dispatcher.ride.state import Timer
 from processors.pricing.tariffs import straight_trip
 from processors.schema.commands import Action, NewRoute, Timeout, WayAhead
 from processors.schema.fields import MAX_STOPS
@@ -34,19 +34,19 @@ def reach_stop(context: Context, stage: Started, action: Action) -> None:
 
 def reroute(context: Context, stage: Stage, action: Action) -> None:
     """A ride with a price asks a matcher for the car's track and the way by road, and answers after that."""
-    ride = context.ride
+    ride, behind = context.ride, len(_times_behind(context, stage))
     if ride.reroute:
         context.reject("reroute_pending")
-    elif _can_follow(context, request := _rerouted(ride, action)):
+    elif _can_follow(context, request := _rerouted(ride.request, action, behind)):
         ride.reroute = action
         if not ride.price.is_locked:
             finish(context, stage, None)
             return
         ride.timers[Timer.ROUTE_TIMEOUT] = context.now_ms + ANSWER_WAIT_MS
         if isinstance(stage, Started):
-            context.ask(RouteCall(ride.request, _ahead(context, stage, request), stage.assignment.driver_id))
+            context.ask(RouteCall(ride.request, _ahead(request, behind), stage.assignment.driver_id))
         else:
-            context.ask(RouteCall(ride.request, [request.pickup, *_ahead(context, stage, request)]))
+            context.ask(RouteCall(ride.request, [request.pickup, *_ahead(request, behind)]))
 
 
 def finish(context: Context, stage: Stage, answer: WayAhead | Timeout | None) -> None:
@@ -54,8 +54,9 @@ def finish(context: Context, stage: Stage, answer: WayAhead | Timeout | None) ->
     ride = context.ride
     if (action := ride.reroute) is None:
         return
-    context.cause, request = action, _rerouted(ride, action)
-    ahead = _ahead(context, stage, request)
+    times = _times_behind(context, stage)
+    context.cause, request = action, _rerouted(ride.request, action, len(times))
+    ahead = _ahead(request, len(times))
     ride.reroute = None
     ride.timers.pop(Timer.ROUTE_TIMEOUT, None)
     if not _can_follow(context, request):
@@ -67,6 +68,8 @@ def finish(context: Context, stage: Stage, answer: WayAhead | Timeout | None) ->
     if isinstance(answer, WayAhead) and answer.by_road and answer.points[1:] == ahead:
         to_go = answer.by_road if distance_m(answer.points[0], car_at) <= _SAME_PLACE_M else to_go
     ride.request, ride.is_rerouted = request, True
+    if action.route and action.route.stops is not None:
+        ride.stop_times = times
     trip = driven[0] + to_go[0], driven[1] + to_go[1]
     ride.price = pricing.rerouted(ride.price, context.scope.policy.at(request.pickup), request, trip)
     context.emit(stage, "rerouted")
@@ -86,16 +89,16 @@ def reject_late(context: Context, stage: Stage, *_: object) -> None:
         context.reject(f"already_{stage.outcome if isinstance(stage, Ended) else 'completed'}")
 
 
-def _rerouted(ride: Ride, action: Action) -> Request:
+def _rerouted(request: Request, action: Action, stops_behind: int) -> Request:
     """New stops replace those that are still ahead. An app may also send the reached ones before them."""
-    request, new = ride.request, action.route or NewRoute()
+    new = action.route or NewRoute()
     if new.dropoff:
         request = replace(request, dropoff_latitude=new.dropoff[0], dropoff_longitude=new.dropoff[1])
     if new.stops is None:
         return request
-    behind = (request.stops or [])[: len(ride.stop_times)]
-    stops = new.stops if new.stops[: len(behind)] == behind else behind + new.stops
-    return replace(request, stops=stops or None)
+    behind = (request.stops or [])[:stops_behind]
+    repeated = max(n for n in range(stops_behind + 1) if new.stops[:n] == behind[stops_behind - n :])
+    return replace(request, stops=behind + new.stops[repeated:] or None)
 
 
 def _can_follow(context: Context, request: Request) -> bool:
@@ -109,12 +112,17 @@ def _can_follow(context: Context, request: Request) -> bool:
     return False
 
 
-def _ahead(context: Context, stage: Stage, request: Request) -> list[Point]:
-    """If the stops stay, those at which the track has halted lie behind, even with no `reach_stop`."""
-    behind = len(context.ride.stop_times)
-    if isinstance(stage, Started) and request.stops == context.ride.request.stops:
-        visits = metering.journey_of(context, stage.assignment).visits(
-            stage.meter.boarded_at or 0, context.now_ms
-        )
-        behind = max([behind, *(index + 1 for index in visits)])
+def _times_behind(context: Context, stage: Stage) -> list[int | None]:
+    """As `Ride.stop_times`, with the stops at which only the track shows a halt."""
+    times = context.ride.stop_times
+    if not isinstance(stage, Started):
+        return times
+    journey = metering.journey_of(context, stage.assignment)
+    visits = {
+        index: at for index, (at, _) in journey.visits(stage.meter.boarded_at or 0, context.now_ms).items()
+    }
+    return [*times, *map(visits.get, range(len(times), max(visits, default=-1) + 1))]
+
+
+def _ahead(request: Request, behind: int) -> list[Point]:
     return [*request.via[behind:], request.dropoff or request.pickup]

@@ -144,6 +144,9 @@ def _use_nearest(context: Context, stage: Searching) -> Stage:
 
 
 def _take_candidates(context: Context, stage: Searching) -> Stage:
+    if context.broadcast_size:
+        # A search from before the broadcast's time may have found drivers who are still on a trip.
+        stage.candidates = [each for each in stage.candidates if not each.trip_ahead]
     if stage.candidates and context.broadcast_size:
         return broadcasts.begin(context, stage)
     if stage.is_standing and not stage.candidates:
