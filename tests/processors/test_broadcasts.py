@@ -6,7 +6,6 @@ from harness.territory import box
 from partitioners.cells import point_at
 from processors.schema.topics import DRIVER_HOLDS, MATCHED_RIDES
 from tests.processors.company import HERE, Company, to
-from topology.memory.conditions import Conditions
 
 
 def firm(cars, shapes=None, **rules):
@@ -119,10 +118,10 @@ def test_assign_mode_makes_no_broadcast():
     assert firm(2, mode="assign").request("a")["type"] == "matched"
 
 
-def test_a_driver_on_a_trip_gets_no_broadcast_though_found_just_before_its_time(monkeypatch):
-    monkeypatch.setattr(Conditions, "delay_ms", lambda _: 20)
+def test_a_driver_on_a_trip_gets_no_broadcast_though_found_just_before_its_time():
     company = firm(1, broadcast_after_s=0.05, chain_within_s=300, max_active_rides_per_rider=1)
-    company.request("a", **to(point_at(HERE, 0, 300)))
+    company.cluster.conditions.delay_ms = lambda: 20
+    company.send_request("a", **to(point_at(HERE, 0, 300)))
     company.wait(1)
     company.send_action("a", "accept", driverId="d0")
     company.wait(1)

@@ -3,8 +3,9 @@
 import pytest
 
 from partitioners.cells import point_at
-from processors.schema.topics import MATCHED_RIDES
+from processors.schema.topics import DISPATCH_COMMANDS, MATCHED_RIDES
 from tests.processors.company import HERE, Company
+from tests.simulation.losses import lose_and_repair
 
 HAIL = {"riderId": None, "hailedDriverId": "d"}
 
@@ -81,6 +82,24 @@ def test_a_fare_that_overtakes_its_hail_waits_for_it():
 
     assert company.story("a") == ["started", "completed"]
     assert company.ride("a")["fareCents"] == 1200
+
+
+def hails_whose_claims_were_lost():
+    company = Company()
+    company.cluster.conditions.delay_ms = lambda: 100
+    for number in range(6):
+        company.send_request(f"hail{number}", riderId=None, hailedDriverId=f"d{number}")
+    # The rides have opened, and their claims are on the way.
+    company.wait(0.25)
+    assert lose_and_repair(company.cluster, [DISPATCH_COMMANDS])
+    company.wait(20)
+    return company
+
+
+def test_a_hail_whose_claim_was_lost_starts_after_a_repair():
+    company = hails_whose_claims_were_lost()
+
+    assert [company.story(f"hail{number}") for number in range(6)] == [["started"]] * 6
 
 
 def test_hails_are_no_demand():

@@ -11,6 +11,7 @@ import pytest
 from processors.schema.commands import Grant
 from tests.processors.dispatcher.bench import Bench
 from tests.processors.dispatcher.transitions import ROWS, watching_transitions
+from tests.processors.test_hails import hails_whose_claims_were_lost
 from tests.simulation.run import play, simulate
 from tests.simulation.test_repair import plan_losses
 
@@ -108,6 +109,7 @@ def rows_beyond_a_seed():
     with watching_transitions() as moves:
         for seed in range(70, 80):
             play(seed, plan_losses)
+        hails_whose_claims_were_lost()
         bench = Bench()
         bench.open("far ahead", pickup_at=bench.now_ms + 80 * DAY_MS)
         bench.wait(40 * DAY_MS)

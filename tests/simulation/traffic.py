@@ -132,18 +132,21 @@ class Traffic:
             ping = {"driverId": f"spare{number}", "products": [PRODUCT], **place}
             self._send(input_record(DRIVER_EVENTS, ping["driverId"], ping))
             self._flap(ping["driverId"])
-        if self._world.has_firms_day and self._chance.random() < 0.5:
-            self._reroute({"rideId": match["afterRideId"]})
-        elif self._chance.random() < 0.4:
+        if self._chance.random() < 0.4:
             self._act({"rideId": match["afterRideId"]}, "cancel", operatorId="o1")
-        elif self._chance.random() < 0.4:
-            self._act(match, self._chance.choice(_DRIVERS_VERBS), driverId=match["driverId"])
+            return
+        if self._world.has_firms_day and self._chance.random() < 0.6:
+            self._reroute({"rideId": match["afterRideId"]})
+        if match["driverId"] != self._drivers[0] and self._chance.random() < 0.3:
+            self._flap(match["driverId"])
+        for verb in self._chance.sample(_DRIVERS_VERBS, self._chance.choice([0, 1, 3])):
+            self._act(match, verb, driverId=match["driverId"])
 
     def _upset_promise(self, event):
         """All who have a broadcast answer at once. A reservation is changed, also as its lead begins."""
         chance = self._chance
         for driver_id in event["broadcastTo"] or ():
-            self._act(event, chance.choice(["accept", "accept", "accept", "decline"]), driverId=driver_id)
+            self._act(event, chance.choice(["accept"] * 6 + ["decline", "cancel"]), driverId=driver_id)
         if event["type"] == "reserved":
             verb, fields = chance.choice(
                 [
