@@ -55,6 +55,8 @@ class Told(NamedTuple):
     action_ids: list[str]
     """All that the ledger answers. A ride itself keeps only the latest."""
     excluded: list[str]
+    reserved: str | None
+    """Once the lead has begun, events do not name the reserved driver."""
 
 
 class Ledger:
@@ -69,7 +71,7 @@ class Ledger:
         if (driver_id := event.driver_id) is not None:
             self.last_tokens[driver_id] = max(self.last_tokens[driver_id], event.driver_version or 0)
         known = self.rides.pop(event.ride_id, None) if event.sequence > 1 else None
-        last, entered_at, _, action_ids, excluded = known or Told(event, event.at, 0, [], [])
+        last, entered_at, _, action_ids, excluded, reserved = known or Told(event, event.at, 0, [], [], None)
         if event.type != "rejected":
             is_reserved = last.status == "scheduled" and event.reason not in (
                 "driver_cancelled",
@@ -79,9 +81,11 @@ class Ledger:
             if last.driver_id and last.driver_id != event.driver_id and not may_return:
                 excluded.append(last.driver_id)
             last, entered_at = event, event.at if event.type == event.status else entered_at
+        if event.status != "requested" or event.type == "unreserved":
+            reserved = event.driver_id if event.status == "scheduled" else None
         action_ids += filter(None, [event.action_id])
         if last.status not in FINAL or self._now_ms - entered_at < to_ms(self._policy.rules.dedupe_window_s):
-            self.rides[event.ride_id] = Told(last, entered_at, event.sequence, action_ids, excluded)
+            self.rides[event.ride_id] = Told(last, entered_at, event.sequence, action_ids, excluded, reserved)
 
     def to_ride(self, told: Told, has_pinged_on_trip: bool) -> Ride:
         """Its rules and tariff are today's, since the ledger has only the quote."""
@@ -103,8 +107,8 @@ class Ledger:
         ride.is_counted &= request.hailed_driver_id is None
         ride.changed_in, ride.stop_times = event.sequence, [None] * event.stops_reached
         ride.searching_since = told.entered_at if event.status == "requested" else None
-        if event.status == "scheduled" and event.driver_id:
-            ride.reserved = Reserved(event.driver_id, 0, None)
+        if told.reserved:
+            ride.reserved = Reserved(told.reserved, 0, None)
         ride.searches, ride.last_search, ride.matches = event.searches, event.last_search, event.match_number
         just_lost = [event.driver_id] if event.driver_id and event.type in OFFER_ENDED else []
         ride.excluded = [*told.excluded, *just_lost][-MAX_DRIVERS_TRIED:]

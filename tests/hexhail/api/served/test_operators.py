@@ -90,6 +90,9 @@ def test_a_driver_shows_with_the_last_ping_and_the_ride_that_holds_them(api):
         "suspended": False,
         "suspendedBy": None,
         "suspendedAt": None,
+        "suspendedUntil": None,
+        "suspensionReason": None,
+        "profile": None,
     }
 
     api.post("/drivers/seen/location", json={"status": "OFFLINE"})

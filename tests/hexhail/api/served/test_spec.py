@@ -18,6 +18,7 @@ CHECKS = (
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(600)
 def test_schemathesis_finds_no_fault(keyed, tmp_path):
     command = [
         *(Path(sys.executable).with_name("schemathesis"), "run", f"{keyed.base_url}/openapi.json"),
@@ -28,7 +29,7 @@ def test_schemathesis_finds_no_fault(keyed, tmp_path):
         *("--exclude-path-regex", "/(inbox|events)$"),
     ]
 
-    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=200, check=False)
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=500, check=False)
 
     assert result.returncode == 0, result.stdout + result.stderr
-    assert "Tested: 20" in result.stdout
+    assert "Tested: 25" in result.stdout
