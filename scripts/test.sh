@@ -12,6 +12,6 @@ if [ "${1:-}" = --all ]; then
   slow=()
   cargo test --quiet --manifest-path kernel/Cargo.toml
 fi
-# Most of a broker test's time is waiting, so the whole suite runs three files at once.
-[ $# -gt 0 ] || set -- --numprocesses 3 --dist loadgroup --no-loadscope-reorder
+# Most of a broker test's time is waiting, so the whole suite runs four files at once.
+[ $# -gt 0 ] || set -- --numprocesses 4 --dist loadgroup --no-loadscope-reorder
 exec "$venv/bin/pytest" ${slow[@]+"${slow[@]}"} "$@"

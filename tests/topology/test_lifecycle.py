@@ -99,7 +99,7 @@ def test_explain_says_why_a_ride_has_no_car(system):
     ended, invalid, unknown = (system.command("explain", ride) for ride in ("accra", "nowhere", "never"))
 
     unfit = "1 without the product, seats or attributes asked for"
-    excluded = "who had declined or left this ride, or whom it excludes"
+    excluded = "who had declined or left it, whom it excludes, or with no licence or time for it"
     # The search that follows a decline may reach the matcher before the driver's release does.
     counts = f"{unfit}, 2 {excluded}", f"1 busy with another rider, {unfit}, 1 {excluded}"
     opening = "No car yet: still searching. Drivers in range at the last search: 0 free"
