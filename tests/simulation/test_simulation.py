@@ -9,9 +9,13 @@ from functools import cache
 import pytest
 
 from processors.schema.commands import Grant
+from processors.schema.topics import RIDE_STATE
+from tests.processors.company import Company
 from tests.processors.dispatcher.bench import Bench
 from tests.processors.dispatcher.transitions import ROWS, watching_transitions
 from tests.processors.test_hails import hails_whose_claims_were_lost
+from tests.processors.test_reservations import book
+from tests.simulation.losses import lose_and_repair
 from tests.simulation.run import play, simulate
 from tests.simulation.test_repair import plan_losses
 
@@ -110,6 +114,10 @@ def rows_beyond_a_seed():
         for seed in range(70, 80):
             play(seed, plan_losses)
         hails_whose_claims_were_lost()
+        company = Company()
+        book(company, "reserved", 60)
+        lose_and_repair(company.cluster, [RIDE_STATE])
+        company.wait(1)
         bench = Bench()
         bench.open("far ahead", pickup_at=bench.now_ms + 80 * DAY_MS)
         bench.wait(40 * DAY_MS)
