@@ -124,7 +124,7 @@ def nothing_is_left(history):
             yield f"{key} is never purged"
         elif topic == DRIVER_HOLDS and (bookings := orjson.loads(value)["bookings"]):
             yield f"driver {key.decode()} is left held by ride {bookings[0]['rideId']}"
-        elif topic == DRIVER_HOLDS and (reservations := orjson.loads(value)["reservations"]):
+        elif topic == DRIVER_HOLDS and (reservations := orjson.loads(value).get("reservations")):
             yield f"driver {key.decode()} is left reserved for ride {reservations[0]['rideId']}"
 
 

@@ -139,7 +139,7 @@ def _rides_read_differently(stored, cluster, seen):
     for key, (old_event, due_at) in stored["rides"].items():
         ride = RIDE.decode(read_state(RIDE_STATE, key, state[key], policy)[key])
         seen.update([type(ride.stage).__name__, *(f"{purpose} claim" for purpose in ride.claims)])
-        record = event_record(ride, ride.stage, policy.under(ride.terms), "rejected", 0, None, None)
+        record = event_record(ride, ride.stage, policy.under(ride.terms), "rejected", 0, None, None, {})
         event = orjson.loads(record.value)
         # A fare always has its currency now.
         old_event["currency"] = old_event["currency"] or event["currency"]
