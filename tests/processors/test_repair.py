@@ -4,6 +4,7 @@ from partitioners.cells import point_at
 from processors.schema.topics import DISPATCH_COMMANDS, DRIVER_HOLDS, RIDE_STATE
 from tests.processors.company import HERE, Company
 from tests.processors.test_defaults import TRIP, quote_id
+from tests.processors.test_zones import LOT, airport, served
 from tests.simulation.losses import lose_and_repair
 
 
@@ -82,3 +83,17 @@ def test_an_action_that_came_before_its_ride_gets_no_second_verdict_after_a_repa
     company.wait(2)
 
     assert company.story("ride") == ["rejected:unknown_ride", "requested"]
+
+
+def test_a_queue_keeps_its_order_when_a_new_topic_has_got_a_part_of_it():
+    company = airport("first", "second")
+    company.silence("first", "second")
+    company.wait(3)
+    company.park("third", LOT)
+
+    lose_and_repair(company.cluster, [RIDE_STATE], unnoticed_ms=1500)
+    for driver in ("second", "first"):
+        company.park(driver, LOT)
+    company.wait(10)
+
+    assert (served(company, 3), company.queue_breaches()) == (["first", "second", "third"], [])

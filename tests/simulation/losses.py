@@ -5,15 +5,20 @@ from processors.dispatcher.repair.plan import plan_repair
 from processors.schema.topics import DISPATCH_COMMANDS
 
 
-def lose_and_repair(cluster, lost):
-    """Gives the commands that were lost unread."""
-    broker, unread = cluster.broker, []
+def lose_and_repair(cluster, lost, unnoticed_ms=0):
+    """Gives the commands that were lost unread.
+
+    A changelog that is made anew keeps what the dispatchers write to it for as long as that goes unnoticed.
+    """
+    broker, unread, now_ms = cluster.broker, [], cluster.agenda.now_ms
     read_to = {reader.partition: reader.offset for each in cluster.dispatchers for reader in each.readers}
     for (topic, partition), log in broker.logs.items():
         if topic in lost:
             if topic == DISPATCH_COMMANDS:
                 unread += [each.value for each in log.records if each.offset >= read_to[partition]]
-            log.first, log.records = log.end, []
+            may_keep = unnoticed_ms and topic != DISPATCH_COMMANDS
+            kept = [each for each in log.records if may_keep and each.time_ms > now_ms - unnoticed_ms]
+            log.first, log.records = kept[0].offset if kept else log.end, kept
             for reader in log.readers:
                 reader.seek(log.end)
 
@@ -33,7 +38,6 @@ def lose_and_repair(cluster, lost):
             if record.offset < gates_read_to[topic, record.partition]:
                 yield from commands_of(topic, record, cluster.published, now_ms)
 
-    now_ms = cluster.agenda.now_ms
     cluster.send(
         plan_repair(cluster.published.policy, read, passed, DISPATCH_COMMANDS in lost, now_ms).records
     )

@@ -1,6 +1,7 @@
 """Topics are lost and repaired in the middle of the simulation, with commands on their way."""
 
 import re
+from functools import partial
 
 import pytest
 
@@ -15,7 +16,7 @@ _ONCE_FAILED = (249, 792, 60, 3963, 78)
 """Two booked a driver twice. The others broke a queue's order, left a driver busy, and repeated a verdict."""
 
 
-def plan_losses(world, cluster):
+def plan_losses(world, cluster, unnoticed_ms=0):
     """Each comes just after a claim, a grant or a release is written, which is when it can do harm."""
     chance, write = world.chance, cluster.broker.write
     world.lost = []
@@ -23,7 +24,7 @@ def plan_losses(world, cluster):
 
     def lose(topics):
         now_ms = world.agenda.now_ms
-        world.lost += [(command, now_ms) for command in lose_and_repair(cluster, topics)]
+        world.lost += [(command, now_ms) for command in lose_and_repair(cluster, topics, unnoticed_ms)]
 
     def write_and_maybe_lose(record):
         write(record)
@@ -36,8 +37,8 @@ def plan_losses(world, cluster):
     cluster.broker.write = write_and_maybe_lose
 
 
-def problems_of(seed):
-    world, cluster = play(seed, plan_losses)
+def problems_of(seed, unnoticed_ms=0):
+    world, cluster = play(seed, partial(plan_losses, unnoticed_ms=unnoticed_ms))
     # A request whose command was lost, and not sent again, must have a ride or have been too old by then.
     world.handled += reversed(world.lost)
     history = History(world, cluster)
@@ -52,3 +53,8 @@ def test_no_driver_is_booked_twice_or_left_held_and_every_ride_ends(request):
     seeds = [*range(total // 3), *_ONCE_FAILED] if only is None else [only]
 
     assert {seed: problems for seed in seeds if (problems := problems_of(seed))} == {}
+
+
+@pytest.mark.parametrize("seed", [46, 123])
+def test_nothing_is_left_of_a_zone_whose_part_went_to_a_new_topic(seed):
+    assert problems_of(seed, unnoticed_ms=1300) == []

@@ -12,7 +12,7 @@ from processors.dispatcher.repair.drivers import Drivers
 from processors.dispatcher.repair.inputs import Replaying
 from processors.dispatcher.repair.ledger import Ledger
 from processors.dispatcher.repair.rides import ask_anew, awaits_answer, mend_riders, missing_rides
-from processors.dispatcher.repair.zones import Queues, stored_zones
+from processors.dispatcher.repair.zones import Queues, stored_zones, strays
 from processors.dispatcher.ride.stages import Held
 from processors.dispatcher.ride.state import RIDE, Ride, UnknownRide
 from processors.migration.records import read_commands, read_state
@@ -94,6 +94,7 @@ def plan_repair(policy: Policy, read: Read, passed: Passed, has_lost_commands: b
     records += _mend_drivers(drivers, drivers.mend(rides, ledger.last_tokens), done)
     scope = Scope(now_ms, policy, policy.rules.partitioner(), b"")
     records += _restore_words(drivers, replay, scope, done)
+    records += strays(_under(ZONE_KEY, state), policy.rules.partitions)
     records += [*mend_riders(rides.values(), _under(RIDER_KEY, state)), *queues.mend(zones)]
     held = {ride_id for ride_id, ride in rides.items() if isinstance(ride.stage, Held) or ride.reserved}
     retellings = map(Retell, sorted(held | {grant.ride_id for grant in drivers.grants}))

@@ -20,6 +20,13 @@ def stored_zones(records: Mapping[bytes, bytes]) -> dict[bytes, Zone]:
     return {key: Zone.of(key, own) for key, own in by_zone.items() if key in own}
 
 
+def strays(records: Mapping[bytes, bytes], partitions: int) -> Iterator[Outgoing]:
+    """Deletes the records whose zone has lost its own, since no timer would."""
+    for key in records:
+        if (zone_key := key.partition(b"\0")[0]) not in records:
+            yield Outgoing(RIDE_STATE, key, None, key_to_partition(zone_key, partitions))
+
+
 class Queues:
     def __init__(self, policy: Policy, now_ms: int) -> None:
         self._policy, self._now_ms = policy, now_ms
@@ -43,13 +50,17 @@ class Queues:
 
     def mend(self, stored: Mapping[bytes, Zone]) -> Iterator[Outgoing]:
         """A queue and its drivers' machines may have lost what they told each other, so all say it again."""
-        for name, zone in self._told.items():
-            if (key := ZONE_KEY + name.encode()) not in stored:
+        for name, told in self._told.items():
+            key = ZONE_KEY + name.encode()
+            zone = stored.get(key, told)
+            # A topic that was made anew has only the drivers who changed before the dispatchers noticed.
+            lost = {
+                who: each
+                for who, each in told.visitors.items()
+                if each.is_listed and who not in zone.visitors
+            }
+            if lost or key not in stored:
+                zone.visitors |= lost
                 partition = key_to_partition(key, self._policy.rules.partitions)
-                # The zone's own record goes last, so that a repair that is cut short finds the zone missing.
-                yield from (
-                    Outgoing(RIDE_STATE, *each, partition) for each in reversed(zone.records(key).items())
-                )
-            yield from (
-                command_record(Enlist(driver_id, name)) for driver_id in stored.get(key, zone).visitors
-            )
+                yield from (Outgoing(RIDE_STATE, *each, partition) for each in zone.records(key).items())
+            yield from (command_record(Enlist(driver_id, name)) for driver_id in zone.visitors)
