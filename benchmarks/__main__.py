@@ -58,7 +58,10 @@ _SPEED: dict[str, list[Measure]] = {
     "schemas": [decoding.ping_costs],
     "requests": [_on_rig(partial(rides.gate_requests, backlog=200_000, rounds=3), **PATIENT)],
     "matches": [rides.sustained_matches],
-    "latency": [partial(rides.latency, requests_per_s=rate, pings_per_s=125 * rate) for rate in (200, 20)],
+    "latency": [
+        partial(rides.latency, requests_per_s=rate, pings_per_s=125 * rate, rounds=rounds)
+        for rate, rounds in ((200, 3), (20, 1))
+    ],
     "meter": [meter.cost],
     "shortage": [_on_rig(overload.shortage)],
     "distance": [lambda _: distance.heavy_requests(), lambda _: distance.steady_wait()],

@@ -3,8 +3,10 @@
 import math
 import sys
 import time
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing
+from itertools import chain
 from statistics import median
 from typing import NamedTuple
 
@@ -20,7 +22,7 @@ _KEEPING_UP_MS = 2000
 _SUSTAINED_S = 15
 _FIRST_RATE = 1600
 _COARSE_STEP, _FINE_STEP = 1.4, 1.12
-_LATENCY_S = 20
+_LATENCY_S = 15
 _WARMING_S = 90
 
 
@@ -71,19 +73,21 @@ def contenders(brokers: list[LocalBroker]) -> Iterator[tuple[str, Rig]]:
             yield name, rig
 
 
-def latency(brokers: list[LocalBroker], requests_per_s: int, pings_per_s: int) -> Iterator[str]:
-    seen = []
-    for name, rig in contenders(brokers):
+def latency(brokers: list[LocalBroker], requests_per_s: int, pings_per_s: int, rounds: int) -> Iterator[str]:
+    """The two take turns, since a machine's speed can change within a minute. The medians count."""
+    seen = defaultdict[str, list[Waits]](list)
+    for name, rig in chain.from_iterable(contenders(brokers) for _ in range(rounds)):
         with closing(Load(rig.settings, World(4 * pings_per_s))) as load:
             load.run(5, 0, pings_per_s)
-            load.run(_LATENCY_S, 200, pings_per_s)
+            load.run(5, 200, pings_per_s)
             load.drain(pings_per_s, patience_s=10)
-            waits = _observe(rig, load, _LATENCY_S, requests_per_s, pings_per_s)
-        seen.append(waits)
+            seen[name].append(waits := _observe(rig, load, _LATENCY_S, requests_per_s, pings_per_s))
         yield f"{name}, {waits.line}"
-    ours, theirs = seen
-    p50, p99 = ours.p50_ms / theirs.p50_ms, ours.p99_ms / theirs.p99_ms
-    yield f"p50 is {p50:.2f} times the release's, and p99 {p99:.2f} times"
+    ours, theirs = (
+        (median(each.p50_ms for each in own), median(each.p99_ms for each in own)) for own in seen.values()
+    )
+    yield f"p50 is {ours[0]:.0f} ms and p99 {ours[1]:.0f} ms"
+    yield f"p50 is {ours[0] / theirs[0]:.2f} times the release's, and p99 {ours[1] / theirs[1]:.2f} times"
 
 
 def _warm(brokers: list[LocalBroker]) -> None:
