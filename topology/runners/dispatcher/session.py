@@ -122,7 +122,7 @@ class Session:
         self._lifeline.note_joining()
         self._status.positions.sources["dispatcher"] = self._positions
         # A transaction costs the broker about the same whatever it holds.
-        pace = Pace(shortest_s=0.025, per_record_s=0.001, longest_s=0.09, full_batch=_BATCH)
+        pace = Pace(shortest_s=0.025, per_record_s=0.0004, longest_s=0.09, full_batch=_BATCH)
         while not self._status.stopping:
             self._status.beat()
             self._producer.poll(0)

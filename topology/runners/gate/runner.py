@@ -31,7 +31,7 @@ _BATCH = 2000
 _PING_BATCH = 10_000
 # Each Fetch leads to a Produce and to a turn of a matcher, whose costs hardly depend on their size.
 _PING_PACE = Pace(shortest_s=0.02, per_record_s=0.001, longest_s=0.15)
-_REQUEST_PACE = Pace(shortest_s=0.02, per_record_s=0.002, longest_s=0.06)
+_REQUEST_PACE = Pace(shortest_s=0.03, per_record_s=0.002, longest_s=0.06)
 _ACTION_PACE = Pace(shortest_s=0.02, per_record_s=0.006, longest_s=0.1)
 _COMMIT_INTERVAL_S = 0.5
 _IDLE_WAIT_S = 0.02
