@@ -19,6 +19,7 @@ ADMIT_ONE_LATE_IN = 10
 catches up, while matching goes on."""
 _BREAK_MS = 1500
 _COMMANDS_PER_REQUEST = 3
+_ADMITTED_PER_SHED_SENT = 4
 _MOST_SAVED_TURNS = 1000
 _FORGET_MS = 3000
 """The gate forgets an observation after this long, and also any sign that a dispatcher is working."""
@@ -45,15 +46,14 @@ class Backlog(NamedTuple):
 
 class Limits(NamedTuple):
     for_a_burst: Backlog
+    """If an earmark or a ride's wait for an answer expires in the backlog, the work is done twice."""
     shed_after_ms: int
     """Shedding begins once requests have been held back for this long without a break."""
     in_overload: Backlog
-    """Lower than for a burst. If an earmark or a ride's wait for an answer expires while its command is in
-    the backlog, the work is done twice."""
     for_the_shed: Backlog
 
 
-LIMITS = Limits(Backlog(15_000, 1), 4000, in_overload=Backlog(7000, 0.5), for_the_shed=Backlog(2000, 0.2))
+LIMITS = Limits(Backlog(8000, 1), 6000, in_overload=Backlog(7000, 0.5), for_the_shed=Backlog(2000, 0.2))
 
 
 class Admission:
@@ -63,7 +63,7 @@ class Admission:
         self._moved_at: dict[int, int] = {}
         self._backlog = self._unseen = self._per_s = 0.0
         self._held_since = self._held_at = -inf
-        self._late = self._shed_turns = 0
+        self._late, self._shed_turns = 0, 0.0
 
     def observe(self, progress: Mapping[int, Progress], now_ms: int) -> None:
         """Takes the dispatchers' offsets, and works out their backlog and pace.
@@ -108,15 +108,15 @@ class Admission:
                 return False
         self._backlog += _COMMANDS_PER_REQUEST
         self._unseen += _COMMANDS_PER_REQUEST
-        self._shed_turns = min(self._shed_turns + 1, _MOST_SAVED_TURNS)
+        self._shed_turns = min(self._shed_turns + 1 / _ADMITTED_PER_SHED_SENT, _MOST_SAVED_TURNS)
         return True
 
     def has_room_for_the_shed(self, now_ms: int) -> bool:
         """Whether to tell the dispatchers of more shed requests.
 
-        The gate sends one for each request that it admits, and more if the dispatchers would be idle.
+        The gate sends one for every few requests that it admits, and more if the dispatchers would be idle.
         """
-        return self._shed_turns > 0 or self._room(self._limits.for_the_shed, now_ms) > 0
+        return self._shed_turns >= 1 or self._room(self._limits.for_the_shed, now_ms) > 0
 
     def count_shed_sent(self, requests: int) -> None:
         self._shed_turns = max(0, self._shed_turns) - requests

@@ -100,8 +100,8 @@ def test_an_action_or_a_repeat_does_not_overtake_the_open(door):
 @pytest.mark.parametrize(
     ("backlog", "per_s", "has_room"),
     [
-        (14_000, 1000, True),
-        (16_000, 1000, False),
+        (7000, 1000, True),
+        (9000, 1000, False),
         (90_000, 100_000, True),
         (110_000, 100_000, False),
         (10**6, 0, True),
@@ -153,9 +153,10 @@ def test_the_shed_go_in_order_beside_the_admitted_and_when_the_dispatchers_are_i
     assert door.shed_sent() == []
 
     door.watch(100, 5000)
+    assert (door.admitted(of=3), door.shed_sent()) == (3, [])
     assert door.admitted(of=1) == 1
     assert door.shed_sent() == [*range(shed.GROUP)]
-    assert (door.admitted(of=shed.GROUP - 1), door.shed_sent()) == (shed.GROUP - 1, [])
+    assert (door.admitted(of=4 * shed.GROUP - 1), door.shed_sent()) == (4 * shed.GROUP - 1, [])
 
     door.watch(500, 0)
     assert door.shed_sent() == [*range(shed.GROUP, 2 * shed.GROUP + 50)]
