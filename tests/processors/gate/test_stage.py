@@ -114,7 +114,7 @@ def test_requests_are_held_back_only_by_dispatchers_that_are_at_work_and_far_beh
 
 
 def test_what_is_let_in_uses_up_the_room_and_an_old_observation_holds_nothing_back(door):
-    assert door.watch(500, 14_990)
+    assert door.watch(500, 7990)
     door.request(*"abcde")
     assert not door.gate.wants(RIDER_REQUESTS, door.now_ms)
     assert door.gate.wants(RIDER_REQUESTS, door.now_ms + 3001)
@@ -152,7 +152,7 @@ def test_the_shed_go_in_order_beside_the_admitted_and_when_the_dispatchers_are_i
     assert door.admitted(of=2 * shed.GROUP + 50) == 0
     assert door.shed_sent() == []
 
-    door.watch(100, 5000)
+    door.watch(100, 4000)
     assert (door.admitted(of=3), door.shed_sent()) == (3, [])
     assert door.admitted(of=1) == 1
     assert door.shed_sent() == [*range(shed.GROUP)]
