@@ -141,7 +141,8 @@ def action_on_a_changed_ride_is_rejected(history):
                 yield f"{story} took {event['action']}, though it had changed since event {seen}"
             if event["type"] == "rejected":
                 continue
-            if (now := (event["status"], event["driverVersion"])) != shown:
+            version = None if event["type"] in ("declined", "offer_expired") else event["driverVersion"]
+            if (now := (event["status"], version)) != shown:
                 changed_in, shown = event["sequence"], now
 
 
