@@ -48,6 +48,8 @@ _Buffer: TypeAlias = tuple[str, int, list[_Mark], bytes]
 _Rings: TypeAlias = Sequence[Sequence[Sequence[float]]]
 """The closed rings of all parts and holes of one shape. A corner is a longitude and a latitude."""
 
+_Stop: TypeAlias = tuple[Point, int, float, float]
+"""The place, how many get in there, and the earliest and the latest time."""
 _Needs: TypeAlias = tuple[Sequence[str], int]
 """The attributes that a car must have, and its fewest seats."""
 
@@ -317,6 +319,14 @@ class Found:
         """Where the driver will set off for the pickup, and the heading there. An unknown heading is -1."""
 
     @property
+    def shared_seats(self) -> int | None:
+        """The car's seats. None unless the driver's ping has the attribute `sharing`."""
+
+    @property
+    def insertion(self) -> tuple[int, int, int] | None:
+        """The plan's revision, and how many of its stops come before the pickup and before the drop-off."""
+
+    @property
     def driver_id(self) -> str: ...
     @property
     def latitude(self) -> float: ...
@@ -357,6 +367,10 @@ class DriverIndex:
         Once the driver is that near the drop-off, a search with `chains` can find the driver.
         """
 
+    def open_plan(self, driver_id: str, revision: int, stops: Sequence[_Stop], ms_per_m: float) -> None:
+        """Until `close_plan`, `insertions` considers the driver, who must be held. Its legs get that pace."""
+
+    def close_plan(self, driver_id: str) -> None: ...
     def suspend(self, driver_id: str) -> None:
         """Until a `hold` or a `release`, searches neither find nor count the driver."""
 
@@ -402,6 +416,23 @@ class DriverIndex:
         """The nearest free drivers, and how many were passed over as busy, stale, unfit and excluded.
 
         If `product` is None, any product but a test product will do. Reserved drivers rank after all others.
+        """
+
+    def insertions(
+        self,
+        ride: tuple[_Stop, Point, tuple[float, float]],
+        product: str,
+        radius_m: float,
+        most: int,
+        fresh_since_ms: int,
+        excluded: Container[str] | None,
+        needs: _Needs | None,
+        now_ms: float,
+    ) -> list[Found]:
+        """The cars with open plans to which a shared ride adds least time, each with its cheapest insertion.
+
+        `ride` is the pickup, the drop-off, and its longest time: a multiple of the direct way's, and further
+        milliseconds.
         """
 
     def way_of(self, driver_id: str, dropoff: Point | None, pickup: Point) -> Found | None:

@@ -5,6 +5,7 @@ pub mod boundaries;
 pub mod geo;
 pub mod grammar;
 pub mod index;
+pub mod insertion;
 pub mod places;
 pub mod rings;
 pub mod route;

@@ -7,7 +7,8 @@ use h3o::CellIndex;
 
 use crate::geo::{AREA_RESOLUTION, Origin, Point, ancestor, arc_to_chord, chord_to_arc};
 use crate::index::{CellStore, Driver, FreeAt, Index, Needs};
-use crate::rings::{Nearest, Outward, Step};
+use crate::insertion::Insertion;
+use crate::rings::{Nearest, Outward};
 
 pub enum Wanted<'a> {
     Product(&'a str),
@@ -58,12 +59,17 @@ pub struct Found {
     pub heading: Option<f64>,
     /// None for a driver who is free now.
     pub free_at: Option<FreeAt>,
+    pub shared_seats: Option<u32>,
+    /// Set for a car that has shared rides.
+    pub insertion: Option<Insertion>,
 }
 
 impl Found {
-    fn new(chord_m: f64, driver: &Driver, free_at: Option<FreeAt>) -> Self {
+    pub(crate) fn new(chord_m: f64, driver: &Driver, free_at: Option<FreeAt>) -> Self {
         Self {
             free_at,
+            shared_seats: driver.vehicle.shared_seats,
+            insertion: None,
             metres: chord_to_arc(chord_m),
             driver_id: driver.id.clone(),
             point: driver.point,
@@ -94,16 +100,7 @@ impl Index {
             [(); 2].map(|()| Nearest::new(query.most, arc_to_chord(query.radius_m)));
         let (table, grid, mut passed) = (&self.table, &mut self.grid, PassedOver::default());
         let free_at = |driver| query.chains.then(|| self.trip_ends.near(driver)).flatten();
-        while let Some(step) = outward.next(free.limit_m()) {
-            let cell = match step {
-                Step::Cell(cell) => cell,
-                Step::Block(block) => {
-                    for cell in grid.cells_in(block).iter().filter(|cell| cell.population > 0) {
-                        outward.add_cell(cell.centre, cell.index, free.limit_m());
-                    }
-                    continue;
-                }
-            };
+        while let Some(cell) = grid.next_cell(&mut outward, free.limit_m()) {
             let mut limit_m = free.limit_m();
             for (slot, driver) in table.drivers_in(grid.cell_mut(cell), judge)? {
                 let mut chord_m = outward.origin.chord_m(driver.point);

@@ -5,7 +5,7 @@ use h3o::CellIndex;
 use crate::boundaries::Boundaries;
 use crate::geo::{Origin, Point, arc_to_chord};
 use crate::index::{CellStore, Driver, Index};
-use crate::rings::{Outward, Step};
+use crate::rings::Outward;
 use crate::search::Wanted;
 
 #[derive(Clone, Copy)]
@@ -59,19 +59,10 @@ impl Index {
         let (mut outward, limit_m) = (Outward::new(disc.centre, disc.cell), arc_to_chord(disc.radius_m));
         let mut total = 0;
         while total < enough
-            && let Some(step) = outward.next(limit_m)
+            && let Some(cell) = self.grid.next_cell(&mut outward, limit_m)
         {
-            match step {
-                Step::Block(block) => {
-                    for cell in self.grid.cells_in(block).iter().filter(|cell| cell.population > 0) {
-                        outward.add_cell(cell.centre, cell.index, limit_m);
-                    }
-                }
-                Step::Cell(cell) => {
-                    let drivers = self.table.drivers_in(self.grid.cell_mut(cell), store)?;
-                    total += drivers.filter(|(_, driver)| counts(driver)).take(enough - total).count();
-                }
-            }
+            let drivers = self.table.drivers_in(self.grid.cell_mut(cell), store)?;
+            total += drivers.filter(|(_, driver)| counts(driver)).take(enough - total).count();
         }
         Ok(total)
     }

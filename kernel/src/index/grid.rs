@@ -5,6 +5,7 @@ use hashbrown::HashMap;
 use smallvec::SmallVec;
 
 use crate::geo::{BLOCK_RESOLUTION, Point, ancestor};
+use crate::rings::{Outward, Step};
 
 pub struct Cell {
     pub index: CellIndex,
@@ -58,7 +59,21 @@ impl Grid {
         Self { blocks: HashMap::new(), has_store }
     }
 
-    pub fn cells_in(&self, block: CellIndex) -> &[Cell] {
+    /// The next cell that has drivers, and may have some within `limit_m`.
+    pub fn next_cell(&self, outward: &mut Outward<CellIndex>, limit_m: f64) -> Option<CellIndex> {
+        loop {
+            match outward.next(limit_m)? {
+                Step::Cell(cell) => return Some(cell),
+                Step::Block(block) => {
+                    for cell in self.cells_in(block).iter().filter(|cell| cell.population > 0) {
+                        outward.add_cell(cell.centre, cell.index, limit_m);
+                    }
+                }
+            }
+        }
+    }
+
+    fn cells_in(&self, block: CellIndex) -> &[Cell] {
         self.blocks.get(&block).map_or(&[], |block| &block.cells)
     }
 

@@ -19,6 +19,7 @@ use crate::geo::Point;
 use crate::grammar::Checked;
 use crate::grammar::located::Located;
 use crate::grammar::ping::Status;
+use crate::insertion::Plan;
 use crate::route::CLOCKS_APART_MS;
 use crate::track::Fix;
 use crate::track::recorder::Recorder;
@@ -52,6 +53,8 @@ pub struct Index {
     /// The holds, including those of drivers who are not in the table.
     holds: HashMap<CompactString, Hold>,
     pub(crate) trip_ends: TripEnds,
+    /// Of the cars that may take one more shared ride.
+    pub plans: HashMap<CompactString, Plan>,
     /// The offsets of the few drivers whose clock is off, by slot.
     clock_offsets: HashMap<u32, i32>,
     /// The time of the newest ping of all, or 0.
@@ -73,6 +76,7 @@ impl Index {
             grid: Grid::new(has_store),
             holds,
             trip_ends,
+            plans: HashMap::new(),
             clock_offsets,
             newest_ms: 0,
             horizon_ms: i64::MAX,

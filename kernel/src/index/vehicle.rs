@@ -4,6 +4,8 @@ use compact_str::CompactString;
 use serde_json::Value;
 
 const USUAL_SEATS: u64 = 4;
+/// The attribute of a driver whose app follows a plan.
+const SHARING: &str = "sharing";
 
 /// Drivers whose cars are alike share one `Vehicle`.
 pub struct Vehicle {
@@ -12,6 +14,8 @@ pub struct Vehicle {
     pub products: Vec<CompactString>,
     attributes: Vec<CompactString>,
     seats: u64,
+    /// None unless the driver takes several parties at once.
+    pub shared_seats: Option<u32>,
 }
 
 #[derive(Default)]
@@ -28,7 +32,10 @@ impl Vehicle {
             fields[field].as_array().into_iter().flatten().filter_map(Value::as_str).map(Into::into).collect()
         };
         let seats = fields["seats"].as_u64().unwrap_or(USUAL_SEATS);
-        Self { json: json.into(), products: names("products"), attributes: names("attributes"), seats }
+        let attributes: Vec<CompactString> = names("attributes");
+        let shared_seats =
+            attributes.iter().any(|each| each == SHARING).then(|| seats.try_into().unwrap_or(u32::MAX));
+        Self { json: json.into(), products: names("products"), attributes, seats, shared_seats }
     }
 
     pub fn meets(&self, needs: &Needs) -> bool {

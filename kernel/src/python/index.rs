@@ -9,6 +9,7 @@ use super::unpack::RecordBlock;
 use super::{Degrees, Mark, WORTH_THE_GIL_PINGS, detach_if, located, to_degrees, to_mark, to_point};
 use crate::grammar::ping::Status;
 use crate::index::{CellStore, Hold, Index, Needs, TripEnd};
+use crate::insertion::{Plan, Ride, Stop};
 use crate::search::{self, Judge, Query, Standing, Wanted};
 use crate::supply::Catchment;
 use crate::track;
@@ -18,6 +19,8 @@ use crate::waitlist::Waiter;
 type Taken = (Vec<(usize, String, Mark)>, Vec<(usize, String)>);
 /// Attributes and seats.
 type GivenNeeds = Option<(Vec<String>, u64)>;
+/// The place, how many get in, and the earliest and the latest time.
+type GivenStop = (Degrees, i64, f64, f64);
 type PassedOver = (usize, usize, usize, usize);
 
 #[pyclass(module = "processors.kernel", frozen)]
@@ -67,6 +70,16 @@ impl Found {
         (point.latitude, point.longitude, heading)
     }
 
+    #[getter]
+    fn shared_seats(&self) -> Option<u32> {
+        self.0.shared_seats
+    }
+
+    #[getter]
+    fn insertion(&self) -> Option<(u64, usize, usize)> {
+        self.0.insertion.map(|each| (each.revision, each.pickup_index, each.dropoff_index))
+    }
+
     fn __repr__(&self) -> String {
         format!("<{:?} at {:.1} m>", self.0.driver_id, self.0.metres)
     }
@@ -109,6 +122,10 @@ impl Judge for Caller<'_> {
 
 fn to_needs(given: GivenNeeds) -> Needs {
     given.map(|(attributes, seats)| Needs { attributes, seats }).unwrap_or_default()
+}
+
+fn to_stop((place, boarding, earliest_ms, latest_ms): GivenStop) -> Stop {
+    Stop { point: to_point(place), boarding, earliest_ms, latest_ms }
 }
 
 fn store_key(cell: CellIndex, driver_id: &str) -> String {
@@ -164,6 +181,15 @@ impl DriverIndex {
         let hold = Hold::watching(watched.iter().filter_map(|name| Status::named(name)));
         let trip_end = trip_end.map(|(dropoff, within_m)| TripEnd { dropoff: to_point(dropoff), within_m });
         self.index.set_hold(driver_id, hold, trip_end);
+    }
+
+    fn open_plan(&mut self, driver_id: &str, revision: u64, stops: Vec<GivenStop>, ms_per_m: f64) {
+        let plan = Plan { revision, stops: stops.into_iter().map(to_stop).collect(), ms_per_m };
+        self.index.plans.insert(driver_id.into(), plan);
+    }
+
+    fn close_plan(&mut self, driver_id: &str) {
+        self.index.plans.remove(driver_id);
     }
 
     fn suspend(&mut self, driver_id: &str) {
@@ -239,6 +265,27 @@ impl DriverIndex {
             found.into_iter().map(Found).collect(),
             (passed.busy, passed.stale, passed.other_product, passed.excluded),
         ))
+    }
+
+    #[expect(clippy::too_many_arguments, reason = "as for `nearest`")]
+    fn insertions<'py>(
+        &mut self,
+        py: Python<'py>,
+        ride: (GivenStop, Degrees, (f64, f64)),
+        product: &str,
+        radius_m: f64,
+        most: usize,
+        fresh_since_ms: i64,
+        excluded: Option<Bound<'py, PyAny>>,
+        needs: GivenNeeds,
+        now_ms: f64,
+    ) -> PyResult<Vec<Found>> {
+        let (point, cell) = located(ride.0.0)?;
+        let ride = Ride { pickup: to_stop(ride.0), dropoff: to_point(ride.1), detour: ride.2 };
+        let (wanted, needs) = (Wanted::Product(product), to_needs(needs));
+        let query = Query { point, cell, wanted, needs, radius_m, most, fresh_since_ms, chains: false };
+        let caller = Caller { excluded, ..self.caller(py) };
+        Ok(self.index.insertions(&query, &ride, now_ms, &caller)?.into_iter().map(Found).collect())
     }
 
     fn way_of(&self, driver_id: &str, dropoff: Option<(f64, f64)>, pickup: (f64, f64)) -> Option<Found> {
