@@ -39,11 +39,11 @@ def stops_of(request: Request) -> list[Stop]:
 def timed(
     stops: Sequence[Stop], car_at: Point | None, rules_of: Callable[[Stop], Rules]
 ) -> list[PlannedStop]:
-    """The way to a pickup is estimated as a match does it, and the way with a rider as a quote does it."""
+    """The way to a pickup is estimated as a match does it, and any other or shared way as a quote does."""
     planned, total_s = [], 0.0
     for stop in stops:
         if car_at:
-            detour = 1 if stop.kind == "pickup" else DETOUR
+            detour = 1 if stop.kind == "pickup" and not stop.latest_at else DETOUR
             total_s += detour * distance_m(car_at, stop.point) * rules_of(stop).seconds_per_m
             car_at = stop.point
         planned.append(PlannedStop(stop.ride_id, stop.kind, *stop.point, car_at and round(total_s)))
@@ -87,7 +87,7 @@ def endangered_by(driver: Driver, job: Job, eta_s: float, rules: Rules, now_ms: 
     if not near or any(each.ride_id == job.stops[0].ride_id for each in near):
         # The driver's reservations fit together.
         return None
-    if (last := job.stops[-1]).kind != "dropoff":
+    if (last := job.stops[-1]).kind != "dropoff" or driver.is_pooled:
         return near[0]
     trip_s = timed(job.stops[1:], job.stops[0].point, lambda _: rules)[-1].eta_s or 0
     free_at = max(now_ms + to_ms(_MARGIN * eta_s), job.pickup_at) + to_ms(_MARGIN * trip_s)

@@ -10,7 +10,14 @@ from pydantic import AfterValidator, BeforeValidator
 from hexhail.api.refusals import invalid
 from partitioners.cells import Point
 from processors.schema.events import RideStatus
-from processors.schema.fields import MAX_ID_CHARACTERS, to_identifier, to_product, to_stops, to_time_ms
+from processors.schema.fields import (
+    MAX_ID_CHARACTERS,
+    MAX_PARTY,
+    to_identifier,
+    to_product,
+    to_stops,
+    to_time_ms,
+)
 from processors.schema.inputs import position_problem
 
 MAX_RADIUS_M = 10_000
@@ -33,6 +40,7 @@ MaybeLatitude = Annotated[float | None, Query(ge=-90, le=90, allow_inf_nan=False
 MaybeLongitude = Annotated[float | None, Query(ge=-180, le=180, allow_inf_nan=False)]
 Radius = Annotated[float, Query(gt=0, le=MAX_RADIUS_M, allow_inf_nan=False)]
 Limit = Annotated[int, Query(ge=1, le=MAX_LIMIT)]
+Party = Annotated[int, Query(description="How many ride.", ge=0, le=MAX_PARTY)]
 Kind = Annotated[str | None, Query(), AfterValidator(to_product)]
 Time = Annotated[
     int | None,

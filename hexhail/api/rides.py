@@ -25,7 +25,7 @@ _ASKED = (
     "dropoffLongitude",
     "metadata",
 )
-_NEEDS = ("requires", "minSeats", "excludedDriverIds", "quoteId", "stops", "hailedDriverId")
+_NEEDS = ("requires", "minSeats", "excludedDriverIds", "quoteId", "stops", "hailedDriverId", "shared")
 _NOT_YET_KNOWN = (
     *_OF_THE_OFFER,
     "city",

@@ -53,6 +53,8 @@ def route_request(
         stops=[Waypoint(**stop) for stop in stops] if (stops := raw.get("stops")) else None,
         lead_s=raw.get("leadS"),
         hailed_driver_id=raw.get("hailedDriverId"),
+        shared=raw.get("shared") or None,
+        passengers=raw.get("passengers") or None,
     )
     partition = published.partitioner(now_ms).cell_to_partition(cell, request.rider_id)
     source = [("source", b"%d:%d" % (record.partition, record.offset))]

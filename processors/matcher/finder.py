@@ -4,7 +4,7 @@ from collections.abc import Container
 from typing import NamedTuple
 
 from partitioners.cells import Point, point_to_cell
-from processors import plans
+from processors import plans, sharing
 from processors.kernel import DriverIndex, Found
 from processors.matcher.earmarks import Earmarks
 from processors.matcher.holds import Holds
@@ -18,6 +18,8 @@ from processors.schema.searches import Search, WideSearch
 from processors.sifting import Fitness, sift
 
 _NOBODY = Driver("")
+_MOST_INSERTIONS = 6
+"""Of those that the straight line allows, so many are timed. By road each takes up to five routes."""
 
 
 class Nearest(NamedTuple):
@@ -36,6 +38,22 @@ class Finder:
         request = search.request
         fits = self.fitness(request.pickup, request.product, request, now_ms)
         return self._nearest(search, rules, rules.max_pickup_m, excluded, fits, chains, now_ms)
+
+    def with_room(self, search: Search, rules: Rules, excluded: list[str], now_ms: int) -> list[Found]:
+        """The cars with other shared rides to whose plans the ride adds least time."""
+        request, dropoff = search.request, search.request.dropoff or search.request.pickup
+        latest_at = sharing.latest_pickup(request, search.searching_since, rules)
+        pickup = request.pickup, request.party, request.pickup_at or 0, latest_at
+        ride = pickup, dropoff, sharing.allowed_detour(rules)
+        others = now_ms - to_ms(rules.driver_ttl_s), excluded or None, request.needs, now_ms
+        return sift(
+            lambda most: (
+                self._index.insertions(ride, request.product, rules.max_pickup_m, most, *others),
+                (0, 0, 0, 0),
+            ),
+            min(_MOST_INSERTIONS, rules.max_candidates),
+            self.fitness(request.pickup, request.product, request, now_ms),
+        ).found
 
     def widely(self, search: WideSearch, rules: Rules, excluded: list[str], now_ms: int) -> list[Found]:
         """It leaves out the drivers in a queue, and those who are earmarked for other rides."""

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from partitioners.cells import distance_m
+from processors import sharing
 from processors.kernel import DriverIndex, Found
 from processors.matcher.silences import Silences
 from processors.rules import Rules
@@ -19,7 +20,7 @@ _AWAY_REPORT_MS = 15_000
 
 class Holds:
     def __init__(self, rules: Rules, index: DriverIndex) -> None:
-        self._index = index
+        self._rules, self._index = rules, index
         self.silences = Silences(rules, index)
         self._held: dict[str, Driver] = {}
         self._suspended: set[str] = set()
@@ -38,7 +39,10 @@ class Holds:
 
     def is_taken(self, found: Found) -> bool:
         """Since the search that found the driver."""
-        if (driver := self._held.get(found.driver_id)) is None:
+        driver = self._held.get(found.driver_id)
+        if found.insertion:
+            return not (driver and driver.can_take(found.insertion[0], shares=True))
+        if driver is None:
             return found.driver_id in self._suspended
         return not (driver.open_end and driver.open_end.dropoff == found.origin[:2])
 
@@ -56,7 +60,11 @@ class Holds:
             if not self._per_ride[booking.ride_id]:
                 self._per_ride.pop(booking.ride_id)
         self._told_away.pop(driver_id, None)
-        self.silences.take(driver_id, driver.in_hand)
+        self.silences.take(driver_id, driver.in_service)
+        if driver.is_open_to_sharing:
+            self._open_plan(driver)
+        elif former and former.is_pooled:
+            self._index.close_plan(driver_id)
         (self.queued.add if driver.queues else self.queued.discard)(driver_id)
         (self.reserved.add if driver.reservations else self.reserved.discard)(driver_id)
         if driver.reservations or driver.profile:
@@ -80,11 +88,18 @@ class Holds:
         mark = StatusMark(*last) if (last := self._index.last_status(driver_id)) else None
         return self.report(driver_id, mark) if mark and mark.status in watched else []
 
+    def _open_plan(self, driver: Driver) -> None:
+        changes = zip(driver.stops, sharing.boardings(driver.stops, sharing.parties_of(driver)), strict=True)
+        stops = [(stop.point, boarding, stop.earliest_at, stop.latest_at) for stop, boarding in changes]
+        self._index.open_plan(driver.driver_id, driver.revision, stops, sharing.pace_of(driver, self._rules))
+
     def report(self, driver_id: str, mark: StatusMark, is_halo_copy: bool = False) -> list[Outgoing]:
         """An unexpected status is left to the ping's home. A change may show only on the first copy."""
         driver = self._held[driver_id]
         booking, last_trip = driver.bookings[0], driver.last_trip
         is_of_last_trip = mark.status == "ON_TRIP" and last_trip and mark.ping_at <= last_trip.completed_at
+        if booking.share and mark.status != "OFFLINE":
+            return []
         if is_of_last_trip or (is_halo_copy and mark.status in _unexpected(booking)):
             return []
         if not _is_on_trip_elsewhere(driver, mark):
@@ -117,5 +132,7 @@ def _unexpected(booking: Booking) -> list[Status]:
     """These are reported on each ping, in case a report is lost. Any other status is when it changes."""
     if not booking.watch.statuses:
         return []
+    if booking.share:
+        return ["OFFLINE"]
     is_in_handover = booking.handover and booking.handover.available_at is None and booking.state != "aboard"
     return ["AVAILABLE" if is_in_handover or booking.has_pinged_on_trip else "ON_TRIP", "OFFLINE"]

@@ -81,7 +81,9 @@ class InquiryHandler:
     def _quote(self, key: bytes | None, asked: QuoteInquiry, now_ms: int) -> list[Outgoing]:
         searcher, product = self._searcher, asked.product
         roads = self._roads(rules := self._published.policy.city_at(asked.point).rules)
-        found = searcher.free_drivers(asked.point, product, rules.max_pickup_m, rules.max_candidates, now_ms)
+        found = searcher.free_drivers(
+            asked.point, product, rules.max_pickup_m, rules.max_candidates, now_ms, asked.passengers
+        )
         surge = searcher.surge.of_quote(asked.point, product, asked.rider_id, now_ms)
         quote = _Quote(key, asked.reply_to, found, surge, rules.seconds_per_m, now_ms + PATIENCE_MS // 2)
         if roads and (found or asked.dropoff) and len(self._at_router) < _MOST_QUOTES_AT_THE_ROUTER:

@@ -18,12 +18,15 @@ class RoadQuery(NamedTuple):
     dropoff: Point | None = None
     at_ms: int = 0
     via: Sequence[Point] = ()
+    legs: Sequence[tuple[Point, Point]] = ()
+    """Further drives, each with its start and its end."""
 
 
 class RoadTimes(NamedTuple):
     pickup_s: list[float | None] | None
     """Each car's time, or None if it has no route. The whole list is None if the pickup is off the map."""
     trip: Leg | None = None
+    legs_s: Sequence[float | None] = ()
 
 
 class RoadRouter(Protocol):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from processors.matcher.roads import RoadRouter, RoadTimes
 from processors.matcher.searcher import Searcher
-from processors.matcher.shortlist import Shortlist, road_seconds
+from processors.matcher.shortlist import Shortlist
 from processors.rules import Rules
 from processors.schema.records import Outgoing
 from processors.schema.searches import Search, SoonerSearch, WideSearch
@@ -125,7 +125,8 @@ class SearchScheduler:
                 continue
             for shortlist, future in round_.asked:
                 self._read_answer(shortlist, future)
-            shortlists = self._close(round_)
+            for shortlist in (shortlists := self._close(round_)):
+                shortlist.settle()
             if round_.is_batch and shortlists:
                 proposals += self._solve(shortlists, now_ms)
             else:
@@ -143,8 +144,7 @@ class SearchScheduler:
         elif (pickup_s := future.result().pickup_s) is None:
             counts["off_map_searches"] += 1
         else:
-            shortlist.road_s = road_seconds(shortlist.routed, pickup_s)
-            shortlist.trip = future.result().trip
+            shortlist.take_times(future.result())
             counts["road_searches"] += 1
             counts["unrouted_drivers"] += pickup_s.count(None)
 

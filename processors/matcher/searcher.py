@@ -4,6 +4,7 @@ from collections import Counter
 
 from partitioners.cells import Point
 from processors.kernel import DriverIndex, Found
+from processors.matcher import pools
 from processors.matcher.cell_store import CellStore
 from processors.matcher.earmarks import Earmarks
 from processors.matcher.finder import Finder
@@ -43,7 +44,8 @@ class Searcher:
 
     def answer(self, search: Search, now_ms: int) -> list[Outgoing]:
         """Searches and proposes in one step, by straight line."""
-        return self.propose(self.shortlist(search, now_ms), now_ms)
+        (shortlist := self.shortlist(search, now_ms)).settle()
+        return self.propose(shortlist, now_ms)
 
     def shortlist(self, search: Search, now_ms: int) -> Shortlist:
         """A search that finds nobody, or only those earmarked for other rides, stays on the waitlist."""
@@ -51,16 +53,34 @@ class Searcher:
         earmarks.expire(now_ms)
         earmarks.drop_ride(request.ride_id)
         excluded = search.excluded + (request.excluded_driver_ids or [])
-        if isinstance(search, WideSearch):
-            return self._shortlist_widely(search, rules, excluded, now_ms)
+        if request.shared:
+            rules = pools.within_the_wait(search, rules, now_ms)
+        shortlist = (
+            self._shortlist_widely(search, rules, excluded, now_ms)
+            if isinstance(search, WideSearch)
+            else self._shortlist_in_range(search, rules, excluded, now_ms)
+        )
+        return (
+            pools.as_shared(shortlist, self.holds, earmarks, rules, now_ms) if request.shared else shortlist
+        )
+
+    def _shortlist_in_range(
+        self, search: Search, rules: Rules, excluded: list[str], now_ms: int
+    ) -> Shortlist:
+        request, earmarks = search.request, self.earmarks
         current_driver_id = search.current_driver_id if isinstance(search, SoonerSearch) else None
         self.waitlist.remove(request.ride_id)
         chains = rules.chain_within_s > 0 and current_driver_id is None and not search.broadcast_size
         found, counts, unfit = self._finder.in_range(search, rules, excluded, chains, now_ms)
+        if request.shared and not search.broadcast_size:
+            found = self._finder.with_room(search, rules, excluded, now_ms) + found
         surge = 1.0 if search.is_priced else self.surge.of_ride(request, now_ms)
         # A claim on an earmarked driver is nearly always refused, so in a shortage it would only repeat.
         has_hope = found and (
-            rules.batch_window_ms or search.broadcast_size or found[0].driver_id not in earmarks.ride_of
+            rules.batch_window_ms
+            or search.broadcast_size
+            or found[0].insertion
+            or found[0].driver_id not in earmarks.ride_of
         )
         # Until its last driver's release is read, the ride's counts are wrong, and it should ask again.
         standing = not (
@@ -102,13 +122,17 @@ class Searcher:
         return rules
 
     def free_drivers(
-        self, point: Point, product: str | None, radius_m: float, most: int, now_ms: int
+        self, point: Point, product: str | None, radius_m: float, most: int, now_ms: int, seats: int = 0
     ) -> list[Found]:
         """It earmarks no driver. With no product named, any will do except a test product."""
         fresh_since_ms = now_ms - to_ms(self._published.policy.city_at(point).rules.driver_ttl_s)
         fits = self._finder.fitness(point, product, None, now_ms)
         return sift(
-            lambda n: self.index.nearest(point, product, radius_m, n, fresh_since_ms), most, fits
+            lambda n: self.index.nearest(
+                point, product, radius_m, n, fresh_since_ms, None, None, ([], seats)
+            ),
+            most,
+            fits,
         ).found
 
     def count(self, asked: CountInquiry, now_ms: int) -> SearchCounts:

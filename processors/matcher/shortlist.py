@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from processors.kernel import Found
-from processors.matcher.roads import RoadQuery
+from processors.matcher.roads import RoadQuery, RoadTimes
 from processors.schema.commands import Alternative, Candidate, Proposal, TripAhead, WideFind
 from processors.schema.drivers import Driver
 from processors.schema.events import SearchCounts
@@ -52,6 +52,16 @@ class Shortlist:
         return (
             RoadQuery(request.pickup, origins, dropoff, now_ms, request.via) if origins or dropoff else None
         )
+
+    def take_times(self, times: RoadTimes) -> None:
+        """The answer to `query`, for a pickup that is on the map."""
+        self.road_s, self.trip = road_seconds(self.routed, times.pickup_s or []), times.trip
+
+    def settle(self) -> None:
+        """Call once the road router has had its chance, and before the drivers are compared."""
+
+    def cost_by_road_s(self, found: Found) -> float | None:
+        return self.road_s.get(found.driver_id) if self.road_s else None
 
     def cost_s(self, found: Found) -> float:
         cost_s = pickup_cost_s(found, self.road_s, self.seconds_per_m)

@@ -1,6 +1,7 @@
 """Tells rides that their drivers still ping. A ride that stops hearing this gives up its driver."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from processors.kernel import DriverIndex
@@ -32,20 +33,23 @@ class Silences:
     def __init__(self, rules: Rules, index: DriverIndex) -> None:
         self._index = index
         self._ttl_ms = to_ms(rules.driver_ttl_s)
-        self._watched: dict[str, _Watched] = {}
-        self._by_period: defaultdict[int, dict[str, _Watched]] = defaultdict(dict)
+        self._watched: dict[str, dict[int, _Watched]] = {}
+        """By driver and token."""
+        self._by_period: defaultdict[int, dict[tuple[str, int], _Watched]] = defaultdict(dict)
         """The watched drivers, grouped by how often their pings are checked."""
         self._looked_at: dict[int, int] = {}
         self._now_ms = self._newest_ping_at = self._drivers = self._doubted_at = 0
 
-    def take(self, driver_id: str, booking: Booking | None) -> None:
-        if former := self._watched.pop(driver_id, None):
-            del self._by_period[self._period_ms(former)][driver_id]
-        if booking and booking.state != "aboard" and (silence_ms := booking.watch.silence_ms):
-            # Bookings that are read at startup get the time 0, so their rides are told at once.
-            new = _Watched(booking.ride_id, booking.token, silence_ms, self._now_ms)
-            watched = former if former and former.token == booking.token else new
-            self._watched[driver_id] = self._by_period[self._period_ms(watched)][driver_id] = watched
+    def take(self, driver_id: str, bookings: Iterable[Booking]) -> None:
+        for watched in (former := self._watched.pop(driver_id, {})).values():
+            del self._by_period[self._period_ms(watched)][driver_id, watched.token]
+        for booking in bookings:
+            if booking.state != "aboard" and (silence_ms := booking.watch.silence_ms):
+                # Bookings that are read at startup get the time 0, so their rides are told at once.
+                token = booking.token
+                watched = former.get(token) or _Watched(booking.ride_id, token, silence_ms, self._now_ms)
+                self._watched.setdefault(driver_id, {})[token] = watched
+                self._by_period[self._period_ms(watched)][driver_id, token] = watched
 
     def report(self, now_ms: int) -> list[Outgoing]:
         """Call often.
@@ -58,7 +62,7 @@ class Silences:
             if abs(now_ms - self._looked_at.get(period_ms, 0)) < period_ms:
                 continue
             self._looked_at[period_ms] = now_ms
-            for driver_id, watched in drivers.items():
+            for (driver_id, _), watched in drivers.items():
                 watched.heard_at = at = self._index.last_online_at(driver_id) or watched.heard_at
                 is_due = abs(now_ms - watched.counts_from) >= watched.silence_ms // _TIMES_PER_LIMIT
                 if is_due and at not in (0, watched.told_of):
@@ -73,7 +77,7 @@ class Silences:
         ride then keeps its driver.
         """
         self._note_pings(now_ms)
-        watched = self._watched.get(driver_id)
+        watched = self._watched.get(driver_id, {}).get(token)
         at = self._index.last_online_at(driver_id) or (watched.heard_at if watched else 0)
         patience_ms = min(self._ttl_ms, watched.silence_ms) if watched else self._ttl_ms
         is_answer = abs(now_ms - self._doubted_at) >= patience_ms

@@ -29,17 +29,18 @@ class Tracks:
 
     def take(self, driver: Driver, now_ms: int) -> list[Outgoing]:
         driver_id = driver.driver_id
-        if not (driver.in_hand and driver.in_hand.awaits_track):
+        ending = next((each for each in driver.in_service if each.awaits_track), None)
+        if ending is None:
             self.awaited.pop(driver_id, None)
         if not driver.in_hand:
             self._index.stop_track(driver_id)
             return []
         self._index.start_track(driver_id, now_ms)
-        if not driver.in_hand.awaits_track:
+        if ending is None:
             return []
         self.awaited.setdefault(driver_id, now_ms)
         if (self._index.last_online_at(driver_id) or 0) < now_ms - _SILENT_MS:
-            self._unheard[driver_id] = driver.in_hand, now_ms
+            self._unheard[driver_id] = ending, now_ms
         # A matcher that the car has left must be heard before the one that has the last word.
         return [] if self._is_here(driver_id) else self._reports(driver)
 

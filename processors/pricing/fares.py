@@ -31,6 +31,7 @@ class Quote(Part, omit_defaults=True):
     """Of the fare areas that the tariff names, those that hold each end as it was requested."""
     has_stops: bool = False
     """A flat fare is only for a trip without any."""
+    is_shared: bool = False
 
     @property
     def lines(self) -> list[FareLine] | None:
@@ -134,6 +135,8 @@ def _completed(
     began_in = quoted.pickup_areas
     flat = _flat_fare(rates, began_in, ended_in) if began_in and not quoted.has_stops else None
     lines = [FareLine(flat.name, flat.cents)] if flat else by_rates
+    if quoted.is_shared and (discount := percent_of(total_cents(lines), rates.shared_discount_percent)):
+        lines.append(FareLine("shared_discount", -discount))
     if waited_ms:
         charged_s = max(0, round(waited_ms / 1000 - rates.free_waiting_s))
         if cents := (rates.waiting_per_minute_cents * charged_s + 30) // 60:

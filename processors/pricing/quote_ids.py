@@ -26,6 +26,7 @@ class Subject(NamedTuple):
     pickup_at: int | None = None
     """None for a quote at current prices, which serves a request for any time that has those prices."""
     via: Sequence[Point] = ()
+    is_shared: bool = False
 
 
 class Redeemed(NamedTuple):
@@ -54,7 +55,8 @@ def redeem(key: bytes, subject: Subject, quote_id: str, at_ms: int) -> Redeemed 
         signed_for = subject._replace(rider_id=rider_id, pickup_at=pickup_at)
         if hmac.compare_digest(_signed(key, signed_for, payload), quote_id):
             terms = convert(read_quote_terms(msgpack.decode(payload)), _Terms)
-            quote = terms.quote
+            if (quote := terms.quote).is_shared != subject.is_shared:
+                return None
             if subject.pickup_at is not None and pickup_at is None:
                 # Or a quote that was asked for by day would book a ride by night at the day's price.
                 quote = quote.moved_to(max(subject.pickup_at, at_ms))

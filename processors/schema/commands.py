@@ -9,6 +9,8 @@ from processors.schema.drivers import (
     BookingState,
     Hindrance,
     Registration,
+    SetOut,
+    Share,
     Slot,
     Stop,
     Suspension,
@@ -49,6 +51,27 @@ class TripAhead(Part):
     left_s: int
 
 
+class Promise(Part):
+    """The latest times of a shared ride's pickup and drop-off."""
+
+    pickup_by: int
+    dropoff_by: int
+
+
+class Placement(Part):
+    """Where a matcher would put a shared ride in the plan of a driver who takes several parties at once."""
+
+    seats: int
+    revision: int | None
+    """Of the plan, as the matcher saw it. None for an empty one."""
+    pickup_index: int
+    dropoff_index: int
+    """Each counts the plan's own stops that come before the new one."""
+    legs_ms: list[int]
+    """For each stop of the new plan."""
+    set_out: SetOut
+
+
 class Candidate(Part, omit_defaults=True):
     """A driver whom a ride may claim. One whom an operator named has no place and no ETA."""
 
@@ -60,6 +83,13 @@ class Candidate(Part, omit_defaults=True):
     eta_s: int | None = None
     eta_source: EtaSource = "straight_line"
     trip_ahead: TripAhead | None = None
+    dropoff_eta_s: int | None = None
+    promise: Promise | None = None
+    placement: Placement | None = None
+
+    @property
+    def is_free(self) -> bool:
+        return self.trip_ahead is None and (self.placement is None or self.placement.revision is None)
 
 
 class Called(Part):
@@ -90,6 +120,7 @@ class Wanted(Part, omit_defaults=True):
     """The ride wants only the answer, and no booking."""
     is_test: bool = False
     """The ride is of a test product, whose drivers need no licence."""
+    party: int = 1
 
 
 class RouteNews(Part, omit_defaults=True):
@@ -188,6 +219,9 @@ class Grant(ToRide):
     after_ride_id: str | None = None
     """The ride before this one in the driver's plan."""
     profile: PublicProfile | None = None
+    share: Share | None = None
+    stop_order: list[str] = field(default_factory=list)
+    """For a ride that shares the car: the ride of each stop in the new plan."""
 
 
 class Refusal(ToRide):
@@ -228,6 +262,15 @@ class TripAheadChanged(OfBooking):
 
     left_s: int
     dropoff: Point
+
+
+class NewTimes(OfBooking):
+    """The plan of a shared car has changed."""
+
+    revision: int
+    pickup_at: int | None
+    """None once the rider is aboard."""
+    dropoff_at: int
 
 
 class BookingLost(OfBooking):
@@ -295,7 +338,7 @@ class ToDriver(Record, tag=str.lower):
 
 
 class Claim(ToDriver):
-    """Asks for a booking at the end of the plan, or a reservation. The answer is a `Grant` or a `Refusal`."""
+    """Asks for a booking or a reservation. The answer is a `Grant` or a `Refusal`."""
 
     wanted: Wanted
     found_at: int = 0
@@ -304,6 +347,8 @@ class Claim(ToDriver):
     called: Called | None = None
     eta_s: int = 0
     """To the pickup, if that is known."""
+    placement: Placement | None = None
+    """Without one, the booking goes at the end of the plan."""
 
 
 class Progress(ToDriver):
@@ -481,6 +526,7 @@ RideCommand = (
     | RiderAnswer
     | NowInHand
     | TripAheadChanged
+    | NewTimes
     | BookingLost
     | DriverHeard
     | StatusReport

@@ -20,17 +20,25 @@ Hindrance = Literal[
 ]
 """Why a driver's machine refuses a claim."""
 MAX_RESERVATIONS = 200
+MAX_SHARED_RIDES = 8
+"""In one plan."""
 
 
 def is_before(state: BookingState, other: BookingState) -> bool:
     return _STATES_IN_ORDER.index(state) < _STATES_IN_ORDER.index(other)
 
 
-class Stop(Part):
+class Stop(Part, omit_defaults=True):
+    """Only the stops of rides that share a car have times."""
+
     ride_id: str
     kind: StopKind
     latitude: float
     longitude: float
+    earliest_at: int = 0
+    latest_at: int = 0
+    leg_ms: int = 0
+    """The estimated drive from the stop before, or else from `Driver.set_out`."""
 
     @property
     def point(self) -> Point:
@@ -64,6 +72,21 @@ class Handover(Part):
     """The time of that ping. Pings up to then belong to the trip before."""
 
 
+class Share(Part):
+    """A ride's part of a car that it may share."""
+
+    party: int
+    seats: int
+    """All of the car's."""
+
+
+class SetOut(Part):
+    """Where and when a car was last known to head for its first stop."""
+
+    place: Point
+    at: int
+
+
 class Booking(Part, omit_defaults=True):
     """One ride's hold on the driver."""
 
@@ -81,6 +104,8 @@ class Booking(Part, omit_defaults=True):
     """The trip is over, and its meter waits for the fixes that matchers have yet to report."""
     route_sequence: int = 0
     """That of the last `RouteNews`. Unless it is 0, the driver's inbox hears of each change of the plan."""
+    share: Share | None = None
+    """Either all of a driver's bookings have one, or none has."""
 
 
 class Slot(Part):
@@ -146,7 +171,7 @@ class Driver(Record):
     revision: int = 0
     """Rises with each change of the bookings, the stops, the reservations, the profile or the suspension."""
     bookings: list[Booking] = field(default_factory=list)
-    """In the order in which the driver serves them."""
+    """In the order in which the driver serves them. Shared rides are in the order of their tokens."""
     stops: list[Stop] = field(default_factory=list)
     """Those that lie ahead, in order."""
     suspension: Suspension | None = None
@@ -157,6 +182,7 @@ class Driver(Record):
     reservations: list[Reservation] = field(default_factory=list)
     """In the order of their pickups."""
     registration: Registration | None = None
+    set_out: SetOut | None = None
 
     @property
     def profile(self) -> Profile | None:
@@ -173,6 +199,16 @@ class Driver(Record):
         return self.bookings[0] if self.bookings else None
 
     @property
+    def is_pooled(self) -> bool:
+        """Whether the driver's rides share the car."""
+        return bool(self.bookings) and self.bookings[0].share is not None
+
+    @property
+    def in_service(self) -> list[Booking]:
+        """The bookings that need not wait for another to end."""
+        return self.bookings if self.is_pooled else self.bookings[:1]
+
+    @property
     def is_suspended(self) -> bool:
         return self.suspension is not None and self.suspension.is_on
 
@@ -181,14 +217,23 @@ class Driver(Record):
         """The end of the driver's trip, if a next ride may follow it."""
         return self.bookings[0].trip_end if len(self.bookings) == 1 and not self.is_suspended else None
 
-    def can_take(self, seen_revision: int | None) -> bool:
-        """Whether one more ride fits the plan. Matchers and the driver's machine both go by this.
+    @property
+    def is_open_to_sharing(self) -> bool:
+        """After a repair, a plan is not open until each ride has told its stops again."""
+        if not self.is_pooled or self.is_suspended:
+            return False
+        return sum(each.kind == "dropoff" for each in self.stops) == len(self.bookings) < MAX_SHARED_RIDES
 
-        A ride can follow another only if its matcher saw this very plan. None asks for an empty plan.
+    def can_take(self, seen_revision: int | None, shares: bool = False) -> bool:
+        """Whether the plan is open to one more ride. Matchers and the driver's machine both go by this.
+
+        A ride can follow or join others only if its matcher saw this very plan. None asks for an empty plan.
         """
         if not self.bookings:
             return not self.is_suspended
-        return seen_revision == self.revision and self.open_end is not None
+        return seen_revision == self.revision and (
+            self.is_open_to_sharing if shares else self.open_end is not None
+        )
 
     def booking_with(self, token: int) -> Booking | None:
         return next((each for each in self.bookings if each.token == token), None)

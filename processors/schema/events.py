@@ -150,6 +150,12 @@ class Match(Part, kw_only=True):
     stops: Annotated[list[Waypoint] | None, About.RIDER] = None
     hailed_driver_id: Annotated[str | None, About.DRIVER] = None
     driver_profile: Annotated[PublicProfile | None, Audience.DRIVER_AND_MATCHED_RIDER, About.DRIVER] = None
+    shared: bool | None = None
+    passengers: int | None = None
+    shared_seats: Annotated[int | None, Audience.DRIVER_AND_MATCHED_RIDER] = None
+    promised_pickup_at: Annotated[int | None, Audience.DRIVER_AND_MATCHED_RIDER] = None
+    promised_dropoff_at: Annotated[int | None, Audience.DRIVER_AND_MATCHED_RIDER] = None
+    dropoff_eta_s: Annotated[int | None, Audience.DRIVER_AND_MATCHED_RIDER] = None
 
     @property
     def quoted_lines(self) -> list[FareLine] | None:
@@ -220,7 +226,6 @@ class RideEvent(Match):
     tolls_cents: int | None = None
     trip_distance_m: float | None = None
     trip_duration_s: int | None = None
-    passengers: int | None = None
     payment_type: str | None = None
     searches: int = 0
     last_search: SearchCounts | None = None
@@ -240,6 +245,7 @@ class RideEvent(Match):
     stop_index: int | None = None
     broadcast_to: Annotated[list[str] | None, Audience.OPERATORS] = None
     conflict_ride_id: Annotated[str | None, Audience.OPERATORS] = None
+    stop_order: Annotated[list[str] | None, Audience.OPERATORS] = None
 
     @property
     def may_be_next(self) -> bool:

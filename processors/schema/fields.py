@@ -22,6 +22,8 @@ MAX_ID_CHARACTERS = 128
 MAX_PRODUCTS = 16
 MAX_ATTRIBUTES = 32
 MAX_EXCLUDED = 100
+MAX_PARTY = 100
+_FLAGS = {"true": True, "1": True, "false": False, "0": False}
 MAX_STOPS = 8
 MAX_LABEL_CHARACTERS = 200
 LONGEST_LEAD_S = 86_400
@@ -106,6 +108,18 @@ def _text_or_none(value: object) -> object:
 def _number_or_none(value: object) -> object:
     is_nan = value.lower() == "nan" if isinstance(value, str) else value != value
     return None if is_nan else _text_or_none(value)
+
+
+def _flag(value: object) -> bool:
+    if (flag := _FLAGS.get(str(value).strip().lower()) if isinstance(value, int | str) else None) is None:
+        raise _refuse("true or false", value)
+    return flag
+
+
+def _party(value: object) -> int:
+    if not 0 <= (party := _whole(_number)(value)) <= MAX_PARTY:
+        raise _refuse(f"from 1 to {MAX_PARTY}", value)
+    return party
 
 
 def _one_of(*words: str) -> Callable[[object], str]:
@@ -301,6 +315,9 @@ Amount = Annotated[float, PlainValidator(_amount), _shown_as("number", minimum=0
 WholeAmount = Annotated[
     int, PlainValidator(_whole(_amount)), _shown_as("integer", minimum=0, maximum=_MOST_AMOUNT)
 ]
+Flag = Annotated[bool, PlainValidator(_flag), _shown_as("boolean")]
+Party = Annotated[int, PlainValidator(_party), _shown_as("integer", minimum=0, maximum=MAX_PARTY)]
+"""0 counts as absent, since Go and Protobuf write that for an unset field."""
 Product = Annotated[
     _CleanProduct | Annotated[str, PlainValidator(to_product)], IN_ORDER, _shown_as("string", **_ID)
 ]

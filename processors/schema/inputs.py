@@ -18,6 +18,7 @@ from processors.schema.fields import (
     Date,
     DriverIds,
     FareLines,
+    Flag,
     Identifier,
     Label,
     Latitude,
@@ -26,6 +27,7 @@ from processors.schema.fields import (
     Maybe,
     MaybeNumber,
     Metadata,
+    Party,
     Product,
     Stops,
     Text,
@@ -80,6 +82,8 @@ class RawRequest(RawRoute):
     bookedBy: NotRequired[Annotated[Maybe[Identifier], named("bookedBy")]]
     leadS: NotRequired[Annotated[MaybeNumber[Lead], named("leadS")]]
     hailedDriverId: NotRequired[Annotated[Maybe[Identifier], named("hailedDriverId")]]
+    shared: NotRequired[Maybe[Flag]]
+    passengers: NotRequired[MaybeNumber[Party]]
 
 
 class RawAction(RawRoute):
@@ -247,7 +251,17 @@ def read_request(value: bytes | None) -> RawRequest:
         raise InvalidRecordError("stops need a drop-off: give the last place as the drop-off")
     if request.get("hailedDriverId") and request.get("pickupAt"):
         raise InvalidRecordError("a street hail has no pickupAt: to reserve a driver, book and then assign")
+    if request.get("shared") and request.get("hailedDriverId"):
+        raise InvalidRecordError("a street hail cannot be shared")
+    if request.get("shared") and (problem := sharing_problem(_has_dropoff(request), request.get("stops"))):
+        raise InvalidRecordError(problem)
     return request
+
+
+def sharing_problem(has_dropoff: bool, stops: object) -> str | None:
+    if stops:
+        return "a shared ride can have no stops"
+    return None if has_dropoff else "a shared ride needs a drop-off"
 
 
 def _has_dropoff(route: RawRoute) -> bool:

@@ -5,7 +5,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from processors.schema.events import EtaSource, SearchCounts
-from processors.schema.fields import MAX_STOPS
+from processors.schema.fields import MAX_PARTY, MAX_STOPS
 from processors.schema.tariffs import Leg
 from processors.schema.wire import Record, RecordCodec
 
@@ -32,6 +32,7 @@ class QuoteInquiry(_Inquiry):
     rider_id: str | None = None
     """Who the quote is for. A rider's own earlier request does not raise their price."""
     via: Annotated[tuple[_Point, ...], Meta(max_length=MAX_STOPS)] = ()
+    passengers: Annotated[int, Meta(ge=0, le=MAX_PARTY)] = 0
 
 
 class CountInquiry(_Inquiry):

@@ -46,6 +46,9 @@ class RideRules(BaseModel):
     fare_policy: Annotated[Literal["metered", "upfront"], ANY_CASE] = "metered"
     batch_window_ms: int = Field(default=0, ge=0, le=30_000)
     chain_within_s: float = Field(default=0, ge=0, le=1800)
+    share_max_wait_s: float = Field(default=420, gt=0, le=86_400)
+    share_detour_s: float = Field(default=120, ge=0, le=86_400)
+    share_detour_percent: float = Field(default=40, ge=0, le=1000)
 
     @property
     def pings_carry_trips(self) -> bool:

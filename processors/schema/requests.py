@@ -43,14 +43,25 @@ class Request(Part, omit_defaults=True):
     stops: list[Waypoint] | None = None
     lead_s: float | None = None
     hailed_driver_id: str | None = None
+    shared: bool | None = None
+    passengers: int | None = None
 
     @property
     def pickup(self) -> Point:
         return self.latitude, self.longitude
 
     @property
+    def party(self) -> int:
+        return self.passengers or 1
+
+    @property
+    def seats_needed(self) -> int:
+        return max(self.min_seats or 0, self.passengers or 0)
+
+    @property
     def needs(self) -> tuple[list[str], int] | None:
-        return (self.requires or [], self.min_seats or 0) if self.requires or self.min_seats else None
+        is_choosy = self.requires or self.min_seats or self.passengers
+        return (self.requires or [], self.seats_needed) if is_choosy else None
 
     @property
     def dropoff(self) -> Point | None:
@@ -71,6 +82,10 @@ class Request(Part, omit_defaults=True):
             raise InvalidRecordError("the pickup or the drop-off is not a position")
         if self.stops and not (len(self.stops) <= MAX_STOPS and all(map(is_position, self.via))):
             raise InvalidRecordError(f"stops are not up to {MAX_STOPS} positions")
+        if self.shared and (self.stops or self.dropoff is None):
+            raise InvalidRecordError("a shared ride has stops, or no drop-off")
+        if not 0 <= (self.passengers or 0) < _LATEST_MS:
+            raise InvalidRecordError("passengers is out of range")
         if not 0 <= (self.lead_s or 0) <= LONGEST_LEAD_S:
             raise InvalidRecordError("leadS is out of range")
         if not (0 <= self.received_at < _LATEST_MS and abs(self.requested_at) < _LATEST_MS):

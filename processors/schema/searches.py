@@ -28,6 +28,8 @@ class Search(ToMatcher):
     """None for a request that a matcher has read before its ride opened. It takes those of the pickup."""
     broadcast_size: int = 0
     """Set if the ride will be offered to so many at once. Such a search earmarks nobody."""
+    searching_since: int | None = None
+    """As the ride has it. A shared ride's longest wait counts from then."""
 
     def waiting_since(self, usual_lead_s: float) -> float:
         """A pre-booking's rider waits from when its search begins."""

@@ -19,7 +19,7 @@ MAX_BANDS = MAX_PERIODS = MAX_EXTRAS = 16
 MAX_FLAT_FARES = 64
 OWN_LINES = (
     *("base", "distance", "time", "meter", "minimum", "surge", "waiting", "surcharge", "rounding"),
-    *("fare", "cancellation_fee", "correction", "tip", "tolls"),
+    *("fare", "cancellation_fee", "correction", "tip", "tolls", "shared_discount"),
 )
 """The names that Hexhail gives to a receipt's lines. An extra or a flat fare needs another."""
 
@@ -187,6 +187,7 @@ class Tariff(SettingsStruct, frozen=True):
     extras: Annotated[tuple[Extra, ...], Field(max_length=MAX_EXTRAS)] = ()
     flat_fares: Annotated[tuple[FlatFare, ...], Field(max_length=MAX_FLAT_FARES)] = ()
     round_to_cents: Annotated[int, Field(ge=1, le=10**6)] = 1
+    shared_discount_percent: Annotated[float, Field(ge=0, le=100)] = 0.0
 
     @property
     def needs_clock(self) -> bool:

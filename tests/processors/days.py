@@ -3,6 +3,7 @@
 from partitioners.cells import point_at
 from processors.schema.drivers import MAX_RESERVATIONS
 from tests.processors.company import HERE, Company, stop, to
+from tests.processors.test_sharing import two_riders
 
 _NEAR, _FAR = point_at(HERE, 0, 300), point_at(HERE, 0, 3000)
 _HOUR_MS = 3_600_000
@@ -10,7 +11,7 @@ _OPS = {"operatorId": "o"}
 
 
 def stories():
-    return [_routes(), _chain(), _broadcast(), _reservations(), _leads(), _hails(), _shadow()]
+    return [_routes(), _chain(), _broadcast(), _reservations(), _leads(), _hails(), _shadow(), _shared()]
 
 
 def _company(*drivers, **rules):
@@ -111,4 +112,10 @@ def _hails():
 def _shadow():
     company = _company("d", mode="shadow")
     company.request("a")
+    return company
+
+
+def _shared():
+    company = two_riders()
+    company.act("a", "reroute", dropoffLat=40.8, dropoffLon=-73.9, **_OPS)
     return company

@@ -36,7 +36,7 @@ from processors.published import Published
 from processors.rules import Rules
 from processors.schema import commands, drivers, events
 from processors.schema.commands import COMMAND, Action, Open
-from processors.schema.drivers import MAX_RESERVATIONS, Driver
+from processors.schema.drivers import MAX_RESERVATIONS, MAX_SHARED_RIDES, Driver
 from processors.schema.fields import (
     MAX_ATTRIBUTES,
     MAX_EXCLUDED,
@@ -82,7 +82,7 @@ TEXTS = {
     **dict.fromkeys(["reason", "h3_key", "timers"], "x" * 32),
     **dict.fromkeys(["action_id", "action_ids"], f"{ID}@{-(2**63)}"),
     **dict.fromkeys(["product", "products", "requires", "attributes", "payment_type", "booked_by"], ID),
-    **dict.fromkeys(["excluded", "lapsed", "unfit", "passed_over", "broadcast_to"], ID),
+    **dict.fromkeys(["excluded", "lapsed", "unfit", "passed_over", "broadcast_to", "stop_order"], ID),
 }
 COUNTS = {
     "products": MAX_PRODUCTS,
@@ -107,7 +107,8 @@ COUNTS = {
     "waiting": MAX_KEPT_ACTIONS,
     "marks": MAX_MARKS,
     "queues": MAX_QUEUES,
-    "bookings": RIDES_IN_A_PLAN,
+    "bookings": MAX_SHARED_RIDES,
+    **dict.fromkeys(["legs_ms", "stop_order"], 2 * MAX_SHARED_RIDES),
     "stops": STOPS_OF_A_RIDE,
     (Driver, "stops"): RIDES_IN_A_PLAN * STOPS_OF_A_RIDE,
     (Head, "timers"): 1,

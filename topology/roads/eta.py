@@ -22,12 +22,13 @@ def to_bearing(heading: float) -> tuple[int, int] | None:
 
 
 def answer(engine: Engine, query: RoadQuery) -> RoadTimes:
-    pickup, origins, dropoff, at_ms, via = query
+    pickup, origins, dropoff, at_ms, via, legs = query
     if (osrm_s := _to_pickup(engine, origins, pickup) if origins else []) is None:
         return RoadTimes(None)
     correct = engine.correction.toward(pickup, at_ms)
     pickup_s = [s and correct(s, origin[:2]) for origin, s in zip(origins, osrm_s, strict=True)]
-    return RoadTimes(pickup_s, dropoff and _legs_by_road(engine, [pickup, *via, dropoff], at_ms))
+    legs_s = [routed[1] if (routed := trip_by_road(engine, *leg, at_ms)) else None for leg in legs]
+    return RoadTimes(pickup_s, dropoff and _legs_by_road(engine, [pickup, *via, dropoff], at_ms), legs_s)
 
 
 def _legs_by_road(engine: Engine, points: Sequence[Point], at_ms: int) -> Leg | None:

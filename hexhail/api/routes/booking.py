@@ -30,7 +30,7 @@ from processors.schema.topics import RIDE_ACTIONS, RIDER_REQUESTS
 from topology.clock import now_ms
 
 _WAIT_S = 0.9
-_NOT_OF_A_HAIL = "hailedDriverId", "pickupAt", "leadS", "bookedBy"
+_NOT_OF_A_HAIL = "hailedDriverId", "pickupAt", "leadS", "bookedBy", "shared"
 _POSITION_NAMES = [spelling for name in (*LATITUDES, *LONGITUDES) for spelling in (name, to_snake(name))]
 _DERIVED_ID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-5[0-9a-f-]{21}")
 
@@ -188,9 +188,12 @@ def _check_in_time(call: AdmittedCall, request: Record) -> None:
         asked["riderId"],
         request.get("pickupAt"),
         [(stop["latitude"], stop["longitude"]) for stop in asked["stops"] or ()],
+        bool(asked["shared"]),
     )
     if not quote_ids.redeem(quote_key_of(call.backend), subject, quote_id, now_ms()):
-        detail = "the quote has expired, or is for another rider, route, product or pickupAt"
+        detail = (
+            "the quote has expired, or is for another rider, route, product, pickupAt or choice of sharing"
+        )
         raise RefusalError(409, "invalid_quote", detail)
 
 

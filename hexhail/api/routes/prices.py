@@ -12,6 +12,7 @@ from hexhail.api.parameters import (
     Longitude,
     MaybeLatitude,
     MaybeLongitude,
+    Party,
     Stops,
     Time,
     to_point,
@@ -22,7 +23,7 @@ from hexhail.api.responses import json_response
 from partitioners.cells import AREA_RESOLUTION, Point, cell_to_ancestor, distance_m, point_to_cell
 from processors.pricing import fares, quote_ids
 from processors.rules import to_ms
-from processors.schema.inputs import DEFAULT_PRODUCT, check_pickup_at
+from processors.schema.inputs import DEFAULT_PRODUCT, check_pickup_at, sharing_problem
 from processors.schema.inquiries import QuoteInquiry, QuoteReply
 from processors.schema.records import InvalidRecordError
 from topology.clock import now_ms
@@ -40,6 +41,8 @@ async def quote(
     product: Kind = None,
     pickupAt: Time = None,
     stops: Stops = None,
+    shared: bool = False,
+    passengers: Party = 0,
 ) -> Response:
     """The price and ETA for now, or for `pickupAt`. Its `quoteId` binds the price. It raises no surge."""
     (backend, caller, _), inquirer, product = call, call.backend.inquirer, product or DEFAULT_PRODUCT
@@ -47,13 +50,16 @@ async def quote(
     dropoff = None if end == (None, None) else to_point(*end, of="dropoff")
     if (via := to_via(stops)) and dropoff is None:
         raise invalid("stops need a drop-off")
+    if shared and (problem := sharing_problem(dropoff is not None, via)):
+        raise invalid(problem)
     try:
         check_pickup_at(pickupAt, now_ms())
     except InvalidRecordError as error:
         raise invalid(str(error)) from None
     rider_id = caller.id if caller.role == "rider" else None
     reply = await inquirer.ask(
-        QuoteInquiry(inquirer.reply_to, pickup, product, dropoff, rider_id, tuple(via)), QuoteReply
+        QuoteInquiry(inquirer.reply_to, pickup, product, dropoff, rider_id, tuple(via), passengers),
+        QuoteReply,
     )
     locality = backend.follower.policy().at(pickup)
     if pickupAt is not None and pickupAt - now_ms() > to_ms(locality.rules.schedule_lead_s):
@@ -66,7 +72,8 @@ async def quote(
         reply.eta_source = "straight_line"
     pickup_at = max(pickupAt or 0, now_ms())
     quoted = fares.quote(locality, product, pickup, dropoff, reply.surge, reply.trip, pickup_at, via)
-    subject = quote_ids.Subject(pickup, dropoff, product, rider_id, pickupAt, via)
+    quoted.is_shared = shared
+    subject = quote_ids.Subject(pickup, dropoff, product, rider_id, pickupAt, via, shared)
     expires_at, is_served = now_ms() + to_ms(locality.rules.quote_ttl_s), locality.zone_policy != "no_pickup"
     return json_response(
         {

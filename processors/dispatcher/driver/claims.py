@@ -1,10 +1,19 @@
 """Answers a claim, whatever its purpose: with a booking, a reservation, or the reason for neither."""
 
-from processors import plans
-from processors.dispatcher.driver import queues
+from processors import plans, sharing
+from processors.dispatcher.driver import pooling, queues
 from processors.dispatcher.machine import Scope
 from processors.schema.commands import Claim, Grant, Refusal, Retell, Wanted
-from processors.schema.drivers import MAX_RESERVATIONS, Booking, Driver, Hindrance, Reservation, Slot
+from processors.schema.drivers import (
+    MAX_RESERVATIONS,
+    Booking,
+    Driver,
+    Hindrance,
+    Reservation,
+    Share,
+    Slot,
+    Stop,
+)
 
 _Refused = tuple[Hindrance, Reservation | None]
 
@@ -15,9 +24,11 @@ def answer(driver: Driver, claim: Claim, scope: Scope) -> None:
     names = wanted.ride_id, driver.driver_id, wanted.claim_number
     for zone in calling:
         queues.enlist(driver, zone, scope)
-    refused = (
-        _refuse_slot(driver, wanted, wanted.slot, scope) if wanted.slot else _refuse(driver, claim, scope)
-    )
+    stops = _stops_with(driver, claim, scope.now_ms)
+    if wanted.slot:
+        refused = _refuse_slot(driver, wanted, wanted.slot, scope)
+    else:
+        refused = _refuse(driver, claim, stops is not None, scope)
     if refused:
         reason, in_the_way = refused
         queues.tell(driver, calling, scope)
@@ -31,28 +42,52 @@ def answer(driver: Driver, claim: Claim, scope: Scope) -> None:
         driver.reservations = sorted(kept, key=lambda each: each.slot.pickup_at)
         scope.commands.append(Grant(*names, 0))
         return
-    before = driver.bookings[-1].ride_id if driver.bookings else None
-    driver.last_token = token = driver.last_token + 1
+    driver.last_token += 1
+    grant = Grant(
+        *names, driver.last_token, claim.called, None, driver.profile.public if driver.profile else None
+    )
     if not wanted.is_shadow:
-        driver.bookings.append(Booking(wanted.ride_id, token, wanted.state, wanted.watch, claim.found_at))
-        driver.stops += wanted.stops[1:] if wanted.state == "aboard" else wanted.stops
+        _book(driver, claim, stops or [], grant, scope)
     queues.tell(driver, driver.queues, scope)
-    profile = driver.profile.public if driver.profile else None
-    scope.commands.append(Grant(*names, token, claim.called, before, profile))
+    scope.commands.append(grant)
     if not wanted.stops:
         scope.commands.append(Retell(wanted.ride_id))
 
 
-def _refuse(driver: Driver, claim: Claim, scope: Scope) -> _Refused | None:
+def _book(driver: Driver, claim: Claim, stops: list[Stop], grant: Grant, scope: Scope) -> None:
+    """Notes in the grant where the ride stands in the plan."""
+    wanted = claim.wanted
+    booking = Booking(wanted.ride_id, grant.token, wanted.state, wanted.watch, claim.found_at)
+    if placement := claim.placement:
+        booking.share = grant.share = Share(wanted.party, placement.seats)
+        driver.set_out, grant.stop_order = placement.set_out, [each.ride_id for each in stops]
+    elif driver.bookings:
+        grant.after_ride_id = driver.bookings[-1].ride_id
+    driver.bookings.append(booking)
+    driver.stops = stops
+    if placement:
+        pooling.tell_times(driver, booking, scope)
+
+
+def _stops_with(driver: Driver, claim: Claim, now_ms: int) -> list[Stop] | None:
+    """The plan's stops with the claim's among them. None if they do not fit."""
+    wanted, placement = claim.wanted, claim.placement
+    has_ride = any(each.ride_id == wanted.ride_id for each in driver.bookings)
+    if has_ride or not driver.can_take(claim.seen_revision, placement is not None):
+        return None
+    if placement:
+        return sharing.placed(driver, wanted.stops, wanted.party, placement, now_ms)
+    return driver.stops + (wanted.stops[1:] if wanted.state == "aboard" else wanted.stops)
+
+
+def _refuse(driver: Driver, claim: Claim, fits: bool, scope: Scope) -> _Refused | None:
     wanted = claim.wanted
     if driver.is_suspended:
         return "driver_suspended", None
     locality = scope.policy.city_at(wanted.stops[0].point) if wanted.stops else None
     if locality and not (wanted.is_test or plans.is_licensed(driver.profile, locality, scope.now_ms)):
         return "driver_unlicensed", None
-    if (driver.bookings and driver.bookings[-1].ride_id == wanted.ride_id) or not driver.can_take(
-        claim.seen_revision
-    ):
+    if not fits:
         return "driver_busy", None
     # A rider who has hailed the car is in it already, so a refusal would protect no reservation.
     if not (locality and driver.reservations) or wanted.state == "aboard":

@@ -1,7 +1,7 @@
 """Takes a driver's commands: it changes the plan, and tells the rides and the queues."""
 
 from partitioners.cells import Point
-from processors.dispatcher.driver import claims, inbox, pings, queues, standing
+from processors.dispatcher.driver import claims, inbox, pings, pooling, queues, standing
 from processors.dispatcher.machine import Machine, Scope
 from processors.rules import is_ahead
 from processors.schema.commands import (
@@ -63,7 +63,7 @@ class DriverMachine(Machine[Driver, DriverCommand]):
                 standing.end_suspension(driver, command.due_at, scope)
             case SetProfile():
                 standing.register(driver, command.registration, scope)
-        if told is not None or isinstance(command, Progress):
+        if told is not None or driver.is_pooled or isinstance(command, Progress):
             inbox.tell_plan(driver, told, car_at, scope)
         return driver if state or driver.revision or driver.queues else None
 
@@ -81,6 +81,11 @@ def _advance(driver: Driver, booking: Booking, progress: Progress, scope: Scope)
     route = progress.route
     if is_before(progress.state, booking.state) or (route.sequence if route else 0) < booking.route_sequence:
         # In a rebalance a later one can overtake it.
+        return
+    if booking.share:
+        driver.revision += 1
+        booking.state, booking.awaits_track = progress.state, booking.awaits_track or progress.awaits_track
+        pooling.keep_stops(driver, booking, progress.stops, True, scope)
         return
     order = [each.ride_id for each in driver.bookings]
     others = [each for each in driver.stops if each.ride_id != booking.ride_id]
@@ -115,16 +120,19 @@ def _unreserve(driver: Driver, end: Unreserve) -> None:
 
 def _release(driver: Driver, booking: Booking, release: Release, scope: Scope) -> None:
     """The next booking is in hand in the same step, so no claim can come between."""
-    was_in_hand = booking is driver.in_hand
+    was_in_service = booking in driver.in_service
     driver.revision += 1
     driver.bookings.remove(booking)
-    driver.stops = [each for each in driver.stops if each.ride_id != booking.ride_id]
-    if not was_in_hand:
+    if booking.share:
+        pooling.keep_stops(driver, booking, (), release.completed_at > 0, scope)
+    else:
+        driver.stops = [each for each in driver.stops if each.ride_id != booking.ride_id]
+    if not was_in_service:
         return
     if release.completed_at > (driver.last_trip.completed_at if driver.last_trip else 0):
         driver.last_trip = CompletedTrip(booking.ride_id, booking.token, release.completed_at)
     queues.tell(driver, driver.queues, scope, release)
-    if following := driver.in_hand:
+    if (following := driver.in_hand) and not following.share:
         at, by_ping = release.completed_at, release.completed_by_ping
         following.handover = Handover(release.meter_stopped_at, not at, by_ping, at if by_ping else None)
         _hand_over(driver, following, following.handover, scope)

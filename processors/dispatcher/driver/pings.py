@@ -10,9 +10,11 @@ def pass_on_live(driver: Driver, live: LiveStatus, scope: Scope) -> None:
     """The matcher may not have heard yet that the booking which it knows has ended."""
     trip = driver.last_trip
     _pass_on_track(driver, trip if trip and trip.token == live.token else None, live.track, scope)
-    for receiver in (driver.in_hand, driver.last_trip):
-        if receiver and receiver.token == live.token:
-            _pass_on(driver, receiver, live.mark, False, scope)
+    is_current = any(each.token == live.token for each in driver.in_service)
+    for booking in driver.in_service if is_current else ():
+        _pass_on(driver, booking, live.mark, False, scope)
+    if trip and trip.token == live.token:
+        _pass_on(driver, trip, live.mark, False, scope)
 
 
 def pass_on_late(driver: Driver, late: LateStatuses, scope: Scope) -> None:

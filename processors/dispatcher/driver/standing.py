@@ -16,7 +16,7 @@ def suspend_or_reinstate(driver: Driver, suspension: Suspension, scope: Scope) -
         suspension.is_on = suspension.until > scope.now_ms
         scope.commands += [SetAlarm(driver.driver_id, suspension.until)] if suspension.is_on else []
     queues.tell(driver, driver.queues, scope)
-    for waiting in driver.bookings[1:] if suspension.is_on else ():
+    for waiting in driver.bookings[len(driver.in_service) :] if suspension.is_on else ():
         scope.commands.append(BookingLost(waiting.ride_id, driver.driver_id, waiting.token))
 
 

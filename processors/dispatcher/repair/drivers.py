@@ -11,13 +11,14 @@ from processors.dispatcher.ride.stages import Held
 from processors.dispatcher.ride.state import Ride
 from processors.policy.policy import Policy
 from processors.schema.commands import Command, DriverChanged, Grant, Release
-from processors.schema.drivers import Booking, Driver, Handover
+from processors.schema.drivers import Booking, Driver, Handover, Share
 
 
 class _Wanted(NamedTuple):
     token: int
     ride_id: str
     after_ride_id: str | None
+    share: Share | None
 
 
 class Drivers:
@@ -61,13 +62,16 @@ class Drivers:
         for ride_id, ride in rides.items():
             if isinstance(ride.stage, Held):
                 after_ride_id = own.chain.after_ride_id if (own := ride.stage.assignment).chain else None
-                wanted[own.driver_id].append(_Wanted(own.token, ride_id, after_ride_id))
+                share = Share(ride.request.party, own.pooled.seats) if own.pooled else None
+                wanted[own.driver_id].append(_Wanted(own.token, ride_id, after_ride_id, share))
         for grant in sorted(self.grants, key=lambda each: each.token):
             stored = self.stored.get(grant.driver_id, Driver(grant.driver_id))
             oldest_token = stored.in_hand.token if stored.in_hand else stored.last_token
             if grant.token > tokens[grant.driver_id] and grant.token >= oldest_token:
                 # The ride will take the driver or release them, so until then no other may have them.
-                wanted[grant.driver_id].append(_Wanted(grant.token, grant.ride_id, grant.after_ride_id))
+                wanted[grant.driver_id].append(
+                    _Wanted(grant.token, grant.ride_id, grant.after_ride_id, grant.share)
+                )
                 tokens[grant.driver_id] = grant.token
         for driver_id in sorted({*wanted, *tokens, *self.stored, *self._known_to_zones}):
             stored = self.stored.get(driver_id, Driver(driver_id))
@@ -76,6 +80,7 @@ class Drivers:
             stops = [each for each in stored.stops if each.ride_id in kept]
             last_token = max([stored.last_token, tokens[driver_id], *(each.token for each in bookings)])
             mended = replace(stored, bookings=bookings, stops=stops, last_token=last_token)
+            mended.set_out = stored.set_out if stops else None
             mended.reservations = [
                 each for each in stored.reservations if (driver_id, each.ride_id) in reserved
             ]
@@ -85,14 +90,21 @@ class Drivers:
                 yield mended
 
     def _bookings(self, stored: Driver, wanted: list[_Wanted], rides: Mapping[str, Ride]) -> list[Booking]:
-        """The newest stands, behind the ride that it follows if that lives."""
+        """The newest stands, behind the ride that it follows if that lives, or among those that it joins."""
         if not wanted:
             return []
         plan = [*(each for each in wanted if each.ride_id == wanted[-1].after_ride_id), wanted[-1]][-2:]
+        if wanted[-1].share:
+            plan = sorted(
+                {each.ride_id: each for each in wanted if each.share}.values(), key=lambda each: each.token
+            )
         bookings = []
-        for token, ride_id, _ in plan:
+        for token, ride_id, _, share in plan:
             rules = self._policy.under(rides[ride_id].terms) if ride_id in rides else self._policy.rules
-            known, new = stored.booking_with(token), Booking(ride_id, token, "offered", watch_of(rules))
+            known, new = (
+                stored.booking_with(token),
+                Booking(ride_id, token, "offered", watch_of(rules), share=share),
+            )
             bookings.append(known if known and known.ride_id == ride_id else new)
         if plan[0].after_ride_id and bookings[0].handover is None and bookings[0].state != "aboard":
             bookings[0] = replace(bookings[0], handover=Handover(0))

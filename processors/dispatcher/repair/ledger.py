@@ -20,6 +20,7 @@ from processors.dispatcher.ride.stages import (
     Matched,
     Next,
     Offered,
+    Pooled,
     Scheduled,
     Searching,
     Settled,
@@ -38,7 +39,7 @@ from processors.policy.policy import Policy
 from processors.pricing.meter import Distance, Meter
 from processors.pricing.tariffs import straight_trip
 from processors.rules import Rules, to_ms
-from processors.schema.commands import Candidate, Receipt
+from processors.schema.commands import Candidate, Promise, Receipt
 from processors.schema.events import FINAL, OFFER_ENDED, Outcome, RideEvent, lines_of
 from processors.schema.marks import StatusMark
 from processors.schema.requests import Request
@@ -152,6 +153,11 @@ def _assignment_of(event: RideEvent) -> Assignment | None:
     assignment = Assignment(
         driver, event.driver_version, matched_at=event.matched_at, profile=event.driver_profile
     )
+    if event.promised_pickup_at and event.promised_dropoff_at:
+        driver.promise = Promise(event.promised_pickup_at, event.promised_dropoff_at)
+        driver.dropoff_eta_s = event.dropoff_eta_s
+    if event.shared_seats is not None:
+        assignment.pooled = Pooled(event.shared_seats, event.stop_order or [])
     if event.after_ride_id is not None:
         # No event says when a chained ride is in hand, so the driver's machine will be asked.
         ended_at = None if event.may_be_next else 0

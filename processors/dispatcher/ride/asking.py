@@ -26,7 +26,7 @@ def ask_matcher(context: Context, stage: Looking, *_: object) -> None:
     stage.asks += 1
     stage.unanswered += 1
     search = ride.request, ride.partition, context.barred, ride.price.is_locked, ride.terms
-    context.ask(Search(*search, context.broadcast_size))
+    context.ask(Search(*search, context.broadcast_size, ride.searching_since))
 
 
 def ask_for_sooner_driver(context: Context, assignment: Assignment) -> None:
@@ -42,7 +42,8 @@ def await_answer(context: Context, wait_ms: int) -> None:
 def await_driver(context: Context, stage: Looking) -> None:
     """Leaves a standing search alone until its renewal. The last is timed to confirm the reason."""
     timers, now_ms, stage.asks = context.ride.timers, context.now_ms, 0
-    waited_ms = now_ms - context.ride.request.received_at
+    # No matcher wakes a shared ride when a car with other riders comes to have room for it.
+    waited_ms = 0 if context.ride.request.shared else now_ms - context.ride.request.received_at
     wait_ms = min(max(waited_ms, _SHORTEST_RENEWAL_MS), LONGEST_RENEWAL_MS)
     ends_at = timers[Timer.SEARCH_TIMEOUT]
     last_at = ends_at - min(_LAST_RENEWAL_MS, to_ms(context.rules.search_timeout_s / 2))
@@ -66,7 +67,7 @@ def call_queue(context: Context, stage: Searching, zone: str) -> None:
     ride, request = context.ride, context.ride.request
     (ride.claims.get(Purpose.QUEUE) or bookings.add_claim(ride, Purpose.QUEUE)).is_standing = False
     ride.timers.pop(Timer.ASK_AGAIN, None)
-    needs = request.product, request.requires or [], request.min_seats or 0
+    needs = request.product, request.requires or [], request.seats_needed
     excluded = [*ride.tried, *stage.unfit, *(request.excluded_driver_ids or ())]
     times = to_ms(context.rules.driver_ttl_s), ride.timers[Timer.SEARCH_TIMEOUT]
     context.tell(CallQueue(zone, bookings.wanted(context, Purpose.QUEUE), *needs, excluded, *times))

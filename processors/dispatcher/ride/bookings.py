@@ -3,6 +3,7 @@
 from typing import get_args
 
 from partitioners.cells import Point, distance_m
+from processors import sharing
 from processors.dispatcher.ride.context import Context, watch_of
 from processors.dispatcher.ride.stages import (
     Assignment,
@@ -25,6 +26,7 @@ from processors.schema.commands import (
     Claim,
     Forfeit,
     Progress,
+    Promise,
     Release,
     RouteNews,
     Unreserve,
@@ -41,8 +43,9 @@ _ROUND_TRIP_M = 50
 """A drop-off this near the pickup does not say when the car will be back."""
 
 
-def stops_ahead(ride: Ride, is_aboard: bool) -> list[Stop]:
-    return stops_of(ride.request)[1 + len(ride.stop_times) if is_aboard else 0 :]
+def stops_ahead(ride: Ride, promise: Promise | None, is_aboard: bool = False) -> list[Stop]:
+    stops = sharing.promised_stops(ride.request, promise) if promise else stops_of(ride.request)
+    return stops[1 + len(ride.stop_times) if is_aboard else 0 :]
 
 
 def first_state(rules: Rules, purpose: Purpose) -> BookingState:
@@ -56,9 +59,10 @@ def first_state(rules: Rules, purpose: Purpose) -> BookingState:
 def wanted(context: Context, purpose: Purpose) -> Wanted:
     ride, rules = context.ride, context.rules
     request, pending = ride.request, ride.claims[purpose]
-    booking = first_state(rules, purpose), stops_of(request), watch_of(rules), request.pickup_at or 0
+    promise = pending.candidate.promise if pending.candidate and pending.candidate.placement else None
+    booking = first_state(rules, purpose), stops_ahead(ride, promise), watch_of(rules), request.pickup_at or 0
     is_shadow, is_test = rules.mode == "shadow", request.product in rules.test_products
-    return Wanted(request.ride_id, pending.number, *booking, pending.slot, is_shadow, is_test)
+    return Wanted(request.ride_id, pending.number, *booking, pending.slot, is_shadow, is_test, request.party)
 
 
 def add_claim(ride: Ride, purpose: Purpose, candidate: Candidate | None = None) -> PendingClaim:
@@ -77,15 +81,16 @@ def claim(
 ) -> None:
     pending = add_claim(context.ride, purpose, candidate)
     pending.action, pending.slot = action, slot
-    seen_revision = candidate.trip_ahead.revision if candidate.trip_ahead else None
+    seen_plan = candidate.trip_ahead or candidate.placement
     context.tell(
         Claim(
             candidate.driver_id,
             wanted(context, purpose),
             candidate.ping_at,
-            seen_revision,
+            seen_plan.revision if seen_plan else None,
             None,
             candidate.eta_s or 0,
+            candidate.placement,
         )
     )
 
@@ -96,7 +101,12 @@ def tell_progress(
     """The driver's machine answers a chained ride with `NowInHand` if it is so, in case that was missed."""
     ride, own, is_aboard = context.ride, stage.assignment, status_of(stage) == "started"
     state: BookingState = "aboard" if is_aboard else "offered" if isinstance(stage, Offered) else "committed"
-    progress = Progress(own.driver_id, own.token, state, stops_ahead(ride, is_aboard))
+    progress = Progress(
+        own.driver_id,
+        own.token,
+        state,
+        stops_ahead(ride, own.driver.promise if own.pooled else None, is_aboard),
+    )
     if (ride.request.stops or ride.is_rerouted) and state != "offered":
         progress.route = RouteNews(ride.sequence, car_at or _last_place(ride, own, is_aboard), left_s)
     progress.awaits_track = isinstance(stage, Metering)
@@ -153,7 +163,7 @@ def _last_place(ride: Ride, assignment: Assignment, is_aboard: bool) -> Point | 
 
 def _trip_end(ride: Ride, assignment: Assignment, rules: Rules) -> TripEnd | None:
     """None unless the driver may be given a next ride."""
-    if not rules.chain_within_s or (dropoff := ride.request.dropoff) is None:
+    if not rules.chain_within_s or assignment.pooled or (dropoff := ride.request.dropoff) is None:
         return None
     has_stops_ahead = len(ride.stop_times) < len(ride.request.stops or ())
     if has_stops_ahead or (trip_m := distance_m(ride.request.pickup, dropoff)) < _ROUND_TRIP_M:

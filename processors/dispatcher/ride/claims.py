@@ -8,6 +8,7 @@ from processors.dispatcher.ride import (
     hails,
     offers,
     pickups,
+    promises,
     reservations,
     searching,
 )
@@ -60,6 +61,8 @@ def take_grant(context: Context, stage: Stage, grant: Grant) -> Stage | None:
         release_stray(context, stage, grant)
         return end_unmatched(context, stage, "expired")
     assignment = _assignment(context, stage, purpose, grant)
+    if ride.request.shared:
+        promises.fix(context, assignment, grant)
     if isinstance(stage, Hailing):
         if context.rules.mode != "shadow":
             return hails.start(context, assignment)

@@ -42,6 +42,8 @@ def terms_of(request: Request, locality: Locality) -> Terms:
         terms = terms | {"schedule_lead_s": request.lead_s}
     if request.hailed_driver_id and request.quote_id is None:
         terms = terms | {"fare_policy": "metered"}
+    if request.shared:
+        terms = terms | {"fare_policy": "upfront"}
     return terms
 
 
@@ -116,7 +118,13 @@ def _refusal(context: Context, first: Open | Proposal) -> str | None:
         return "no_pickup_zone"
     if request.quote_id is not None:
         subject = quote_ids.Subject(
-            request.pickup, request.dropoff, request.product, request.rider_id, request.pickup_at, request.via
+            request.pickup,
+            request.dropoff,
+            request.product,
+            request.rider_id,
+            request.pickup_at,
+            request.via,
+            bool(request.shared),
         )
         asked_at = (isinstance(first, Open) and first.first_received_at) or request.received_at
         if not (redeemed := quote_ids.redeem(context.scope.quote_key, subject, request.quote_id, asked_at)):

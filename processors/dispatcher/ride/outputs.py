@@ -61,6 +61,7 @@ def _output(
     output.city, output.zone, output.pickup_at = request.city, request.zone, request.pickup_at
     output.requires, output.min_seats = request.requires, request.min_seats
     output.stops, output.hailed_driver_id = request.stops, request.hailed_driver_id
+    output.shared, output.passengers = request.shared, request.passengers
     if price.is_locked:
         output.surge, output.quoted_fare_lines = price.quote.surge, price.quoted_lines
         output.quoted_fare_cents = None if price.quoted_lines is None else total_cents(price.quoted_lines)
@@ -74,6 +75,10 @@ def _output(
     if isinstance(assignment, Assignment):
         output.driver_version, output.matched_at = assignment.token, assignment.matched_at
         output.driver_profile = assignment.profile
+        if promise := driver.promise:
+            output.promised_pickup_at, output.promised_dropoff_at = promise.pickup_by, promise.dropoff_by
+            output.dropoff_eta_s = driver.dropoff_eta_s
+            output.shared_seats = assignment.pooled.seats if assignment.pooled else None
         output.after_ride_id = assignment.chain.after_ride_id if assignment.chain else None
     return output
 
@@ -123,6 +128,7 @@ def event_record(
         event.actor_role, event.actor_id = cause.role, cause.actor_id
     if assignment and kind in ("offered", "matched"):
         event.queue_turn = assignment.queue_turn
+        event.stop_order = assignment.pooled.stop_order if assignment.pooled else None
     if meter := meter_of(stage):
         event.arrived_at, event.started_at = meter.arrived_at, meter.started_at
     if isinstance(stage, Offered):
@@ -156,5 +162,7 @@ def _add_bill(event: RideEvent, ride: Ride, ended: Ended, rules: Rules) -> None:
     event.attention = attention_of(ended)
     event.tip_cents, event.tolls_cents = receipt.tip_cents, receipt.tolls_cents
     event.passengers, event.payment_type = receipt.passengers, receipt.payment_type
+    if receipt.passengers is None:
+        event.passengers = ride.request.passengers
     if (event.fare_cents, event.tip_cents, event.tolls_cents) != (None, None, None):
         event.currency = ride.price.currency

@@ -15,6 +15,7 @@ def opening_price(locality: Locality, request: Request) -> Price:
     """The ride keeps this tariff, so a change of prices does not reach it."""
     pickup_at = max(request.pickup_at, request.received_at) if request.pickup_at else request.received_at
     quote = prices_at(locality, request.product, request.pickup, request.dropoff, pickup_at, request.via)
+    quote.is_shared = bool(request.shared)
     return Price(quote, quote.tariff.currency if quote.tariff else locality.rules.only_currency)
 
 

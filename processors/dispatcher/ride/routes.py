@@ -35,7 +35,9 @@ def reach_stop(context: Context, stage: Started, action: Action) -> None:
 def reroute(context: Context, stage: Stage, action: Action) -> None:
     """A ride with a price asks a matcher for the car's track and the way by road, and answers after that."""
     ride, behind = context.ride, len(_times_behind(context, stage))
-    if ride.reroute:
+    if ride.request.shared:
+        context.reject("shared_ride")
+    elif ride.reroute:
         context.reject("reroute_pending")
     elif _can_follow(context, request := _rerouted(ride.request, action, behind)):
         ride.reroute = action

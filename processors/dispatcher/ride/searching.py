@@ -9,6 +9,7 @@ from processors.dispatcher.ride.stages import Admitting, Closed, Looking, Round,
 from processors.dispatcher.ride.state import MAX_DRIVERS_TRIED, Purpose, Ride, Timer
 from processors.rules import to_ms
 from processors.schema.commands import Proposal, QueueEmpty, Refusal, WideFind
+from processors.schema.requests import Request
 from processors.schema.searches import Withdrawal
 
 
@@ -19,7 +20,7 @@ def take_proposal(context: Context, stage: Looking, proposal: Proposal) -> Stage
     ):
         # While a claim is out the candidates are ignored, or the ride would compete with itself.
         stage.is_standing |= proposal.standing
-    elif (asked.pickup, asked.product, asked.needs) != (own.pickup, own.product, own.needs):
+    elif _sought(asked) != _sought(own):
         # A repeat may name another pickup or product, and the drivers found for it are not this ride's.
         pass
     elif proposal.unsearched is None:
@@ -145,8 +146,8 @@ def _use_nearest(context: Context, stage: Searching) -> Stage:
 
 def _take_candidates(context: Context, stage: Searching) -> Stage:
     if context.broadcast_size:
-        # A search from before the broadcast's time may have found drivers who are still on a trip.
-        stage.candidates = [each for each in stage.candidates if not each.trip_ahead]
+        # A search from before the broadcast's time may have found drivers who have other riders.
+        stage.candidates = [each for each in stage.candidates if each.is_free]
     if stage.candidates and context.broadcast_size:
         return broadcasts.begin(context, stage)
     if stage.is_standing and not stage.candidates:
@@ -178,6 +179,12 @@ def give_up(context: Context, stage: Looking, *_: object) -> Closed:
     else:
         reason = "drivers_taken" if last_search.candidates else "no_driver"
     return end_unmatched(context, stage, reason)
+
+
+def _sought(request: Request) -> tuple[object, ...]:
+    """All that decides which drivers a search finds."""
+    sharing = (request.dropoff, request.party, request.pickup_at) if request.shared else None
+    return request.pickup, request.product, request.needs, sharing
 
 
 def _awaits_answer(ride: Ride, stage: Looking) -> bool:

@@ -31,6 +31,16 @@ class Chain(Part, omit_defaults=True):
     delay: Delay | None = None
 
 
+class Pooled(Part, omit_defaults=True):
+    """Of a shared ride whose driver takes several parties at once."""
+
+    seats: int
+    stop_order: list[str]
+    """As in its `Grant`."""
+    revision: int = 0
+    """Of the plan whose times it last heard."""
+
+
 class Assignment(Part, omit_defaults=True):
     """The driver whom a ride holds."""
 
@@ -42,6 +52,7 @@ class Assignment(Part, omit_defaults=True):
     track: bytes = b""
     """The car's fixes. An ended ride keeps them only if late pings may yet fill a hole."""
     profile: PublicProfile | None = None
+    pooled: Pooled | None = None
 
     @property
     def driver_id(self) -> str:

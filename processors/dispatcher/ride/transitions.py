@@ -20,6 +20,7 @@ from processors.dispatcher.ride import (
     offers,
     opening,
     pickups,
+    promises,
     reservations,
     routes,
     searching,
@@ -58,6 +59,7 @@ class Trigger(StrEnum):
     WIDE_FIND = "WideFind"
     WAY_AHEAD = "WayAhead"
     TRIP_AHEAD_CHANGED = "TripAheadChanged"
+    NEW_TIMES = "NewTimes"
     RIDERS_ANSWER = "RiderAnswer"
     QUEUE_EMPTY = "QueueEmpty"
     GRANT = "Grant"
@@ -192,6 +194,8 @@ TRANSITIONS = [
     Transition([Timer.PICKUP_TIMEOUT], [Next], chaining.time_out, [Unsettled], "pickup_timeout"),
     Transition([Timer.OVERRUN], [Next], chaining.look_for_sooner_driver),
     Transition([Trigger.ALTERNATIVE], _MAY_CHANGE_DRIVER, chaining.weigh_alternative, [Searching]),
+    # The ride shares its car.
+    Transition([Trigger.NEW_TIMES], [Offered, *_PICKING_UP, Started], promises.take_new_times),
     # The pickup.
     Transition([Act.DRIVER_ENROUTE], [Matched], pickups.set_off, [Enroute]),
     Transition([Act.DRIVER_ARRIVE], [Matched, Enroute], pickups.arrive, [Arrived]),

@@ -29,6 +29,9 @@ def is_news(context: Context, assignment: Assignment, report: StatusReport) -> b
     if assignment.chain and meter and not meter.boarded_by_ping and mark.sent_at < (meter.boarded_at or 0):
         # It was sent before the driver's `start`, so it may be of the trip before.
         return False
+    if assignment.pooled and mark.status != "OFFLINE":
+        # A ping cannot say who has got in or out.
+        return False
     # For a driver whom an operator named, the time is the dispatcher's.
     ping_at = mark.sent_at if driver.latitude is None else mark.ping_at
     return context.rules.pings_carry_trips and _is_after(context, ping_at, driver.ping_at)

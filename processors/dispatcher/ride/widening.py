@@ -56,5 +56,11 @@ def _ask(context: Context, partitions: list[int], is_silent_if_empty: bool = Fal
     search = ride.request, ride.partition, context.barred, True, ride.terms, context.broadcast_size
     driver_id = ride.reserved.driver_id if ride.reserved else None
     context.ask(
-        WideSearch(*search, partitions=partitions, is_silent_if_empty=is_silent_if_empty, driver_id=driver_id)
+        WideSearch(
+            *search,
+            ride.searching_since,
+            partitions=partitions,
+            is_silent_if_empty=is_silent_if_empty,
+            driver_id=driver_id,
+        )
     )

@@ -42,7 +42,8 @@ MATCH = {
     "matchedAt": START_MS + 30,
     "metadata": METADATA,
     **dict.fromkeys(["city", "zone", "pickupAt", "requires", "minSeats", "afterRideId"]),
-    **dict.fromkeys(["stops", "hailedDriverId", "driverProfile"]),
+    **dict.fromkeys(["stops", "hailedDriverId", "driverProfile", "shared", "passengers"]),
+    **dict.fromkeys(["sharedSeats", "promisedPickupAt", "promisedDropoffAt", "dropoffEtaS"]),
 }
 MATCHED_EVENT = MATCH | {
     "type": "matched",
@@ -54,7 +55,7 @@ MATCHED_EVENT = MATCH | {
     **dict.fromkeys(["searchAt", "arrivedAt", "feeCents", "cancelReason"]),
     **dict.fromkeys(["excludedDriverIds", "quoteId", "queueTurn", "bookedBy"]),
     **dict.fromkeys(["tripDurationS", "fareLines", "distanceSource", "attention"]),
-    **dict.fromkeys(["leadS", "stopIndex", "broadcastTo", "conflictRideId"]),
+    **dict.fromkeys(["leadS", "stopIndex", "broadcastTo", "conflictRideId", "stopOrder"]),
     "stopsReached": 0,
     "status": "matched",
     "startedAt": None,

@@ -1,0 +1,76 @@
+"""Mends a plan of shared rides when one of them moves on or ends, and tells each ride its new times."""
+
+from collections.abc import Sequence
+
+from partitioners.cells import Point
+from processors import sharing
+from processors.dispatcher.machine import Scope
+from processors.schema.commands import NewTimes
+from processors.schema.drivers import Booking, Driver, SetOut, Stop
+
+
+def keep_stops(
+    driver: Driver, booking: Booking, ahead: Sequence[Stop], has_served: bool, scope: Scope
+) -> None:
+    """Leaves the ride only these stops. With `has_served` the car is at the last of those that go."""
+    own = {each.kind: each for each in driver.stops if each.ride_id == booking.ride_id}
+    gone = [each for kind, each in own.items() if kind not in (stop.kind for stop in ahead)]
+    # Only a repair leaves a booking without its stops.
+    missing = [each for each in ahead if each.kind not in own]
+    if not (gone or missing):
+        return
+    stops = [each for each in driver.stops if each not in gone]
+    if missing:
+        stops = sorted([*stops, *missing], key=lambda each: each.latest_at)
+    car_at = gone[-1].point if gone and has_served else _car_at(driver, scope.now_ms) or stops[0].point
+    known = sharing.legs_between(driver.stops)
+    if driver.set_out and driver.stops and not (gone and has_served):
+        due_at = driver.set_out.at + driver.stops[0].leg_ms
+        known[car_at, driver.stops[0].point] = max(0, due_at - scope.now_ms)
+    rules = scope.policy.city_at(car_at).rules
+    driver.stops = sharing.with_legs(car_at, _within_seats(driver, stops), known, rules)
+    driver.set_out = SetOut(car_at, scope.now_ms) if stops else None
+    tell_times(driver, booking, scope)
+
+
+def tell_times(driver: Driver, cause: Booking, scope: Scope) -> None:
+    """The ride that has changed the plan hears too, unless it has only just been placed."""
+    times = sharing.arrivals(driver.set_out.at if driver.set_out else 0, driver.stops)
+    due = {(stop.ride_id, stop.kind): at for stop, at in zip(driver.stops, times, strict=True)}
+    for each in driver.bookings:
+        dropoff_at = due.get((each.ride_id, "dropoff"))
+        if dropoff_at and (each is not cause or each.state == "aboard"):
+            names = each.ride_id, driver.driver_id, each.token
+            scope.commands.append(
+                NewTimes(*names, driver.revision, due.get((each.ride_id, "pickup")), dropoff_at)
+            )
+
+
+def _car_at(driver: Driver, now_ms: int) -> Point | None:
+    """As far along the straight line to its first stop as the time suggests."""
+    if not driver.stops:
+        return None
+    first, set_out = driver.stops[0], driver.set_out
+    if set_out is None or now_ms >= set_out.at + first.leg_ms:
+        return first.point
+    share = max(0, now_ms - set_out.at) / max(first.leg_ms, 1)
+    (latitude, longitude), east = set_out.place, (first.longitude - set_out.place[1] + 180) % 360 - 180
+    return latitude + (first.latitude - latitude) * share, (longitude + east * share + 180) % 360 - 180
+
+
+def _within_seats(driver: Driver, stops: Sequence[Stop]) -> list[Stop]:
+    """Keeps the order, but a party for which there is no room waits until others have got out."""
+    parties, left, ordered = sharing.parties_of(driver), [*stops], []
+    seats = next((each.share.seats for each in reversed(driver.bookings) if each.share), 0)
+    while left:
+        waiting = {each.ride_id for each in left if each.kind == "pickup"}
+        aboard = -sum(sharing.boardings(left, parties))
+        may_board = {each for each in waiting if not aboard or aboard + parties[each] <= seats}
+        stop = next(
+            each
+            for each in left
+            if (each.ride_id in may_board if each.kind == "pickup" else each.ride_id not in waiting)
+        )
+        left.remove(stop)
+        ordered.append(stop)
+    return ordered

@@ -1,0 +1,120 @@
+"""The times and the seats in a plan of shared rides. Matchers and the driver's machine both go by these."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import accumulate, pairwise, starmap
+
+from msgspec.structs import replace
+
+from partitioners.cells import Point, distance_m
+from processors.pricing.tariffs import DETOUR
+from processors.rules import Rules, to_ms
+from processors.schema.commands import Placement, Promise
+from processors.schema.drivers import Driver, Stop
+from processors.schema.requests import Request
+
+Legs = Mapping[tuple[Point, Point], int]
+"""The milliseconds from one place to another, where they are known better than by straight line."""
+
+_TELLING_M = 100
+"""A shorter plan says little of its pace."""
+_FRESH_MS = 2000
+"""A placement's times hold for so long. After that the car is taken to have lost the time."""
+
+
+def ms_per_m(rules: Rules) -> float:
+    """Every leg has the pace of a quote. With two paces, a way by a third place could seem the shorter."""
+    return 1000 * DETOUR * rules.seconds_per_m
+
+
+def leg_ms(start: Point, end: Point, known: Legs, rules: Rules) -> int:
+    given = known.get((start, end))
+    return int(distance_m(start, end) * ms_per_m(rules)) if given is None else given
+
+
+def latest_pickup(request: Request, searching_since: int | None, rules: Rules) -> int:
+    """The wait begins anew for a ride that has lost its driver."""
+    since = max(searching_since or request.received_at, request.pickup_at or 0)
+    return since + to_ms(rules.share_max_wait_s)
+
+
+def allowed_detour(rules: Rules) -> tuple[float, int]:
+    """A ride may take so many times the direct way's time, and so many milliseconds more."""
+    return 1 + rules.share_detour_percent / 100, to_ms(rules.share_detour_s)
+
+
+def promise_of(latest_at: int, pickup_at: int, direct_ms: int, rules: Rules) -> Promise:
+    """Only a driver whom an operator or a queue has chosen can be due after `latest_at`."""
+    times, more_ms = allowed_detour(rules)
+    return Promise(max(latest_at, pickup_at), pickup_at + round(times * direct_ms) + more_ms)
+
+
+def promised_stops(request: Request, promise: Promise) -> list[Stop]:
+    return [
+        Stop(request.ride_id, "pickup", *request.pickup, request.pickup_at or 0, promise.pickup_by),
+        Stop(request.ride_id, "dropoff", *(request.dropoff or request.pickup), 0, promise.dropoff_by),
+    ]
+
+
+def inserted(stops: Sequence[Stop], new: Sequence[Stop], pickup_index: int, dropoff_index: int) -> list[Stop]:
+    pickup, dropoff = new
+    return [
+        *stops[:pickup_index],
+        pickup,
+        *stops[pickup_index:dropoff_index],
+        dropoff,
+        *stops[dropoff_index:],
+    ]
+
+
+def legs_between(stops: Sequence[Stop]) -> dict[tuple[Point, Point], int]:
+    return {(former.point, stop.point): stop.leg_ms for former, stop in pairwise(stops)}
+
+
+def with_legs(car_at: Point, stops: Sequence[Stop], known: Legs, rules: Rules) -> list[Stop]:
+    formers = (car_at, *(each.point for each in stops))
+    return [
+        replace(stop, leg_ms=leg_ms(former, stop.point, known, rules))
+        for former, stop in zip(formers, stops, strict=False)
+    ]
+
+
+def arrivals(since: int, stops: Sequence[Stop]) -> list[int]:
+    """A car that is early for a pre-booking waits."""
+    return [*accumulate(stops, lambda at, stop: max(at + stop.leg_ms, stop.earliest_at), initial=since)][1:]
+
+
+def pace_of(driver: Driver, rules: Rules) -> float:
+    """The plan's own milliseconds for a metre of straight line. Its promises may rest on quicker roads."""
+    places = [driver.set_out.place] if driver.set_out else []
+    metres = sum(starmap(distance_m, pairwise([*places, *(each.point for each in driver.stops)])))
+    return sum(each.leg_ms for each in driver.stops) / metres if metres > _TELLING_M else ms_per_m(rules)
+
+
+def parties_of(driver: Driver) -> dict[str, int]:
+    return {each.ride_id: each.share.party for each in driver.bookings if each.share}
+
+
+def boardings(stops: Sequence[Stop], parties: Mapping[str, int]) -> Iterator[int]:
+    """How many get in at each stop. Those who get out count negative."""
+    return (parties[each.ride_id] * (1 if each.kind == "pickup" else -1) for each in stops)
+
+
+def placed(
+    driver: Driver, new: Sequence[Stop], party: int, placement: Placement, now_ms: int
+) -> list[Stop] | None:
+    """The driver's stops with the ride's among them. None if that would overfill the car or break a promise.
+
+    The stops before the pickup are not delayed, so they may be late already.
+    """
+    first, last = placement.pickup_index, placement.dropoff_index
+    if not (0 <= first <= last <= len(driver.stops) == len(placement.legs_ms) - 2 and len(new) == 2):
+        return None
+    order = inserted(driver.stops, new, first, last)
+    stops = [replace(stop, leg_ms=ms) for stop, ms in zip(order, placement.legs_ms, strict=True)]
+    changes = [*boardings(stops, parties_of(driver) | {new[0].ride_id: party})]
+    aboard = [*accumulate(changes, initial=-sum(changes))][first + 1 : last + 2]
+    times = arrivals(max(placement.set_out.at, now_ms - _FRESH_MS), stops)
+    is_late = driver.stops and any(
+        at > stop.latest_at for at, stop in [*zip(times, stops, strict=True)][first:]
+    )
+    return None if is_late or max(aboard) > placement.seats else stops
