@@ -1,4 +1,4 @@
-"""Judges Exclusive: a driver has one ride in hand and at most one next, which waits for the first to end."""
+"""Judges Exclusive: a driver's rides overlap only if all are shared, and a next ride waits its turn."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -19,6 +19,10 @@ class Booking:
     served_at: int | None = None
     """When the driver first reported a step of this ride: setting off, arriving, starting or completing."""
     has_rider_aboard: bool = False
+    seats: int | None = None
+    """The car's. None unless both the rider and the driver have agreed to share."""
+    passengers: int = 1
+    stop_order: list[str] | None = None
 
     def outlasts(self, at: int) -> bool:
         return self.ended_at is None or self.ended_at > at
@@ -31,7 +35,13 @@ def double_bookings(driver_id: str, bookings: Iterable[Booking], clock_skew_ms: 
             old for old in held if old.version == new.version or old.outlasts(new.began_at + clock_skew_ms)
         ]
         for old in [*held]:
-            if not (old.ride_id == new.after_ride_id and old.has_rider_aboard and old.version < new.version):
+            if old.seats is not None and new.seats is not None and old.version < new.version:
+                if new.stop_order is None or old.ride_id in new.stop_order:
+                    continue
+                fault = f"got ride {new.ride_id} with no regard to ride {old.ride_id}"
+            elif not (
+                old.ride_id == new.after_ride_id and old.has_rider_aboard and old.version < new.version
+            ):
                 fault = f"was in rides {old.ride_id} and {new.ride_id} at once"
             elif new.served_at is not None and old.outlasts(new.served_at + clock_skew_ms):
                 fault = f"began ride {new.ride_id} before ride {old.ride_id} had ended"

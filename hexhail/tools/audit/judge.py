@@ -13,6 +13,7 @@ from hexhail.tools.audit.amounts import wrong_amounts
 from hexhail.tools.audit.bookings import Booking, double_bookings
 from hexhail.tools.audit.promises import Promises
 from hexhail.tools.audit.queues import QueueJudge
+from hexhail.tools.audit.sharing import count_promise, overfilled
 
 CLOCK_SKEW_MS = 1000
 _FINAL = {"completed", "cancelled", "unmatched"}
@@ -74,6 +75,10 @@ class Verdict:
     chained: int = 0
     events: Counter[str] = field(default_factory=Counter)
     """By type. `hail` counts the street hails that started."""
+    joined: int = 0
+    """The matches to a car that had other shared rides."""
+    promises: Counter[str] = field(default_factory=Counter)
+    """The stops of shared rides, and those that were late."""
 
 
 class Judge:
@@ -163,8 +168,11 @@ class Judge:
         self._check_rules(event)
         self._verdict.breaches += (Breach(*each) for each in story.promises.see(event))
         self._verdict.events["hail" if _is_hail(event) else event["type"]] += self.judging
+        if self.judging:
+            count_promise(event, self._verdict.promises)
         if event["type"] == "matched":
             story.matches += 1
+            self._verdict.joined += self.judging and len(event.get("stopOrder") or ()) > 2
             self._verdict.chained += self.judging and event.get("afterRideId") is not None
             self._count_match(self._recorded, event)
             if event["matchNumber"] != story.matches:
@@ -259,6 +267,9 @@ class Judge:
         booking = bookings.setdefault(
             (ride_id, version), Booking(ride_id, version, at, self.judging, record.get("afterRideId"))
         )
+        if record.get("shared"):
+            booking.seats, booking.passengers = record["sharedSeats"], record["passengers"] or 1
+            booking.stop_order = booking.stop_order or record.get("stopOrder")
         # The match may be read before the offer that began the booking.
         booking.began_at = min(booking.began_at, at)
         return booking
@@ -267,6 +278,7 @@ class Judge:
         for driver_id, bookings in self._bookings.items():
             for detail in double_bookings(driver_id, bookings.values(), self._limits.clock_skew_ms):
                 yield Breach("exclusive", detail)
+            yield from (Breach("seats", detail) for detail in overfilled(driver_id, bookings.values()))
 
     def _unpaired_matches(self) -> Iterator[Breach]:
         for match in sorted(self._judged_matches):

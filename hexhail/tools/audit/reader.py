@@ -132,7 +132,14 @@ def verdict_lines(verdict: Verdict) -> list[str]:
         + (f" and {verdict.too_old:,} older than dedupe_window_s" if verdict.too_old else ""),
         f"[AUDIT] {verdict.rides.total():,} rides" + (f": {rides}" if rides else ""),
         f"[AUDIT] {verdict.matches:,} matches to {verdict.drivers:,} drivers"
-        + (f", {verdict.chained:,} of them as a next ride" if verdict.chained else ""),
+        + (f", {verdict.chained:,} of them as a next ride" if verdict.chained else "")
+        + (f", {verdict.joined:,} of them to a car with other riders" if verdict.joined else ""),
+        *(
+            f"[AUDIT] {kept[stop]:,} shared {title}: {kept[f'late {stop}']:,} later than promised, "
+            f"{kept[f'very late {stop}']:,} by over a minute"
+            for stop, title in (("pickup", "pickups"), ("dropoff", "drop-offs"))
+            if (kept := verdict.promises)[stop]
+        ),
         *([f"[AUDIT] {verdict.queue_turns:,} turns of zones' queues"] if verdict.queue_turns else []),
         *(f"[AUDIT] breach of {promise}: {detail}" for promise, detail in verdict.breaches[:_MOST_LINES]),
     ]

@@ -52,6 +52,8 @@ def tell(events: Sequence[Event], last_search: dict[str, int] | None) -> Iterato
         )
         if first.get("bookedBy"):
             yield f"Operator {first['bookedBy']} booked it."
+        if first.get("shared"):
+            yield f"The rider will share, with a party of {first['passengers'] or 1}."
         if first.get("stops"):
             yield f"Its route: {_route(first)}."
         if needs := [
@@ -78,6 +80,10 @@ def detail(event: Event) -> str:
         parts.append(_route(event))
     if kind == "eta_changed":
         parts.append(f"ETA {event['etaS']} s from the match")
+    if kind == "eta_changed" and event.get("dropoffEtaS") is not None:
+        parts.append(f"drop-off {event['dropoffEtaS']} s from it")
+    if others := [each for each in dict.fromkeys(event.get("stopOrder") or ()) if each != event["rideId"]]:
+        parts.append(f"shared with {', '.join(others)}")
     if kind in ("offered", "matched") and event["distanceM"] is not None:
         parts.append(f"{event['distanceM']:.0f} m away, ETA {event['etaS']} s")
     if kind in ("offered", "matched") and event.get("afterRideId"):
