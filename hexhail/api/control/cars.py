@@ -127,7 +127,7 @@ class _Choice:
             "excluded": driver_id in (ride.get("excludedDriverIds") or ()),
             "silent": is_for_now and ping is None,
             "product": ping and ride["product"] not in (ping.products or ()),
-            "seats": ping and ping.seats < (ride.get("minSeats") or 0),
+            "seats": ping and ping.seats < seats_needed(ride),
             "attributes": lacks,
             "former": driver_id in self._former,
             "far": is_for_now and (metres or 0) > rules.widest_m,
@@ -155,4 +155,8 @@ def endangers_reservation(driver: Driver, ride: Record, metres: float, rules: Ru
 
 def fits(ping: Ping, ride: Record) -> bool:
     has_all = all(each in ping.attributes for each in ride.get("requires") or ())
-    return has_all and ride["product"] in (ping.products or ()) and ping.seats >= (ride.get("minSeats") or 0)
+    return has_all and ride["product"] in (ping.products or ()) and ping.seats >= seats_needed(ride)
+
+
+def seats_needed(ride: Record) -> int:
+    return max(ride.get("minSeats") or 0, ride.get("passengers") or 0)

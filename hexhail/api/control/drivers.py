@@ -46,6 +46,7 @@ def card_of(backend: Backend, driver: Record, now_ms: int) -> Record:
         "licence": licence_trouble(record.profile, locality, now_ms),
         "isUnlicensed": not is_licensed(record.profile, locality, now_ms),
         "isInShadow": locality.rules.mode == "shadow",
+        "stops": to_builtins(record.accepted_stops),
         "reservations": [_reservation_row(backend, each) for each in record.reservations],
     }
 

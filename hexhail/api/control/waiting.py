@@ -5,7 +5,7 @@ from collections import Counter
 from msgspec import to_builtins
 
 from hexhail.api.backend import Backend
-from hexhail.api.control.cars import cars_around, endangers_reservation, fits, is_busy
+from hexhail.api.control.cars import cars_around, endangers_reservation, fits, is_busy, seats_needed
 from hexhail.api.control.events import former_drivers
 from hexhail.api.refusals import RefusalError
 from hexhail.readmodels.rides import Record
@@ -24,7 +24,7 @@ def widens_at(ride: Record, events: list[Record], rules: Rules) -> int:
 async def search_now(backend: Backend, ride: Record, events: list[Record], now_ms: int) -> Record | None:
     """The cars within `max_pickup_m`, by what a search makes of them. None if no matcher answers."""
     excluded = [*former_drivers(ride, events), *(ride.get("excludedDriverIds") or ())]
-    needs = ride.get("requires") or [], ride.get("minSeats") or 0
+    needs = ride.get("requires") or [], seats_needed(ride)
     pickup, inquirer = (ride["latitude"], ride["longitude"]), backend.inquirer
     asked = CountInquiry(inquirer.reply_to, pickup, ride["product"], *needs, excluded)
     try:

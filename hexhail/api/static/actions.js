@@ -12,7 +12,7 @@ const PICKING_UP = ["matched", "enroute", "arrived"];
 // To assign a pre-booking is to reserve a driver for it.
 export const mayAssign = ({ status }) => ["scheduled", "requested", ...PICKING_UP].includes(status);
 
-export const mayReroute = (ride) => mayAssign(ride) || ride.status === "started";
+export const mayReroute = (ride) => !ride.shared && (mayAssign(ride) || ride.status === "started");
 
 // The amounts beside the fare that this ride has, each as its field and its label.
 const besideFare = (ride) =>

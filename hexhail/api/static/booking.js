@@ -39,12 +39,13 @@ class Booking {
     form.querySelector(".route").replaceWith(this.route.element);
     fields.rider.value = earlier?.riderId ?? "";
     fields.rider.readOnly = Boolean(earlier);
-    fields.seats.value = earlier?.minSeats ?? "";
+    fields.seats.value = earlier?.minSeats ?? earlier?.passengers ?? "";
+    fields.shared.checked = Boolean(earlier?.shared);
     fields.lead.value = Number.isFinite(earlier?.leadS) ? earlier.leadS / 60 : "";
     if (earlier?.pickupAt > now()) fields.time.value = toWallTime(earlier.pickupAt, earlier.city);
     form.oninput = ({ target }) => {
       if (target === fields.product) this.chosenProduct = target.value;
-      if ([fields.product, fields.time].includes(target)) this.update();
+      if ([fields.product, fields.time, fields.shared].includes(target)) this.update();
     };
     form.onsubmit = (event) => {
       event.preventDefault();
@@ -71,7 +72,13 @@ class Booking {
 
   quote(ends, product, pickupAt) {
     const stops = ends.dropoffLatitude === undefined ? "" : this.route.points.stops.join(";");
-    return get("quote", { ...ends, product, pickupAt, stops: stops || null });
+    return get("quote", {
+      ...ends,
+      product,
+      pickupAt,
+      stops: stops || null,
+      shared: this.fields.shared.checked || null,
+    });
   }
 
   pickupAt(city) {
@@ -151,6 +158,7 @@ class Booking {
       product,
       pickupAt,
       minSeats,
+      ...(fields.shared.checked && { shared: true, passengers: minSeats }),
       requires,
       excludedDriverIds,
       metadata,
@@ -169,6 +177,7 @@ class Booking {
           pickupAt ? ` on ${fullTime(pickupAt, city)}. ` : " now. ",
         ],
         stops.length > 0 && `It has ${plural(stops.length, "stop")} on the way. `,
+        request.shared && "Others may share the car. ",
         leadS !== null && `The search begins ${duration(leadS * 1000)} before. `,
         quote ? priceOf(quote, pickupAt) : "No price can be given just now.",
       ],

@@ -19,7 +19,7 @@ function warningsOf(car, ride) {
     excluded: "Excluded by the rider.",
     silent: "Not on the road: silent or signed off.",
     product: `Does not serve ${ride.product}.`,
-    seats: `Has ${car.seats} seats, and the rider needs ${ride.minSeats}.`,
+    seats: `Has ${car.seats} seats, and the rider needs ${Math.max(ride.minSeats ?? 0, ride.passengers ?? 0)}.`,
     attributes: `Lacks ${car.lacks.join(", ")}.`,
     former: "Has already declined or left this ride.",
     far: "Further than a search would look.",

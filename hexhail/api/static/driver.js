@@ -51,6 +51,23 @@ const buttonsOf = (driver) =>
     ),
   );
 
+const AT_A_STOP = { pickup: "Pick up", via: "Stop for", dropoff: "Drop off" };
+
+function planOf({ stops }) {
+  const rows = stops.map(({ rideId, kind }, index) =>
+    element(
+      "li",
+      { "data-key": `${index} ${kind} ${rideId}` },
+      `${index + 1}. ${AT_A_STOP[kind]} `,
+      link("ride", rideId),
+    ),
+  );
+  return (
+    rows.length > 0 &&
+    element("div", { "data-key": "plan" }, element("h3", {}, "Plan"), element("ol", {}, rows))
+  );
+}
+
 function reservationsOf({ reservations }) {
   const rows = reservations.map(({ rideId, riderId, pickupAt, city }) =>
     row(
@@ -86,13 +103,18 @@ export function driverCard(driverId) {
         licenceWarning(driver.licence, driver.isUnlicensed && " The driver gets no rides."),
         !setting.isInShadow && buttonsOf(driver),
         factsOf(driver, point),
+        planOf(driver),
         reservationsOf(driver),
         element("h3", {}, "Rides"),
         rides,
       ];
       const onMap = (isFirst) => {
-        highlight([driverId], driver.stale || driver.status === "OFFLINE" ? [["?", point]] : []);
-        if (isFirst && point) bringIntoView([point]);
+        const stops = driver.stops.map(({ latitude, longitude }) => [latitude, longitude]);
+        const marks = stops.map((each, index) => [String(index + 1), each]);
+        const way = [point, ...stops].filter(Boolean);
+        if (driver.stale || driver.status === "OFFLINE") marks.push(["?", point]);
+        highlight([driverId], marks, way);
+        if (isFirst && way.length) bringIntoView(way);
       };
       return { content, onMap };
     },

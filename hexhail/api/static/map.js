@@ -33,8 +33,8 @@ export function bringIntoView(points) {
   if (!(isPlaced && map.getBounds().pad(-0.08).contains(L.latLngBounds(points)))) frame(points);
 }
 
-export function highlight(drivers, marks = []) {
-  traffic.selected = { drivers: drivers ?? [], marks: marks.filter(([, point]) => point) };
+export function highlight(drivers, marks = [], way = []) {
+  traffic.selected = { drivers: drivers ?? [], marks: marks.filter(([, point]) => point), way };
   traffic.animate();
 }
 

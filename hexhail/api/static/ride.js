@@ -37,10 +37,14 @@ function factsOf(ride) {
       ride.product,
       ...(ride.requires ?? []),
       ...(ride.minSeats ? [`${ride.minSeats} seats`] : []),
+      ...(ride.shared ? [`shared, for ${ride.passengers ?? 1}`] : []),
     ].join(", "),
     "Pickup (A)": pickupOf(ride) && place(pickupOf(ride)),
     ...Object.fromEntries(stops),
     "Drop-off (B)": dropoffOf(ride) && place(dropoffOf(ride)),
+    Promised:
+      ride.promisedPickupAt &&
+      `Pickup by ${time(ride.promisedPickupAt, ride.city)}, drop-off by ${time(ride.promisedDropoffAt, ride.city)}`,
     Lead: ride.pickupAt && Number.isFinite(ride.leadS) && duration(ride.leadS * 1000),
     City: ride.city,
     Zone: ride.zone && link("zone", ride.zone),

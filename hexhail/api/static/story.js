@@ -31,7 +31,11 @@ const driver = (event) => `driver ${named(event)}`;
 const Driver = (event) => `Driver ${named(event)}`;
 const actor = ({ actorRole, actorId }) => `${actorRole} ${isolated(actorId)}`;
 
-const after = (event) => (event.afterRideId ? ", who ends another trip first" : "");
+function after({ afterRideId, stopOrder }) {
+  const others = new Set(stopOrder).size - 1;
+  if (others > 0) return `, who has ${plural(others, "other shared ride")}`;
+  return afterRideId ? ", who ends another trip first" : "";
+}
 
 function whence({ distanceM, etaS, queueTurn }) {
   const queue = queueTurn?.since ? ", next in the queue" : "";
@@ -78,8 +82,11 @@ const STEPS = {
       : `Given to ${driver(event)}${whence(event)}${after(event)}.`,
   enroute: () => "The car set off.",
   arrived: () => "The car reached the pickup.",
-  eta_changed: (event) =>
-    `The car is now due at ${time((event.matchedAt ?? event.at) + event.etaS * 1000, event.city)}: ${because(event.reason)}.`,
+  eta_changed(event) {
+    const [what, seconds] =
+      event.status === "started" ? ["drop-off", event.dropoffEtaS] : ["car", event.etaS];
+    return `The ${what} is now due at ${time((event.matchedAt ?? event.at) + seconds * 1000, event.city)}: ${because(event.reason)}.`;
+  },
   started: (event) =>
     event.sequence === 1
       ? `The trip began as a street hail${event.bookedBy ? `, recorded${bookedBy(event)}` : ""}.`

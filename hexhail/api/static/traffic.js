@@ -13,8 +13,8 @@ export const Traffic = Painted.extend({
   painted: { riders: [], cars: new Map() },
   advice: [],
   ripples: new Map(),
-  // Drivers, and lettered points such as a pickup.
-  selected: { drivers: [], marks: [] },
+  // Drivers, lettered points such as a pickup, and the places of a car and its stops.
+  selected: { drivers: [], marks: [], way: [] },
   shownAt: 0,
 
   show(snapshot) {
@@ -80,6 +80,7 @@ export const Traffic = Painted.extend({
     counts.advised = this.paintAdvice(pen, isOnScreen);
     for (const [state, cars] of Object.entries(byState)) this.paintCars(pen, cars, colour(state), radius);
     this.paintRiders(pen, radius);
+    this.paintWay(pen);
     this.paintMarks(pen);
     this.paintHighlights(pen, radius);
     this.painted = { riders: this.riders, cars: this.cars };
@@ -102,6 +103,16 @@ export const Traffic = Painted.extend({
     pen.stroke();
     pen.setLineDash([]);
     return shown;
+  },
+
+  paintWay(pen) {
+    Object.assign(pen, { strokeStyle: colour("waiting"), lineWidth: 2 });
+    pen.beginPath();
+    for (const point of this.selected.way) {
+      const { east, south } = this.project(...point);
+      pen.lineTo(this.x(east), this.y(south));
+    }
+    pen.stroke();
   },
 
   paintMarks(pen) {
