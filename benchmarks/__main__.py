@@ -67,6 +67,7 @@ _SPEED: dict[str, list[Measure]] = {
     "distance": [lambda _: distance.heavy_requests(), lambda _: distance.steady_wait()],
     "scale": [_on_rig(partial(fleet.costs, drivers=size), **PATIENT) for size in (100_000, fleet.MILLION)],
     "searches": [lambda _: searches.against_redis((100_000, fleet.MILLION)), lambda _: searches.awkward()],
+    "insertions": [lambda _: searches.insertions()],
     "zones": [policies.ping_costs],
     "bookings": [_on_rig(partial(policies.pre_bookings, count=100_000))],
     "idle": [_on_rig(partial(fleet.idle, seconds=20))],

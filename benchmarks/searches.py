@@ -10,18 +10,26 @@ from pathlib import Path
 from statistics import median
 
 import orjson
+from msgspec.structs import replace
 
 from benchmarks.load import World
 from benchmarks.peers.redis import scratch_redis
-from partitioners.cells import Point
+from partitioners.cells import Point, point_to_cell
 from processors.gate.stage import GateStage
 from processors.kernel import DriverIndex, RecordBlock
+from processors.matcher.searcher import Searcher
 from processors.published import Published
 from processors.rules import Rules
+from processors.schema.drivers import Booking, Driver, Share, Stop, Watch
+from processors.schema.events import StopKind
 from processors.schema.records import Bulk, Incoming
+from processors.schema.requests import Request
+from processors.schema.searches import Search
 from processors.schema.topics import DRIVER_EVENTS
+from processors.sharing import with_legs
 from processors.stage import RecordList
 from topology.clock import now_ms
+from topology.memory.stores import MemoryCellStore
 from topology.stores.cells import RocksCellStore
 
 _MOST, _RADIUS_M = 20, 1000
@@ -30,11 +38,12 @@ _QUERIES, _ROUNDS = 5000, 9
 
 def _index_of(pings: Iterable[bytes], resources: ExitStack) -> DriverIndex:
     folder = Path(resources.enter_context(tempfile.TemporaryDirectory(prefix="hexhail-")))
+    return _fill(DriverIndex(resources.enter_context(closing(RocksCellStore(folder))), []), pings)
+
+
+def _fill(index: DriverIndex, pings: Iterable[bytes]) -> DriverIndex:
     rules, rest = Rules.model_validate({"partitions": 1}), iter(pings)
-    gate, index = (
-        GateStage(rules, Published(rules), Counter()),
-        DriverIndex(resources.enter_context(closing(RocksCellStore(folder))), []),
-    )
+    gate = GateStage(rules, Published(rules), Counter())
     while batch := [Incoming("", 0, 0, 0, None, value) for value in islice(rest, 5000)]:
         for routed in gate.take(RecordList(DRIVER_EVENTS, batch), now_ms()):
             assert isinstance(routed, Bulk)
@@ -115,3 +124,33 @@ def awkward() -> Iterator[str]:
         ):
             cost_us = _search_us(index, [world.place(0) for _ in range(2000)], radius_m)
             yield f"{name}: {cost_us / 1000:.2f} ms"
+
+
+def insertions(cars: int = 100) -> Iterator[str]:
+    """Each car has three rides, and promises so loose that the kernel must try every place in its plan."""
+    world, rules, now = World(cars, cities=1, radius_m=900), Rules.model_validate({}), now_ms()
+    searcher = Searcher(Published(rules), MemoryCellStore(), Counter())
+    pings = (
+        orjson.dumps({"driverId": number, "lat": north, "lon": east, "attributes": ["sharing"]})
+        for number, (north, east) in enumerate(map(world.place, range(cars)))
+    )
+    _fill(searcher.index, pings)
+    for number in range(cars):
+        bookings = [Booking(ride, 1, "committed", Watch(), share=Share(1, 4)) for ride in "abc"]
+        kinds: tuple[StopKind, ...] = "pickup", "dropoff"
+        stops = [Stop(ride, kind, *world.place(0), 0, 2 * now) for kind in kinds for ride in "abc"]
+        driver = Driver(str(number), 1, bookings, with_legs(stops[0].point, stops, {}, rules))
+        searcher.take_driver(driver)
+    searches = []
+    for number in range(2000):
+        cell = point_to_cell(*(pickup := world.place(0)))
+        request = Request(
+            str(number), "r", None, "standard", *pickup, cell, str(cell), *world.place(0), now, now, None
+        )
+        searches.append(Search(replace(request, shared=True), 0, [], is_priced=True))
+    began_s, joined = time.process_time(), 0
+    for search in searches:
+        (shortlist := searcher.shortlist(search, now)).settle()
+        joined += bool(shortlist.answer() and shortlist.found)
+    cost_ms = (time.process_time() - began_s) / len(searches) * 1000
+    yield f"among {cars} cars with riders: {cost_ms:.2f} ms, and {joined / len(searches):.0%} find one"

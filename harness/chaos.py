@@ -91,7 +91,7 @@ class Chaos:
         trips = takewhile(lambda _: not self._calm.is_set(), city.trips)
         habits = Habits(decline=0.1, ignore=0.01, cancel=0.03, go_silent=0.005, real_phone=0.2)
         habits = habits._replace(book_ahead=0.1, need_van=0.1, no_show=0.05)
-        habits = habits._replace(add_stop=0.1, reroute=0.1, hail=0.05, reserve=0.5)
+        habits = habits._replace(add_stop=0.1, reroute=0.1, hail=0.05, reserve=0.5, share=0.3)
         scenario = city._replace(trips=trips, habits=habits)
         # The faults stay in this thread, since a child process ends with the thread that started it.
         with ThreadPoolExecutor(1) as pool:
@@ -112,6 +112,7 @@ class Chaos:
             *([f"{tally.requests} requests, but {ended} rides ended"] if ended != tally.requests else []),
             *([] if verdict.queue_turns else ["no ride came to the airport's queue"]),
             *([] if verdict.chained else ["no ride was chained"]),
+            *([] if verdict.joined else ["no ride joined another in its car"]),
             *(f"no ride had the event {kind}" for kind in _OF_A_FIRMS_DAY if not verdict.events[kind]),
             *self._crashes(),
             *self._unnoticed,

@@ -159,6 +159,12 @@ def calibrate(
     default=RELIABLE.follow_advice,
     help="Share of advice to reposition that drivers follow.",
 )
+@click.option(
+    "--share-rate",
+    type=click.FloatRange(0, 1),
+    default=1.0,
+    help="Share of riders who will share a car, under the policies that have shared rides.",
+)
 @click.option("--from", "counts_from", type=_WALL_TIME, help="Earlier riders are played, and not counted.")
 @click.option("--until", type=_WALL_TIME, help="Later riders are left out.")
 @date_order_option
@@ -173,6 +179,7 @@ def compare(
     seed: int,
     seeds: int,
     follow_advice_rate: float,
+    share_rate: float,
     counts_from: datetime | None,
     until: datetime | None,
     date_order: str | None,
@@ -205,7 +212,7 @@ def compare(
     rules = Rules.model_validate(given | features)
     began_ms = round(began_at.replace(tzinfo=ZoneInfo(timezone or "UTC")).timestamp() * 1000)
     surprises = surprises_of(folder, every, began_ms)
-    habits = RELIABLE._replace(follow_advice=follow_advice_rate)
+    habits = RELIABLE._replace(follow_advice=follow_advice_rate, share=share_rate)
     comparison = Comparison(rules, folder, every[:played], began_ms, surprises, uncounted, habits)
     tuned = {
         name: now for name, default in DEFAULT_TUNING.items() if (now := getattr(rules, name)) != default

@@ -56,6 +56,7 @@ def _habits(defaults: Habits) -> Callable[[_Command], _Command]:
         "Share of riders who change the drop-off in the car.",
         "Share of riders who hail a car in the street.",
         "Share of pre-bookings for which an operator reserves a driver.",
+        "Share of riders who will share a car. All drivers then follow a plan.",
     )
 
     def decorate(command: _Command) -> _Command:

@@ -1,15 +1,17 @@
 """One car's movement and pings."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from hexhail.client import input_record
+from hexhail.simulator.pool import Pool
 from hexhail.simulator.streets import Way
 from partitioners.cells import Point, distance_m
 from processors.schema.records import Outgoing
 from processors.schema.topics import DRIVER_EVENTS
 
 PRODUCT = "simulated"
+USUAL_SEATS = 4
 VAN_SEATS, VAN_ATTRIBUTE = 6, "wheelchair"
 
 Doing = Literal["cruising", "fetching", "waiting", "carrying", "gone"]
@@ -33,13 +35,15 @@ class Car:
     way: Way | None = None
     products: tuple[str, ...] = (PRODUCT,)
     is_van: bool = False
+    shares: bool = False
+    pool: Pool = field(default_factory=Pool)
     stand: Point | None = None
     """Where it waits when free, instead of cruising."""
     parked_heading: float = -1
-    _empty_m: float = 0
-    """The distance driven without a rider before the present drive."""
-    _empty_drive_m: float = 0
-    """The whole length of the present drive, or 0 if the car has a rider."""
+    _before: tuple[float, float] = (0, 0)
+    """As `driven_m`, before the present drive."""
+    _drive: tuple[float, float] = (0, 0)
+    """The same for the whole of the present drive."""
 
     def locate(self, now_ms: int) -> tuple[Point, float]:
         """The car's position and heading. The heading is -1 when the car is not on a road."""
@@ -55,20 +59,21 @@ class Car:
         ), -1
 
     def drive(self, target: Point, lasts_ms: int, now_ms: int, way: Way | None = None) -> None:
-        self._empty_m = self.empty_m(now_ms)
+        self._before = self.driven_m(now_ms)
         self.origin, self.target, self.way = self.locate(now_ms)[0], target, way
         self.left_at, self.arrives_at, self.parked_heading = now_ms, now_ms + lasts_ms, -1
         length_m = way.marks_m[-1] if way else distance_m(self.origin, target)
-        self._empty_drive_m = 0 if self.doing == "carrying" else length_m
+        self._drive = length_m, 0 if self.doing == "carrying" or self.pool.aboard else length_m
 
     def park(self, now_ms: int) -> None:
         place, heading = self.locate(now_ms)
         self.drive(place, 0, now_ms)
         self.parked_heading = heading
 
-    def empty_m(self, now_ms: int) -> float:
-        """How far it has driven without a rider."""
-        return self._empty_m + self._share_driven(now_ms) * self._empty_drive_m
+    def driven_m(self, now_ms: int) -> tuple[float, float]:
+        """How far it has driven in all, and how far without a rider."""
+        share = self._share_driven(now_ms)
+        return self._before[0] + share * self._drive[0], self._before[1] + share * self._drive[1]
 
     def _share_driven(self, now_ms: int) -> float:
         return 1 if now_ms >= self.arrives_at else (now_ms - self.left_at) / (self.arrives_at - self.left_at)
@@ -85,6 +90,8 @@ class Car:
         }
         if self.is_van:
             ping |= {"seats": VAN_SEATS, "attributes": [VAN_ATTRIBUTE]}
+        if self.shares:
+            ping["attributes"] = [VAN_ATTRIBUTE, "sharing"] if self.is_van else ["sharing"]
         if heading >= 0:
             ping["heading"] = round(heading)
         return input_record(DRIVER_EVENTS, self.driver_id, ping)

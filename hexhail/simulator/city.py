@@ -4,7 +4,7 @@ import random
 from typing import Any
 
 from hexhail.client import input_record
-from hexhail.simulator.car import PRODUCT, VAN_ATTRIBUTE, VAN_SEATS
+from hexhail.simulator.car import PRODUCT, USUAL_SEATS, VAN_ATTRIBUTE, VAN_SEATS
 from hexhail.simulator.fleet import OPERATOR, Fleet
 from hexhail.simulator.phones import Phones
 from hexhail.simulator.scenarios import Scenario
@@ -88,14 +88,18 @@ class City:
                 "product": PRODUCT,
                 "requestedAt": now_ms,
             }
-            records.append(input_record(RIDER_REQUESTS, ride_id, request | self._wishes(ride_id, now_ms)))
+            records.append(
+                input_record(
+                    RIDER_REQUESTS, ride_id, request | self._wishes(ride_id, trip.passengers, now_ms)
+                )
+            )
         if self.all_asked and self._will_hurry:
             self._will_hurry = False
             self.fleet.hurry(now_ms)
         self.tally.unanswered = len(self._asked_at)
         return records
 
-    def _wishes(self, ride_id: str, now_ms: int) -> dict[str, object]:
+    def _wishes(self, ride_id: str, party: int, now_ms: int) -> dict[str, object]:
         chance, habits, wishes = self._random, self._habits, dict[str, object]()
         if habits.add_stop and chance.random() < habits.add_stop:
             latitude, longitude = chance.choice(self.fleet.busy_places)
@@ -108,6 +112,8 @@ class City:
                 "latitude": latitude,
                 "longitude": longitude,
             }
+        if habits.share and "stops" not in wishes and chance.random() < habits.share:
+            wishes |= {"shared": True, "passengers": min(party, USUAL_SEATS)}
         if self._customs.ranks and chance.random() < _FROM_A_RANK:
             wishes["latitude"], wishes["longitude"] = chance.choice(self._customs.ranks).pickup
             self._trip_s[ride_id] = None
@@ -133,7 +139,7 @@ class City:
                 }
         elif event["hailedDriverId"]:
             self._asked_at.pop(event["rideId"], None)
-        elif habits.reroute and chance.random() < habits.reroute:
+        elif habits.reroute and not event["shared"] and chance.random() < habits.reroute:
             latitude, longitude = chance.choice(self.fleet.busy_places)
             action = {
                 "action": "reroute",

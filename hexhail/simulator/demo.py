@@ -1,4 +1,4 @@
-"""The demo's city: Manhattan, with a queue at LaGuardia and riders who book ahead."""
+"""The demo's city: Manhattan, with a queue at LaGuardia and riders who book ahead or share a car."""
 
 from pathlib import Path
 
@@ -42,11 +42,11 @@ def demo_settings(settings: Settings, scratch: Path) -> Settings:
 def demo_scenario(seconds: float | None, seed: int) -> Scenario:
     """With no end it is slow enough to act on a ride, and some drivers let their riders down."""
     if seconds is None:
-        habits = Habits(cancel=0.03, go_silent=0.03, book_ahead=0.1, need_van=0.03)
+        habits = Habits(cancel=0.03, go_silent=0.03, book_ahead=0.1, need_van=0.03, share=0.4)
         scenario = made_up_city(CARS, 1, _WITHOUT_END_S, 8, seed)._replace(
             habits=habits, longest_booking_s=300
         )
     else:
-        scenario = made_up_city(CARS, 4, seconds, 40, seed)._replace(habits=Habits(book_ahead=0.1))
+        scenario = made_up_city(CARS, 4, seconds, 40, seed)._replace(habits=Habits(book_ahead=0.1, share=0.4))
         scenario = scenario._replace(longest_booking_s=min(10, 1 + seconds / 2))
     return scenario._replace(other_products=(DEFAULT_PRODUCT,), starts_at_ranks=True)

@@ -11,6 +11,7 @@ from hexhail.client import input_record
 from hexhail.simulator.car import Car
 from hexhail.simulator.customs import Customs
 from hexhail.simulator.habits import RELIABLE, Habits
+from hexhail.simulator.pool import Pool
 from hexhail.simulator.streets import find_way
 from hexhail.simulator.trial import SELDOM_MS, Trial
 from partitioners.cells import Point, distance_m
@@ -70,6 +71,7 @@ class Fleet:
         self._action_numbers = count()
         for number, car in enumerate(self._cars.values()):
             car.is_van = habits.need_van > 0 and number % 3 == 0
+            car.shares = habits.share > 0
             if customs.ranks and number % 5 < 2:
                 car.stand = customs.ranks[number // 5 % len(customs.ranks)].holding_area
                 if starts_at_ranks:
@@ -93,6 +95,10 @@ class Fleet:
             self._on_advice(car, message, now_ms)
         elif message["type"] == "plan":
             self._on_plan(car, message, now_ms)
+        elif message["rideId"] in car.pool.rides:
+            car.pool.drop(message["rideId"])
+            self._follow_pool(car, now_ms)
+            self._schedule(car, now_ms)
         elif car.next_ride and car.next_ride["rideId"] == message["rideId"]:
             car.next_ride = None
         elif car.ride and car.ride["rideId"] == message["rideId"]:
@@ -123,8 +129,10 @@ class Fleet:
         car = min(cars, key=lambda each: each.ride is not None)
         return car.driver_id, car.locate(now_ms)[0]
 
-    def empty_m(self, now_ms: int) -> float:
-        return sum(car.empty_m(now_ms) for car in self._cars.values())
+    def driven_m(self, now_ms: int) -> tuple[float, float]:
+        """In all, and without a rider."""
+        driven = [car.driven_m(now_ms) for car in self._cars.values()]
+        return sum(each[0] for each in driven), sum(each[1] for each in driven)
 
     def hurry(self, now_ms: int) -> None:
         """Cuts every trip short, so that a run can end with no driver held."""
@@ -151,7 +159,12 @@ class Fleet:
         heapq.heappush(self._actions, (now_ms, next(self._action_numbers), record))
 
     def _on_plan(self, car: Car, plan: dict[str, Any], now_ms: int) -> None:
-        """The driver takes a new drop-off from it."""
+        """The driver takes the order of shared rides from it, or else a new drop-off."""
+        car.pool.hear_plan(plan)
+        if car.pool:
+            self._follow_pool(car, now_ms)
+            self._schedule(car, now_ms)
+            return
         ends = {
             each["rideId"]: (each["latitude"], each["longitude"])
             for each in plan["stops"]
@@ -172,6 +185,8 @@ class Fleet:
 
     def _on_match(self, car: Car, match: dict[str, Any], now_ms: int) -> None:
         roll, habits = self._random.random(), self._habits
+        if match.get("sharedSeats") is None:
+            car.pool = Pool()
         if match.get("hailedDriverId"):
             car.ride, car.next_ride, car.doing, car.stops_reached = match, None, "carrying", 0
             car.next_ping_at = now_ms
@@ -181,6 +196,9 @@ class Fleet:
             self._act(match, "cancel", now_ms + (0 if self._hurrying else RIDERS_PATIENCE_MS), "riderId")
         elif roll < habits.go_silent + habits.cancel:
             self._act(match, "cancel", now_ms + self._thought_ms())
+        elif match.get("sharedSeats") is not None:
+            car.pool.rides[match["rideId"]] = match
+            self._follow_pool(car, now_ms)
         elif car.ride and car.ride["rideId"] == match.get("afterRideId"):
             car.next_ride = match
         else:
@@ -197,6 +215,32 @@ class Fleet:
         car.ride, car.next_ride, car.doing = ride, None, "fetching"
         self._step(ride, "enroute", now_ms)
         self._drive(car, (ride["latitude"], ride["longitude"]), now_ms)
+
+    def _follow_pool(self, car: Car, now_ms: int) -> None:
+        """Heads for the next stop of the shared rides, unless the car is on its way there."""
+        if not (pool := car.pool):
+            self._cruise(car, now_ms)
+            return
+        ride = pool.next_ride()
+        is_aboard = ride["rideId"] in pool.aboard
+        if ride is car.ride and is_aboard == (car.doing == "carrying"):
+            return
+        # Only a trip that goes the direct way takes the time that it took in the file.
+        recorded_s = self._trip_s(ride["rideId"]) if pool.last_boarded == ride["rideId"] else None
+        car.ride, car.next_ride, pool.last_boarded = ride, None, None
+        car.doing = "carrying" if is_aboard else "fetching"
+        pickup = ride["latitude"], ride["longitude"]
+        self._drive(car, _dropoff_of(ride) or pickup if is_aboard else pickup, now_ms, recorded_s)
+
+    def _serve_pool(self, car: Car, ride: dict[str, Any], now_ms: int) -> None:
+        if car.doing == "carrying":
+            self._act(ride, "complete", now_ms)
+            car.pool.drop(ride["rideId"])
+        else:
+            self._act(ride, "start", now_ms)
+            car.pool.aboard.add(ride["rideId"])
+            car.pool.last_boarded = ride["rideId"]
+        self._follow_pool(car, now_ms)
 
     def _move_on(self, car: Car, now_ms: int) -> None:
         if car.next_ride:
@@ -221,6 +265,9 @@ class Fleet:
             car.doing == "waiting" or (car.doing == "fetching" and self._is_absent(ride, now_ms))
         ):
             self._wait_for_rider(car, ride, now_ms)
+            return
+        if ride and car.pool:
+            self._serve_pool(car, ride, now_ms)
             return
         if ride and car.doing == "fetching":
             car.doing, car.stops_reached = "carrying", 0
@@ -293,6 +340,6 @@ class Fleet:
         # All cars send their first ping at once. A random first interval then spreads their pings out.
         interval_ms = PING_INTERVAL_MS if car.last_ping_at else self._random.randint(1, PING_INTERVAL_MS)
         if self._trial and (car.ride or now_ms >= car.arrives_at):
-            interval_ms = self._trial.trip_ping_ms if car.doing == "carrying" else SELDOM_MS
+            interval_ms = self._trial.trip_ping_ms if car.doing == "carrying" or car.pool else SELDOM_MS
         car.last_ping_at, car.next_ping_at = now_ms, now_ms + interval_ms
         return car.ping(now_ms)

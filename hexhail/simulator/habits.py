@@ -19,6 +19,7 @@ class Habits(NamedTuple):
     reroute: float = 0
     hail: float = 0
     reserve: float = 0
+    share: float = 0
 
 
 RELIABLE = Habits()

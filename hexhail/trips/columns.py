@@ -18,7 +18,7 @@ DISTANCES = {"trip_distance": 1, "distance_km": 1.609344, "distance_m": 1609.344
 """The columns of distance, each with the number of its units in a mile."""
 DETAIL_AMOUNTS = ("tip_amount", "tolls_amount", *DISTANCES, "passenger_count")
 TEXTS = ("driver_id", "vendor_id", "payment_type", "currency")
-"""Only the warehouse reads `DETAIL_AMOUNTS` and `TEXTS`."""
+"""Of `DETAIL_AMOUNTS` and `TEXTS`, a replay reads only the passengers."""
 
 _PICKUP = "(pickup|pu|start|origin)"
 _DROPOFF = "(dropoff|do|end|dest|destination)"
@@ -36,13 +36,13 @@ _SPELLINGS = {
     "dropoff_zone": f"{_DROPOFF}(locationid|zoneid|zone)",
     "fare_amount": "fare(amount|amt)?",
     "total_amount": "total(amount|amt)?",
+    "passenger_count": "passenger(count|s)",
 }
 _WITH_DETAILS = _SPELLINGS | {
     "tip_amount": "tip(amount|amt)?",
     "tolls_amount": "tolls?(amount|amt)?",
     "trip_distance": "(trip)?(distance(miles|mi)?|miles)",
     "distance_km": "(trip)?distancekm",
-    "passenger_count": "passenger(count|s)",
     "driver_id": "driver(id)?|hacklicense",
     "vendor_id": "vendor(id|name)?",
     "payment_type": "payment(type|method)?",

@@ -27,6 +27,7 @@ class Trip(NamedTuple):
     longitude: float
     dropoff_latitude: float
     dropoff_longitude: float
+    passengers: int = 1
 
     @property
     def ends(self) -> tuple[Point, Point]:
@@ -77,7 +78,8 @@ _REASON = "CASE WHEN reject_reason IS NOT NULL THEN reject_reason {} END".format
 
 _TRIP = """
     epoch(pickup_utc - min(pickup_utc) OVER ()), duration_s,
-    pickup_latitude, pickup_longitude, dropoff_latitude, dropoff_longitude
+    pickup_latitude, pickup_longitude, dropoff_latitude, dropoff_longitude,
+    least(greatest(passenger_count, 1), 100)::INTEGER
 """
 _DURATION_S = "epoch(dropoff_time - pickup_time) - 60 * clocks_moved_min"
 # DuckDB reads a repeated time as the later of its two moments. Trips that could be at either moment are split
@@ -109,7 +111,7 @@ def read_demand(
             rows.project(f"*, {in_zone} AS time_zone").create("parsed")
         connection.execute(f"""
             CREATE TABLE judged AS
-            SELECT row_position, pickup_time, repeated_hour, {", ".join(COORDINATES)},
+            SELECT row_position, pickup_time, repeated_hour, passenger_count, {", ".join(COORDINATES)},
                 {_PICKUP_UTC} AS pickup_utc, {_DURATION_S} AS duration_s, {_REASON} AS reason
             FROM ({across_clock_changes(connection, "FROM parsed")});
             DROP TABLE parsed

@@ -158,10 +158,11 @@ def no_request_is_answered_twice(history):
 
 
 def plans_follow_their_bookings(history):
-    """Each ride's stops stand together and in order, and a second ride only behind a trip under way."""
+    """Each ride's stops stand together and in order, a second only behind a trip. Shared rides may mix."""
     last = {}
     for plan in history.values(DRIVER_HOLDS):
         driver_id, bookings = plan["driverId"], plan["bookings"]
+        is_shared = any("share" in each for each in bookings)
         wanted = [
             (each["rideId"], kind)
             for each in bookings
@@ -172,10 +173,19 @@ def plans_follow_their_bookings(history):
         is_via_last = any(
             one[1] == "via" and other not in (one, (one[0], "dropoff")) for one, other in pairwise(stops)
         )
-        if is_via_last or [each for each in stops if each[1] != "via"] != wanted:
+        if is_shared:
+            # Any order will do that keeps each ride's own.
+            by_ride = sorted(stops, key=lambda each: [ride_id for ride_id, _ in wanted].index(each[0]))
+        else:
+            by_ride = [each for each in stops if each[1] != "via"]
+        if is_via_last or by_ride != wanted:
             yield f"driver {driver_id} has the stops {stops}, and should have {wanted}"
         states = [each["state"] for each in bookings]
-        if len(states) > 1 and (len(states) > 2 or states[0] != "aboard" or states[1] == "aboard"):
+        if (
+            len(states) > 1
+            and not is_shared
+            and (len(states) > 2 or states[0] != "aboard" or states[1] == "aboard")
+        ):
             yield f"driver {driver_id} has bookings that are {states}"
         before, last[driver_id] = last.get(driver_id), (plan["revision"], stops, states)
         if before and before[1:] != (stops, states) and plan["revision"] <= before[0]:
@@ -238,13 +248,14 @@ def inbox_is_coherent(history):
         "withdrawn": ["offer"],
         "cancelled": ["assigned"],
     }
-    standing = defaultdict(dict)
+    standing, shared = defaultdict(dict), set()
     for record, value, _ in history.records:
         kind, driver_id = value.get("type"), value.get("driverId")
         hold, own = (value.get("rideId"), value.get("driverVersion")), standing[driver_id]
         if record.topic == DRIVER_INBOX and hold[1] is not None:
             last_kind = own.pop(hold, None)
-            others = [(ride_id, heard) for (ride_id, _), heard in own.items()]
+            shared |= {hold} if value["sharedSeats"] else set()
+            others = [(each[0], heard) for each, heard in own.items() if not {each, hold} <= shared]
             is_new = kind in ("offer", "assigned")
             if last_kind not in follows[kind] or (
                 is_new and others not in ([], [(value["afterRideId"], "assigned")])
@@ -266,6 +277,8 @@ def next_ride_waits_for_the_trip_before(history):
     on_trips = {}
     for event in history.events:
         ride_id, kind, driver_id = event["rideId"], event["type"], event.get("driverId")
+        if event.get("sharedSeats") and driver_id not in on_trips:
+            continue
         if kind in ("enroute", "arrived", "started") and on_trips.get(driver_id, ride_id) != ride_id:
             yield f"ride {ride_id} was {kind} while {driver_id} was on the trip {on_trips[driver_id]}"
         if kind == "started":

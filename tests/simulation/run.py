@@ -16,10 +16,13 @@ from tests.simulation.firm_checks import FIRM_CHECKS
 from tests.simulation.policies import new_plan
 from tests.simulation.policy_checks import POLICY_CHECKS
 from tests.simulation.probe import probe
+from tests.simulation.sharing_checks import SHARING_CHECKS
 from tests.simulation.traffic import DRIVING_MS, Traffic
 from tests.simulation.world import FlakyRoads, World
 from topology.memory.cluster import Cluster
 
+FIRST_SHARING_SEED = 1_000_000
+"""From this seed on, most riders will share a car."""
 _TINY_GATE = gate.Limits(gate.Backlog(2, 0), 100, gate.Backlog(2, 0), gate.Backlog(1, 0))
 _TINY_MATCHER = matcher.Limits(in_flight=1, queued=1, wait_ms=500, queued_while_shedding=1)
 """Limits at which ten riders are an overload."""
@@ -71,10 +74,17 @@ def _with_firms_day(rules, chance):
     return rules.model_copy(update=own)
 
 
+def _with_sharing(rules, chance):
+    """Slow cars by estimate, so that ETAs change by enough to be told, and promises that bind."""
+    limits = {"share_max_wait_s": chance.choice([90, 420]), "share_detour_s": chance.choice([10, 120])}
+    return rules.model_copy(update=limits | {"pickup_speed_kmh": chance.choice([30, 60])})
+
+
 def _cluster(world):
     chance = world.chance
+    rules = _with_firms_day(_rules(chance), chance) if world.has_firms_day else _rules(chance)
     return Cluster(
-        _with_firms_day(_rules(chance), chance) if world.has_firms_day else _rules(chance),
+        _with_sharing(rules, chance) if world.shares else rules,
         world.agenda,
         matcher_count=chance.randint(1, 3),
         dispatcher_count=chance.choice([1, 2, 3, 12, 12]),
@@ -126,7 +136,7 @@ def _plan_faults(world, cluster):
 
 
 def play(seed, plan_more_faults=lambda world, cluster: None):
-    world = World(random.Random(seed), has_firms_day=seed % 3 > 0)
+    world = World(random.Random(seed), has_firms_day=seed % 3 > 0, shares=seed >= FIRST_SHARING_SEED)
     cluster = _cluster(world)
     _plan_policies(world, cluster)
     _plan_faults(world, cluster)
@@ -145,12 +155,17 @@ def simulate(seed):
     problems = list(probe(world, cluster))
 
     history = History(world, cluster)
-    problems += [problem for check in (*CHECKS, *POLICY_CHECKS, *FIRM_CHECKS) for problem in check(history)]
+    problems += [
+        problem
+        for check in (*CHECKS, *POLICY_CHECKS, *FIRM_CHECKS, *SHARING_CHECKS)
+        for problem in check(history)
+    ]
     events = [event for event in history.events if event["rideId"] != "probe"]
     inbox = [message for message in history.values(DRIVER_INBOX) if message["rideId"] != "probe"]
     seen = world.seen + Counter(event["type"] for event in events)
     seen.update(event["reason"] for event in events if event["reason"])
     seen.update(f"chained {event['type']}" for event in events if event.get("afterRideId"))
+    seen.update(f"joined {event['type']}" for event in events if len(event.get("stopOrder") or ()) > 2)
     seen.update(f"fare by {event['fareSource']}" for event in events if event.get("fareSource"))
     seen.update(f"{event['type']} {event['reason']}" for event in history.values(ZONE_EVENTS))
     turns = [event["queueTurn"] for event in events if event.get("queueTurn")]

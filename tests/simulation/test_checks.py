@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.simulation import checks, firm_checks, policy_checks
-from tests.simulation.run import history_of
+from tests.simulation import checks, firm_checks, policy_checks, sharing_checks
+from tests.simulation.run import FIRST_SHARING_SEED, history_of
 
 
 def repeated(kind):
@@ -176,6 +176,24 @@ POLICY_CASES += [
 ]
 
 
+def with_stops(**fields):
+    return with_values("driver-holds", lambda plan: [each.update(fields) for each in plan["stops"]])
+
+
+def with_large_parties(plan):
+    for booking in plan["bookings"]:
+        booking.get("share", {})["party"] = 9
+
+
+POLICY_CASES += [
+    (sharing_checks.no_plan_overfills_its_car, with_values("driver-holds", with_large_parties)),
+    (sharing_checks.no_rider_is_added_who_would_break_a_promise, with_stops(latestAt=1)),
+    (sharing_checks.promise_and_fare_of_a_shared_ride_are_fixed, changed("started", promisedDropoffAt=1)),
+    (sharing_checks.promise_and_fare_of_a_shared_ride_are_fixed, changed("completed", fareSource="tariff")),
+    (sharing_checks.only_actions_carry_a_ride_in_a_shared_car, changed("started", actionId=None)),
+]
+
+
 @pytest.mark.parametrize(("check", "spoil"), POLICY_CASES)
 def test_a_check_of_the_policy_finds_what_it_is_named_for(check, spoil):
     def finds(seed):
@@ -183,7 +201,8 @@ def test_a_check_of_the_policy_finds_what_it_is_named_for(check, spoil):
         spoil(history := history_of(seed))
         return any(check(history))
 
-    assert any(map(finds, range(50)))
+    first = FIRST_SHARING_SEED if check in sharing_checks.SHARING_CHECKS else 0
+    assert any(map(finds, range(first, first + 50)))
 
 
 def test_every_check_has_a_case():
@@ -191,4 +210,5 @@ def test_every_check_has_a_case():
         *checks.CHECKS,
         *policy_checks.POLICY_CHECKS,
         *firm_checks.FIRM_CHECKS,
+        *sharing_checks.SHARING_CHECKS,
     }

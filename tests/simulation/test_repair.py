@@ -8,7 +8,7 @@ import pytest
 from processors.schema.topics import DISPATCH_COMMANDS, DRIVER_HOLDS, RIDE_STATE
 from tests.simulation.checks import History, audit_passes, each_action_has_one_verdict, nothing_is_left
 from tests.simulation.losses import lose_and_repair
-from tests.simulation.run import play
+from tests.simulation.run import FIRST_SHARING_SEED, play
 from tests.simulation.traffic import DRIVING_MS
 
 _OF_A_HOLD = re.compile(rb'{"type":"(claim|grant|release)"')
@@ -50,7 +50,8 @@ def problems_of(seed, unnoticed_ms=0):
 @pytest.mark.slow
 def test_no_driver_is_booked_twice_or_left_held_and_every_ride_ends(request):
     only, total = request.config.getoption("seed"), request.config.getoption("seeds")
-    seeds = [*range(total // 3), *_ONCE_FAILED] if only is None else [only]
+    sharing = range(FIRST_SHARING_SEED, FIRST_SHARING_SEED + total // 15)
+    seeds = [*range(total // 3), *sharing, *_ONCE_FAILED] if only is None else [only]
 
     assert {seed: problems for seed in seeds if (problems := problems_of(seed))} == {}
 

@@ -16,12 +16,13 @@ from tests.processors.dispatcher.transitions import ROWS, watching_transitions
 from tests.processors.test_hails import hails_whose_claims_were_lost
 from tests.processors.test_reservations import book
 from tests.simulation.losses import lose_and_repair
-from tests.simulation.run import play, simulate
+from tests.simulation.run import FIRST_SHARING_SEED, play, simulate
 from tests.simulation.test_repair import plan_losses
 
 pytestmark = pytest.mark.timeout(900)
 
 SEEDS_PER_TEST = 300
+SEEDS_PER_SHARING_SEED = 5
 DAY_MS = 86_400_000
 FAULTS = [
     *(f"{fate} {kind}" for fate in ("lost", "duplicated") for kind in ("proposal", "search", "report")),
@@ -53,6 +54,7 @@ OUTPUTS = [
     *("inbox offer", "inbox withdrawn", "inbox assigned", "inbox cancelled"),
     *("broadcast", "reserved", "unreserved", "rerouted", "stop_reached", "eta_changed", "wide_finds"),
     *("inbox plan", "inbox reserved", "inbox taken", "hail started", "hail completed", "hail unmatched"),
+    *("joined offered", "joined matched"),
 ]
 REASONS = [
     *("no_driver", "drivers_taken", "not_searched", "not_accepted", "expired", "overloaded"),
@@ -65,7 +67,12 @@ REASONS = [
     *("previous_trip_not_ended", "previous_trip_overran", "previous_trip_cancelled"),
     *("previous_trip_rerouted", "ride_changed", "shadow", "moved", "accept_pending", "reroute_pending"),
     *("driver_unlicensed", "driver_reserved", "reservation_conflict", "no_such_stop", "not_started"),
+    *("plan_changed", "shared_ride"),
 ]
+
+
+def sharing_seeds(total):
+    return range(FIRST_SHARING_SEED, FIRST_SHARING_SEED + 1 + total // SEEDS_PER_SHARING_SEED)
 
 
 def pytest_generate_tests(metafunc):
@@ -73,6 +80,8 @@ def pytest_generate_tests(metafunc):
         only, total = metafunc.config.getoption("seed"), metafunc.config.getoption("seeds")
         seeds = range(total) if only is None else range(only, only + 1)
         parts = [seeds[at : at + SEEDS_PER_TEST] for at in range(0, len(seeds), SEEDS_PER_TEST)]
+        if only is None:
+            parts.append(sharing_seeds(total))
         metafunc.parametrize("seeds", parts, ids=[f"{part[0]}-{part[-1]}" for part in parts])
 
 
@@ -130,7 +139,9 @@ def rows_beyond_a_seed():
 def test_every_fault_and_every_outcome_occurs(pytestconfig):
     if pytestconfig.getoption("seed") is not None:
         pytest.skip("one seed is being replayed")
-    seen = run_all(range(SEEDS_PER_TEST))[1] + rows_beyond_a_seed()
+    seen = (
+        run_all(range(SEEDS_PER_TEST))[1] + run_all(sharing_seeds(SEEDS_PER_TEST))[1] + rows_beyond_a_seed()
+    )
     assert [name for name in [*FAULTS, *MISCHIEF, *OUTPUTS, *REASONS, *ROWS] if not seen[name]] == []
 
 

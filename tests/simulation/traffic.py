@@ -25,7 +25,7 @@ _TICK_MS = 200
 _DRIVERS_VERBS = ["accept", "decline", "enroute", "start", "complete", "cancel", "arrive", "no_show"]
 
 
-def _scenario(chance, policy, has_firms_day):
+def _scenario(chance, policy, world):
     def place():
         return point_at(MIDTOWN, chance.uniform(0, 360), _RADIUS_M * chance.random() ** 0.5)
 
@@ -41,8 +41,11 @@ def _scenario(chance, policy, has_firms_day):
     )
     if policy.plan.cities:
         habits = habits._replace(book_ahead=0.25, need_van=0.15, no_show=0.3)
-    if has_firms_day:
+    if world.has_firms_day:
         habits = habits._replace(book_ahead=0.3, add_stop=0.25, reroute=0.3, hail=0.12, reserve=0.7)
+    if world.shares:
+        habits = habits._replace(share=0.85)
+        trips = [each._replace(passengers=chance.choice([1, 1, 2, 3])) for each in trips]
     starts = [place() for _ in range(chance.randint(2, 7 if policy.plan.cities else 5))]
     return Scenario(
         starts, trips, len(trips), speed, chance.getrandbits(32), habits, customs=customs_at(policy, MIDTOWN)
@@ -54,7 +57,7 @@ class Traffic:
         self._world, self._agenda, self._write = world, world.agenda, cluster.broker.write
         self._chance = chance = world.chance
         self._published = cluster.published
-        scenario = _scenario(chance, policy := cluster.published.policy, world.has_firms_day)
+        scenario = _scenario(chance, policy := cluster.published.policy, world)
         sends_steps = not all(policy.every("pings_carry_trips")) or chance.random() < 0.3
         self._city = City("", scenario, self._agenda.now_ms, sends_steps)
         self._ends_at = self._agenda.now_ms + DRIVING_MS
@@ -113,6 +116,8 @@ class Traffic:
                 self._agenda.after(self._chance.choice([0, 300, 2000]), self._upset_promise, value)
             elif value["type"] == "matched" and value["afterRideId"]:
                 self._agenda.after(self._chance.randrange(1500), self._upset_chain, value)
+            elif value["type"] == "matched" and len(value["stopOrder"] or ()) > 2:
+                self._agenda.after(self._chance.randrange(3000), self._upset_pool, value)
             elif value["type"] == "started" and self._published.policy.rules.chain_within_s:
                 self._agenda.after(self._chance.randrange(1000), self._ask_at_dropoff, value)
         self._city.hear(record.topic, value, self._agenda.now_ms)
@@ -141,6 +146,15 @@ class Traffic:
             self._flap(match["driverId"])
         for verb in self._chance.sample(_DRIVERS_VERBS, self._chance.choice([0, 1, 3])):
             self._act(match, verb, driverId=match["driverId"])
+
+    def _upset_pool(self, match):
+        """The driver serves a stop out of order."""
+        if self._chance.random() < 0.3:
+            ride_id, verb = (
+                self._chance.choice(match["stopOrder"]),
+                self._chance.choice(["start", "complete"]),
+            )
+            self._act({"rideId": ride_id}, verb, driverId=match["driverId"])
 
     def _upset_promise(self, event):
         """All who have a broadcast answer at once. A reservation is changed, also as its lead begins."""
@@ -230,9 +244,12 @@ class Traffic:
             quote = fares.quote(
                 self._published.policy.at(ends[0]), PRODUCT, *ends, 1.7, None, self._agenda.now_ms, via
             )
+            quote.is_shared = request.get("shared", False)
             rider = chance.choice([None, request["riderId"], request["riderId"], "stranger"])
             expires_at = self._agenda.now_ms + chance.choice([-1000, 5000, 5000, 5000])
-            request["quoteId"] = sign(b"", Subject(*ends, PRODUCT, rider, via=via), quote, expires_at)
+            request["quoteId"] = sign(
+                b"", Subject(*ends, PRODUCT, rider, None, via, quote.is_shared), quote, expires_at
+            )
             if rider != "stranger":
                 self._world.quotes[request["quoteId"]] = quote.fare_cents, expires_at
         if "pickupAt" in request and chance.random() < 0.6:

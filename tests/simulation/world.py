@@ -16,8 +16,10 @@ _MOST_STEPS = 200_000
 
 
 class World(Conditions):
-    def __init__(self, chance, has_firms_day=False):
+    def __init__(self, chance, has_firms_day=False, shares=False):
         self.chance = chance
+        self.shares = shares
+        """Whether most riders will share a car."""
         self.has_firms_day = has_firms_day
         """Whether rides have stops, broadcasts, reservations, hails and licences."""
         self.agenda = Agenda(START_MS)
@@ -102,4 +104,6 @@ class FlakyRoads:
         elif world.suffers("pickup off the map"):
             future.set_result(RoadTimes(None))
         else:
-            future.set_result(RoadTimes([world.chance.uniform(10, 300) for _ in query.origins], (900, 120)))
+            pickup_s = [world.chance.uniform(10, 300) for _ in query.origins]
+            legs_s = [world.chance.choice([None, world.chance.uniform(0, 60)]) for _ in query.legs]
+            future.set_result(RoadTimes(pickup_s, (900, 120), legs_s))

@@ -6,6 +6,7 @@ import signal
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from math import nan
 from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
@@ -23,6 +24,7 @@ from topology.roads.eta import trip_by_road
 
 _LONGEST_LULL_S = 60
 _TRIP_PING_MS = 10_000
+_GRACE_S = 60
 _MOST_SURPRISES = 20_000
 DEFAULT_TUNING = {name: Rules.model_fields[name].default for name in TUNING}
 
@@ -42,6 +44,10 @@ class Outcome(NamedTuple):
     p90_wait_s: float
     empty_km: float
     """The distance driven without a rider, divided by the riders who got a car."""
+    ride_km: float
+    detour_s: float
+    on_time_rate: float
+    """The share of shared rides that ended no more than a minute after their promise. NaN with none."""
     cpu_s: float
 
 
@@ -70,19 +76,30 @@ class Comparison:
         given = self.rules.model_fields_set.difference(TUNING if run.policy == UNTUNED else ())
         rules = Rules.model_validate({name: getattr(self.rules, name) for name in given} | policy.without)
         scenario = from_taxi_trips(self.trips, run.cars, 1, run.seed, _LONGEST_LULL_S)
-        trial = Trial(self.surprises, _TRIP_PING_MS if rules.chain_within_s else SELDOM_MS)
-        scenario = scenario._replace(roads=engine, trial=trial, habits=self.habits)
+        trial = Trial(self.surprises, _TRIP_PING_MS if rules.chain_within_s or policy.shares else SELDOM_MS)
+        habits = self.habits if policy.shares else self.habits._replace(share=0)
+        scenario = scenario._replace(roads=engine, trial=trial, habits=habits)
         # Shortening the lulls shifts the trips. Keep the middle trip at its real time of day.
         middle = (self.uncounted + len(self.trips)) // 2
         cut_s = self.trips[middle].start_s - [*scenario.trips][middle].start_s
         start_ms = self.began_ms + round(1000 * cut_s)
-        riders, waits_s, empty_m = play(
-            rules, scenario, engine if policy.by_road else None, start_ms, self.uncounted
-        )
-        served, waits_s = len(waits_s), waits_s or [float("nan")]
+        played = play(rules, scenario, engine if policy.by_road else None, start_ms, self.uncounted)
+        riders, served, waits_s = played.riders, len(played.waits_s), played.waits_s or [nan]
         waits = fmean(waits_s), percentile(waits_s, 0.9)
-        empty_km = empty_m / 1000 / max(served, 1)
-        return Outcome(run, served / riders, riders - served, *waits, empty_km, time.process_time() - began_s)
+        kilometres = played.empty_m / 1000 / max(served, 1), played.ride_m / 1000
+        sharing = (
+            fmean(played.detours_s or [nan]),
+            fmean([each <= _GRACE_S for each in played.overdue_s] or [nan]),
+        )
+        return Outcome(
+            run,
+            served / riders,
+            riders - served,
+            *waits,
+            *kilometres,
+            *sharing,
+            time.process_time() - began_s,
+        )
 
 
 def surprises_of(folder: Path, trips: Sequence[Trip], began_ms: int) -> Surprises:

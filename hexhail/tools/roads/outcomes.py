@@ -12,7 +12,11 @@ from hexhail.tools.roads.comparing import Outcome
 from hexhail.tools.roads.policies import BASELINE, POLICIES, UNTUNED
 
 _COLOURS = dict(
-    zip(POLICIES, ("#555555", "#999999", "#0072b2", "#009e73", "#e69f00", "#56b4e9", "#d55e00"), strict=True)
+    zip(
+        POLICIES,
+        ("#555555", "#999999", "#0072b2", "#009e73", "#e69f00", "#56b4e9", "#d55e00", "#cc79a7", "#7b3294"),
+        strict=True,
+    )
 )
 
 
@@ -28,6 +32,9 @@ _MEASURES = (
     _Measure("p90 wait", "p90_wait_s", "{:.0f} s"),
     _Measure("unserved", "unserved", "{:,.0f}"),
     _Measure("empty km a ride", "empty_km", "{:.2f}"),
+    _Measure("km a ride", "ride_km", "{:.2f}"),
+    _Measure("detour", "detour_s", "{:.0f} s"),
+    _Measure("on time", "on_time_rate", "{:.1%}"),
 )
 
 
@@ -39,6 +46,8 @@ def _by_fleet_and_policy(outcomes: Sequence[Outcome]) -> dict[tuple[int, str], l
 
 
 def _cell(values: Sequence[float], shape: str) -> str:
+    if np.isnan(values).all():
+        return ""
     spread = shape.format(np.std(values, ddof=1)).lstrip("+").removesuffix(" s") if len(values) > 1 else ""
     return shape.format(fmean(values)) + (spread and f" ±{spread.rstrip('%')}")
 

@@ -18,6 +18,7 @@ class Policy(NamedTuple):
     title: str
     by_road: bool
     features: tuple[str, ...] = ()
+    shares: bool = False
 
     @property
     def without(self) -> dict[str, object]:
@@ -32,4 +33,6 @@ POLICIES = {
     "chained": Policy("+ chained rides", True, ("batch_window_ms", "chain_within_s")),
     "repositioned": Policy("+ repositioning", True, ("batch_window_ms", "reposition")),
     "both": Policy("+ both", True, tuple(FEATURES)),
+    "shared": Policy("shared, by road ETA", True, shares=True),
+    "pooled": Policy("+ batches, repositioning", True, ("batch_window_ms", "reposition"), shares=True),
 }

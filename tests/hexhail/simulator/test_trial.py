@@ -4,7 +4,7 @@ import pytest
 
 from hexhail.simulator.car import Car
 from hexhail.simulator.trial import Surprises
-from partitioners.cells import point_at
+from partitioners.cells import distance_m, point_at
 
 
 def test_a_drive_is_off_as_real_ones_of_its_length_were_but_for_the_rarest():
@@ -23,4 +23,4 @@ def test_only_the_way_driven_without_a_rider_is_empty():
     car.doing = "carrying"
     car.drive((1, 1), 100, 50)
 
-    assert car.empty_m(500) == pytest.approx(250)
+    assert car.driven_m(500) == pytest.approx((250 + distance_m(car.origin, (1, 1)), 250))
