@@ -45,7 +45,7 @@ def allowed_detour(rules: Rules) -> tuple[float, int]:
 def promise_of(latest_at: int, pickup_at: int, direct_ms: int, rules: Rules) -> Promise:
     """Only a driver whom an operator or a queue has chosen can be due after `latest_at`."""
     times, more_ms = allowed_detour(rules)
-    return Promise(max(latest_at, pickup_at), pickup_at + round(times * direct_ms) + more_ms)
+    return Promise(max(latest_at, pickup_at), pickup_at + round(times * direct_ms) + more_ms, pickup_at)
 
 
 def promised_stops(request: Request, promise: Promise) -> list[Stop]:
@@ -118,3 +118,21 @@ def placed(
         at > stop.latest_at for at, stop in [*zip(times, stops, strict=True)][first:]
     )
     return None if is_late or max(aboard) > placement.seats else stops
+
+
+def within_seats(driver: Driver, stops: Sequence[Stop]) -> list[Stop]:
+    """Keeps the order, but a party for which there is no room waits until others have got out."""
+    parties, left, ordered = parties_of(driver), [*stops], []
+    seats = next((each.share.seats for each in reversed(driver.bookings) if each.share), 0)
+    while left:
+        waiting = {each.ride_id for each in left if each.kind == "pickup"}
+        aboard = -sum(boardings(left, parties))
+        may_board = {each for each in waiting if not aboard or aboard + parties[each] <= seats}
+        stop = next(
+            each
+            for each in left
+            if (each.ride_id in may_board if each.kind == "pickup" else each.ride_id not in waiting)
+        )
+        left.remove(stop)
+        ordered.append(stop)
+    return ordered

@@ -24,7 +24,7 @@ async def describe_driver(backend: Backend, driver_id: str) -> Record:
         "products": ping.products,
         "seats": ping.seats if has_car else None,
         "attributes": ping.attributes if has_car else None,
-        "rideId": backend.free_drivers.nearby.ride_of(driver_id),
+        "rideId": _ride_in_hand(backend, driver_id),
         "suspended": suspension is not None if backend.drivers.is_readable else None,
         "suspendedBy": suspension and suspension.operator_id,
         "suspendedAt": suspension and suspension.at,
@@ -32,6 +32,15 @@ async def describe_driver(backend: Backend, driver_id: str) -> Record:
         "suspendedUntil": suspension and suspension.until,
         "profile": profile_of(backend, driver_id),
     }
+
+
+def _ride_in_hand(backend: Backend, driver_id: str) -> str | None:
+    record = backend.drivers.of(driver_id)
+    return (
+        record.stops[0].ride_id
+        if record.is_pooled and record.stops
+        else backend.free_drivers.nearby.ride_of(driver_id)
+    )
 
 
 def profile_of(backend: Backend, driver_id: str) -> Record | None:

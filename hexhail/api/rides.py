@@ -10,10 +10,21 @@ from processors.schema.audiences import Audience, fields_marked
 from processors.schema.events import OFFER_ENDED, RideEvent, lines_of
 from processors.schema.inputs import DEFAULT_PRODUCT
 
-OF_THE_EVENT = ("type", "at", "actionId", "action", "actorRole", "actorId", "stopIndex", "conflictRideId")
+OF_THE_EVENT = (
+    "type",
+    "at",
+    "actionId",
+    "action",
+    "actorRole",
+    "actorId",
+    "stopIndex",
+    "conflictRideId",
+    "stopOrder",
+)
 _OF_THE_OFFER = (
     *("driverId", "driverVersion", "driverLatitude", "driverLongitude"),
     *("distanceM", "etaS", "etaSource", "offerExpiresAt", "driverProfile"),
+    *("sharedSeats", "promisedPickupAt", "promisedDropoffAt", "dropoffEtaS"),
 )
 _ASKED = (
     "rideId",
@@ -66,6 +77,7 @@ def unopened_ride(request: Record) -> Record:
     }
     return (
         {"status": "requested", "sequence": 0, "bookedBy": request.get("bookedBy")}
+        | {"passengers": request.get("passengers") or None}
         | what_was_asked(request)
         | times
         | dict.fromkeys(_NOT_YET_KNOWN)

@@ -1,5 +1,6 @@
 """Times the new plan of each car that could take a shared ride, free or with other riders."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, fields
 from itertools import pairwise
 from typing import NamedTuple
@@ -10,14 +11,14 @@ from processors.kernel import Found
 from processors.matcher.earmarks import Earmarks
 from processors.matcher.holds import Holds
 from processors.matcher.roads import RoadQuery, RoadTimes
-from processors.matcher.shortlist import Shortlist
+from processors.matcher.shortlist import NO_ROUTE_S, Shortlist
 from processors.rules import Rules, to_ms
 from processors.schema.commands import Candidate, Placement, Promise
 from processors.schema.drivers import Driver, SetOut, Stop
 from processors.schema.searches import Search, WideSearch
 
 _FREE = Driver("")
-_UNTIMED = Promise(0, 0)
+_UNTIMED = Promise(0, 0, 0)
 
 
 class _Option(NamedTuple):
@@ -58,6 +59,7 @@ class SharedShortlist(Shortlist):
     """The records of the cars that have riders, by id."""
     earmarks: Earmarks
     _legs: dict[tuple[Point, Point], int] = field(default_factory=dict)
+    _unrouted: set[tuple[Point, Point]] = field(default_factory=set)
     _options: dict[str, _Option] = field(default_factory=dict)
 
     @property
@@ -77,6 +79,7 @@ class SharedShortlist(Shortlist):
         if times.trip and request.dropoff:
             by_road.append(((request.pickup, request.dropoff), times.trip[1]))
         self._legs = {leg: to_ms(seconds) for leg, seconds in by_road if seconds is not None}
+        self._unrouted = {leg for leg, seconds in by_road if seconds is None}
 
     def settle(self) -> None:
         options = ((each.driver_id, self._option(each)) for each in self.found)
@@ -85,17 +88,23 @@ class SharedShortlist(Shortlist):
         self.found.sort(key=lambda each: (each.driver_id in self.earmarks.ride_of, self.cost_s(each)))
 
     def cost_s(self, found: Found) -> float:
-        return self._options[found.driver_id].added_ms / 1000
+        return self._options[found.driver_id].added_ms / 1000 + (0 if self._is_routed(found) else NO_ROUTE_S)
 
     def candidate(self, found: Found) -> Candidate:
         option, place = self._options[found.driver_id], (*_place(found), round(found.metres, 1))
         candidate = Candidate(
             found.driver_id, found.ping_at, *place, round((option.pickup_at - self.now_ms) / 1000)
         )
-        candidate.eta_source = "road" if self._legs else "straight_line"
+        candidate.eta_source = "road" if self._legs and self._is_routed(found) else "straight_line"
         candidate.dropoff_eta_s = round((option.dropoff_at - self.now_ms) / 1000)
         candidate.promise, candidate.placement = option.promise, option.placement
         return candidate
+
+    def _way(self, found: Found) -> Iterator[tuple[Point, Point]]:
+        return pairwise((_place(found), *(each.point for each in self._order(found, _UNTIMED))))
+
+    def _is_routed(self, found: Found) -> bool:
+        return not self._unrouted or self._unrouted.isdisjoint(self._way(found))
 
     def _order(self, found: Found, promise: Promise) -> list[Stop]:
         _, *indexes = found.insertion or (0, 0, 0)
@@ -108,7 +117,7 @@ class SharedShortlist(Shortlist):
         for found in (each for each in self.found if each.insertion):
             stops = self.plans[found.driver_id].stops
             known = {*sharing.legs_between(stops), (request.pickup, request.dropoff)}
-            way = pairwise((_place(found), *(each.point for each in self._order(found, _UNTIMED))))
+            way = self._way(found)
             legs |= dict.fromkeys(leg for leg in ((_place(found), stops[0].point), *way) if leg not in known)
         return [*legs]
 
@@ -122,7 +131,7 @@ class SharedShortlist(Shortlist):
         times = sharing.arrivals(now_ms, stops)
         latest_at = sharing.latest_pickup(request, search.searching_since, rules)
         is_reserved = isinstance(search, WideSearch) and search.driver_id is not None
-        if times[first] > latest_at and not is_reserved:
+        if (times[first] > latest_at and not is_reserved) or (found.insertion and not self._is_routed(found)):
             return None
         direct_ms = sharing.leg_ms(request.pickup, request.dropoff or request.pickup, self._legs, rules)
         promise, placement = sharing.promise_of(latest_at, times[first], direct_ms, rules), None

@@ -175,7 +175,7 @@ class SearchScheduler:
         costs, cut_short = [], []
         for shortlist in shortlists:
             request = shortlist.search.request
-            cut_short.append(len(shortlist.found) == self._rules.max_candidates)
+            cut_short.append(len(shortlist.found) >= self._rules.max_candidates)
             self._drop_taken(shortlist)
             waited_ms = now_ms - shortlist.search.waiting_since(self._rules.schedule_lead_s)
             credit_s = self._rules.batch_priority * waited_ms / 1000

@@ -10,7 +10,7 @@ from processors.schema.events import SearchCounts
 from processors.schema.searches import MAX_PROPOSED, Search, SoonerSearch, WideSearch
 from processors.schema.tariffs import Leg
 
-_NO_ROUTE_S = 100_000
+NO_ROUTE_S = 100_000
 """Added to the cost of a car with no route, which puts it behind all that have one."""
 
 
@@ -20,7 +20,7 @@ def road_seconds(found: list[Found], pickup_s: list[float | None]) -> dict[str, 
 
 def pickup_cost_s(found: Found, road_s: dict[str, float] | None, seconds_per_m: float) -> float:
     straight_s = found.metres * seconds_per_m
-    return road_s.get(found.driver_id, straight_s + _NO_ROUTE_S) if road_s else straight_s
+    return road_s.get(found.driver_id, straight_s + NO_ROUTE_S) if road_s else straight_s
 
 
 @dataclass(slots=True)

@@ -56,6 +56,8 @@ class Promise(Part):
 
     pickup_by: int
     dropoff_by: int
+    pickup_at: int
+    """The estimate on which they rest."""
 
 
 class Placement(Part):

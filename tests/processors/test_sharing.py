@@ -337,15 +337,41 @@ def test_a_repair_keeps_the_riders_and_their_promises(lost):
     assert company.act("a", "complete")["promisedDropoffAt"] == promised_at
 
 
+def test_a_repair_keeps_the_order_of_the_stops():
+    company = Company()
+    company.park("d", **SHARING)
+    share(company, "b", 1500, 3000)
+    share(company, "a", 0, 2900)
+
+    lose_and_repair(company.cluster, [DRIVER_HOLDS])
+    company.wait(2)
+
+    assert plan_of(company) == "abAB"
+
+
+def test_the_promise_allows_for_a_driver_who_is_slow_to_accept():
+    company = Company(mode="offer", offer_timeout_s=60, share_max_wait_s=200)
+    company.park("d", north(-1000), **SHARING)
+    offer = share(company, "a", 0, 3000)
+    company.wait(55)
+
+    match = company.act("a", "accept")
+
+    assert match["promisedPickupAt"] == match["matchedAt"] + 1000 * match["etaS"]
+    assert match["promisedDropoffAt"] == pytest.approx(offer["promisedDropoffAt"] + 56_000, abs=500)
+
+
 class Roads:
-    """Twice as quick as the straight line, but the way to one place is slow."""
+    """Twice as quick as the straight line. The way to one place is slow, and there is none from another."""
 
     capacity = 1
 
-    def __init__(self, slow_place):
-        self._slow_place = slow_place
+    def __init__(self, slow_place=None, island=None):
+        self._slow_place, self._island = slow_place, island
 
     def _seconds(self, start, end):
+        if start == self._island:
+            return None
         return distance_m(start, end) * S_PER_M / 2 + 900 * (end == self._slow_place)
 
     def ask(self, query):
@@ -366,3 +392,14 @@ def test_road_times_have_the_last_word(slow_place, driver):
     assert joined["driverId"] == driver
     if driver:
         assert (joined["etaS"], joined["etaSource"]) == (round(600 * S_PER_M / 2), "road")
+
+
+@pytest.mark.parametrize("has_rider", [False, True])
+def test_a_car_with_no_route_comes_last(has_rider):
+    company = Company(router=Roads(island=north(200)))
+    company.park("island", north(200), **SHARING)
+    if has_rider:
+        share(company, "a", 100, 5000)
+    company.park("d", north(-600), **SHARING)
+
+    assert share(company, "b", 0, 4000)["driverId"] == "d"

@@ -229,6 +229,8 @@ def _as_asked(rides: RideReadModel, ride: Record) -> Record:
 def _check_same(first: Record, request: Record) -> None:
     # Compare the time only with a stored request, since a ride may have been rescheduled.
     is_same_time = "sequence" in first or first.get("pickupAt") == request.get("pickupAt")
-    if not is_same_time or what_was_asked(first) != what_was_asked(request):
+    # A `complete` may have corrected the passengers.
+    is_same_party = first.get("endedAt") or (first.get("passengers") or 1) == (request.get("passengers") or 1)
+    if not (is_same_time and is_same_party) or what_was_asked(first) != what_was_asked(request):
         detail = "this Idempotency-Key, requestId or rideId was used for a different request"
         raise RefusalError(409, "different_request", detail)

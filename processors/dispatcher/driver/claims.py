@@ -66,7 +66,7 @@ def _book(driver: Driver, claim: Claim, stops: list[Stop], grant: Grant, scope: 
     driver.bookings.append(booking)
     driver.stops = stops
     if placement:
-        pooling.tell_times(driver, booking, scope)
+        pooling.tell_times(driver, driver.bookings[:-1], scope)
 
 
 def _stops_with(driver: Driver, claim: Claim, now_ms: int) -> list[Stop] | None:

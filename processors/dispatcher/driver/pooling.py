@@ -16,7 +16,7 @@ def keep_stops(
     own = {each.kind: each for each in driver.stops if each.ride_id == booking.ride_id}
     gone = [each for kind, each in own.items() if kind not in (stop.kind for stop in ahead)]
     # Only a repair leaves a booking without its stops.
-    missing = [each for each in ahead if each.kind not in own]
+    missing = [each for each in ahead if each.kind not in own and each.ride_id == booking.ride_id]
     if not (gone or missing):
         return
     stops = [each for each in driver.stops if each not in gone]
@@ -28,18 +28,16 @@ def keep_stops(
         due_at = driver.set_out.at + driver.stops[0].leg_ms
         known[car_at, driver.stops[0].point] = max(0, due_at - scope.now_ms)
     rules = scope.policy.city_at(car_at).rules
-    driver.stops = sharing.with_legs(car_at, _within_seats(driver, stops), known, rules)
+    driver.stops = sharing.with_legs(car_at, sharing.within_seats(driver, stops), known, rules)
     driver.set_out = SetOut(car_at, scope.now_ms) if stops else None
-    tell_times(driver, booking, scope)
+    tell_times(driver, driver.bookings, scope)
 
 
-def tell_times(driver: Driver, cause: Booking, scope: Scope) -> None:
-    """The ride that has changed the plan hears too, unless it has only just been placed."""
+def tell_times(driver: Driver, bookings: Sequence[Booking], scope: Scope) -> None:
     times = sharing.arrivals(driver.set_out.at if driver.set_out else 0, driver.stops)
     due = {(stop.ride_id, stop.kind): at for stop, at in zip(driver.stops, times, strict=True)}
-    for each in driver.bookings:
-        dropoff_at = due.get((each.ride_id, "dropoff"))
-        if dropoff_at and (each is not cause or each.state == "aboard"):
+    for each in bookings:
+        if dropoff_at := due.get((each.ride_id, "dropoff")):
             names = each.ride_id, driver.driver_id, each.token
             scope.commands.append(
                 NewTimes(*names, driver.revision, due.get((each.ride_id, "pickup")), dropoff_at)
@@ -56,21 +54,3 @@ def _car_at(driver: Driver, now_ms: int) -> Point | None:
     share = max(0, now_ms - set_out.at) / max(first.leg_ms, 1)
     (latitude, longitude), east = set_out.place, (first.longitude - set_out.place[1] + 180) % 360 - 180
     return latitude + (first.latitude - latitude) * share, (longitude + east * share + 180) % 360 - 180
-
-
-def _within_seats(driver: Driver, stops: Sequence[Stop]) -> list[Stop]:
-    """Keeps the order, but a party for which there is no room waits until others have got out."""
-    parties, left, ordered = sharing.parties_of(driver), [*stops], []
-    seats = next((each.share.seats for each in reversed(driver.bookings) if each.share), 0)
-    while left:
-        waiting = {each.ride_id for each in left if each.kind == "pickup"}
-        aboard = -sum(sharing.boardings(left, parties))
-        may_board = {each for each in waiting if not aboard or aboard + parties[each] <= seats}
-        stop = next(
-            each
-            for each in left
-            if (each.ride_id in may_board if each.kind == "pickup" else each.ride_id not in waiting)
-        )
-        left.remove(stop)
-        ordered.append(stop)
-    return ordered

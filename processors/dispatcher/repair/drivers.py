@@ -6,12 +6,14 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from processors import sharing
+from processors.dispatcher.ride.bookings import stops_ahead
 from processors.dispatcher.ride.context import watch_of
-from processors.dispatcher.ride.stages import Held
+from processors.dispatcher.ride.stages import Held, status_of
 from processors.dispatcher.ride.state import Ride
 from processors.policy.policy import Policy
 from processors.schema.commands import Command, DriverChanged, Grant, Release
-from processors.schema.drivers import Booking, Driver, Handover, Share
+from processors.schema.drivers import Booking, Driver, Handover, Share, Stop
 
 
 class _Wanted(NamedTuple):
@@ -81,6 +83,8 @@ class Drivers:
             last_token = max([stored.last_token, tokens[driver_id], *(each.token for each in bookings)])
             mended = replace(stored, bookings=bookings, stops=stops, last_token=last_token)
             mended.set_out = stored.set_out if stops else None
+            if mended.is_pooled and len(kept) < len(bookings):
+                mended.stops, mended.set_out = self._shared_stops(mended, rides), None
             mended.reservations = [
                 each for each in stored.reservations if (driver_id, each.ride_id) in reserved
             ]
@@ -109,3 +113,22 @@ class Drivers:
         if plan[0].after_ride_id and bookings[0].handover is None and bookings[0].state != "aboard":
             bookings[0] = replace(bookings[0], handover=Handover(0))
         return bookings
+
+    def _shared_stops(self, driver: Driver, rides: Mapping[str, Ride]) -> list[Stop]:
+        """In the order with which the newest ride was granted, since that order kept every promise."""
+        stops, order = list[Stop](), list[str]()
+        for booking in driver.bookings:
+            ride = rides.get(booking.ride_id)
+            if ride and isinstance(ride.stage, Held) and ride.holds(driver.driver_id, booking.token):
+                own = ride.stage.assignment
+                stops += stops_ahead(ride, own.driver.promise, status_of(ride.stage) == "started")
+                order = own.pooled.stop_order if own.pooled else []
+
+        def place_of(stop: Stop) -> tuple[int, int]:
+            places = [at for at, ride_id in enumerate(order) if ride_id == stop.ride_id] or [len(order)]
+            return places[0 if stop.kind == "pickup" else -1], stop.latest_at
+
+        stops = sharing.within_seats(driver, sorted(stops, key=place_of))
+        return stops and sharing.with_legs(
+            stops[0].point, stops, {}, self._policy.city_at(stops[0].point).rules
+        )

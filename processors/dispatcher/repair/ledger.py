@@ -154,7 +154,9 @@ def _assignment_of(event: RideEvent) -> Assignment | None:
         driver, event.driver_version, matched_at=event.matched_at, profile=event.driver_profile
     )
     if event.promised_pickup_at and event.promised_dropoff_at:
-        driver.promise = Promise(event.promised_pickup_at, event.promised_dropoff_at)
+        driver.promise = Promise(
+            event.promised_pickup_at, event.promised_dropoff_at, found_at + to_ms(event.eta_s or 0)
+        )
         driver.dropoff_eta_s = event.dropoff_eta_s
     if event.shared_seats is not None:
         assignment.pooled = Pooled(event.shared_seats, event.stop_order or [])

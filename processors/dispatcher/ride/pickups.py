@@ -1,6 +1,6 @@
 """The steps from a match to the start: setting off, arriving, a rider who does not come, a silent driver."""
 
-from processors.dispatcher.ride import asking, bookings, pricing
+from processors.dispatcher.ride import asking, bookings, pricing, promises
 from processors.dispatcher.ride.context import Context
 from processors.dispatcher.ride.endings import end, ending
 from processors.dispatcher.ride.metering import instant_of
@@ -34,6 +34,7 @@ def slack_ms(rules: Rules) -> int:
 def publish_match(context: Context, assignment: Assignment) -> None:
     ride = context.ride
     pricing.lock(ride, context.rules)
+    promises.confirm(context, assignment.driver)
     ride.matches, assignment.matched_at = ride.matches + 1, context.now_ms
     context.scope.records.append(match_record(ride, assignment))
 

@@ -4,8 +4,9 @@ from processors import sharing
 from processors.dispatcher.ride.context import Context
 from processors.dispatcher.ride.stages import Assignment, Held, Offered, Pooled
 from processors.rules import to_ms
-from processors.schema.commands import Grant, NewTimes
+from processors.schema.commands import Candidate, Grant, NewTimes, Promise
 
+_ROUNDING_MS = 1000
 _NOTABLE_S = 15
 """A smaller change of an ETA makes no event."""
 
@@ -24,6 +25,16 @@ def fix(context: Context, assignment: Assignment, grant: Grant) -> None:
         driver.promise = sharing.promise_of(
             latest_at, max(due_at, ride.request.pickup_at or 0), direct_ms, rules
         )
+
+
+def confirm(context: Context, driver: Candidate) -> None:
+    """At the match. The time that the driver took to accept must not come out of the rider's detour."""
+    if (promise := driver.promise) and driver.eta_s is not None:
+        pickup_at = context.now_ms + to_ms(driver.eta_s)
+        if (later_ms := pickup_at - promise.pickup_at) > _ROUNDING_MS:
+            driver.promise = Promise(
+                max(promise.pickup_by, pickup_at), promise.dropoff_by + later_ms, pickup_at
+            )
 
 
 def take_new_times(context: Context, stage: Held, news: NewTimes) -> None:

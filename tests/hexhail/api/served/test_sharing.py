@@ -23,6 +23,8 @@ def test_each_rider_has_a_promise_and_learns_nothing_of_the_other(api, keyed):
         request = trip | {"rideId": f"{rider} shared", "passengers": 2, "quoteId": quote["quoteId"]}
         assert refusal(keyed.post("/rides", json=request, headers=own)) == (409, "invalid_quote")
         assert keyed.post("/rides", json=request | {"shared": True}, headers=own).status_code == 202
+        larger = keyed.post("/rides", json=request | {"shared": True, "passengers": 3}, headers=own)
+        assert refusal(larger)[1] == "different_request"
         api.await_ride(f"{rider} shared", driverId="pool", quotedFareCents=quote["quotedFareCents"])
         api.act(f"{rider} shared", "accept", driverId="pool")
 
