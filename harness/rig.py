@@ -17,6 +17,7 @@ from urllib.request import urlopen
 
 import orjson
 import psutil  # type: ignore[import-untyped]
+from confluent_kafka import KafkaException
 
 from harness.network import Network
 from hexhail.local.broker import LOOPBACK, LocalBroker, free_port, new_cluster_id
@@ -168,6 +169,8 @@ class Rig:
     def __exit__(self, failure: object, *_: object) -> None:
         for worker in self.workers if failure else ():
             print(f"The {worker.stage} last said:", *worker.log[-10:], file=sys.stderr)
+        if failure:
+            print(*self._broker_states(), sep="\n", file=sys.stderr)
         stop((worker.process for worker in self.workers), patience_s=0)
         shutil.rmtree(self.folder)
         if not failure:
@@ -178,6 +181,19 @@ class Rig:
                 if name.startswith(self.settings.topic_prefix)
             ]
             wait(self.admin.delete_topics(own).values(), timeout=60)
+
+    def _broker_states(self) -> Iterator[str]:
+        """What tells a stage that hangs from a broker that does."""
+        for broker in self.brokers:
+            yield "A broker last said:"
+            yield from (broker.folder / "kafka.log").read_text(errors="replace").splitlines()[-30:]
+        for group in map(self.settings.group, ("gate-pings", "gate-requests", "matcher", "dispatcher")):
+            try:
+                found = self.admin.describe_consumer_groups([group], request_timeout=3)[group].result()
+            except KafkaException as error:
+                yield f"{group} cannot be described: {error}"
+            else:
+                yield f"{group} is {found.state.name}, with {[each.member_id for each in found.members]}"
 
     def launch(self, stage: str, state_dir: Path | None = None, python: str | None = None) -> Worker:
         own = {"state_dir": state_dir or self.folder / str(next(self._numbers)), "metrics_port": free_port()}
