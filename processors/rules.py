@@ -12,7 +12,7 @@ from processors.schema.territories import Cities, FareAreas, Zones, check_tariff
 
 STALE_SEARCH_MS = 10_000
 """A matcher drops a search this old: its ride has asked again, or has ended."""
-_CLOCKS_APART_MS = 2000
+CLOCKS_APART_MS = 2000
 """Hosts' clocks that are kept within a second of the true time differ by no more than this."""
 
 
@@ -46,7 +46,7 @@ class Rules(LocalRules):
 
 def is_ahead(at_ms: int, now_ms: int) -> bool:
     """Whether a time that should lie in the past was taken from a clock that was fast."""
-    return at_ms > now_ms + _CLOCKS_APART_MS
+    return at_ms > now_ms + CLOCKS_APART_MS
 
 
 def to_ms(seconds: float) -> int:

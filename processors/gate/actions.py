@@ -3,6 +3,7 @@
 from typing import get_args
 
 from processors.kernel import received_ms
+from processors.rules import CLOCKS_APART_MS
 from processors.schema.commands import Action, NewRoute, Receipt, SetProfile, SetSuspension, command_record
 from processors.schema.drivers import Profile, Registration, Suspension
 from processors.schema.events import FareLine, Waypoint
@@ -73,7 +74,7 @@ def _receipt_of(raw: RawAction) -> Receipt:
 
 
 def _to_suspension(record: Incoming, now_ms: int) -> SetSuspension:
-    raw, at = read_suspension(record.value), received_ms(record.time_ms, now_ms)
+    raw, at = read_suspension(record.value), _said_at(record, now_ms)
     action_id = raw.get("actionId") or f"{_position_of(record)}@{at}"
     suspension = Suspension(raw["action"] == "suspend", raw["operatorId"], action_id, at)
     if suspension.is_on:
@@ -82,11 +83,17 @@ def _to_suspension(record: Incoming, now_ms: int) -> SetSuspension:
 
 
 def _to_profile(record: Incoming, now_ms: int) -> SetProfile:
-    raw, at = read_profile(record.value), received_ms(record.time_ms, now_ms)
+    raw, at = read_profile(record.value), _said_at(record, now_ms)
     profile = Profile(raw.get("name"), raw.get("plate"), raw.get("vehicle"), raw.get("licensedUntil"))
     action_id = raw.get("actionId") or f"{_position_of(record)}@{at}"
     is_set = raw["action"] == "set_profile"
     return SetProfile(raw["driverId"], Registration(profile if is_set else None, action_id, at))
+
+
+def _said_at(record: Incoming, now_ms: int) -> int:
+    """An operator's words on a driver are ordered by this. So a slow gate's clock must not move it."""
+    at = received_ms(record.time_ms, latest_at := now_ms + CLOCKS_APART_MS)
+    return now_ms if at == latest_at else at
 
 
 def _position_of(record: Incoming) -> str:

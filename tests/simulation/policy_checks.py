@@ -7,14 +7,7 @@ from typing import NamedTuple
 import orjson
 
 from processors.rules import Rules, to_ms
-from processors.schema.topics import (
-    DEAD_LETTERS,
-    DRIVER_EVENTS,
-    DRIVER_HOLDS,
-    RIDE_ACTIONS,
-    RIDE_SEARCHES,
-    ZONE_EVENTS,
-)
+from processors.schema.topics import DRIVER_EVENTS, DRIVER_HOLDS, RIDE_ACTIONS, RIDE_SEARCHES, ZONE_EVENTS
 from tests.simulation.policies import whereabouts
 from tests.simulation.world import MOST_SKEW_MS
 
@@ -212,10 +205,6 @@ def suspended_driver_gets_no_new_ride(history):
         for each in history.values(RIDE_ACTIONS)
         if each["action"] in ("suspend", "reinstate")
     }
-    # A word that waited for the gate past the window is a dead letter.
-    for each in history.values(DEAD_LETTERS):
-        if each.get("action") in ("suspend", "reinstate"):
-            last_words.pop(each["driverId"], None)
     for driver_id, verb in last_words.items():
         if ((holds.get(driver_id) or {}).get("suspension") or {}).get("isOn") != (verb == "suspend"):
             yield f"the last word on {driver_id}, {verb}, does not stand"

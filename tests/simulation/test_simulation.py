@@ -158,3 +158,7 @@ def test_seed_writes_the_same_records_in_another_process(pytestconfig):
     digests = [simulate(seed).digest for seed in (1, 2, 3)]
     assert replay.stdout.split() == digests[::-1]
     assert len(set(digests)) == 3
+
+
+def test_a_gate_that_restarts_with_a_slower_clock_loses_no_operators_word():
+    assert simulate(7012).problems == []
