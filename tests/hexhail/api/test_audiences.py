@@ -11,7 +11,7 @@ from processors.schema.events import InboxMessage, RideEvent
 RIDER, DRIVER, OPERATOR = (Caller(role, role[0], 0) for role in ("rider", "driver", "operator"))
 EVENT = {each.encode_name: "known" for each in fields(RideEvent)} | {"bookedBy": None}
 BY_THE_DRIVER = {"actorRole": "driver", "actorId": "d"}
-FOR_OPERATORS = {"attention", "queueTurn", "broadcastTo", "conflictRideId"}
+FOR_OPERATORS = {"attention", "queueTurn", "broadcastTo", "conflictRideId", "stopOrder"}
 FROM_A_RIDER = FOR_OPERATORS | {"afterRideId", "actorId", "actionId"}
 FROM_A_DRIVER = FOR_OPERATORS | {"excludedDriverIds", "quoteId"}
 
@@ -33,7 +33,8 @@ def hidden(caller, event):
             RIDER,
             {"matchedAt": None},
             FROM_A_RIDER
-            | {"driverId", "driverVersion", "driverLatitude", "driverLongitude", "driverProfile"},
+            | {"driverId", "driverVersion", "driverLatitude", "driverLongitude", "driverProfile"}
+            | {"sharedSeats", "promisedPickupAt", "promisedDropoffAt", "dropoffEtaS"},
         ),
         (DRIVER, {"type": "rejected", "matchedAt": None}, FROM_A_DRIVER),
         (DRIVER, {"bookedBy": "o", "actorId": "x"}, FROM_A_DRIVER | {"bookedBy", "actorId", "actionId"}),
