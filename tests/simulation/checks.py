@@ -136,8 +136,10 @@ def no_request_is_answered_twice(history):
         request = ride_id, event.get("receivedAt")
         if event.get("sequence") == 1:
             # A hail opens with no event, and may then wait for its driver's machine.
-            untold_ms = history.search_ms if event["hailedDriverId"] else 0
-            if event["at"] - event["receivedAt"] >= history.window_ms + untold_ms:
+            opened_at = (
+                history.opened_at.get(request, event["at"]) if event["hailedDriverId"] else event["at"]
+            )
+            if opened_at - event["receivedAt"] >= history.window_ms:
                 yield f"ride {ride_id} was opened by a request older than the window"
             if ride_id in ended_at and not event["at"] - ended_at[ride_id] >= history.window_ms - _CLOCKS_MS:
                 yield f"ride {ride_id} was opened again within the window"
