@@ -7,6 +7,7 @@ import signal
 import sys
 import tempfile
 import time
+import traceback
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import wait
 from contextlib import ExitStack, contextmanager
@@ -166,10 +167,12 @@ class Rig:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, failure: object, *_: object) -> None:
+    def __exit__(self, _kind: object, failure: BaseException | None, _trace: object) -> None:
         for worker in self.workers if failure else ():
             print(f"The {worker.stage} last said:", *worker.log[-10:], file=sys.stderr)
         if failure:
+            # First, since librdkafka can abort the process after a question about a group has timed out.
+            traceback.print_exception(failure)
             print(*self._broker_states(), sep="\n", file=sys.stderr)
         stop((worker.process for worker in self.workers), patience_s=0)
         shutil.rmtree(self.folder)
