@@ -101,14 +101,14 @@ class SharedShortlist(Shortlist):
         return candidate
 
     def _way(self, found: Found) -> Iterator[tuple[Point, Point]]:
-        return pairwise((_place(found), *(each.point for each in self._order(found, _UNTIMED))))
+        return pairwise((_place(found), *(each.point for each in self._order(found))))
 
     def _is_routed(self, found: Found) -> bool:
         return not self._unrouted or self._unrouted.isdisjoint(self._way(found))
 
-    def _order(self, found: Found, promise: Promise) -> list[Stop]:
+    def _order(self, found: Found) -> list[Stop]:
         _, *indexes = found.insertion or (0, 0, 0)
-        new = sharing.promised_stops(self.search.request, promise)
+        new = sharing.promised_stops(self.search.request, _UNTIMED)
         return sharing.inserted(self.plans.get(found.driver_id, _FREE).stops, new, *indexes)
 
     def _new_legs(self) -> list[tuple[Point, Point]]:
@@ -127,7 +127,7 @@ class SharedShortlist(Shortlist):
         driver, car_at = self.plans.get(found.driver_id, _FREE), _place(found)
         revision, first, last = found.insertion or (None, 0, 0)
         known = sharing.legs_between(driver.stops) | self._legs
-        stops = sharing.with_legs(car_at, self._order(found, _UNTIMED), known, rules)
+        stops = sharing.with_legs(car_at, self._order(found), known, rules)
         times = sharing.arrivals(now_ms, stops)
         latest_at = sharing.latest_pickup(request, search.searching_since, rules)
         is_reserved = isinstance(search, WideSearch) and search.driver_id is not None
@@ -141,11 +141,12 @@ class SharedShortlist(Shortlist):
             new = sharing.promised_stops(request, promise)
             if sharing.placed(driver, new, request.party, placement, now_ms) is None:
                 return None
-        free_at = [now_ms, *sharing.arrivals(now_ms, sharing.with_legs(car_at, driver.stops, known, rules))][
-            -1
-        ]
-        # Without the wait for a pre-booking's time, which would make all free cars equal.
-        added_ms = times[-1] - free_at - direct_ms if found.insertion else stops[0].leg_ms
+        if found.insertion:
+            as_planned = sharing.arrivals(now_ms, sharing.with_legs(car_at, driver.stops, known, rules))
+            added_ms = times[-1] - (as_planned[-1] if as_planned else now_ms) - direct_ms
+        else:
+            # Without the wait for a pre-booking's time, which would make all free cars equal.
+            added_ms = stops[0].leg_ms
         return _Option(promise, placement, times[first], times[last + 1], added_ms)
 
 

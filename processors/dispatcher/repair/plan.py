@@ -63,7 +63,8 @@ def plan_repair(policy: Policy, read: Read, passed: Passed, has_lost_commands: b
     known = {key.decode(): RIDE.decode(state[key]) for key in state if not key.startswith(_OTHER_KEYS)}
     rides = {ride_id: each for ride_id, each in known.items() if isinstance(each, Ride)}
     unknown = {ride_id: each for ride_id, each in known.items() if isinstance(each, UnknownRide)}
-    zones = stored_zones(_under(ZONE_KEY, state))
+    zone_records = _under(ZONE_KEY, state)
+    zones = stored_zones(zone_records)
     replay = Replaying(rides, unknown, ledger, now_ms, to_ms(policy.rules.dedupe_window_s), has_lost_commands)
     drivers.stored = {each.driver_id: each for each in map(DRIVER.decode, holds.values())}
     for driver_id, visitor in chain.from_iterable(zone.visitors.items() for zone in zones.values()):
@@ -94,7 +95,7 @@ def plan_repair(policy: Policy, read: Read, passed: Passed, has_lost_commands: b
     records += _mend_drivers(drivers, drivers.mend(rides, ledger.last_tokens), done)
     scope = Scope(now_ms, policy, policy.rules.partitioner(), b"")
     records += _restore_words(drivers, replay, scope, done)
-    records += strays(_under(ZONE_KEY, state), policy.rules.partitions)
+    records += strays(zone_records, policy.rules.partitions)
     records += [*mend_riders(rides.values(), _under(RIDER_KEY, state)), *queues.mend(zones)]
     held = {ride_id for ride_id, ride in rides.items() if isinstance(ride.stage, Held) or ride.reserved}
     retellings = map(Retell, sorted(held | {grant.ride_id for grant in drivers.grants}))

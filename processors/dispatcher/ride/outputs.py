@@ -161,8 +161,8 @@ def _add_bill(event: RideEvent, ride: Ride, ended: Ended, rules: Rules) -> None:
     event.trip_distance_m, event.distance_source = distance_of(ride.price, ended)
     event.attention = attention_of(ended)
     event.tip_cents, event.tolls_cents = receipt.tip_cents, receipt.tolls_cents
-    event.passengers, event.payment_type = receipt.passengers, receipt.payment_type
-    if receipt.passengers is None:
-        event.passengers = ride.request.passengers
+    event.payment_type = receipt.payment_type
+    if receipt.passengers is not None:
+        event.passengers = receipt.passengers
     if (event.fare_cents, event.tip_cents, event.tolls_cents) != (None, None, None):
         event.currency = ride.price.currency
