@@ -2,7 +2,7 @@
 CREATE TABLE IF NOT EXISTS dwd_trip_events AS
 SELECT * EXCLUDE (
         pickup_offset_min, dropoff_offset_min, layout,
-        ride_id, metadata, distance_source, fare_lines, is_hail, stop_count
+        ride_id, metadata, distance_source, fare_lines, is_hail, stop_count, is_shared
     )
     REPLACE (NULL::INTEGER AS payment_type),
     NULL::DOUBLE AS trip_duration_min,
@@ -11,7 +11,7 @@ SELECT * EXCLUDE (
     NULL::DOUBLE AS tip_rate_pct,
     NULL::BIGINT AS pickup_cell,
     NULL::BOOLEAN AS repeated_hour,
-    ride_id, metadata, distance_source, fare_lines, is_hail, stop_count
+    ride_id, metadata, distance_source, fare_lines, is_hail, stop_count, is_shared
 FROM ods_trips LIMIT 0;
 
 CREATE OR REPLACE TEMP TABLE former_trips AS FROM dwd_trip_events SEMI JOIN withdrawn_trips USING (source, trip_id);

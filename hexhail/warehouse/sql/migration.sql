@@ -47,6 +47,7 @@ ALTER TABLE ods_trips ADD COLUMN distance_source VARCHAR;
 ALTER TABLE ods_trips ADD COLUMN fare_lines STRUCT(name VARCHAR, amount DECIMAL(18, 3))[];
 ALTER TABLE ods_trips ADD COLUMN is_hail BOOLEAN;
 ALTER TABLE ods_trips ADD COLUMN stop_count INTEGER;
+ALTER TABLE ods_trips ADD COLUMN is_shared BOOLEAN;
 
 -- A ride's trip_id is its id, an @ and a time. Every ride had a rider, so a ride that has none was erased.
 CREATE TEMP TABLE former_rides AS
@@ -56,6 +57,7 @@ WHERE source IN (SELECT source FROM ods_trips SEMI JOIN ods_rides USING (trip_id
 UPDATE ods_trips SET
     is_hail = false,
     stop_count = 0,
+    is_shared = false,
     ride_id = if(ride.rider_id IS NULL, NULL, regexp_replace(ride.trip_id, '@[0-9]+$$', '')),
     trip_id = if(ride.rider_id IS NULL, sha256(ride.trip_id), ride.trip_id)
 FROM former_rides AS ride WHERE ods_trips.trip_id = ride.trip_id;

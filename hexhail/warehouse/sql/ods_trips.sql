@@ -35,5 +35,6 @@ CREATE TABLE ods_trips (
     distance_source VARCHAR,
     fare_lines STRUCT(name VARCHAR, amount DECIMAL(18, 3))[],  -- They add up to fare_amount. Null in a migrated row
     is_hail BOOLEAN,
-    stop_count INTEGER            -- Between the pickup and the drop-off
+    stop_count INTEGER,           -- Between the pickup and the drop-off
+    is_shared BOOLEAN             -- The rider agreed to share, whether or not anyone else rode
 );

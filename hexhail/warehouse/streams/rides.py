@@ -114,6 +114,7 @@ def _trip_fields(event: RideEvent, earning: Earning, locale: Locale) -> Row:
         "currency": earning.currency,
         "is_hail": event.hailed_driver_id is not None,
         "stop_count": len(via),
+        "is_shared": bool(event.shared),
     }
 
 

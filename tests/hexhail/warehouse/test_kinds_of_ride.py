@@ -6,6 +6,7 @@ from hexhail.trips.columns import DISTANCES
 from partitioners.cells import distance_m
 from tests.hexhail.warehouse.house import MIDTOWN, ping, ride_event, trip
 from tests.processors.company import Company
+from tests.processors.test_sharing import SHARING, share
 
 HAIL = {"riderId": None, "hailedDriverId": "d1"}
 WINDOW_MS = 300_000
@@ -91,3 +92,21 @@ def test_an_estimated_distance_goes_by_way_of_the_stops_and_only_rides_have_the_
     assert house.rows(
         "SELECT trip_distance, distance_source, is_hail, stop_count FROM dwd_trip_events ORDER BY ride_id"
     ) == [(pytest.approx(miles, abs=0.001), "estimate", False, 1), (2.5, None, None, None)]
+
+
+def test_shared_rides_are_marked_and_hold_their_driver_from_the_first_to_the_last(house):
+    company = Company()
+    company.park("d", **SHARING)
+    first = share(company, "a", 100, 5000)
+    company.wait(2)
+    assert share(company, "b", 600, 4000)["driverId"] == "d"
+    company.wait(2)
+    company.act("a", "cancel", riderId="rider-a")
+    company.wait(2)
+    company.act("b", "start")
+    ended = company.act("b", "complete", tripDistanceM=3400, fareCents=900)
+
+    ingest(house, company, ping("d", at=first["at"] + 500), ping("d", at=ended["at"] - 500))
+
+    assert house.rows("SELECT ride_id, is_shared FROM dwd_trip_events") == [("b", True)]
+    assert house.rows("SELECT is_held, last_ms - first_ms > 4000 FROM ods_driver_presence") == [(True, True)]
