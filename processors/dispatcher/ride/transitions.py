@@ -108,7 +108,7 @@ class Transition(NamedTuple):
     causes: Sequence[Cause]
     sources: Stages
     step: Callable[[Context, Any, Any], Stage | None]
-    """It takes the stage too, and the row's reason, or else the command."""
+    """Called as `step(context, stage, reason or command)`."""
     targets: Stages = ()
     reason: str | None = None
 
