@@ -65,6 +65,9 @@ def read_time_ms(json: bytes) -> int | None:
 def received_ms(record_ms: int, now_ms: int) -> int:
     """A Kafka record's time in milliseconds, even if given in seconds. A missing or future time is now."""
 
+def late_chance(due_ms: float, slack_ms: float) -> float:
+    """The chance that a rider who is due in so long, with so much to spare, is over a minute late."""
+
 def read_product(json: bytes) -> str: ...
 def is_track(bytes: bytes) -> bool: ...
 def merge_tracks(one: bytes, other: bytes, since_ms: int = 0) -> bytes:
@@ -420,7 +423,7 @@ class DriverIndex:
 
     def insertions(
         self,
-        ride: tuple[_Stop, Point, tuple[float, float]],
+        ride: tuple[_Stop, Point, tuple[float, float], float],
         product: str,
         radius_m: float,
         most: int,
@@ -429,10 +432,10 @@ class DriverIndex:
         needs: _Needs | None,
         now_ms: float,
     ) -> list[Found]:
-        """The cars with open plans to which a shared ride adds least time, each with its cheapest insertion.
+        """The cars with open plans to which a shared ride adds least, each with its cheapest insertion.
 
-        `ride` is the pickup, the drop-off, and its longest time: a multiple of the direct way's, and further
-        milliseconds.
+        `ride` is the pickup; the drop-off; its longest time, as a multiple of the direct way's and further
+        milliseconds; and the milliseconds of driving that a late rider counts as.
         """
 
     def way_of(self, driver_id: str, dropoff: Point | None, pickup: Point) -> Found | None:

@@ -6,6 +6,7 @@ from itertools import accumulate, pairwise, starmap
 from msgspec.structs import replace
 
 from partitioners.cells import Point, distance_m
+from processors.kernel import late_chance
 from processors.pricing.tariffs import DETOUR
 from processors.rules import Rules, to_ms
 from processors.schema.commands import Placement, Promise
@@ -81,6 +82,16 @@ def with_legs(car_at: Point, stops: Sequence[Stop], known: Legs, rules: Rules) -
 def arrivals(since: int, stops: Sequence[Stop]) -> list[int]:
     """A car that is early for a pre-booking waits."""
     return [*accumulate(stops, lambda at, stop: max(at + stop.leg_ms, stop.earliest_at), initial=since)][1:]
+
+
+def cost_ms(stops: Sequence[Stop], times: Sequence[int], now_ms: int, rules: Rules) -> float:
+    """The time that a plan takes, and more for each rider whom traffic may make late."""
+    late = sum(
+        late_chance(at - now_ms, stop.latest_at - at)
+        for stop, at in zip(stops, times, strict=True)
+        if stop.kind == "dropoff"
+    )
+    return max(times, default=now_ms) - now_ms + late * to_ms(rules.share_lateness_cost_s)
 
 
 def pace_of(driver: Driver, rules: Rules) -> float:

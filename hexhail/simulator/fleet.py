@@ -24,7 +24,7 @@ PING_INTERVAL_MS = 4000
 SILENCE_MS = 20_000
 RIDERS_PATIENCE_MS = 10_000
 """How long the rider of a silent car waits before cancelling."""
-_OFF_ROAD_M_PER_S = 7.0
+OFF_ROAD_M_PER_S = 7.0
 _LONGEST_THOUGHT_S = 8
 _SHORTEST_TRIP_MS = 500
 
@@ -324,7 +324,7 @@ class Fleet:
         place, heading = car.locate(now_ms)
         way = find_way(self._roads, place, heading, target, now_ms) if self._roads else None
         if simulated_s is None:
-            simulated_s = way.seconds if way else distance_m(place, target) / _OFF_ROAD_M_PER_S
+            simulated_s = way.seconds if way else distance_m(place, target) / OFF_ROAD_M_PER_S
             if self._trial:
                 simulated_s = self._trial.surprises.real_s(simulated_s, self._random)
         lasts_ms = 0 if self._hurrying and car.ride else round(simulated_s * 1000 / self._speed)

@@ -30,6 +30,8 @@ pub struct Ride {
     pub dropoff: Point,
     /// From the pickup to the drop-off it may take so many times the direct way, and so much more.
     pub detour: (f64, f64),
+    /// A rider who arrives late counts as so much driving.
+    pub lateness_ms: f64,
 }
 
 /// Each index counts the plan's own stops that come before the new one.
@@ -47,14 +49,50 @@ struct Legs {
     to_dropoff_ms: f64,
 }
 
-impl Stop {
-    fn reached(&self, left_ms: f64, leg_ms: f64) -> f64 {
-        (left_ms + leg_ms).max(self.earliest_ms)
+/// A rider is late who arrives this long after the promise.
+const GRACE_S: f64 = 60.0;
+/// Drives overrun their estimates by more than they fall short, on average by this share.
+const OVERRUN: f64 = 0.1;
+/// The errors of a way's parts add up, so their spread grows with the root of its seconds.
+const SPREAD: f64 = 3.5;
+const LEAST_SPREAD_S: f64 = 30.0;
+
+/// The chance that traffic makes a rider late, who is due in `due_ms` with `slack_ms` to spare.
+pub fn late_chance(due_ms: f64, slack_ms: f64) -> f64 {
+    let (due_s, slack_s) = (due_ms.max(0.0) / 1000.0, slack_ms / 1000.0);
+    let margin = (slack_s + GRACE_S - OVERRUN * due_s) / (SPREAD * (due_s + LEAST_SPREAD_S).sqrt());
+    1.0 / (1.0 + margin.exp())
+}
+
+/// How far a car has come through a plan.
+#[derive(Clone, Copy)]
+struct Progress {
+    now_ms: f64,
+    at_ms: f64,
+    /// How many of the riders so far must be expected to arrive late.
+    late: f64,
+}
+
+impl Progress {
+    fn reach(self, stop: &Stop, leg_ms: f64) -> Self {
+        let at_ms = (self.at_ms + leg_ms).max(stop.earliest_ms);
+        let late =
+            if stop.boarding < 0 { late_chance(at_ms - self.now_ms, stop.latest_ms - at_ms) } else { 0.0 };
+        Self { at_ms, late: self.late + late, ..self }
+    }
+
+    fn reach_in_time(self, stop: &Stop, leg_ms: f64) -> Option<Self> {
+        (self.at_ms + leg_ms <= stop.latest_ms && stop.earliest_ms <= stop.latest_ms)
+            .then(|| self.reach(stop, leg_ms))
+    }
+
+    fn cost_ms(self, ride: &Ride) -> f64 {
+        self.at_ms + self.late * ride.lateness_ms
     }
 }
 
 impl Plan {
-    /// The insertion that ends the plan soonest, and how much later that is than without the ride.
+    /// The cheapest insertion, and what it adds in driving and in riders who may arrive late.
     ///
     /// The stops before the pickup are not delayed, so they may be late already.
     fn cheapest(&self, car: Point, seats: i64, ride: &Ride, now_ms: f64) -> Option<(f64, Insertion)> {
@@ -71,51 +109,50 @@ impl Plan {
 
         let mut best: Option<(f64, Insertion)> = None;
         let mut aboard = -self.stops.iter().map(|stop| stop.boarding).sum::<i64>();
-        let (mut left_ms, mut to_pickup_ms) = (now_ms, time_ms(&pickup, car));
+        let (mut before, mut to_pickup_ms) =
+            (Progress { now_ms, at_ms: now_ms, late: 0.0 }, time_ms(&pickup, car));
         for pickup_index in 0..=self.stops.len() {
-            let boarded_ms = ride.pickup.reached(left_ms, to_pickup_ms);
-            let (mut at_ms, mut others, mut to_dropoff_ms) = (boarded_ms, aboard, direct_ms);
+            let mut carrying = before.reach_in_time(&ride.pickup, to_pickup_ms);
+            let latest_ms =
+                carrying.map_or(0.0, |boarded| boarded.at_ms) + direct_ms * ride.detour.0 + ride.detour.1;
+            let end =
+                Stop { point: ride.dropoff, boarding: -ride.pickup.boarding, earliest_ms: 0.0, latest_ms };
+            let (mut others, mut to_dropoff_ms) = (aboard, direct_ms);
             for dropoff_index in pickup_index..=self.stops.len() {
-                if boarded_ms > ride.pickup.latest_ms || others > room {
-                    break;
-                }
-                let dropped_ms = at_ms + to_dropoff_ms;
-                if dropped_ms - boarded_ms <= direct_ms * ride.detour.0 + ride.detour.1
-                    && let Some(end_ms) = self.end_in_time(&legs, dropoff_index, dropped_ms)
-                    && best.is_none_or(|(best_ms, _)| end_ms < best_ms)
+                let Some(so_far) = carrying.filter(|_| others <= room) else { break };
+                if let Some(dropped) = so_far.reach_in_time(&end, to_dropoff_ms)
+                    && let Some(ended) = self.end_in_time(&legs, dropoff_index, dropped)
+                    && best.is_none_or(|(best_ms, _)| ended.cost_ms(ride) < best_ms)
                 {
-                    best = Some((end_ms, Insertion { revision: self.revision, pickup_index, dropoff_index }));
+                    let insertion = Insertion { revision: self.revision, pickup_index, dropoff_index };
+                    best = Some((ended.cost_ms(ride), insertion));
                 }
-                let Some((stop, own)) = self.stops.get(dropoff_index).zip(legs.get(dropoff_index)) else {
-                    break;
-                };
-                let leg_ms =
-                    if dropoff_index == pickup_index { own.to_pickup_ms } else { own.from_former_ms };
-                (at_ms, to_dropoff_ms) = (stop.reached(at_ms, leg_ms), own.to_dropoff_ms);
-                others += stop.boarding;
-                if at_ms > stop.latest_ms {
-                    break;
+                if let Some((stop, own)) = self.stops.get(dropoff_index).zip(legs.get(dropoff_index)) {
+                    let leg_ms =
+                        if dropoff_index == pickup_index { own.to_pickup_ms } else { own.from_former_ms };
+                    (carrying, to_dropoff_ms) = (so_far.reach_in_time(stop, leg_ms), own.to_dropoff_ms);
+                    others += stop.boarding;
                 }
             }
             if let Some((stop, own)) = self.stops.get(pickup_index).zip(legs.get(pickup_index)) {
-                (left_ms, to_pickup_ms) = (stop.reached(left_ms, own.from_former_ms), own.to_pickup_ms);
+                (before, to_pickup_ms) = (before.reach(stop, own.from_former_ms), own.to_pickup_ms);
                 aboard += stop.boarding;
             }
         }
-        best.map(|(end_ms, insertion)| (end_ms - left_ms, insertion))
+        best.map(|(cost_ms, insertion)| (cost_ms - before.cost_ms(ride), insertion))
     }
 
-    /// When the plan ends, if it goes on with the stop `first` after the ride's drop-off. None if a stop is late.
-    fn end_in_time(&self, legs: &[Legs], first: usize, dropped_ms: f64) -> Option<f64> {
-        (first..self.stops.len()).try_fold(dropped_ms, |left_ms, at| {
+    /// The rest of the plan, if it goes on with the stop `first` after the ride's drop-off. None if a stop is late.
+    fn end_in_time(&self, legs: &[Legs], first: usize, dropped: Progress) -> Option<Progress> {
+        (first..self.stops.len()).try_fold(dropped, |so_far, at| {
             let leg_ms = if at == first { legs[at].to_dropoff_ms } else { legs[at].from_former_ms };
-            Some(self.stops[at].reached(left_ms, leg_ms)).filter(|&at_ms| at_ms <= self.stops[at].latest_ms)
+            so_far.reach_in_time(&self.stops[at], leg_ms)
         })
     }
 }
 
 impl Index {
-    /// Each car's cheapest insertion, for the cars in range to whose plans the ride adds least time.
+    /// Each car's cheapest insertion, for the cars in range to whose plans the ride adds least.
     pub fn insertions<J: Judge>(
         &mut self,
         query: &Query,

@@ -18,8 +18,8 @@ from processors.schema.searches import Search, WideSearch
 from processors.sifting import Fitness, sift
 
 _NOBODY = Driver("")
-_MOST_INSERTIONS = 6
-"""Of those that the straight line allows, so many are timed. By road each takes up to five routes."""
+_MOST_INSERTIONS = 12
+"""Of those that the straight line allows, so many are timed. By road each has up to five new legs."""
 
 
 class Nearest(NamedTuple):
@@ -40,11 +40,11 @@ class Finder:
         return self._nearest(search, rules, rules.max_pickup_m, excluded, fits, chains, now_ms)
 
     def with_room(self, search: Search, rules: Rules, excluded: list[str], now_ms: int) -> list[Found]:
-        """The cars with other shared rides to whose plans the ride adds least time."""
+        """The cars with other shared rides to whose plans the ride adds least."""
         request, dropoff = search.request, search.request.dropoff or search.request.pickup
         latest_at = sharing.latest_pickup(request, search.searching_since, rules)
         pickup = request.pickup, request.party, request.pickup_at or 0, latest_at
-        ride = pickup, dropoff, sharing.allowed_detour(rules)
+        ride = pickup, dropoff, sharing.allowed_detour(rules), to_ms(rules.share_lateness_cost_s)
         others = now_ms - to_ms(rules.driver_ttl_s), excluded or None, request.needs, now_ms
         return sift(
             lambda most: (

@@ -27,8 +27,8 @@ class _Option(NamedTuple):
     """None for a car that takes the ride alone."""
     pickup_at: int
     dropoff_at: int
-    added_ms: int
-    """To the car's plan, beyond the ride's own direct way. For a free car that is its way to the pickup."""
+    added_ms: float
+    """To the cost of the car's plan, beyond the ride's own direct way."""
 
 
 def within_the_wait(search: Search, rules: Rules, now_ms: int) -> Rules:
@@ -51,13 +51,14 @@ def as_shared(
 
 @dataclass(slots=True, kw_only=True)
 class SharedShortlist(Shortlist):
-    """Its order is by the time that the ride adds to each car's plan."""
+    """Its order is by what the ride adds to the cost of each car's plan."""
 
     rules: Rules
     now_ms: int
     plans: dict[str, Driver]
     """The records of the cars that have riders, by id."""
     earmarks: Earmarks
+    _asked: list[tuple[Point, Point]] = field(default_factory=list)
     _legs: dict[tuple[Point, Point], int] = field(default_factory=dict)
     _unrouted: set[tuple[Point, Point]] = field(default_factory=set)
     _options: dict[str, _Option] = field(default_factory=dict)
@@ -68,13 +69,13 @@ class SharedShortlist(Shortlist):
 
     def query(self, now_ms: int) -> RoadQuery | None:
         request = self.search.request
-        origins, legs = [each.origin for each in self.routed], self._new_legs()
-        return RoadQuery(request.pickup, origins, request.dropoff, now_ms, (), legs)
+        origins, self._asked = [each.origin for each in self.routed], self._new_legs()
+        return RoadQuery(request.pickup, origins, request.dropoff, now_ms, (), self._asked)
 
     def take_times(self, times: RoadTimes) -> None:
         Shortlist.take_times(self, times)
         request = self.search.request
-        by_road = [*zip(self._new_legs(), times.legs_s, strict=False)]
+        by_road = [*zip(self._asked, times.legs_s, strict=False)]
         by_road += (((_place(each), request.pickup), self.cost_by_road_s(each)) for each in self.routed)
         if times.trip and request.dropoff:
             by_road.append(((request.pickup, request.dropoff), times.trip[1]))
@@ -135,19 +136,20 @@ class SharedShortlist(Shortlist):
             return None
         direct_ms = sharing.leg_ms(request.pickup, request.dropoff or request.pickup, self._legs, rules)
         promise, placement = sharing.promise_of(latest_at, times[first], direct_ms, rules), None
+        new = sharing.promised_stops(request, promise)
         if found.shared_seats is not None:
             legs_ms = [each.leg_ms for each in stops]
             placement = Placement(found.shared_seats, revision, first, last, legs_ms, SetOut(car_at, now_ms))
-            new = sharing.promised_stops(request, promise)
             if sharing.placed(driver, new, request.party, placement, now_ms) is None:
                 return None
+        cost_ms = sharing.cost_ms(sharing.inserted(driver.stops, new, first, last), times, now_ms, rules)
         if found.insertion:
             as_planned = sharing.arrivals(now_ms, sharing.with_legs(car_at, driver.stops, known, rules))
-            added_ms = times[-1] - (as_planned[-1] if as_planned else now_ms) - direct_ms
+            cost_ms -= sharing.cost_ms(driver.stops, as_planned, now_ms, rules)
         else:
             # Without the wait for a pre-booking's time, which would make all free cars equal.
-            added_ms = stops[0].leg_ms
-        return _Option(promise, placement, times[first], times[last + 1], added_ms)
+            cost_ms -= times[0] - now_ms - stops[0].leg_ms
+        return _Option(promise, placement, times[first], times[last + 1], cost_ms - direct_ms)
 
 
 def _place(found: Found) -> Point:

@@ -206,7 +206,7 @@ class Driver(Record):
     @property
     def in_service(self) -> list[Booking]:
         """The bookings that need not wait for another to end."""
-        return self.bookings if self.is_pooled else self.bookings[:1]
+        return self.bookings[:1] if len(self.bookings) > 1 and not self.is_pooled else self.bookings
 
     @property
     def is_suspended(self) -> bool:

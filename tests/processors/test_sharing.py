@@ -403,3 +403,13 @@ def test_a_car_with_no_route_comes_last(has_rider):
     company.park("d", north(-600), **SHARING)
 
     assert share(company, "b", 0, 4000)["driverId"] == "d"
+
+
+@pytest.mark.parametrize(("rules", "driver"), [({}, "free"), ({"share_lateness_cost_s": 0}, "d")])
+def test_a_detour_that_only_just_keeps_a_promise_loses_to_a_free_car(rules, driver):
+    company = Company(**rules)
+    company.park("d", **SHARING)
+    share(company, "a", 100, 5000)
+    company.park("free", north(400, 1500), **SHARING)
+
+    assert share(company, "b", 400, 3600, 1500)["driverId"] == driver

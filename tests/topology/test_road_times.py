@@ -7,7 +7,7 @@ from processors.matcher.roads import RoadQuery, RoadTimes
 from tests.town import ISLAND, ONE_WAY, WEST_BANK, osrm_server, spot
 from topology.errors import HexhailError
 from topology.roads.engines import open_engine
-from topology.roads.eta import answer
+from topology.roads.eta import answer, trip_by_road
 
 FAR_AWAY = (41.0, -73.0)
 
@@ -55,6 +55,20 @@ def test_a_pickup_off_the_map_has_no_times_and_a_dropoff_off_it_no_trip(engine):
 def test_a_trip_is_measured_along_the_roads(engine):
     metres, time_s = answer(engine, RoadQuery(spot(2, WEST_BANK), [], spot(2, WEST_BANK + 1))).trip
     assert (metres, time_s) == (pytest.approx(1000, rel=0.01), pytest.approx(150, rel=0.1))
+
+
+def test_legs_that_share_a_start_or_an_end_take_the_times_of_their_routes(engine):
+    hub, others = (
+        spot(4.4, ONE_WAY),
+        [spot(4.6, ONE_WAY), spot(8, WEST_BANK + 1), FAR_AWAY, spot(ISLAND, 0.5)],
+    )
+    legs = [*((hub, each) for each in others), *((each, hub) for each in others), (spot(1, 1), spot(2, 2))]
+
+    times = answer(engine, RoadQuery(hub, [], legs=legs)).legs_s
+
+    routes = [trip_by_road(engine, *leg) for leg in legs]
+    assert times == [route and pytest.approx(route[1], abs=1) for route in routes]
+    assert times.count(None) == 4
 
 
 def test_a_server_that_is_down_is_named_without_anyones_position():

@@ -30,8 +30,8 @@ class Engine(Protocol):
     astray: set[Origin]
     """Recent pings whose heading fits no road nearby. Kept since many searches use one ping."""
 
-    def table(self, points: Sequence[Point], bearings: Bearings) -> Any:
-        """The travel times from each of the other points to the last point."""
+    def table(self, sources: Sequence[Point], ends: Sequence[Point], bearings: Bearings = ()) -> Any:
+        """The travel times from each source to each end. The bearings are the sources'."""
 
     def route(self, points: Sequence[Point], bearings: Bearings = (), with_path: bool = False) -> Any: ...
 
@@ -73,14 +73,13 @@ class FolderEngine:
         self.correction = manifest.correction_in_force
         self.astray: set[Origin] = set()
 
-    def table(self, points: Sequence[Point], bearings: Bearings) -> Any:
-        last = len(points) - 1
+    def table(self, sources: Sequence[Point], ends: Sequence[Point], bearings: Bearings = ()) -> Any:
         return self._call(
             "Table",
-            points,
-            bearings=bearings,
-            sources=range(last),
-            destinations=[last],
+            [*sources, *ends],
+            bearings=bearings and [*bearings, *[None] * len(ends)],
+            sources=range(len(sources)),
+            destinations=range(len(sources), len(sources) + len(ends)),
             annotations=["duration"],
         )
 
@@ -119,10 +118,14 @@ class ServerEngine:
         self._url = url.rstrip("/")
         self._http = urllib3.PoolManager(maxsize=SERVER_CONNECTIONS, timeout=timeout_s, retries=_ONE_RETRY)
 
-    def table(self, points: Sequence[Point], bearings: Bearings) -> Any:
-        last = len(points) - 1
+    def table(self, sources: Sequence[Point], ends: Sequence[Point], bearings: Bearings = ()) -> Any:
+        numbers = [*map(str, range(len(sources) + len(ends)))]
         return self._call(
-            "table", points, bearings, sources=";".join(map(str, range(last))), destinations=str(last)
+            "table",
+            [*sources, *ends],
+            [*bearings, *[None] * len(ends)],
+            sources=";".join(numbers[: len(sources)]),
+            destinations=";".join(numbers[len(sources) :]),
         )
 
     def route(self, points: Sequence[Point], bearings: Bearings = (), with_path: bool = False) -> Any:

@@ -1,5 +1,6 @@
 """Seconds from each driver to a pickup, and the trip after it."""
 
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
@@ -27,8 +28,26 @@ def answer(engine: Engine, query: RoadQuery) -> RoadTimes:
         return RoadTimes(None)
     correct = engine.correction.toward(pickup, at_ms)
     pickup_s = [s and correct(s, origin[:2]) for origin, s in zip(origins, osrm_s, strict=True)]
-    legs_s = [routed[1] if (routed := trip_by_road(engine, *leg, at_ms)) else None for leg in legs]
-    return RoadTimes(pickup_s, dropoff and _legs_by_road(engine, [pickup, *via, dropoff], at_ms), legs_s)
+    trip = dropoff and _legs_by_road(engine, [pickup, *via, dropoff], at_ms)
+    return RoadTimes(pickup_s, trip, _time_each(engine, legs, at_ms))
+
+
+def _time_each(engine: Engine, legs: Sequence[tuple[Point, Point]], at_ms: int) -> list[float | None]:
+    """Legs with one start or one end share a table, in which a leg costs a fraction of a route."""
+    starts, ends = Counter(start for start, _ in legs), Counter(end for _, end in legs)
+    tables = defaultdict[tuple[Point | None, Point | None], list[tuple[Point, Point]]](list)
+    for start, end in legs:
+        tables[(start, None) if starts[start] > ends[end] else (None, end)].append((start, end))
+    seconds = {}
+    for table in tables.values():
+        sources, targets = ([*dict.fromkeys(points)] for points in zip(*table, strict=True))
+        reply = engine.table(sources, targets)
+        rows = zip(sources, reply["sources"], reply["durations"], strict=True) if reply else ()
+        for start, snapped_start, row in rows:
+            for end, snapped_end, osrm_s in zip(targets, reply["destinations"], row, strict=True):
+                if osrm_s is not None and max(snapped_start["distance"], snapped_end["distance"]) <= ON_MAP_M:
+                    seconds[start, end] = engine.correction.apply(osrm_s, start, end, at_ms)
+    return [seconds.get(leg) for leg in legs]
 
 
 def _legs_by_road(engine: Engine, points: Sequence[Point], at_ms: int) -> Leg | None:
@@ -60,7 +79,7 @@ def _to_pickup(
     """OSRM's own seconds."""
     astray = engine.astray
     bearings = [to_bearing(origin[2]) if headed and origin not in astray else None for origin in origins]
-    reply = engine.table([*(origin[:2] for origin in origins), pickup], [*bearings, None])
+    reply = engine.table([origin[:2] for origin in origins], [pickup], bearings)
     if reply is None:
         return _to_pickup(engine, origins, pickup, headed=False) if any(bearings) else None
     if reply["destinations"][0]["distance"] > ON_MAP_M:

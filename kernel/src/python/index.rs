@@ -271,7 +271,7 @@ impl DriverIndex {
     fn insertions<'py>(
         &mut self,
         py: Python<'py>,
-        ride: (GivenStop, Degrees, (f64, f64)),
+        ride: (GivenStop, Degrees, (f64, f64), f64),
         product: &str,
         radius_m: f64,
         most: usize,
@@ -281,7 +281,8 @@ impl DriverIndex {
         now_ms: f64,
     ) -> PyResult<Vec<Found>> {
         let (point, cell) = located(ride.0.0)?;
-        let ride = Ride { pickup: to_stop(ride.0), dropoff: to_point(ride.1), detour: ride.2 };
+        let ride =
+            Ride { pickup: to_stop(ride.0), dropoff: to_point(ride.1), detour: ride.2, lateness_ms: ride.3 };
         let (wanted, needs) = (Wanted::Product(product), to_needs(needs));
         let query = Query { point, cell, wanted, needs, radius_m, most, fresh_since_ms, chains: false };
         let caller = Caller { excluded, ..self.caller(py) };

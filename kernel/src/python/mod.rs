@@ -48,7 +48,7 @@ mod kernel {
     #[pymodule_export]
     use super::unpack::{RecordBlock, Unpacker};
     #[pymodule_export]
-    use super::{canonical_ping, read_product, read_time_ms, received_ms, unframed};
+    use super::{canonical_ping, late_chance, read_product, read_time_ms, received_ms, unframed};
 }
 
 #[pyfunction]
@@ -69,6 +69,11 @@ fn read_time_ms(json: &[u8]) -> PyResult<Option<i64>> {
 #[pyfunction]
 fn received_ms(record_ms: i64, now_ms: i64) -> i64 {
     times::received_ms(record_ms, now_ms)
+}
+
+#[pyfunction]
+fn late_chance(due_ms: f64, slack_ms: f64) -> f64 {
+    crate::insertion::late_chance(due_ms, slack_ms)
 }
 
 #[pyfunction]

@@ -163,7 +163,7 @@ def _last_place(ride: Ride, assignment: Assignment, is_aboard: bool) -> Point | 
 
 def _trip_end(ride: Ride, assignment: Assignment, rules: Rules) -> TripEnd | None:
     """None unless the driver may be given a next ride."""
-    if not rules.chain_within_s or assignment.pooled or (dropoff := ride.request.dropoff) is None:
+    if not rules.chain_within_s or (dropoff := ride.request.dropoff) is None:
         return None
     has_stops_ahead = len(ride.stop_times) < len(ride.request.stops or ())
     if has_stops_ahead or (trip_m := distance_m(ride.request.pickup, dropoff)) < _ROUND_TRIP_M:

@@ -9,7 +9,7 @@ import pytest
 
 from partitioners.cells import distance_m, point_at
 from processors.gate.stage import GateStage
-from processors.kernel import DriverIndex, RecordBlock
+from processors.kernel import DriverIndex, RecordBlock, late_chance
 from processors.published import Published
 from processors.rules import Rules
 from processors.schema.records import Incoming
@@ -35,8 +35,13 @@ def times_of(car, stops):
     return times
 
 
-def cheapest(car, seats, stops, pickup, dropoff, detour):
-    """The least time that the ride can add, or None."""
+def cost_of(stops, times, lateness_ms):
+    ends = ((at, stop[3]) for stop, at in zip(stops, times, strict=True) if stop[1] < 0)
+    return times[-1] + lateness_ms * sum(late_chance(at - START_MS, latest - at) for at, latest in ends)
+
+
+def cheapest(car, seats, stops, pickup, dropoff, detour, lateness_ms):
+    """The least that the ride can add, or None."""
     added, longest_ms = [], detour[0] * distance_m(pickup[0], dropoff) * MS_PER_M + detour[1]
     for first, last in combinations_with_replacement(range(len(stops) + 1), 2):
         new = [
@@ -50,7 +55,9 @@ def cheapest(car, seats, stops, pickup, dropoff, detour):
         aboard = [*accumulate(changes, initial=-sum(changes))][first + 1 : last + 2]
         is_in_time = all(at <= stop[3] for at, stop in [*zip(times, new, strict=True)][first:])
         if is_in_time and max(aboard) <= seats and times[last + 1] - times[first] <= longest_ms:
-            added.append(((times[-1] - times_of(car, stops)[-1]), first, last))
+            new[last + 1] = dropoff, -pickup[1], 0, times[first] + longest_ms
+            added_ms = cost_of(new, times, lateness_ms) - cost_of(stops, times_of(car, stops), lateness_ms)
+            added.append((added_ms, first, last))
     return min(added, default=None)
 
 
@@ -88,7 +95,7 @@ def test_it_finds_each_cars_cheapest_place_and_the_cheapest_cars(centre):
     for _ in range(25):
         earliest = chance.choice([0, 0, START_MS + 200_000])
         pickup = place(1000), chance.choice([1, 2]), earliest, START_MS + chance.uniform(2e5, 12e5)
-        ride = pickup, place(), (1.4, chance.uniform(0, 4e5))
+        ride = pickup, place(), (1.4, chance.uniform(0, 4e5)), chance.choice([0, 1_500_000])
         near = (
             who for who, (car, _) in cars.items() if distance_m(car, pickup[0]) <= RADIUS_M and who != "d0"
         )
@@ -103,3 +110,10 @@ def test_it_finds_each_cars_cheapest_place_and_the_cheapest_cars(centre):
         ] == [(who, (7, first, last)) for (added_ms, first, last), who in best if added_ms >= 1]
         places.update((each.insertion[1] > 0, each.insertion[2] > each.insertion[1]) for each in found)
     assert len(places) == 4
+
+
+def test_the_chance_of_a_late_arrival_falls_with_the_slack_and_rises_with_the_way():
+    assert late_chance(600_000, 0) == pytest.approx(0.5)
+    assert late_chance(600_000, 360_000) < 0.02
+    assert late_chance(60_000, 120_000) < late_chance(600_000, 120_000) < late_chance(1_800_000, 120_000)
+    assert late_chance(0, -600_000) > 0.99
