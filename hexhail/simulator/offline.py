@@ -44,16 +44,21 @@ class AtOnce:
         self._engine = engine
         self._known: defaultdict[Point, dict[Origin, float | None]] = defaultdict(dict)
         """Caches the times to each pickup. A waiting rider's searches mostly repeat the same places."""
+        self._legs_s: dict[tuple[Point, Point], float | None] = {}
 
     def ask(self, query: RoadQuery) -> Future[RoadTimes]:
         if len(self._known) > _MOST_PICKUPS:
             self._known.clear()
+            self._legs_s.clear()
         known = self._known[query.pickup]
         new = [origin for origin in query.origins if origin not in known]
-        times = answer(self._engine, query._replace(origins=new))
+        new_legs = [leg for leg in query.legs if leg not in self._legs_s]
+        times = answer(self._engine, query._replace(origins=new, legs=new_legs))
         if times.pickup_s is not None:
             known.update(zip(new, times.pickup_s, strict=True))
-            times = times._replace(pickup_s=[known[origin] for origin in query.origins])
+            self._legs_s.update(zip(new_legs, times.legs_s, strict=True))
+            legs_s = [self._legs_s[leg] for leg in query.legs]
+            times = RoadTimes([known[origin] for origin in query.origins], times.trip, legs_s)
         future = Future[RoadTimes]()
         future.set_result(times)
         return future
