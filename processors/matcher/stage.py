@@ -64,11 +64,13 @@ _INQUIRIES_PER_TICK = 25
 _CHORES_EVERY_MS = 50
 
 
-def demand_memory_ms(policy: Policy) -> int:
-    """How far back a matcher that starts must read the `DEMAND_TOPICS`."""
-    return max(
-        to_ms(max(policy.every("surge_window_s"))), WINDOW_MS if any(policy.every("reposition")) else 0
-    )
+def demand_memory_ms(topic: str, policy: Policy) -> int:
+    """How far back a matcher that starts must read one of the `DEMAND_TOPICS`.
+
+    Repositioning counts only requests. In a shortage the searches are many times more.
+    """
+    advises = topic == ENRICHED_REQUESTS and any(policy.every("reposition"))
+    return max(to_ms(max(policy.every("surge_window_s"))), WINDOW_MS if advises else 0)
 
 
 class MatcherStage:

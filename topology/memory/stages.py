@@ -83,8 +83,8 @@ class MatcherProcess(Process):
             cluster.matcher_limits,
         )
         self.stage.assign(set(self.partitions))
-        since_ms = self.now_ms - demand_memory_ms(cluster.published.policy)
         for reader in self._followers:
+            since_ms = self.now_ms - demand_memory_ms(reader.topic, cluster.published.policy)
             reader.seek_time(since_ms if reader.topic in DEMAND_TOPICS else 0)
         self._ends = {
             each: each.log.end for each in self.readers if each.topic in (DRIVER_HOLDS, DRIVER_LOCATIONS)
