@@ -28,6 +28,7 @@ from benchmarks import (
     roads,
     same_output,
     searches,
+    shared_rides,
     soak,
     warehouse,
 )
@@ -122,6 +123,17 @@ def roads_command(folder: Path, trips: Path, per_s: int) -> None:
     """The cost of a road-ranked search, on a road folder and a taxi file."""
     with scratch_kafka() as brokers, Rig(brokers, roads=str(folder), **PATIENT) as rig:
         _show(roads.road_searches(rig, folder, trips, per_s, seconds=30))
+
+
+@main.command()
+@click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.argument("trips", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.argument("python", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option("--cars", default=2800)
+@click.option("--counted", default=9576, help="How many of the last riders count.")
+def ridepy(folder: Path, trips: Path, python: Path, cars: int, counted: int) -> None:
+    """Shared rides beside ridepy, which PYTHON has installed, on the trips on the map. Needs no Kafka."""
+    _show(shared_rides.against_ridepy(folder, trips, python, cars, counted))
 
 
 @main.command("meter")

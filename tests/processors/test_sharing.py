@@ -394,6 +394,16 @@ def test_road_times_have_the_last_word(slow_place, driver):
         assert (joined["etaS"], joined["etaSource"]) == (round(600 * S_PER_M / 2), "road")
 
 
+def test_a_ride_whose_cars_are_too_slow_by_road_looks_again_only_every_five_seconds():
+    company = Company(router=Roads(north(600)))
+    company.park("d", **SHARING)
+    share(company, "a", 600, 4000)
+
+    company.wait(12)
+
+    assert company.cluster.counts["searches"] == 3
+
+
 @pytest.mark.parametrize("has_rider", [False, True])
 def test_a_car_with_no_route_comes_last(has_rider):
     company = Company(router=Roads(island=north(200)))

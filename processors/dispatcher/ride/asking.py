@@ -55,11 +55,14 @@ def await_driver(context: Context, stage: Looking) -> None:
 
 def back_off(context: Context, stage: Looking) -> None:
     """After a proposal whose drivers have all gone to other rides."""
-    backoff_ms = min(_FIRST_BACKOFF_MS << min(stage.asks, 8), _LONGEST_BACKOFF_MS)
+    ride, backoff_ms = context.ride, min(_FIRST_BACKOFF_MS << min(stage.asks, 8), _LONGEST_BACKOFF_MS)
+    if ride.request.shared and ride.last_search and not ride.last_search.candidates:
+        # The cars in range were too slow by road, which takes time to change and is dear to find out.
+        backoff_ms = _SHORTEST_RENEWAL_MS
     if window_ms := context.rules.batch_window_ms:
         # In time for the next batch, or those who have waited longest would take part least.
         backoff_ms = min(backoff_ms, max(window_ms // 2, _SHORTEST_BATCH_BACKOFF_MS))
-    context.ride.timers[Timer.ASK_AGAIN] = context.now_ms + backoff_ms
+    ride.timers[Timer.ASK_AGAIN] = context.now_ms + backoff_ms
 
 
 def call_queue(context: Context, stage: Searching, zone: str) -> None:
