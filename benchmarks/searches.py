@@ -26,7 +26,7 @@ from processors.schema.records import Bulk, Incoming
 from processors.schema.requests import Request
 from processors.schema.searches import Search
 from processors.schema.topics import DRIVER_EVENTS
-from processors.sharing import with_legs
+from processors.sharing import ms_per_m, with_legs
 from processors.stage import RecordList
 from topology.clock import now_ms
 from topology.memory.stores import MemoryCellStore
@@ -139,7 +139,7 @@ def insertions(cars: int = 100) -> Iterator[str]:
         bookings = [Booking(ride, 1, "committed", Watch(), share=Share(1, 4)) for ride in "abc"]
         kinds: tuple[StopKind, ...] = "pickup", "dropoff"
         stops = [Stop(ride, kind, *world.place(0), 0, 2 * now) for kind in kinds for ride in "abc"]
-        driver = Driver(str(number), 1, bookings, with_legs(stops[0].point, stops, {}, rules))
+        driver = Driver(str(number), 1, bookings, with_legs(stops[0].point, stops, {}, ms_per_m(rules)))
         searcher.take_driver(driver)
     searches = []
     for number in range(2000):

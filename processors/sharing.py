@@ -27,9 +27,10 @@ def ms_per_m(rules: Rules) -> float:
     return 1000 * DETOUR * rules.seconds_per_m
 
 
-def leg_ms(start: Point, end: Point, known: Legs, rules: Rules) -> int:
+def leg_ms(start: Point, end: Point, known: Legs, pace: float) -> int:
+    """`pace` is the milliseconds for a metre of straight line."""
     given = known.get((start, end))
-    return int(distance_m(start, end) * ms_per_m(rules)) if given is None else given
+    return int(distance_m(start, end) * pace) if given is None else given
 
 
 def latest_pickup(request: Request, searching_since: int | None, rules: Rules) -> int:
@@ -71,10 +72,10 @@ def legs_between(stops: Sequence[Stop]) -> dict[tuple[Point, Point], int]:
     return {(former.point, stop.point): stop.leg_ms for former, stop in pairwise(stops)}
 
 
-def with_legs(car_at: Point, stops: Sequence[Stop], known: Legs, rules: Rules) -> list[Stop]:
+def with_legs(car_at: Point, stops: Sequence[Stop], known: Legs, pace: float) -> list[Stop]:
     formers = (car_at, *(each.point for each in stops))
     return [
-        replace(stop, leg_ms=leg_ms(former, stop.point, known, rules))
+        replace(stop, leg_ms=leg_ms(former, stop.point, known, pace))
         for former, stop in zip(formers, stops, strict=False)
     ]
 
@@ -92,6 +93,17 @@ def cost_ms(stops: Sequence[Stop], times: Sequence[int], now_ms: int, rules: Rul
         if stop.kind == "dropoff"
     )
     return max(times, default=now_ms) - now_ms + late * to_ms(rules.share_lateness_cost_s)
+
+
+def accepted_times(driver: Driver, rules: Rules) -> list[tuple[Stop, int]]:
+    """When the car reaches each stop, if it leaves out the rides that are only offered."""
+    if driver.set_out is None:
+        return []
+    (place, since), stops = (driver.set_out.place, driver.set_out.at), driver.accepted_stops
+    if len(stops) < len(driver.stops):
+        known = legs_between(driver.stops) | {(place, driver.stops[0].point): driver.stops[0].leg_ms}
+        stops = with_legs(place, stops, known, pace_of(driver, rules))
+    return [*zip(stops, arrivals(since, stops), strict=True)]
 
 
 def pace_of(driver: Driver, rules: Rules) -> float:

@@ -127,14 +127,14 @@ class SharedShortlist(Shortlist):
         search, rules, now_ms, request = self.search, self.rules, self.now_ms, self.search.request
         driver, car_at = self.plans.get(found.driver_id, _FREE), _place(found)
         revision, first, last = found.insertion or (None, 0, 0)
-        known = sharing.legs_between(driver.stops) | self._legs
-        stops = sharing.with_legs(car_at, self._order(found), known, rules)
+        known, pace = sharing.legs_between(driver.stops) | self._legs, sharing.ms_per_m(rules)
+        stops = sharing.with_legs(car_at, self._order(found), known, pace)
         times = sharing.arrivals(now_ms, stops)
         latest_at = sharing.latest_pickup(request, search.searching_since, rules)
         is_reserved = isinstance(search, WideSearch) and search.driver_id is not None
         if (times[first] > latest_at and not is_reserved) or (found.insertion and not self._is_routed(found)):
             return None
-        direct_ms = sharing.leg_ms(request.pickup, request.dropoff or request.pickup, self._legs, rules)
+        direct_ms = sharing.leg_ms(request.pickup, request.dropoff or request.pickup, self._legs, pace)
         promise, placement = sharing.promise_of(latest_at, times[first], direct_ms, rules), None
         new = sharing.promised_stops(request, promise)
         if found.shared_seats is not None:
@@ -144,7 +144,7 @@ class SharedShortlist(Shortlist):
                 return None
         cost_ms = sharing.cost_ms(sharing.inserted(driver.stops, new, first, last), times, now_ms, rules)
         if found.insertion:
-            as_planned = sharing.arrivals(now_ms, sharing.with_legs(car_at, driver.stops, known, rules))
+            as_planned = sharing.arrivals(now_ms, sharing.with_legs(car_at, driver.stops, known, pace))
             cost_ms -= sharing.cost_ms(driver.stops, as_planned, now_ms, rules)
         else:
             # Without the wait for a pre-booking's time, which would make all free cars equal.

@@ -363,6 +363,8 @@ class Progress(ToDriver):
     trip_end: TripEnd | None = None
     awaits_track: bool = False
     route: RouteNews | None = None
+    has_arrived: bool = False
+    """The car waits at the pickup of a ride that shares it."""
 
 
 class Release(ToDriver):

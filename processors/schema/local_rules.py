@@ -79,7 +79,7 @@ class LocalRules(RideRules):
     roads_timeout_ms: int = Field(default=1000, ge=10, le=1500)
     max_batch: int = Field(default=200, ge=2, le=1000)
     batch_priority: float = Field(default=1, ge=0, le=100)
-    share_lateness_cost_s: float = Field(default=1500, ge=0, le=86_400)
+    share_lateness_cost_s: float = Field(default=3000, ge=0, le=86_400)
     reposition: bool = False
     require_profile: bool = False
     surge_steps: _SurgeSteps = Field(default=((1, 1.0), (2, 1.5), (4, 2.0)), min_length=1, max_length=100)

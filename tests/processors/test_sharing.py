@@ -423,3 +423,41 @@ def test_a_detour_that_only_just_keeps_a_promise_loses_to_a_free_car(rules, driv
     company.park("free", north(400, 1500), **SHARING)
 
     assert share(company, "b", 400, 3600, 1500)["driverId"] == driver
+
+
+def test_nobody_is_put_before_a_rider_at_whose_door_the_car_waits():
+    company = Company()
+    company.park("d", **SHARING)
+    share(company, "a", 0, 1000, passengers=4)
+    company.act("a", "arrive")
+
+    share(company, "b", 100, 600)
+
+    assert plan_of(company) in ("aA", "aAbB")
+
+
+def test_after_a_no_show_the_others_times_count_from_that_door():
+    company = Company(no_show_wait_s=1)
+    company.park("d", **SHARING)
+    share(company, "a", 20, 5000)
+    share(company, "b", 1500, 4500)
+
+    company.act("b", "arrive")
+    assert plan_of(company) == "baBA"
+    company.wait(2)
+    company.act("b", "no_show")
+
+    assert company.ride("a")["etaS"] == pytest.approx(1480 * S_PER_M, abs=5)
+
+
+def test_an_offer_delays_the_other_riders_only_once_it_is_accepted():
+    company = Company(mode="offer")
+    company.park("d", **SHARING)
+    share(company, "a", 200, 5000)
+    eta_s = company.act("a", "accept")["etaS"]
+
+    assert share(company, "b", -150, 4500)["type"] == "offered"
+    assert (plan_of(company), company.ride("a")["etaS"]) == ("baBA", eta_s)
+
+    company.act("b", "accept")
+    assert company.ride("a")["etaS"] == pytest.approx(500 * S_PER_M, abs=3)

@@ -49,6 +49,7 @@ def test_a_car_off_the_map_or_cut_off_has_no_time_and_spoils_no_others(engine):
 def test_a_pickup_off_the_map_has_no_times_and_a_dropoff_off_it_no_trip(engine):
     car = (*spot(3, 1), -1)
     assert answer(engine, RoadQuery(FAR_AWAY, [car], spot(1, 1))) == RoadTimes(None)
+    assert answer(engine, RoadQuery(FAR_AWAY, [], legs=[(spot(3, 1), FAR_AWAY)])) == RoadTimes(None)
     assert answer(engine, RoadQuery(spot(4, 1), [car], FAR_AWAY)).trip is None
 
 

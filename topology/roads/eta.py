@@ -26,6 +26,8 @@ def answer(engine: Engine, query: RoadQuery) -> RoadTimes:
     pickup, origins, dropoff, at_ms, via, legs = query
     if (osrm_s := _to_pickup(engine, origins, pickup) if origins else []) is None:
         return RoadTimes(None)
+    if legs and not origins and _to_pickup(engine, [(*pickup, -1)], pickup) is None:
+        return RoadTimes(None)
     correct = engine.correction.toward(pickup, at_ms)
     pickup_s = [s and correct(s, origin[:2]) for origin, s in zip(origins, osrm_s, strict=True)]
     trip = dropoff and _legs_by_road(engine, [pickup, *via, dropoff], at_ms)

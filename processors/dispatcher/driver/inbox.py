@@ -25,11 +25,9 @@ def tell_plan(driver: Driver, before: list[Stop] | None, car_at: Point | None, s
 
 
 def _timed(driver: Driver, car_at: Point | None, scope: Scope) -> list[PlannedStop]:
-    accepted = driver.accepted_stops
     if driver.set_out is None:
-        return plans.timed(accepted, car_at, lambda stop: scope.policy.city_at(stop.point).rules)
+        return plans.timed(driver.accepted_stops, car_at, lambda stop: scope.policy.city_at(stop.point).rules)
     return [
         PlannedStop(stop.ride_id, stop.kind, *stop.point, max(0, round((at - scope.now_ms) / 1000)))
-        for stop, at in zip(driver.stops, sharing.arrivals(driver.set_out.at, driver.stops), strict=True)
-        if stop in accepted
+        for stop, at in sharing.accepted_times(driver, scope.policy.city_at(driver.set_out.place).rules)
     ]

@@ -83,9 +83,7 @@ def _advance(driver: Driver, booking: Booking, progress: Progress, scope: Scope)
         # In a rebalance a later one can overtake it.
         return
     if booking.share:
-        driver.revision += 1
-        booking.state, booking.awaits_track = progress.state, booking.awaits_track or progress.awaits_track
-        pooling.keep_stops(driver, booking, progress.stops, True, scope)
+        pooling.advance(driver, booking, progress, scope)
         return
     order = [each.ride_id for each in driver.bookings]
     others = [each for each in driver.stops if each.ride_id != booking.ride_id]

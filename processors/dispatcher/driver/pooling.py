@@ -2,11 +2,24 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from partitioners.cells import Point
 from processors import sharing
 from processors.dispatcher.machine import Scope
-from processors.schema.commands import NewTimes
+from processors.schema.commands import NewTimes, Progress
 from processors.schema.drivers import Booking, Driver, SetOut, Stop
+
+
+def advance(driver: Driver, booking: Booking, progress: Progress, scope: Scope) -> None:
+    was_offered = booking.state == "offered"
+    driver.revision += 1
+    booking.state, booking.awaits_track = progress.state, booking.awaits_track or progress.awaits_track
+    keep_stops(driver, booking, progress.stops, True, scope)
+    if progress.has_arrived:
+        _wait_at_pickup(driver, booking, scope)
+    elif was_offered:
+        tell_times(driver, driver.bookings, scope)
 
 
 def keep_stops(
@@ -27,21 +40,36 @@ def keep_stops(
     if driver.set_out and driver.stops and not (gone and has_served):
         due_at = driver.set_out.at + driver.stops[0].leg_ms
         known[car_at, driver.stops[0].point] = max(0, due_at - scope.now_ms)
-    rules = scope.policy.city_at(car_at).rules
-    driver.stops = sharing.with_legs(car_at, sharing.within_seats(driver, stops), known, rules)
-    driver.set_out = SetOut(car_at, scope.now_ms) if stops else None
-    tell_times(driver, driver.bookings, scope)
+    _set_out(driver, car_at, stops, known, scope)
 
 
 def tell_times(driver: Driver, bookings: Sequence[Booking], scope: Scope) -> None:
-    times = sharing.arrivals(driver.set_out.at if driver.set_out else 0, driver.stops)
-    due = {(stop.ride_id, stop.kind): at for stop, at in zip(driver.stops, times, strict=True)}
+    """An offer delays the other riders only once it is accepted."""
+    if driver.set_out is None:
+        return
+    with_offers = zip(driver.stops, sharing.arrivals(driver.set_out.at, driver.stops), strict=True)
+    accepted = sharing.accepted_times(driver, scope.policy.city_at(driver.set_out.place).rules)
+    due = {(stop.ride_id, stop.kind): at for stop, at in (*with_offers, *accepted)}
     for each in bookings:
         if dropoff_at := due.get((each.ride_id, "dropoff")):
             names = each.ride_id, driver.driver_id, each.token
             scope.commands.append(
                 NewTimes(*names, driver.revision, due.get((each.ride_id, "pickup")), dropoff_at)
             )
+
+
+def _wait_at_pickup(driver: Driver, booking: Booking, scope: Scope) -> None:
+    """The pickup comes first and is due at once, so no new rider can be put before it."""
+    pickup = next(each for each in driver.stops if each.ride_id == booking.ride_id)
+    stops = [replace(pickup, latest_at=scope.now_ms), *(each for each in driver.stops if each is not pickup)]
+    _set_out(driver, pickup.point, stops, sharing.legs_between(driver.stops), scope)
+
+
+def _set_out(driver: Driver, car_at: Point, stops: Sequence[Stop], known: sharing.Legs, scope: Scope) -> None:
+    pace = sharing.pace_of(driver, scope.policy.city_at(car_at).rules)
+    driver.stops = sharing.with_legs(car_at, sharing.within_seats(driver, stops), known, pace)
+    driver.set_out = SetOut(car_at, scope.now_ms) if stops else None
+    tell_times(driver, driver.bookings, scope)
 
 
 def _car_at(driver: Driver, now_ms: int) -> Point | None:

@@ -130,5 +130,5 @@ class Drivers:
 
         stops = sharing.within_seats(driver, sorted(stops, key=place_of))
         return stops and sharing.with_legs(
-            stops[0].point, stops, {}, self._policy.city_at(stops[0].point).rules
+            stops[0].point, stops, {}, sharing.ms_per_m(self._policy.city_at(stops[0].point).rules)
         )

@@ -6,6 +6,7 @@ from partitioners.cells import Point, distance_m
 from processors import sharing
 from processors.dispatcher.ride.context import Context, watch_of
 from processors.dispatcher.ride.stages import (
+    Arrived,
     Assignment,
     Broadcast,
     Delay,
@@ -110,6 +111,7 @@ def tell_progress(
     if (ride.request.stops or ride.is_rerouted) and state != "offered":
         progress.route = RouteNews(ride.sequence, car_at or _last_place(ride, own, is_aboard), left_s)
     progress.awaits_track = isinstance(stage, Metering)
+    progress.has_arrived = own.pooled is not None and isinstance(stage, Arrived)
     if is_aboard and isinstance(stage, (Started, Metering)):
         progress.has_pinged_on_trip = read_statuses(stage.meter.marks).boarded is not None
         progress.trip_end = _trip_end(ride, own, context.rules)

@@ -96,6 +96,8 @@ def arrive(context: Context, stage: PickingUp, action: Action) -> Arrived:
     soonest_timeout = _no_show_at(context, arrived) + to_ms(context.rules.no_show_wait_s)
     ride.timers[Timer.PICKUP_TIMEOUT] = max(ride.timers[Timer.PICKUP_TIMEOUT], soonest_timeout)
     context.emit(arrived, "arrived")
+    if stage.assignment.pooled:
+        bookings.tell_progress(context, arrived)
     return arrived
 
 

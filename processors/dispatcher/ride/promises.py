@@ -18,7 +18,8 @@ def fix(context: Context, assignment: Assignment, grant: Grant) -> None:
         assignment.pooled, driver.placement = Pooled(grant.share.seats, grant.stop_order), None
     if driver.promise is None and (dropoff := ride.request.dropoff):
         trip, rules = ride.price.quote.trip, context.rules
-        direct_ms = to_ms(trip[1]) if trip else sharing.leg_ms(ride.request.pickup, dropoff, {}, rules)
+        pace = sharing.ms_per_m(rules)
+        direct_ms = to_ms(trip[1]) if trip else sharing.leg_ms(ride.request.pickup, dropoff, {}, pace)
         latest_at = sharing.latest_pickup(ride.request, ride.searching_since, rules)
         # A driver whom an operator has named may be anywhere.
         due_at = latest_at if driver.eta_s is None else context.now_ms + to_ms(driver.eta_s)
