@@ -13,11 +13,12 @@ from topology.settings.api import ApiSettings
 from topology.settings.environment import ENV_PREFIX, Environment
 from topology.settings.kafka import KafkaSettings
 from topology.settings.process import ProcessSettings, to_roads
+from topology.settings.webhooks import WebhookSettings
 
 _MOST_VARIABLE_BYTES = 100_000
 
 
-class Settings(BaseSettings, Rules, KafkaSettings, ProcessSettings, ApiSettings):
+class Settings(BaseSettings, Rules, KafkaSettings, ProcessSettings, ApiSettings, WebhookSettings):
     model_config = SettingsConfigDict(
         env_prefix=ENV_PREFIX,
         env_ignore_empty=True,
@@ -68,11 +69,13 @@ class Settings(BaseSettings, Rules, KafkaSettings, ProcessSettings, ApiSettings)
             ENV_PREFIX + name.upper(): text
             for name, text in given.items()
             if not (self.config and len(text) > _MOST_VARIABLE_BYTES)
-            and (name, text) not in (("cities", "{}"), ("zones", "{}"), ("fare_areas", "{}"))
+            and not (name in ("cities", "zones", "fare_areas", "webhooks") and text == "{}")
         }
 
 
 def _to_text(value: object) -> str:
     if isinstance(value, SecretStr):
         return value.get_secret_value()
-    return orjson.dumps(value).decode() if isinstance(value, bool | tuple | dict) else str(value)
+    if isinstance(value, bool | tuple | dict):
+        return orjson.dumps(value, default=SecretStr.get_secret_value).decode()
+    return str(value)

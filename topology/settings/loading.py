@@ -16,6 +16,7 @@ from topology.settings import Settings
 from topology.settings.environment import Environment, nearest_name, unknown_variables
 from topology.settings.paths import anchor_paths
 from topology.settings.warehouse import WarehouseSettings
+from topology.settings.webhooks import Webhook
 
 _UNKNOWN = ("extra_forbidden", "unexpected_keyword_argument")
 _TABLES = ("cities", "zones", "fare_areas", "tariffs")
@@ -52,7 +53,9 @@ def _load(kind: type[_Kind], file: Path | None, flags: dict[str, Any]) -> _Kind:
         if problem["type"] in _UNKNOWN:
             raise HexhailError(f"{file or 'the environment'}: {_unknown(problem['loc'])}") from None
         cause = problem["msg"].removeprefix("Value error, ")
-        if not name or (name.startswith(_TABLES) and isinstance(problem["input"], dict)):
+        is_table = name.startswith(_TABLES) and isinstance(problem["input"], dict)
+        # Any part of a webhook may hold its secret or its URL, so none is shown.
+        if not name or is_table or name.startswith("webhooks"):
             raise HexhailError(f"setting {name}: {cause}" if name else cause) from None
         shown = repr(problem["input"])
         # An address with an @ may hold a password.
@@ -71,6 +74,7 @@ def _unknown(path: tuple[int | str, ...]) -> str:
         "periods": Period.__struct_fields__,
         "extras": Extra.__struct_fields__,
         "flat_fares": FlatFare.__struct_fields__,
+        "webhooks": Webhook.model_fields,
     }
     known: Collection[str] = WarehouseSettings.model_fields
     if len(path) > 2:
