@@ -104,6 +104,9 @@ class Course:
         """A time by the phone's clock, on this timeline. None unless a fix is within a minute of it."""
 
     def last_between(self, since_ms: int, until_ms: int) -> tuple[int, Point] | None: ...
+    def outline(self, since_ms: int, until_ms: int, most: int) -> list[Point]:
+        """At most so many fixes that give the shape of the way between the times. Wild ones are left out."""
+
     def stayed_away(self, point: Point, radius_m: float, since_ms: int, until_ms: int, ttl_ms: int) -> bool:
         """Whether the fixes prove that the car never came within the radius. Missing pings prove nothing."""
 

@@ -35,6 +35,16 @@ async def plan_of(backend: Backend, driver_id: str) -> Record:
     }
 
 
+def eta_s(backend: Backend, driver_id: str, ride_id: str, has_started: bool, car_at: Point) -> int | None:
+    """To the pickup, or else the drop-off, by way of the stops before it. None if the plan lacks it."""
+    stops = backend.drivers.of(driver_id).accepted_stops if backend.drivers.is_readable else []
+    goal = ride_id, "dropoff" if has_started else "pickup"
+    # The plan can lag the ride's start by a moment.
+    ahead = [each for each in stops if not has_started or (each.ride_id, each.kind) != (ride_id, "pickup")]
+    planned = timed(ahead, car_at, lambda stop: _rules_of(backend, stop))
+    return next((each.eta_s for each in planned if (each.ride_id, each.kind) == goal), None)
+
+
 async def _current_record(backend: Backend, driver_id: str) -> Driver:
     """Waits until the driver's record shows every change that this replica has shown of their rides.
 

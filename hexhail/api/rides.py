@@ -37,6 +37,7 @@ _ASKED = (
     "metadata",
 )
 _NEEDS = ("requires", "minSeats", "excludedDriverIds", "quoteId", "stops", "hailedDriverId", "shared")
+_TEXTS = ("pickupAddress", "dropoffAddress", "note")
 _NOT_YET_KNOWN = (
     *_OF_THE_OFFER,
     "city",
@@ -55,7 +56,7 @@ _NOT_YET_KNOWN = (
 def what_was_asked(request: Record) -> Record:
     """The fields in which a repeated request must equal the first. `requestedAt` may differ."""
     asked = {name: request.get(name) for name in _ASKED} | {
-        name: request.get(name) or None for name in _NEEDS
+        name: request.get(name) or None for name in (*_NEEDS, *_TEXTS)
     }
     return asked | {"product": request.get("product") or DEFAULT_PRODUCT}
 

@@ -17,6 +17,7 @@ from msgspec import to_builtins
 from starlette.types import Message, Receive, Scope, Send
 
 from hexhail.api.calls import AdmittedCall
+from hexhail.api.plans import eta_s
 from hexhail.api.refusals import RefusalError
 from hexhail.api.responses import refusal_response
 from hexhail.api.resuming import InboxStart
@@ -92,6 +93,7 @@ class _RideStep(NamedTuple):
     """Empty if that event is not the caller's to read."""
     is_last: bool = False
     matched_driver: str | None = None
+    has_started: bool = False
 
 
 def _next_step(call: AdmittedCall, ride_id: str, after: int) -> _RideStep:
@@ -102,17 +104,23 @@ def _next_step(call: AdmittedCall, ride_id: str, after: int) -> _RideStep:
         chunk = _event("ride", shown_to(caller, event), event["sequence"]) if may_read(caller, event) else b""
         return _RideStep(event["sequence"], chunk)
     is_last = ride["status"] in FINAL or not may_read(caller, ride)
-    return _RideStep(is_last=is_last, matched_driver=ride["driverId"] if ride["matchedAt"] else None)
+    driver_id = ride["driverId"] if ride["matchedAt"] else None
+    return _RideStep(is_last=is_last, matched_driver=driver_id, has_started=ride["status"] == "started")
 
 
-def _position(ping: Ping) -> bytes:
+def _position(call: AdmittedCall, ride_id: str, has_started: bool, ping: Ping) -> Record:
     place = {"latitude": ping.latitude, "longitude": ping.longitude, "heading": ping.heading}
-    return _event("position", {"type": "position", "driverId": ping.driver_id, **place, "at": ping.timestamp})
+    position = {"type": "position", "driverId": ping.driver_id, **place, "at": ping.timestamp, "etaS": None}
+    if ping.latitude is not None and ping.longitude is not None:
+        position["etaS"] = eta_s(
+            call.backend, ping.driver_id, ride_id, has_started, (ping.latitude, ping.longitude)
+        )
+    return position
 
 
 async def ride_stream(call: AdmittedCall, ride_id: str, after: int) -> Chunks:
     """Until the ride has ended, or is no longer the driver's."""
-    backend, changed, pinged_at = call.backend, asyncio.Event(), None
+    backend, changed, sent = call.backend, asyncio.Event(), None
     yield _HEARTBEAT
     with backend.signals.listening(("ride", ride_id), changed):
         while _may_go_on(call):
@@ -127,9 +135,11 @@ async def ride_stream(call: AdmittedCall, ride_id: str, after: int) -> Chunks:
                 if driver_id := step.matched_driver:
                     backend.positions.want()
                     watching.enter_context(backend.signals.listening(("position", driver_id), changed))
-                    if (ping := backend.positions.of(driver_id)) and ping.timestamp != pinged_at:
-                        pinged_at = ping.timestamp
-                        yield _position(ping)
+                    watching.enter_context(backend.signals.listening(("driver", driver_id), changed))
+                    ping = backend.positions.of(driver_id)
+                    if ping and (position := _position(call, ride_id, step.has_started, ping)) != sent:
+                        sent = position
+                        yield _event("position", position)
                 if not await _changes(call, changed):
                     yield _HEARTBEAT
 

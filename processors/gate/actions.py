@@ -54,7 +54,9 @@ def route_action(record: Incoming, now_ms: int) -> list[Outgoing]:
 def _route_of(raw: RawAction) -> NewRoute:
     latitude, longitude, stops = raw.get("dropoffLatitude"), raw.get("dropoffLongitude"), raw.get("stops")
     dropoff = None if latitude is None or longitude is None else (latitude, longitude)
-    return NewRoute(dropoff, None if stops is None else [Waypoint(**stop) for stop in stops])
+    return NewRoute(
+        dropoff, None if stops is None else [Waypoint(**stop) for stop in stops], raw.get("dropoffAddress")
+    )
 
 
 def _receipt_of(raw: RawAction) -> Receipt:

@@ -55,6 +55,9 @@ def route_request(
         hailed_driver_id=raw.get("hailedDriverId"),
         shared=raw.get("shared") or None,
         passengers=raw.get("passengers") or None,
+        pickup_address=raw.get("pickupAddress"),
+        dropoff_address=raw.get("dropoffAddress"),
+        note=raw.get("note"),
     )
     partition = published.partitioner(now_ms).cell_to_partition(cell, request.rider_id)
     source = [("source", b"%d:%d" % (record.partition, record.offset))]

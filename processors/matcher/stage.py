@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Literal
 
 from processors.matcher.admission import LIMITS, Admission, Limits
+from processors.matcher.approaches import Approaches
 from processors.matcher.cell_store import CellStore
 from processors.matcher.demand import read_asked, read_searched
 from processors.matcher.inquiries import InquiryHandler
@@ -93,6 +94,7 @@ class MatcherStage:
         self._ways = Ways(roads)
         self._adviser = Adviser(published, self.searcher, counts)
         self._tracks = Tracks(self.searcher.index, self.searcher.holds, self._owns)
+        self._approaches = Approaches(published, self.searcher.index)
         self._sweeper = Sweeper(self.searcher.index, to_ms(rules.driver_ttl_s))
         self._admission = Admission(limits)
         self._inquiries: deque[Incoming] = deque()
@@ -135,9 +137,8 @@ class MatcherStage:
     @property
     def is_idle(self) -> bool:
         waiting = self._admission or self._inquiries or self.searcher.earmarks.ride_of or self._tracks.awaited
-        return not (
-            waiting or self.has_more or self.scheduler.busy or self._inquiry_handler.busy or self._ways.busy
-        )
+        busy = self.scheduler.busy or self._inquiry_handler.busy or self._ways.busy
+        return not (waiting or busy or self.has_more or self._approaches)
 
     def wants(self, topic: str) -> bool:
         if topic == DRIVER_LOCATIONS:
@@ -196,6 +197,7 @@ class MatcherStage:
 
     def _take_driver(self, driver: Driver, now_ms: int) -> list[Outgoing]:
         """The recording begins first, so that a status that is reported at once has its fix with it."""
+        self._approaches.take(driver, now_ms)
         return self._tracks.take(driver, now_ms) + self.searcher.take_driver(driver)
 
     def _take_pings(self, records: Records, now_ms: int) -> list[Outgoing]:
@@ -336,6 +338,7 @@ class MatcherStage:
             changes = self.searcher.surge.review(now_ms, self._owns)
             self._counts["surge_changes"] += len(changes)
             outputs += changes + self.searcher.holds.silences.report(now_ms)
+            outputs += self._approaches.report(now_ms)
             outputs += self._tracks.report(now_ms) + self._adviser.advise(now_ms, self._owns)
         return outputs
 

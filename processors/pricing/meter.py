@@ -9,6 +9,7 @@ from partitioners.cells import Point, distance_m
 from processors.kernel import Course
 from processors.pricing.statuses import AT_DROPOFF_M, read_statuses
 from processors.pricing.tariffs import DETOUR
+from processors.schema.events import Waypoint
 from processors.schema.marks import AWAY_M, StatusMark
 from processors.schema.wire import Part
 
@@ -57,6 +58,8 @@ class Meter(Part, omit_defaults=True):
     end: Instant | None = None
     trip_ms: int | None = None
     distance: Distance | None = None
+    route: list[Waypoint] | None = None
+    """Only with `keep_routes`."""
 
 
 class Journey(NamedTuple):

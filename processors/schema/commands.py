@@ -140,6 +140,8 @@ class NewRoute(Part, omit_defaults=True):
 
     dropoff: Point | None = None
     stops: list[Waypoint] | None = None
+    dropoff_address: str | None = None
+    """That of a new drop-off. The former address goes in any case."""
 
 
 class Receipt(Part, omit_defaults=True):
@@ -277,6 +279,10 @@ class NewTimes(OfBooking):
 
 class BookingLost(OfBooking):
     """The driver has been suspended before the ride was in hand."""
+
+
+class DriverNear(OfBooking):
+    """The car is within `approaching_s` of the pickup."""
 
 
 class DriverHeard(OfBooking):
@@ -533,6 +539,7 @@ RideCommand = (
     | NewTimes
     | BookingLost
     | DriverHeard
+    | DriverNear
     | StatusReport
     | TrackReport
     | Retell

@@ -51,6 +51,8 @@ class Watch(Part, omit_defaults=True):
     statuses: bool = False
     silence_ms: int | None = None
     """The ride wants to know that pings still come, since it leaves a driver who is silent for so long."""
+    approaching_ms: int | None = None
+    """The ride wants to know when the car is so near its pickup."""
 
 
 class TripEnd(Part):

@@ -28,6 +28,7 @@ EventType = Literal[
     "rerouted",
     "stop_reached",
     "eta_changed",
+    "approaching",
     "adjusted",
     "rejected",
 ]
@@ -65,7 +66,7 @@ def lines_of(cents: int | None, lines: list[FareLine] | None) -> list[FareLine] 
 
 
 class Waypoint(Part):
-    """A stop between a ride's pickup and its drop-off."""
+    """A stop between a ride's pickup and its drop-off, or a corner of the route that it took."""
 
     latitude: float
     longitude: float
@@ -156,6 +157,9 @@ class Match(Part, kw_only=True):
     promised_pickup_at: Annotated[int | None, Audience.DRIVER_AND_MATCHED_RIDER] = None
     promised_dropoff_at: Annotated[int | None, Audience.DRIVER_AND_MATCHED_RIDER] = None
     dropoff_eta_s: Annotated[int | None, Audience.DRIVER_AND_MATCHED_RIDER] = None
+    pickup_address: Annotated[str | None, About.RIDER] = None
+    dropoff_address: Annotated[str | None, About.RIDER] = None
+    note: Annotated[str | None, About.RIDER] = None
 
     @property
     def quoted_lines(self) -> list[FareLine] | None:
@@ -246,6 +250,7 @@ class RideEvent(Match):
     broadcast_to: Annotated[list[str] | None, Audience.OPERATORS] = None
     conflict_ride_id: Annotated[str | None, Audience.OPERATORS] = None
     stop_order: Annotated[list[str] | None, Audience.OPERATORS] = None
+    route: Annotated[list[Any] | None, About.RIDER, About.DRIVER] = None
 
     @property
     def may_be_next(self) -> bool:

@@ -26,6 +26,7 @@ MAX_PARTY = 100
 _FLAGS = {"true": True, "1": True, "false": False, "0": False}
 MAX_STOPS = 8
 MAX_LABEL_CHARACTERS = 200
+MAX_NOTE_CHARACTERS = 500
 LONGEST_LEAD_S = 86_400
 MAX_METADATA_DEPTH = 16
 MAX_FARE_LINES = 20
@@ -180,10 +181,14 @@ class RawStop(TypedDict):
     longitude: float
 
 
-def _label(value: object) -> str | None:
-    if len(label := _text(value).strip()) > MAX_LABEL_CHARACTERS:
-        raise ValueError(f"is over {MAX_LABEL_CHARACTERS} characters")
+def _label(value: object, most: int = MAX_LABEL_CHARACTERS) -> str | None:
+    if len(label := _text(value).strip()) > most:
+        raise ValueError(f"is over {most} characters")
     return label or None
+
+
+def _note(value: object) -> str | None:
+    return _label(value, MAX_NOTE_CHARACTERS)
 
 
 def _line_name(value: object) -> str:
@@ -309,6 +314,7 @@ AnyCaseSuspensionVerb = Annotated[SuspensionVerb, *_in_any_case(SuspensionVerb)]
 AnyCaseProfileVerb = Annotated[ProfileVerb, *_in_any_case(ProfileVerb)]
 Text = Annotated[str, PlainValidator(_text), _shown_as("string")]
 Label = Annotated[str | None, PlainValidator(_label), _shown_as("string", maxLength=MAX_LABEL_CHARACTERS)]
+Note = Annotated[str | None, PlainValidator(_note), _shown_as("string", maxLength=MAX_NOTE_CHARACTERS)]
 Date = Annotated[str, PlainValidator(_date), _shown_as("string", format="date")]
 Lead = Annotated[float, PlainValidator(_lead), _shown_as("number", minimum=0, maximum=LONGEST_LEAD_S)]
 Amount = Annotated[float, PlainValidator(_amount), _shown_as("number", minimum=0, maximum=_MOST_AMOUNT)]

@@ -27,6 +27,7 @@ from processors.schema.fields import (
     Maybe,
     MaybeNumber,
     Metadata,
+    Note,
     Party,
     Product,
     Stops,
@@ -62,6 +63,7 @@ class RawRoute(TypedDict):
     dropoffLongitude: NotRequired[
         Annotated[MaybeNumber[Longitude], named("dropoffLongitude", "dropoffLon", "dropoffLng")]
     ]
+    dropoffAddress: NotRequired[Annotated[Maybe[Label], named("dropoffAddress")]]
     stops: NotRequired[Maybe[Stops]]
 
 
@@ -84,6 +86,8 @@ class RawRequest(RawRoute):
     hailedDriverId: NotRequired[Annotated[Maybe[Identifier], named("hailedDriverId")]]
     shared: NotRequired[Maybe[Flag]]
     passengers: NotRequired[MaybeNumber[Party]]
+    pickupAddress: NotRequired[Annotated[Maybe[Label], named("pickupAddress")]]
+    note: NotRequired[Maybe[Note]]
 
 
 class RawAction(RawRoute):

@@ -41,6 +41,8 @@ class RideRules(BaseModel):
     schedule_lead_s: float = Field(default=600, ge=0, le=LONGEST_LEAD_S)
     reserve_before_s: float = Field(default=1800, ge=0, le=86_400)
     no_show_wait_s: float = Field(default=300, ge=0, le=86_400)
+    approaching_s: float | None = Field(default=None, ge=1, le=3600)
+    keep_routes: bool = False
     driver_silence_s: float | None = Field(default=None, ge=0, le=86_400)
     max_active_rides_per_rider: int | None = Field(default=None, ge=1, le=1000)
     fare_policy: Annotated[Literal["metered", "upfront"], ANY_CASE] = "metered"

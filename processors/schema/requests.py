@@ -45,6 +45,9 @@ class Request(Part, omit_defaults=True):
     hailed_driver_id: str | None = None
     shared: bool | None = None
     passengers: int | None = None
+    pickup_address: str | None = None
+    dropoff_address: str | None = None
+    note: str | None = None
 
     @property
     def pickup(self) -> Point:

@@ -37,7 +37,7 @@ class Outcome(NamedTuple):
 
 
 def _rules(chance):
-    return Rules(
+    rules = Rules(
         mode=chance.choice(["assign", "offer"]),
         trips_follow_pings=chance.random() < 0.85,
         partitions=chance.choice([1, 3, 6, 12]),
@@ -58,6 +58,8 @@ def _rules(chance):
         no_show_wait_s=chance.choice([0.5, 2]),
         roads_timeout_ms=chance.choice([200, 1000]),
     )
+    for_apps = {"approaching_s": 3, "keep_routes": True}
+    return rules.model_copy(update=for_apps) if rules.partitions == 6 else rules
 
 
 def _with_firms_day(rules, chance):

@@ -54,7 +54,7 @@ OUTPUTS = [
     *("inbox offer", "inbox withdrawn", "inbox assigned", "inbox cancelled"),
     *("broadcast", "reserved", "unreserved", "rerouted", "stop_reached", "eta_changed", "wide_finds"),
     *("inbox plan", "inbox reserved", "inbox taken", "hail started", "hail completed", "hail unmatched"),
-    *("joined offered", "joined matched"),
+    *("joined offered", "joined matched", "approaching"),
 ]
 REASONS = [
     *("no_driver", "drivers_taken", "not_searched", "not_accepted", "expired", "overloaded"),

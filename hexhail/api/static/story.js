@@ -81,6 +81,7 @@ const STEPS = {
       ? `${Driver(event)} accepted.`
       : `Given to ${driver(event)}${whence(event)}${after(event)}.`,
   enroute: () => "The car set off.",
+  approaching: () => "The car is nearly there.",
   arrived: () => "The car reached the pickup.",
   eta_changed(event) {
     const [what, seconds] =

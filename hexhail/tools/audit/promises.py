@@ -1,4 +1,4 @@
-"""Judges what a ride's own events promise: its reservation, its broadcast and the order of its stops."""
+"""Judges what a ride's own events promise: its reservation, its broadcast, its approach and its stops."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -12,6 +12,8 @@ class Promises:
     reserved: str | None = None
     broadcast_to: list[str] = field(default_factory=list)
     stops_reached: int = 0
+    approached_in: int = 0
+    """The number of the last match that had its `approaching`."""
 
     def see(self, event: dict[str, Any]) -> Iterator[tuple[str, str]]:
         """Gives each breach's promise and detail."""
@@ -34,6 +36,10 @@ class Promises:
             event["stops"] or ()
         ):
             yield "stops", f"{ride} reached stop {event['stopIndex']}, which was not ahead"
+        if kind == "approaching":
+            if event["matchNumber"] == self.approached_in:
+                yield "answered", f"{ride} was told twice that {driver_id} is approaching"
+            self.approached_in = event["matchNumber"]
         if kind in ("reserved", "unreserved", "matched"):
             self.reserved = driver_id if kind == "reserved" else None
         self.broadcast_to, self.stops_reached = event.get("broadcastTo") or [], event.get("stopsReached", 0)

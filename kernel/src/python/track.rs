@@ -51,6 +51,10 @@ impl Course {
         self.0.between(since_ms, until_ms).last().map(|last| (last.at_ms, to_degrees(last.point)))
     }
 
+    fn outline(&self, since_ms: i64, until_ms: i64, most: usize) -> Vec<Degrees> {
+        self.0.outline(since_ms, until_ms, most).into_iter().map(to_degrees).collect()
+    }
+
     fn stayed_away(&self, point: Degrees, radius_m: f64, since_ms: i64, until_ms: i64, ttl_ms: i64) -> bool {
         self.0.stayed_away(to_point(point), radius_m, since_ms, until_ms, ttl_ms)
     }

@@ -56,6 +56,10 @@ pub struct Course {
 }
 
 impl Course {
+    pub fn outline(&self, since_ms: i64, until_ms: i64, most: usize) -> Vec<Point> {
+        super::line::outline(&super::wild::tamed(self.between(since_ms, until_ms)), most)
+    }
+
     /// Takes the fixes in order. No fix is dated after its arrival, and a buffer's fixes are spaced as the
     /// phone's clock says, back from the newest.
     pub fn new(fixes: &[Fix]) -> Self {

@@ -15,6 +15,7 @@ const MOSTLY_M: f64 = 17.0;
 /// A place must lie this many scatters off the line to be a corner of it.
 const CORNER_SCATTERS: f64 = 2.0;
 const CORNER_M: (f64, f64) = (1.0, 25.0);
+const OUTLINE_M: f64 = 10.0;
 
 /// Metres from the Earth's centre, so that poles and the date line are like anywhere else.
 #[derive(Clone, Copy)]
@@ -78,6 +79,18 @@ pub fn marks_m(samples: &[Sample], scatter_m: f64) -> Vec<f64> {
     }
     marks.resize(samples.len(), behind_m);
     marks
+}
+
+/// The fixes at the line's corners and ends. The corners get coarser until there are few enough.
+pub fn outline(samples: &[Sample], most: usize) -> Vec<Point> {
+    let Some(last) = samples.last() else { return Vec::new() };
+    let places = places(samples, (STANDING_SCATTERS * scatter_m(samples)).clamp(STANDING_M.0, STANDING_M.1));
+    let tolerances_m = std::iter::successors(Some(OUTLINE_M), |metres| Some(metres * 1.5));
+    let kept = tolerances_m.map(|metres| corners(&places, metres)).find(|kept| kept.len() <= most.max(2));
+    let kept = kept.unwrap_or_default();
+    let before_last =
+        kept[..kept.len().saturating_sub(1)].iter().map(|&at| samples[places[at].first_sample].point);
+    before_last.chain([last.point]).collect()
 }
 
 fn places(samples: &[Sample], radius_m: f64) -> Vec<Place> {

@@ -58,6 +58,8 @@ class Told(NamedTuple):
     excluded: list[str]
     reserved: str | None
     """Once the lead has begun, events do not name the reserved driver."""
+    approached_in: int = 0
+    """The number of the last match that had its `approaching`."""
 
 
 class Ledger:
@@ -72,7 +74,8 @@ class Ledger:
         if (driver_id := event.driver_id) is not None:
             self.last_tokens[driver_id] = max(self.last_tokens[driver_id], event.driver_version or 0)
         known = self.rides.pop(event.ride_id, None) if event.sequence > 1 else None
-        last, entered_at, _, action_ids, excluded, reserved = known or Told(event, event.at, 0, [], [], None)
+        known = known or Told(event, event.at, 0, [], [], None)
+        last, entered_at, _, action_ids, excluded, reserved, approached_in = known
         if event.type != "rejected":
             is_reserved = last.status == "scheduled" and event.reason not in (
                 "driver_cancelled",
@@ -84,9 +87,13 @@ class Ledger:
             last, entered_at = event, event.at if event.type == event.status else entered_at
         if event.status != "requested" or event.type == "unreserved":
             reserved = event.driver_id if event.status == "scheduled" else None
+        if event.type == "approaching":
+            approached_in = event.match_number
         action_ids += filter(None, [event.action_id])
         if last.status not in FINAL or self._now_ms - entered_at < to_ms(self._policy.rules.dedupe_window_s):
-            self.rides[event.ride_id] = Told(last, entered_at, event.sequence, action_ids, excluded, reserved)
+            self.rides[event.ride_id] = Told(
+                last, entered_at, event.sequence, action_ids, excluded, reserved, approached_in
+            )
 
     def to_ride(self, told: Told, has_pinged_on_trip: bool) -> Ride:
         """Its rules and tariff are today's, since the ledger has only the quote."""
@@ -128,6 +135,7 @@ def _stage_of(told: Told, meter: Meter, rules: Rules, now_ms: int) -> tuple[AnyS
         return Searching(), {Timer.SEARCH_TIMEOUT: search_ends_at, Timer.ASK_AGAIN: now_ms}
     if expires_at := event.offer_expires_at:
         return Offered(assignment, expires_at, search_ends_at), {Timer.OFFER_TIMEOUT: expires_at}
+    assignment.has_approached = told.approached_in == event.match_number
     if event.status == "started":
         return Started(assignment, meter), {Timer.TRIP_TIMEOUT: told.entered_at + to_ms(rules.trip_timeout_s)}
     timers = {Timer.PICKUP_TIMEOUT: from_at + to_ms(rules.pickup_timeout_s)}
@@ -172,7 +180,7 @@ def _meter_of(event: RideEvent, has_pinged_on_trip: bool) -> Meter:
     meter = Meter([], event.arrived_at, waiting_since, event.started_at, event.started_at)
     if event.trip_distance_m is not None and event.distance_source in ("pings", "estimate"):
         meter.distance = Distance(round(event.trip_distance_m), event.distance_source)
-    meter.trip_ms = event.trip_duration_s and event.trip_duration_s * 1000
+    meter.trip_ms, meter.route = event.trip_duration_s and event.trip_duration_s * 1000, event.route
     was_started_by_ping = event.type == "started" and event.action is None and not event.hailed_driver_id
     if event.status == "started" and event.started_at and (was_started_by_ping or has_pinged_on_trip):
         meter.marks = [StatusMark(event.started_at, 0, "ON_TRIP")]

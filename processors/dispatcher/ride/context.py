@@ -17,7 +17,8 @@ from processors.schema.topics import RIDE_SEARCHES
 
 
 def watch_of(rules: Rules) -> Watch:
-    return Watch(rules.pings_carry_trips, to_ms(rules.silence_limit_s) or None)
+    silence_ms, approaching_ms = to_ms(rules.silence_limit_s), to_ms(rules.approaching_s or 0)
+    return Watch(rules.pings_carry_trips, silence_ms or None, approaching_ms or None)
 
 
 @dataclass(slots=True)

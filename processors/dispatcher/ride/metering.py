@@ -13,8 +13,10 @@ from processors.pricing.statuses import AT_DROPOFF_M
 from processors.pricing.tariffs import straight_trip
 from processors.rules import to_ms
 from processors.schema.commands import Action, TrackReport
+from processors.schema.events import Waypoint
 from processors.schema.tariffs import Leg
 
+MAX_ROUTE_POINTS = 100
 _KEPT_BEFORE_MS = 60_000
 
 
@@ -66,6 +68,9 @@ def measure(context: Context, assignment: Assignment, meter: Meter) -> bool:
     meter.trip_ms = reading.trip_ms
     if reading.is_from_pickup:
         meter.boarded_at, meter.boarded_by_ping = reading.start_at, False
+    if context.rules.keep_routes:
+        corners = journey.course.outline(reading.start_at, reading.end_at, MAX_ROUTE_POINTS)
+        meter.route = [Waypoint(round(north, 5), round(east, 5)) for north, east in corners] or None
     slowest_mps = crawl_mps(context.ride.price.quote, reading.start_at)
     visits = journey.visits(reading.start_at, reading.end_at)
     ends: list[End] = [

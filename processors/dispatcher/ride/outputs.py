@@ -62,6 +62,8 @@ def _output(
     output.requires, output.min_seats = request.requires, request.min_seats
     output.stops, output.hailed_driver_id = request.stops, request.hailed_driver_id
     output.shared, output.passengers = request.shared, request.passengers
+    output.pickup_address, output.dropoff_address = request.pickup_address, request.dropoff_address
+    output.note = request.note
     if price.is_locked:
         output.surge, output.quoted_fare_lines = price.quote.surge, price.quoted_lines
         output.quoted_fare_cents = None if price.quoted_lines is None else total_cents(price.quoted_lines)
@@ -159,7 +161,7 @@ def _add_bill(event: RideEvent, ride: Ride, ended: Ended, rules: Rules) -> None:
         )
     event.trip_duration_s = duration_s(ride.price, ended, fare)
     event.trip_distance_m, event.distance_source = distance_of(ride.price, ended)
-    event.attention = attention_of(ended)
+    event.attention, event.route = attention_of(ended), ended.meter.route
     event.tip_cents, event.tolls_cents = receipt.tip_cents, receipt.tolls_cents
     event.payment_type = receipt.payment_type
     if receipt.passengers is not None:

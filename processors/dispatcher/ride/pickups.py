@@ -20,7 +20,7 @@ from processors.dispatcher.ride.stages import (
 from processors.dispatcher.ride.state import Timer
 from processors.pricing.meter import Meter
 from processors.rules import Rules, to_ms
-from processors.schema.commands import Action, DriverHeard, Timeout
+from processors.schema.commands import Action, DriverHeard, DriverNear, Timeout
 from processors.schema.searches import RollCall
 
 _LEAST_SLACK_MS, _MOST_SLACK_MS = 1000, 30_000
@@ -86,6 +86,12 @@ def set_off(context: Context, stage: Matched, _: Action) -> Enroute:
     _hear(context, enroute, context.now_ms)
     context.emit(enroute, "enroute")
     return enroute
+
+
+def approach(context: Context, stage: Held, _: DriverNear) -> None:
+    if not stage.assignment.has_approached:
+        stage.assignment.has_approached = True
+        context.emit(stage, "approaching")
 
 
 def arrive(context: Context, stage: PickingUp, action: Action) -> Arrived:

@@ -96,6 +96,7 @@ def _rerouted(request: Request, action: Action, stops_behind: int) -> Request:
     new = action.route or NewRoute()
     if new.dropoff:
         request = replace(request, dropoff_latitude=new.dropoff[0], dropoff_longitude=new.dropoff[1])
+        request = replace(request, dropoff_address=new.dropoff_address)
     if new.stops is None:
         return request
     behind = (request.stops or [])[:stops_behind]

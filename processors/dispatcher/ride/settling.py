@@ -118,7 +118,7 @@ def measure_again(context: Context, stage: Ended) -> None:
 def _needs_track(context: Context, stage: PickingUp | Started, action: Action) -> bool:
     told, found = action.receipt, stage.assignment.driver
     if told.fare_cents is not None and told.trip_distance_m is not None:
-        return False
+        return context.rules.keep_routes and isinstance(stage, Started)
     if isinstance(stage, Started) or action.role != "driver":
         return isinstance(stage, Started)
     # With no start, the track may show a trip all the same, or that the car never came.

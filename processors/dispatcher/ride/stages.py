@@ -53,6 +53,7 @@ class Assignment(Part, omit_defaults=True):
     """The car's fixes. An ended ride keeps them only if late pings may yet fill a hole."""
     profile: PublicProfile | None = None
     pooled: Pooled | None = None
+    has_approached: bool = False
 
     @property
     def driver_id(self) -> str:

@@ -69,6 +69,7 @@ class Trigger(StrEnum):
     BOOKING_LOST = "BookingLost"
     ALTERNATIVE = "Alternative"
     DRIVER_HEARD = "DriverHeard"
+    DRIVER_NEAR = "DriverNear"
     STATUS = "StatusReport"
     TRACK = "TrackReport"
     ACTION_TOO_SOON = "any Action, while a hail's driver is claimed or the meter is read"
@@ -198,6 +199,7 @@ TRANSITIONS = [
     Transition([Trigger.NEW_TIMES], [Offered, *_PICKING_UP, Started], promises.take_new_times),
     # The pickup.
     Transition([Act.DRIVER_ENROUTE], [Matched], pickups.set_off, [Enroute]),
+    Transition([Trigger.DRIVER_NEAR], [Next, Matched, Enroute], pickups.approach),
     Transition([Act.DRIVER_ARRIVE], [Matched, Enroute], pickups.arrive, [Arrived]),
     Transition([Act.DRIVER_NO_SHOW, Act.OPERATOR_NO_SHOW], _PICKING_UP, pickups.report_no_show, [Closed]),
     Transition([Act.DRIVER_CANCEL], _MATCHED, asking.search_anew, [Searching], "driver_cancelled"),

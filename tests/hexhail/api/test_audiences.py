@@ -54,10 +54,20 @@ def test_an_inbox_has_no_field_that_is_hidden_from_drivers():
 def test_an_erasure_takes_these_fields():
     assert {person: {*fields_marked(RideEvent, person)} for person in About} == {
         About.ACTOR: {"actorId", "actionId"},
-        About.DRIVER: {"driverId", "driverLatitude", "driverLongitude", "driverProfile", "hailedDriverId"},
+        About.DRIVER: {
+            *("driverId", "driverLatitude", "driverLongitude", "driverProfile", "hailedDriverId", "route"),
+        },
         About.RIDER: {
             *("riderId", "requestId", "quoteId", "metadata", "cancelReason", "requires", "excludedDriverIds"),
             *("latitude", "longitude", "h3Cell", "h3Key", "dropoffLatitude", "dropoffLongitude"),
-            *("driverLatitude", "driverLongitude", "stops"),
+            *(
+                "driverLatitude",
+                "driverLongitude",
+                "stops",
+                "pickupAddress",
+                "dropoffAddress",
+                "note",
+                "route",
+            ),
         },
     }

@@ -12,7 +12,7 @@ import pytest
 import processors.dispatcher
 from processors.dispatcher.ride.transitions import TRANSITIONS
 from processors.rules import Rules
-from processors.schema.commands import DriverHeard, Grant, SetSuspension, WayAhead
+from processors.schema.commands import DriverHeard, DriverNear, Grant, SetSuspension, WayAhead
 from processors.schema.drivers import Suspension
 from processors.schema.events import Role, Waypoint
 from processors.schema.fields import Verb
@@ -75,6 +75,10 @@ def hears_nothing(bench):
     bench.send(DriverHeard("a", "d1", 1, 0, is_answer=True))
 
 
+def comes_near(bench):
+    bench.send(DriverNear("a", "d1", 1))
+
+
 def suspends_the_other_driver(bench):
     bench.send(SetSuspension("d2", Suspension(True, "o1", "s", START_MS)))
 
@@ -116,6 +120,7 @@ OTHER_STORIES = [
     ("assign", does("driver", "start")),
     ("assign", opens, does("rider", "cancel", riderId="someone")),
     ("assign", opens, proposes("b", "d2"), does("operator", "assign")),
+    ("assign", opens, proposes("a", "d1"), comes_near),
     ("assign", opens, suspends_the_other_driver, does("operator", "assign")),
     ("assign", opens, grants_are_slow, does("operator", "assign"), does("operator", "assign")),
 ]

@@ -41,6 +41,25 @@ def test_the_plan_shows_each_action_as_soon_as_it_is_answered(api):
     assert offered["revision"] < accepted["revision"] < started["revision"] < completed["revision"]
 
 
+def test_a_rides_stream_counts_down_to_the_pickup_and_then_to_the_dropoff(api):
+    car = new_city()
+    pickup, dropoff = point_at(car, 0, 500), point_at(car, 0, 3000)
+    api.park("counted", car)
+    api.book("counting", pickup, dropoffLatitude=dropoff[0], dropoffLongitude=dropoff[1])
+    api.await_ride("counting", driverId="counted")
+    api.act("counting", "accept", driverId="counted")
+
+    with api.events("/rides/counting/events") as events:
+        etas_s = (event["etaS"] for _, name, event in events if name == "position")
+        api.post("/drivers/counted/location", json=at(point_at(car, 0, 250)))
+        assert 36 in etas_s
+        api.act("counting", "start", driverId="counted")
+        assert 515 in etas_s
+        api.post("/drivers/counted/location", json=at(point_at(car, 0, 2000), status="ON_TRIP"))
+        assert 187 in etas_s
+    api.act("counting", "complete", driverId="counted")
+
+
 def test_a_ride_moves_to_the_plan_of_its_new_driver_who_has_no_position(api):
     city = new_city()
     api.book("replanned", city)
