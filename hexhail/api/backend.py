@@ -16,12 +16,13 @@ from hexhail.api.tokens import Verifier
 from hexhail.api.writer import Writer
 from hexhail.readmodels.drivers import DriverRecords
 from hexhail.readmodels.free_drivers import FreeDrivers
+from hexhail.readmodels.place_search import PlaceSearch
 from hexhail.readmodels.positions import DriverPositions
 from hexhail.readmodels.queues import Queues
 from hexhail.readmodels.ride_lists import RideLists
 from hexhail.readmodels.rides import RideReadModel
 from hexhail.readmodels.signals import Signals
-from hexhail.readmodels.updater import View, ViewUpdater
+from hexhail.readmodels.updater import ThreadedViewUpdater, View, ViewUpdater
 from hexhail.readmodels.views import PlaceView, RideView, SurgeView
 from processors.schema.records import Outgoing
 from processors.schema.topics import (
@@ -41,6 +42,7 @@ from topology.kafka.register import refuse_lost
 from topology.kafka.topics import ensure_topics
 from topology.settings import Settings
 from topology.stores.folders import lock_state_folder
+from topology.stores.place_index import PlaceIndex
 from topology.stores.places import RocksPlaceStore
 
 _CHECK_EVERY_S = 0.5
@@ -74,8 +76,13 @@ class Backend:
         self.ride_lists = keep(closing(RideLists(folder / "rides.sqlite")))
         nearby, saved = self.free_drivers.nearby, folder / "drivers.json"
         self.drivers = keep(closing(DriverRecords(settings, admin, saved, nearby, self.signals)))
-        self.place_updater = follow(PlaceView(self.places), PLACES, deletes=True)
-        self._updaters = self.ride_updater, self.place_updater, follow(self.surge, SURGE_PRICES)
+        index = keep(closing(PlaceIndex(folder / "place-index.sqlite")))
+        self.place_search = keep(closing(PlaceSearch(index, self.places)))
+        self.place_updaters = (
+            follow(PlaceView(self.places), PLACES, deletes=True),
+            keep(closing(ThreadedViewUpdater(settings, admin, [PLACES], PlaceView(index), deletes=True))),
+        )
+        self._updaters = self.ride_updater, *self.place_updaters, follow(self.surge, SURGE_PRICES)
         self.follower = keep(closing(PublishedFollower(settings, keeps_erasures=True, uses_quotes=True)))
         self._eraser = self.rides.eraser(self.follower.erased)
         self._has_erased = not self.follower.erased
@@ -110,10 +117,12 @@ class Backend:
             ),
         ]
 
-    async def store_and_show(self, record: Outgoing, updater: ViewUpdater) -> None:
-        """Returns when both Kafka and this replica's view of the topic have the record."""
-        if not await updater.reaches(await self.writer.store([record]), self.settings.api_timeout_s):
-            raise unavailable("the write is stored, but this replica is behind: repeat it")
+    async def store_and_show(self, record: Outgoing, *updaters: ViewUpdater) -> None:
+        """Returns when both Kafka and this replica's views of the topic have the record."""
+        report = await self.writer.store([record])
+        for updater in updaters:
+            if not await updater.reaches(report, self.settings.api_timeout_s):
+                raise unavailable("the write is stored, but this replica is behind: repeat it")
 
     def is_in_shadow(self) -> bool:
         """In every city. The inputs are then another dispatcher's."""

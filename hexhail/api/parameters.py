@@ -22,6 +22,8 @@ from processors.schema.inputs import position_problem
 
 MAX_RADIUS_M = 10_000
 MAX_LIMIT = 1000
+MAX_MATCHES = 50
+MAX_SEARCH_CHARACTERS = 200
 _AS_ID = {"minLength": 1, "maxLength": MAX_ID_CHARACTERS}
 
 
@@ -40,6 +42,16 @@ MaybeLatitude = Annotated[float | None, Query(ge=-90, le=90, allow_inf_nan=False
 MaybeLongitude = Annotated[float | None, Query(ge=-180, le=180, allow_inf_nan=False)]
 Radius = Annotated[float, Query(gt=0, le=MAX_RADIUS_M, allow_inf_nan=False)]
 Limit = Annotated[int, Query(ge=1, le=MAX_LIMIT)]
+MatchLimit = Annotated[int, Query(ge=1, le=MAX_MATCHES)]
+SearchText = Annotated[
+    str,
+    Query(
+        description="A name or an address. The last word may be unfinished.",
+        min_length=1,
+        max_length=MAX_SEARCH_CHARACTERS,
+        examples=["350 5th Ave"],
+    ),
+]
 Party = Annotated[int, Query(description="How many ride.", ge=0, le=MAX_PARTY)]
 Kind = Annotated[str | None, Query(), AfterValidator(to_product)]
 Time = Annotated[

@@ -232,6 +232,8 @@ class Place(_Located):
     place_id: str
     category: str | None
     name: str | None
+    address: str | None = None
+    other_names: list[str] | None = None
     metadata: dict[str, Any] | None
 
 
@@ -242,6 +244,16 @@ class NearbyPlace(Place):
 class NearbyPlaces(_Shape):
     results: list[NearbyPlace]
     partial: Literal[False]
+
+
+class MatchingPlace(Place):
+    """`distanceM` is null if the search named no position."""
+
+    distance_m: float | None
+
+
+class MatchingPlaces(_Shape):
+    results: list[MatchingPlace]
 
 
 EVENT_STREAM: dict[int | str, dict[str, Any]] = {

@@ -32,8 +32,6 @@ from topology.settings import Settings
 
 log = logging.getLogger("hexhail.api")
 
-_BATCH = 500
-
 
 class View(Protocol):
     def checkpoint(self) -> bytes | None: ...
@@ -65,6 +63,8 @@ def skip_record(record: Incoming, error: Exception) -> None:
 
 
 class ViewUpdater:
+    _batch = 500
+
     def __init__(
         self, settings: Settings, admin: Admin, names: Sequence[str], view: View, deletes: bool = False
     ) -> None:
@@ -118,7 +118,7 @@ class ViewUpdater:
                 looking = None
             elif self._inputs and not looking and look_due():
                 looking = asyncio.get_running_loop().run_in_executor(None, self._added_partitions)
-            messages = await asyncio.to_thread(self._follower.take, _BATCH, 0.25)
+            messages = await asyncio.to_thread(self._follower.take, self._batch, 0.25)
             # A transaction's marker moves the offsets, though it is no message.
             offsets = self._follower.offsets()
             if not (messages or self._behind or offsets != self._offsets or checkpoint_due()):
@@ -127,18 +127,21 @@ class ViewUpdater:
                 # Where Kafka gives no ids, a topic has an identity only once it has a record.
                 with suppress(KafkaException):
                     self._identities = await asyncio.to_thread(filled_in, self._admin, self._identities)
-            self._offsets = offsets
             self._landmarks |= landmarks_of(messages)
-            self._behind = unfinished(self._offsets, self._behind)
-            if messages and not self._behind:
+            is_current = not unfinished(offsets, self._behind)
+            if messages and is_current:
                 self._current_at = max(self._current_at, min(each.timestamp()[1] for each in messages))
-            elif not self._behind:
+            elif is_current:
                 self._current_at = now_ms()
             checkpoint = _Checkpoint(
                 self._identities, [*offsets.items()], self._current_at, [*self._landmarks.items()]
             )
-            self._view.apply(messages, _CHECKPOINT.encode(checkpoint))
+            await self._apply(messages, _CHECKPOINT.encode(checkpoint))
+            self._offsets, self._behind = offsets, unfinished(offsets, self._behind)
             self._moved.send(None)
+
+    async def _apply(self, messages: list[Message], checkpoint: bytes) -> None:
+        self._view.apply(messages, checkpoint)
 
     def _added_partitions(self) -> Span:
         return whole_span(self._admin, set(partitions_of(self._admin, self._inputs)) - self._offsets.keys())
@@ -159,3 +162,12 @@ class ViewUpdater:
 
     def close(self) -> None:
         self._follower.close()
+
+
+class ThreadedViewUpdater(ViewUpdater):
+    """For a view whose writes would hold up the loop. Its batches can be large, which makes them cheaper."""
+
+    _batch = 10_000
+
+    async def _apply(self, messages: list[Message], checkpoint: bytes) -> None:
+        await asyncio.to_thread(self._view.apply, messages, checkpoint)

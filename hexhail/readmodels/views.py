@@ -15,6 +15,7 @@ from processors.schema.topics import DRIVER_INBOX, RIDE_EVENTS
 from topology.clock import Every, now_ms
 from topology.kafka.messages import headers_of
 from topology.settings import Settings
+from topology.stores.place_index import PlaceIndex
 from topology.stores.places import RocksPlaceStore
 
 FINGERPRINT_HEADER = "hexhail-api"
@@ -77,7 +78,7 @@ class RideView:
 
 
 class PlaceView:
-    def __init__(self, store: RocksPlaceStore) -> None:
+    def __init__(self, store: RocksPlaceStore | PlaceIndex) -> None:
         self._store = store
         self.checkpoint, self.reset = store.checkpoint, store.reset
 

@@ -1,1 +1,1 @@
-"""Fixed places, and the search for those near a point."""
+"""Fixed places, and the searches for them by position and by words."""

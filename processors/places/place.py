@@ -20,6 +20,8 @@ class Place(TypedDict):
     longitude: Annotated[Longitude, named(*LONGITUDES)]
     category: NotRequired[Maybe[Product]]
     name: NotRequired[Text | None]
+    address: NotRequired[Text | None]
+    otherNames: NotRequired[Annotated[list[Text] | None, named("otherNames")]]
     metadata: NotRequired[Metadata | None]
 
 
@@ -27,7 +29,7 @@ _read = reader(Place)
 
 
 def read_place(value: bytes | None) -> Place:
-    """Returns the place with None for each missing field. Raises `InvalidRecordError`."""
+    """A missing `category`, `name` or `metadata` becomes None. Raises `InvalidRecordError`."""
     place = _read(value)
     if problem := position_problem(place["latitude"], place["longitude"]):
         raise InvalidRecordError(problem)

@@ -1,12 +1,24 @@
-"""What is near a point."""
+"""What is near a point, and the places that match a name or an address."""
 
 from fastapi import APIRouter, Response
 
 from hexhail.api import spec
 from hexhail.api.calls import Call
-from hexhail.api.parameters import Kind, Latitude, Limit, Longitude, Radius, to_point
+from hexhail.api.parameters import (
+    Kind,
+    Latitude,
+    Limit,
+    Longitude,
+    MatchLimit,
+    MaybeLatitude,
+    MaybeLongitude,
+    Radius,
+    SearchText,
+    to_point,
+)
 from hexhail.api.query_route import QueryRoute
 from hexhail.api.responses import json_response
+from partitioners.cells import distance_m
 from processors import plans
 from processors.kernel import Found
 from processors.places.search import nearest_places
@@ -65,3 +77,20 @@ async def nearby_places(
     )
     results = [{**place, "distanceM": round(metres, 1)} for metres, place in found.places]
     return json_response({"results": results, "partial": False})
+
+
+@router.get("/places/search", response_model=spec.MatchingPlaces)
+async def search_places(
+    call: Call,
+    q: SearchText,
+    latitude: MaybeLatitude = None,
+    longitude: MaybeLongitude = None,
+    limit: MatchLimit = 10,
+) -> Response:
+    """Places by name or address, best match first. With a position, the nearest comes first among equals."""
+    point = None if latitude is None and longitude is None else to_point(latitude, longitude)
+    results = [
+        {**place, "distanceM": point and round(distance_m(point, (place["latitude"], place["longitude"])), 1)}
+        for place in await call.backend.place_search.find(q, point, limit)
+    ]
+    return json_response({"results": results})

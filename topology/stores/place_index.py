@@ -1,0 +1,180 @@
+"""The words of places, in SQLite's full-text index. A place's row id is its number on the Z-order curve.
+
+One thread may write while another searches. A statement takes and gives its rows as one JSON value, because
+Python's `sqlite3` would otherwise wait for the interpreter's lock again after each row.
+"""
+
+import sqlite3
+import threading
+import unicodedata
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from partitioners.cells import Point
+from processors.places.place import Place
+from processors.places.quadrants import NUMBERS, NUMBERS_PER_SPOT, Located, first_number_at, nearest_first
+from processors.places.terms import TERM_PUNCTUATION, index_terms, ranks_of, texts_of
+
+FORMAT = 1
+"""Raise it after any change to words or terms too. To remove a place, the index must be given the very terms
+that it was given before. For the same reason a file is good for only one version of Unicode."""
+_COMPARED_WITHOUT_A_POINT = 200
+
+_TABLES = f"""
+    BEGIN;
+    CREATE TABLE checkpoint (value BLOB, unicode_version TEXT);
+    INSERT INTO checkpoint VALUES (NULL, '{unicodedata.unidata_version}');
+    -- `key` is the place's id in hexadecimal, since SQLite's JSON can end a text at a NUL. `entry` is JSON.
+    CREATE TABLE places (number INTEGER PRIMARY KEY, key TEXT UNIQUE, entry TEXT);
+    CREATE VIRTUAL TABLE terms USING fts5 (
+        text, content = '', detail = none, columnsize = 0, tokenize = "ascii tokenchars '{TERM_PUNCTUATION}'"
+    );
+    INSERT INTO terms (terms, rank) VALUES ('pgsz', 1000), ('hashsize', 16000000);
+    PRAGMA user_version = {FORMAT};
+    COMMIT;
+"""
+_GIVEN = "json_extract(value, '$[0]'), json_extract(value, '$[1]')"
+_MATCHES = """(
+    SELECT rowid AS number FROM terms WHERE terms MATCH ? AND rowid BETWEEN ? AND ? ORDER BY rowid LIMIT ?
+) CROSS JOIN places USING (number)"""
+_Entry = tuple[float, float, list[str]]
+"""A place's latitude, longitude and texts."""
+
+
+class PlaceIndex:
+    def __init__(self, file: Path) -> None:
+        self._file = file
+        self._writing, self._reading = threading.Lock(), threading.Lock()
+        self._writer, self._reader = self._connect(), self._connect()
+
+    def _connect(self) -> sqlite3.Connection:
+        db = sqlite3.connect(self._file, check_same_thread=False)
+        db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA cache_size = -32000")
+        return db
+
+    def checkpoint(self) -> bytes | None:
+        if self._writer.execute("PRAGMA user_version").fetchone() != (FORMAT,):
+            return None
+        stored, unicode_version = self._writer.execute("SELECT * FROM checkpoint").fetchone()
+        return stored if unicode_version == unicodedata.unidata_version else None
+
+    def reset(self) -> None:
+        self.close()
+        self._file.unlink()
+        self._writer, self._reader = self._connect(), self._connect()
+        self._writer.executescript(_TABLES)
+
+    def close(self) -> None:
+        with self._writing, self._reading:
+            self._reader.close()
+            self._writer.close()
+
+    def write(self, changes: Mapping[bytes, Place | None], checkpoint: bytes) -> None:
+        """Stores all the changes, or none. `changes` maps ids to places, and None removes a place."""
+        wanted = {
+            key.hex(): (place["latitude"], place["longitude"], texts)
+            for key, place in changes.items()
+            if place and (texts := texts_of(place))
+        }
+        with self._writing, self._writer:
+            self._writer.execute("UPDATE checkpoint SET value = ?", [checkpoint])
+            source = "places WHERE key IN (SELECT value FROM json_each(?))"
+            keys, outdated = _json([key.hex() for key in changes]), {}
+            for number, key, entry in _select(self._writer, "number, key, json(entry)", source, keys):
+                if tuple(entry) == wanted.get(key):
+                    del wanted[key]
+                else:
+                    outdated[number] = entry
+            self._remove(outdated)
+            self._add(wanted)
+
+    def _remove(self, entries: Mapping[int, _Entry]) -> None:
+        self._writer.execute(
+            f"INSERT INTO terms (terms, rowid, text) SELECT 'delete', {_GIVEN} FROM json_each(?)",
+            [_terms_in_order(entries)],
+        )
+        self._writer.execute(
+            "DELETE FROM places WHERE number IN (SELECT value FROM json_each(?))", [_json([*entries])]
+        )
+
+    def _add(self, entries: Mapping[str, _Entry]) -> None:
+        numbers = self._free_numbers([first_number_at(*entry[:2]) for entry in entries.values()])
+        rows = sorted(zip(numbers, entries, map(_json, entries.values()), strict=True))
+        self._writer.execute(
+            f"INSERT INTO places SELECT {_GIVEN}, json_extract(value, '$[2]') FROM json_each(?)",
+            [_json(rows)],
+        )
+        self._writer.execute(
+            f"INSERT INTO terms (rowid, text) SELECT {_GIVEN} FROM json_each(?)",
+            [_terms_in_order(dict(zip(numbers, entries.values(), strict=True)))],
+        )
+
+    def _free_numbers(self, spots: Sequence[int]) -> list[int]:
+        """One number in each of these spots. A full spot spills into the next."""
+        free, numbers = self._first_free(spots), []
+        for spot in spots:
+            while free[spot] == spot + NUMBERS_PER_SPOT:
+                if (spot := (spot + NUMBERS_PER_SPOT) % NUMBERS) not in free:
+                    free |= self._first_free([spot])
+            numbers.append(free[spot])
+            free[spot] += 1
+        return numbers
+
+    def _first_free(self, spots: Sequence[int]) -> dict[int, int]:
+        last = f"SELECT max(number) FROM places WHERE number BETWEEN value AND value + {NUMBERS_PER_SPOT - 1}"
+        rows = _select(self._writer, f"value, ({last})", "json_each(?)", _json(sorted({*spots})))
+        return {spot: spot if taken is None else taken + 1 for spot, taken in rows}
+
+    def search(self, query: str, point: Point | None, most: int) -> list[str]:
+        """The best matches' ids. Among equals the nearest comes first, or with no point the shortest."""
+        with self._reading, self._reader:
+            self._reader.execute("BEGIN")
+            numbers: dict[int, None] = {}
+            for number in self._ranked(query, point):
+                numbers[number] = None
+                if len(numbers) == most:
+                    break
+            source = "places WHERE number IN (SELECT value FROM json_each(?))"
+            keys = dict(_select(self._reader, "number, key", source, _json([*numbers])))
+        return [bytes.fromhex(keys[number]).decode(errors="replace") for number in numbers]
+
+    def _ranked(self, query: str, point: Point | None) -> Iterator[int]:
+        """A place comes again for each lower rank that it has."""
+        for terms in ranks_of(query):
+            yield from nearest_first(partial(self._located, terms), point) if point else self._shortest(terms)
+
+    def _located(self, terms: set[str], first: int, last: int, most: int) -> list[Located]:
+        return [(number, *entry[:2]) for number, entry in self._matches(terms, first, last, most)]
+
+    def _shortest(self, terms: set[str]) -> list[int]:
+        """The likeliest to be meant is a place whose own name matches, and has few other words."""
+        matches = self._matches(terms, 0, NUMBERS - 1, _COMPARED_WITHOUT_A_POINT)
+        ranked = sorted(
+            (not terms.issubset(index_terms([name]).split()), len(name.split()), number)
+            for number, (_, _, (name, *_)) in matches
+        )
+        return [number for _, _, number in ranked]
+
+    def _matches(self, terms: set[str], first: int, last: int, most: int) -> list[tuple[int, _Entry]]:
+        # A term has no quotes of its own, so FTS5 takes it as text.
+        match = " ".join(f'"{term}"' for term in sorted(terms))
+        return _select(self._reader, "number, json(entry)", _MATCHES, match, first, last, most)
+
+
+def _select(db: sqlite3.Connection, columns: str, source: str, *values: object) -> list[Any]:
+    statement = f"SELECT json_group_array(json_array({columns})) FROM {source}"
+    rows: list[Any] = orjson.loads(db.execute(statement, values).fetchone()[0])
+    return rows
+
+
+def _terms_in_order(entries: Mapping[int, _Entry]) -> str:
+    """FTS5 writes a new segment whenever a row id is below the one before."""
+    return _json([(number, index_terms(entries[number][2])) for number in sorted(entries)])
+
+
+def _json(value: object) -> str:
+    return orjson.dumps(value).decode()
