@@ -62,11 +62,12 @@ def places() -> None:
 @click.option("--id-column", help="The column or property with a place's id.")
 @click.option("--category-column", help="The same for its category.")
 @click.option("--name-column", help="The same for its name.")
+@click.option("--address-column", help="The same for its address.")
 @click.option("--latitude-column", help="The same for its latitude.")
 @click.option("--longitude-column", help="The same for its longitude.")
 @with_settings
 def load(settings: Settings, file: Path, id_column: str | None, **others: str | None) -> None:
-    """Register the places in a CSV or GeoJSON FILE. A known id is replaced."""
+    """Register the places in a CSV, GeoJSON or OpenStreetMap (.osm.pbf) FILE. A known id is replaced."""
     from hexhail.tools.places.loading import load_places, open_places
 
     chosen = {flag.removesuffix("_column"): name for flag, name in others.items()}

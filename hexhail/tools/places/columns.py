@@ -20,6 +20,7 @@ SPELLINGS = {
     "placeId": ("placeid", "id", "poiid", "osmid"),
     "category": ("category", "facilityt", "facilitytype", "amenity", "type", "kind"),
     "name": ("name", "placename", "title"),
+    "address": ("address", "fulladdress", "streetaddress"),
     "geometry": ("geometry", "thegeom", "geom", "wkt"),
     "latitude": ("latitude", "lat", "y"),
     "longitude": ("longitude", "lon", "lng", "long", "x"),
@@ -80,6 +81,9 @@ def to_place(row: Row, columns: Columns) -> Place:
     if row.problem:
         raise InvalidRecordError(row.problem)
     given = {field: _plain(row.fields.get(name)) for field, name in columns.items()}
+    if not isinstance(given.get("address"), str):
+        # Some GeoJSON has an object of this name. Such a place is still good without it.
+        given.pop("address", None)
     if "geometry" in given:
         given["longitude"], given["latitude"] = _coordinates(given.pop("geometry"))
     for field, value in given.items():
@@ -87,7 +91,7 @@ def to_place(row: Row, columns: Columns) -> Place:
             # What is no number is left to the place's reader, which says so.
             with suppress(ValueError):
                 given[field] = read_number(value)
-        elif isinstance(value, str) and field != "name":
+        elif isinstance(value, str) and field not in ("name", "address"):
             given[field] = read_code(value)
     unnamed = given.get("placeId") is None
     place = read_new_place(orjson.dumps(given | {"placeId": "unnamed"} if unnamed else given))

@@ -10,6 +10,7 @@ from hexhail.tables.columns import what_was_taken
 from hexhail.tables.rows import Row, SetAside
 from hexhail.terminal.printable import printable
 from hexhail.terminal.progress import progress_bar
+from hexhail.tools.places import osm
 from hexhail.tools.places.columns import Columns, count_known, find_columns, to_place
 from hexhail.tools.places.files import read_rows
 from processors.places.place import Place, place_record
@@ -30,7 +31,8 @@ class PlaceFile:
     read_rows: Callable[[], Iterator[Row]]
     rows: int
     columns: Columns
-    unused: list[str]
+    remark: str
+    """The first line of the report."""
     read: int = 0
     repeated_ids: int = 0
     set_aside: SetAside = field(default_factory=SetAside)
@@ -55,7 +57,7 @@ class PlaceFile:
         return self.read - self.set_aside.total()
 
     def report(self) -> Iterator[str]:
-        yield printable(what_was_taken(self.columns, self.unused))
+        yield printable(self.remark)
         yield f"{self.loaded - self.repeated_ids:,} places loaded, {self.set_aside.total():,} rows set aside"
         yield from map(printable, self.set_aside.lines())
         if self.repeated_ids:
@@ -64,6 +66,17 @@ class PlaceFile:
 
 def open_places(path: Path, chosen: Mapping[str, str | None]) -> PlaceFile:
     """Reads it through once, so that a broken file loads nothing."""
+    if not osm.is_extract(path):
+        return _open_table(path, chosen)
+    if any(chosen.values()):
+        raise HexhailError(f"{path} is an OpenStreetMap extract, which has no columns to name")
+    read = osm.Extract(path).rows
+    if not (rows := sum(1 for _ in read())):
+        raise HexhailError(f"{path} has no addresses and no named places")
+    return PlaceFile(read, rows, {name: name for name in osm.FIELDS}, f"Data {osm.ATTRIBUTION}")
+
+
+def _open_table(path: Path, chosen: Mapping[str, str | None]) -> PlaceFile:
     names: dict[str, object] = {}
     rows, read = 0, partial(read_rows, path, partial(count_known, chosen))
     for row in read():
@@ -74,7 +87,8 @@ def open_places(path: Path, chosen: Mapping[str, str | None]) -> PlaceFile:
     if not names:
         raise HexhailError(f"{path} has no places")
     columns = find_columns(names, chosen)
-    return PlaceFile(read, rows, columns, [name for name in names if name and name not in columns.values()])
+    unused = [name for name in names if name and name not in columns.values()]
+    return PlaceFile(read, rows, columns, what_was_taken(columns, unused))
 
 
 def load_places(settings: Settings, file: PlaceFile) -> None:

@@ -2,9 +2,11 @@ import random
 
 import orjson
 import pytest
+from osmium.osm.mutable import Node
 
 from partitioners.cells import distance_m, point_at
 from tests.hexhail.api.served.service import at, bearer, new_city, refusal
+from tests.hexhail.tools.places.extracts import write_extract
 from tests.system import wait_for
 
 
@@ -77,3 +79,43 @@ def test_places_load_reports_what_it_set_aside_and_the_api_finds_the_rest(api, s
         api.await_json("/places/nearby", lambda found: found["results"], **at(city))["results"][0]["placeId"]
         == "7"
     )
+
+
+def test_a_search_shows_a_place_as_soon_as_it_is_put_changed_or_deleted(api, keyed):
+    here, rider = new_city(), bearer("rider", "r")
+
+    def found(q, **query):
+        return [
+            (each["placeId"], each["distanceM"])
+            for each in api.json("/places/search", q=q, **query)["results"]
+        ]
+
+    api.put("/places/far", json=at(point_at(here, 0, 900), name="Quagga Inn"))
+    api.put("/places/near", json=at(point_at(here, 0, 50), name="Old Quagga Inn", address="7 Okapi Road"))
+    assert found("quag", **at(here)) == [("near", 50.0), ("far", 900.0)]
+    assert found("quag", limit=1) == [("far", None)]
+    assert keyed.await_json("/places/search", lambda answer: answer["results"], rider, q="7 okapi rd")
+
+    api.put("/places/near", json=at(here, name="Tapir Inn"))
+    api.delete("/places/far")
+    assert (found("quag"), found("okapi"), found("tapir")) == ([], [], [("near", None)])
+
+
+@pytest.mark.parametrize(
+    "query", [{}, {"q": ""}, {"q": "a" * 201}, {"q": "a", "limit": 51}, {"q": "a", "latitude": 1}]
+)
+def test_a_search_past_a_limit_is_refused(api, query):
+    assert refusal(api.get("/places/search", params=query)) == (422, "invalid")
+
+
+def test_an_extract_that_is_loaded_twice_is_found_once_and_with_its_credit(api, system, tmp_path):
+    city, tags = new_city(), {"addr:housenumber": "350", "addr:street": "Numbat Avenue"}
+    file = write_extract(tmp_path, Node(id=1, location=city[::-1], tags=tags))
+
+    reports = [system.command("places", "load", file).stdout for _ in range(2)]
+    # The same id is on the same partition, so both loads are applied when this one is.
+    api.put("/places/osm-node-1", json=api.await_json("/places/osm-node-1", bool))
+
+    (place,) = api.json("/places/search", q="350 numbat ave")["results"]
+    assert (place["address"], place["latitude"]) == ("350 Numbat Avenue", city[0])
+    assert all("OpenStreetMap contributors" in text for text in (*reports, place["metadata"]["attribution"]))

@@ -147,3 +147,10 @@ def test_new_yorks_points_of_interest_all_load():
     assert (len(places), file.set_aside) == (20_568, {})
     assert (places[0]["placeId"], places[0]["name"], places[0]["category"]) == ("567", "HOLLAND", "6")
     assert places[0]["latitude"] == pytest.approx(40.7246, abs=1e-4)
+
+
+def test_an_address_is_taken_if_it_is_text(opened):
+    (with_text,) = opened("lat,lon,Full Address\n1,2,7.0\n").places()
+    (with_object,) = opened(FEATURE | {"properties": {"address": {"road": "Broadway"}}}).places()
+
+    assert (with_text["address"], "address" in with_object) == ("7.0", False)
