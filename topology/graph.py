@@ -81,6 +81,8 @@ class Node(NamedTuple):
     describes_groups: tuple[str, ...]
 
 
+WEBHOOKS = "webhooks"
+"""This process runs only where a webhook is set, and has a group for each."""
 NODES = {
     "gate": Node(
         follows=(SHARD_MAP,),
@@ -115,6 +117,13 @@ NODES = {
         writes=(*INPUTS, PLACES, INQUIRIES),
         joins_groups=(),
         describes_groups=("api", "shards"),
+    ),
+    WEBHOOKS: Node(
+        follows=(SHARD_MAP,),
+        shares=(RIDE_EVENTS,),
+        writes=(DEAD_LETTERS,),
+        joins_groups=("webhooks-*",),
+        describes_groups=("shards",),
     ),
 }
 STAGES = ("gate", "matcher", "dispatcher")

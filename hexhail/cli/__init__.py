@@ -17,6 +17,7 @@ from hexhail.cli import (
     sharding,
     simulating,
     warehouse,
+    webhooks,
 )
 from hexhail.cli.ending import end_process
 from hexhail.local.children import interrupt_on_signals
@@ -37,6 +38,7 @@ from topology.errors import HexhailError
         *drivers.COMMANDS,
         *schemas.COMMANDS,
         *warehouse.COMMANDS,
+        *webhooks.COMMANDS,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True, "max_content_width": 100},
 )

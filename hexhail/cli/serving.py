@@ -15,7 +15,7 @@ from hexhail.local.broker import LOOPBACK, LocalBroker
 from hexhail.local.supervisor import Supervisor
 from hexhail.local.syncing import SYNC_EVERY_WRITE, SoftTopics
 from topology.errors import HexhailError
-from topology.graph import STAGES
+from topology.graph import STAGES, WEBHOOKS
 from topology.kafka.admin import connect
 from topology.kafka.topics import ensure_topics
 from topology.runners.stages import run_stage
@@ -73,9 +73,11 @@ def _watch(*checks: Callable[[], None]) -> None:
 
 def _supervise(settings: Settings, *checks: Callable[[], None], api: Settings | None = None) -> None:
     ensure_topics(connect(settings), settings)
-    with Supervisor(settings, api) as stages:
+    names = (*STAGES, WEBHOOKS) if settings.webhooks else STAGES
+    with Supervisor(settings, api, names) as stages:
         served = f"; API and map at {api.api_url}" if api else ""
-        log.info("ready: gate, matcher and dispatcher, on Kafka at %s%s", settings.bootstrap, served)
+        listed = f"{', '.join(names[:-1])} and {names[-1]}"
+        log.info("ready: %s, on Kafka at %s%s", listed, settings.bootstrap, served)
         _watch(*checks, stages.check)
 
 
@@ -115,13 +117,17 @@ def topics(settings: Settings) -> None:
 
 
 @click.command()
-@click.argument("stage", type=click.Choice(STAGES), required=False)
+@click.argument("stage", type=click.Choice([*STAGES, WEBHOOKS]), required=False)
 @with_settings
 def run(settings: Settings, stage: str | None) -> None:
-    """Run one stage here, or supervise one process of each."""
+    """Run one stage here, or supervise one process of each. Webhooks run only if one is set."""
     with suppress(KeyboardInterrupt):
         if stage is None:
             _supervise(settings)
+        elif stage == WEBHOOKS:
+            from hexhail.webhooks.process import run_webhooks
+
+            run_webhooks(settings)
         else:
             run_stage(stage, settings)
     if stage is not None:

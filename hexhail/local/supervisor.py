@@ -5,7 +5,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Self
 
 from hexhail.local.children import spawn, stop
@@ -49,13 +49,20 @@ class StageProcess:
 
 
 def _own_port(settings: Settings, number: int) -> Settings:
-    port = settings.metrics_port
-    return settings if port is None else settings.model_copy(update={"metrics_port": port + number})
+    if settings.metrics_port is None:
+        return settings
+    port = settings.metrics_port + number
+    # The port after the three stages' is a common choice for the API's metrics.
+    if number >= len(STAGES) and port == settings.api_metrics_port:
+        port += 1
+    return settings.model_copy(update={"metrics_port": port})
 
 
 class Supervisor:
-    def __init__(self, settings: Settings, api: Settings | None = None) -> None:
-        self._settings = {stage: _own_port(settings, number) for number, stage in enumerate(STAGES)}
+    def __init__(
+        self, settings: Settings, api: Settings | None = None, stages: Sequence[str] = STAGES
+    ) -> None:
+        self._settings = {stage: _own_port(settings, number) for number, stage in enumerate(stages)}
         if api is not None:
             self._settings[API] = api
         self._children: dict[str, StageProcess] = {}

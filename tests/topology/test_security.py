@@ -24,6 +24,7 @@ from processors.schema.drivers import DRIVER, Driver, Profile, Registration
 from processors.schema.records import Outgoing
 from tests.hexhail.api.served.service import Api, at
 from tests.hexhail.warehouse.house import House
+from tests.hexhail.webhooks.receiver import Receiver
 from tests.system import ROOT, System, hexhail, wait_for
 from topology.errors import HexhailError
 from topology.kafka.admin import connect
@@ -38,7 +39,8 @@ from topology.settings import Settings
 pytestmark = pytest.mark.slow
 
 PASSWORD, KEY_PASSWORD = "open-sesame-271828", "key-sesame-314159"
-USERS = ("setup", "gate", "matcher", "dispatcher", "api", "older-api", "app", "eraser", "reading-eraser")
+USERS = ("setup", "gate", "matcher", "dispatcher", "api", "webhooks", "app")
+USERS += ("older-api", "eraser", "reading-eraser")
 PREFIX = "secure."
 
 
@@ -206,9 +208,13 @@ def test_a_ride_is_matched_with_only_the_documented_acls_and_no_secret_shows(sys
 
     system.stop("dispatcher")
     restored = system.launch("dispatcher", state_dir=app.state_dir / "empty", **as_user("dispatcher"))
-    send("ride-actions", rideId="ride", action="complete", driverId="d")
-    await_ready(restored)
-    system.event("ride", "completed")
+    with Receiver() as receiver:
+        await_ready(system.launch("webhooks", webhooks={"crm": receiver.webhook()}, **as_user("webhooks")))
+        send("ride-actions", rideId="ride", action="complete", driverId="d")
+        await_ready(restored)
+        system.event("ride", "completed")
+        wait_for(lambda: receiver.taken("ride"), "a webhook")
+        system.stop("webhooks")
 
     topic = system.settings.topic("dispatch-commands")
     assert read_committed(system.settings).registers[0].identities["dispatch-commands"] == topic_id(

@@ -9,7 +9,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from processors.schema.events import EventType
-from topology.graph import TOPICS
+from topology.graph import TOPICS, WEBHOOKS
 from topology.settings import Settings
 from topology.telemetry.status import StageStatus
 
@@ -62,6 +62,7 @@ COUNTERS = {
         "migrated_records",
         "dead_letters",
     ),
+    WEBHOOKS: (),
 }
 """Exported from 0, since `rate` misses a series' first step. Any other count appears once it is counted."""
 RIDE_EVENTS = get_args(EventType)
