@@ -164,7 +164,7 @@ def price_is_as_promised(history):
                 yield f"{story} was not held to its quote"
         for end in story.of("completed", "cancelled", "unmatched"):
             is_upfront = story.rules.fare_policy == "upfront" and end["quotedFareCents"] is not None
-            is_upfront &= not first["hailedDriverId"]
+            is_upfront &= not first["hailedDriverId"] and end["attention"] != "never_at_pickup"
             if end["type"] == "completed" and is_upfront and end["fareSource"] not in ("quote", "operator"):
                 yield f"{story} is upfront, and was charged by the {end['fareSource']}"
             if end["fareSource"] == "fee" and not (
