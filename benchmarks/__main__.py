@@ -12,6 +12,7 @@ from typing import Any
 import click
 
 from benchmarks import (
+    addresses,
     decoding,
     distance,
     failover,
@@ -73,6 +74,7 @@ _SPEED: dict[str, list[Measure]] = {
     "bookings": [_on_rig(partial(policies.pre_bookings, count=100_000))],
     "idle": [_on_rig(partial(fleet.idle, seconds=20))],
     "places": [_on_rig(partial(proximity.places, sizes=(200_000, 2_000_000)))],
+    "addresses": [_on_rig(partial(addresses.search, size=2_000_000))],
     "nearby": [_on_rig(partial(proximity.drivers, pings_per_s=24_000))],
     "map": [_on_rig(lambda rig: live_map.frames(rig, 10_000), map_tiles="none")],
     "lists": [_on_rig(partial(ride_lists.lists, sizes=(50_000, 1_000_000)))],

@@ -3,7 +3,7 @@
 import math
 import multiprocessing
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import count
 
@@ -32,10 +32,16 @@ def _is_whole(body: bytes) -> bool:
     return body.endswith(b'}],"partial":false}')
 
 
-def _at_rate(api: Worker, paths: Iterator[str], per_s: int, others: list[Worker]) -> str:
+def at_rate(
+    api: Worker,
+    paths: Iterator[str],
+    per_s: int,
+    others: list[Worker],
+    is_whole: Callable[[bytes], bool] = _is_whole,
+) -> str:
     workers = [api, *others]
     before, began_at = [cpu_s(worker.pid) for worker in workers], time.monotonic()
-    took_ms = call_at_rate(api.settings.api_port, paths, per_s, _SECONDS, _is_whole)
+    took_ms = call_at_rate(api.settings.api_port, paths, per_s, _SECONDS, is_whole)
     answered, lasted_s = sum(map(math.isfinite, took_ms)), time.monotonic() - began_at
     spent_s = [cpu_s(worker.pid) - was for worker, was in zip(workers, before, strict=True)]
     shares = ", ".join(f"{w.stage} {spent / lasted_s:.0%}" for w, spent in zip(workers, spent_s, strict=True))
@@ -74,7 +80,7 @@ def places(rig: Rig, sizes: tuple[int, int]) -> Iterator[str]:
         sender.flush(60)
         stored, (api,) = size, rig.start("api")
         yield f"{size:,} places"
-        yield from (_at_rate(api, _paths("places", world), per_s, []) for per_s in RATES)
+        yield from (at_rate(api, _paths("places", world), per_s, []) for per_s in RATES)
         disk_mb = sum(file.stat().st_size for file in api.settings.state_dir.rglob("places/*.sst")) / 1e6
         yield f"{memory_mb(api.pid):.0f} MB of memory; {disk_mb:.0f} MB in RocksDB's tables"
         rig.stop(api)
@@ -104,5 +110,5 @@ def drivers(rig: Rig, pings_per_s: int) -> Iterator[str]:
         call_at_rate(api.settings.api_port, paths, 10, 3, _is_whole)
         for per_s in RATES:
             before = rig.metric("gate", "pings_total")
-            line = _at_rate(api, paths, per_s, stages)
+            line = at_rate(api, paths, per_s, stages)
             yield f"{line}; {rig.metric('gate', 'pings_total') - before:,.0f} pings"
