@@ -2,7 +2,7 @@ name: hexhail
 
 x-hexhail: &hexhail
   build: .
-  environment:
+  environment: &environment
     HEXHAIL_BOOTSTRAP: kafka:19092
     HEXHAIL_HOST: 0.0.0.0
     HEXHAIL_METRICS_PORT: "9400"
@@ -85,6 +85,15 @@ services:
       timeout: 4s
       retries: 6
       start_period: 60s
+
+  # docs/webhooks.md has the form of HEXHAIL_WEBHOOKS.
+  webhooks:
+    <<: *stage
+    command: [run, webhooks]
+    profiles: [webhooks]
+    environment:
+      <<: *environment
+      HEXHAIL_WEBHOOKS: ${HEXHAIL_WEBHOOKS:-}
 
   prometheus:
     image: prom/prometheus:v3.5.0

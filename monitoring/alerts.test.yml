@@ -555,3 +555,51 @@ tests:
       - alertname: HexhailApiKeysStale
         eval_time: 1h
         exp_alerts: []
+
+  - name: WebhookLate is quiet in a short failure, and fires in a long one
+    interval: 1m
+    input_series:
+      - series: hexhail_webhook_wait_seconds{webhook="crm"}
+        values: 0+60x10
+    alert_rule_test:
+      - alertname: HexhailWebhookLate
+        eval_time: 1m
+        exp_alerts: []
+      - alertname: HexhailWebhookLate
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: warning, webhook: crm}
+            exp_annotations: {summary: "An event has waited over 2 minutes for the webhook crm"}
+
+  - name: WebhookGivenUp fires for an hour after an event is given up
+    interval: 1m
+    input_series:
+      - series: hexhail_webhook_given_up_events_total{webhook="crm"}
+        values: 0+0x10 1+0x120
+    alert_rule_test:
+      - alertname: HexhailWebhookGivenUp
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: critical, webhook: crm}
+            exp_annotations: {summary: "Events for the webhook crm were given up"}
+      - alertname: HexhailWebhookGivenUp
+        eval_time: 2h
+        exp_alerts: []
+
+  - name: StageDown fires once the webhooks have vanished
+    interval: 1m
+    input_series:
+      - series: hexhail_ready{stage="gate"}
+        values: 1+0x60
+      - series: hexhail_ready{stage="matcher"}
+        values: 1+0x60
+      - series: hexhail_ready{stage="dispatcher"}
+        values: 1+0x60
+      - series: hexhail_ready{stage="webhooks"}
+        values: 1+0x10 stale
+    alert_rule_test:
+      - alertname: HexhailStageDown
+        eval_time: 1h
+        exp_alerts:
+          - exp_labels: {severity: critical, stage: webhooks}
+            exp_annotations: {summary: "No webhooks is running"}

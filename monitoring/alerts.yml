@@ -3,12 +3,13 @@ groups:
   - name: hexhail
     rules:
       - alert: HexhailStageDown
-        # Not everyone runs the API, so it is missed only if it has reported in the last week.
+        # Not everyone runs the API or webhooks, so each is missed only if it has reported in the last week.
         expr: >
           absent(hexhail_ready{stage="gate"})
           or absent(hexhail_ready{stage="matcher"})
           or absent(hexhail_ready{stage="dispatcher"})
           or (absent(hexhail_ready{stage="api"}) and on (stage) present_over_time(hexhail_ready{stage="api"}[1w]))
+          or (absent(hexhail_ready{stage="webhooks"}) and on (stage) present_over_time(hexhail_ready{stage="webhooks"}[1w]))
         for: 1m
         labels: {severity: critical}
         annotations: {summary: "No {{ $labels.stage }} is running"}
@@ -129,3 +130,13 @@ groups:
         expr: max(hexhail_api_keys_age_seconds) > 600
         labels: {severity: warning}
         annotations: {summary: The identity provider has not given its keys for 10 minutes}
+
+      - alert: HexhailWebhookLate
+        expr: max by (webhook) (hexhail_webhook_wait_seconds) > 120
+        labels: {severity: warning}
+        annotations: {summary: "An event has waited over 2 minutes for the webhook {{ $labels.webhook }}"}
+
+      - alert: HexhailWebhookGivenUp
+        expr: sum by (webhook) (increase(hexhail_webhook_given_up_events_total[1h])) > 0
+        labels: {severity: critical}
+        annotations: {summary: "Events for the webhook {{ $labels.webhook }} were given up"}

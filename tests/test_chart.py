@@ -203,3 +203,34 @@ def test_the_api_always_has_a_login_and_no_default_hides_the_files_settings(valu
 
     assert ("HEXHAIL_API_KEY" in (objects["Secret", "taxi-hexhail"]["data"] or {})) == makes_a_key
     assert "HEXHAIL_BOOTSTRAP" not in objects["ConfigMap", "taxi-hexhail"]["data"]
+
+
+CRM = {"crm": {"url": "https://me:hush@crm.example/hook", "secret": "whsec_hush"}}
+
+
+def test_webhooks_run_only_where_one_is_set_and_only_the_secret_holds_them():
+    objects = render({"secrets": {"webhooks": CRM}})
+    secret = objects.pop(("Secret", "taxi-hexhail"))
+    [container] = workloads(objects)["taxi-hexhail-webhooks"]["spec"]["template"]["spec"]["containers"]
+
+    assert container["args"] == ["run", "webhooks"]
+    assert orjson.loads(b64decode(secret["data"]["HEXHAIL_WEBHOOKS"])) == CRM
+    assert "hush" not in repr(objects)
+    assert "taxi-hexhail-webhooks" not in workloads(render({}))
+    assert "taxi-hexhail-webhooks" in workloads(render({"webhooks": {"enabled": True}}))
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        {"settings": {"webhooks": CRM}},
+        {"files": {"hexhail.toml": 'mode = "offer"\n[webhooks.crm]\nsecret = "whsec_hush"'}},
+        {"files": {"hexhail.toml": 'webhooks.crm.secret = "whsec_hush"'}},
+    ],
+)
+def test_a_webhook_that_would_land_in_a_config_map_is_refused(values):
+    command = ["helm", "template", "taxi", CHART, "--values", "-"]
+    ended = subprocess.run(command, input=yaml.safe_dump(values), capture_output=True, text=True, check=False)
+
+    assert "put them in secrets.webhooks" in ended.stderr
+    assert "hush" not in ended.stdout + ended.stderr

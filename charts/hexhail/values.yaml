@@ -11,7 +11,7 @@ settings:
   host: 0.0.0.0  # In a cluster with IPv6, "::".
   log_format: json
 
-# Settings that are secret, such as sasl_password and api_key.
+# Settings that are secret, such as sasl_password, api_key and webhooks.
 secrets: {}
 # Or a Secret of your own, whose keys are variables such as HEXHAIL_SASL_PASSWORD.
 existingSecret: ""
@@ -47,6 +47,12 @@ api:
   drainSeconds: 15
   resources: {requests: {cpu: 500m, memory: 384Mi}}
   storage: {size: 20Gi, className: ""}
+webhooks:
+  # They run if `secrets` has webhooks. Set this if HEXHAIL_WEBHOOKS is in existingSecret instead.
+  enabled: false
+  replicas: 2
+  port: 9400
+  resources: {requests: {cpu: 100m, memory: 256Mi}}
 
 # Scales each stage by its lag, from `replicas` up, to one process for each `lag` records. It needs KEDA, and a
 # Prometheus that scrapes the pods and gives their series the labels `namespace` and `pod`.

@@ -12,6 +12,7 @@ from confluent_kafka import TopicPartition
 
 from hexhail.local.broker import free_port
 from tests.hexhail.api.served.service import KEY, Api, bearer
+from tests.hexhail.webhooks.receiver import Receiver
 from tests.identity import Provider
 from tests.scraping import scrape, values
 from tests.system import ROOT, System, wait_for
@@ -82,6 +83,16 @@ def api_samples(system, samples):
             return scrape([port])
 
 
+@pytest.fixture(scope="module")
+def webhook_samples(system, samples):
+    port = free_port()
+    with Receiver() as receiver:
+        system.start("webhooks", metrics_port=port, webhooks={"crm": receiver.webhook()})
+        found = scrape([port])
+        system.kill("webhooks")
+    return found
+
+
 @pytest.mark.slow
 def test_the_api_counts_calls_by_their_routes_patterns(api_samples):
     calls = {
@@ -123,8 +134,10 @@ def test_every_kind_of_work_is_timed_and_batch_sizes_are_those_on_the_topic(syst
     assert len(values(samples, "block_cache_lookups_total", result="miss")) == 2
 
 
-def test_every_metric_and_label_in_the_rules_and_the_dashboard_is_exported(samples, api_samples):
-    samples = samples + api_samples
+def test_every_metric_and_label_in_the_rules_and_the_dashboard_is_exported(
+    samples, api_samples, webhook_samples
+):
+    samples = samples + api_samples + webhook_samples
     queries = [(rule["expr"], str(rule.get("annotations"))) for rule in RULES]
     queries += [(target["expr"], target["legendFormat"]) for panel in PANELS for target in panel["targets"]]
     labels_of = {"up": {"job", "instance"}}
@@ -147,8 +160,8 @@ def test_every_metric_and_label_in_the_rules_and_the_dashboard_is_exported(sampl
                 assert set(choices.split("|")) <= exported, query
 
 
-def test_the_docs_list_every_metric_and_alert(samples, api_samples):
-    samples = samples + api_samples
+def test_the_docs_list_every_metric_and_alert(samples, api_samples, webhook_samples):
+    samples = samples + api_samples + webhook_samples
     page = (ROOT / "docs/monitoring.md").read_text()
     names = {re.sub("_(bucket|count|sum)$", "", s.name) for s in samples if s.name.startswith("hexhail_")}
 

@@ -1,7 +1,8 @@
-{{- range $process := list "gate" "matcher" "dispatcher" "api" }}
+{{- range $process := list "gate" "matcher" "dispatcher" "api" "webhooks" }}
 {{- $own := get $.Values $process }}
 {{- $isApi := eq $process "api" }}
-{{- if or (not $isApi) $own.enabled }}
+{{- $isStage := has $process (list "gate" "matcher" "dispatcher") }}
+{{- if or $isStage $own.enabled (and (eq $process "webhooks") $.Values.secrets.webhooks) }}
 {{- $shared := include "hexhail.name" $ }}
 {{- $name := printf "%s-%s" $shared $process }}
 {{- $labels := include "hexhail.labels" (list $ $process) }}
@@ -18,7 +19,7 @@ metadata:
   annotations:
     hexhail/format: {{ include "hexhail.format" $ | quote }}
 spec:
-  {{- if or $isApi (not $.Values.autoscaling.enabled) }}
+  {{- if not (and $isStage $.Values.autoscaling.enabled) }}
   replicas: {{ $own.replicas }}
   {{- end }}
   selector:

@@ -1,5 +1,8 @@
 {{- $name := include "hexhail.name" . }}
 {{- $secrets := deepCopy .Values.secrets }}
+{{- if or .Values.settings.webhooks (regexMatch `(?m)^\s*\[?\s*["']?webhooks["']?\s*[.=\]]` (get .Values.files "hexhail.toml")) }}
+{{- fail "webhooks hold secrets, and `settings` and `files` become ConfigMaps: put them in secrets.webhooks" }}
+{{- end }}
 {{- $inFile := regexMatch `(?m)^\s*["']?api_(key|jwks_url)["']?\s*=` (get .Values.files "hexhail.toml") }}
 {{- if and .Values.api.enabled (not (or $secrets.api_key .Values.settings.api_key .Values.settings.api_jwks_url $inFile)) }}
 {{- /* The API serves no network without a login, so a key is made once and then kept. One in existingSecret wins over it. */}}

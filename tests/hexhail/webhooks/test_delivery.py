@@ -1,11 +1,13 @@
 """The process and the command, on the real broker. The tests write the ledger themselves."""
 
+import sys
 import threading
 from contextlib import contextmanager
 
 import pytest
 
 from hexhail.local.broker import free_port
+from hexhail.local.children import spawn, stop
 from hexhail.tools.erasures import publish_erasures
 from hexhail.webhooks.metrics import Figures
 from hexhail.webhooks.relay import Relay
@@ -99,13 +101,13 @@ def test_through_a_refusal_a_restart_and_a_second_process_each_event_arrives_onc
 @contextmanager
 def relaying(system):
     """Runs the webhook `crm` in this process, where a test can shrink its limits. Yields its figures."""
-    figures, stop = Figures(), threading.Event()
+    figures, stopping = Figures(), threading.Event()
     relay = Relay(system.settings, "crm", dict.fromkeys(system.places("ride-events"), 0), set(), figures)
-    running = in_thread("relay", lambda: relay.run(stop.is_set))
+    running = in_thread("relay", lambda: relay.run(stopping.is_set))
     try:
         yield figures
     finally:
-        stop.set()
+        stopping.set()
         running.result(60)
 
 
@@ -155,3 +157,20 @@ def test_an_event_that_is_given_up_is_a_dead_letter_until_the_command_has_delive
         call.headers["webhook-id"] for call in receiver.calls if call.body["data"]["rideId"] == "fine"
     }
     assert [len([*resender.since(time_ms, None)]) for time_ms in (0, now_ms() + 1)] == [6, 0]
+
+
+@pytest.mark.slow
+def test_run_includes_the_webhooks_and_a_real_ride_reaches_them(new_system, receiver, tmp_path):
+    system, log = new_system(webhooks={"crm": receiver.webhook(types=["matched"])}), tmp_path / "log"
+    with log.open("w") as output:
+        run = spawn(
+            [sys.executable, "-m", "hexhail", "run"], env=system.settings.to_environment(), stderr=output
+        )
+    try:
+        wait_for(lambda: "ready: gate, matcher, dispatcher and webhooks" in log.read_text(), "all four")
+        system.ping("car")
+        system.request("ride")
+
+        assert wait_for(receiver.taken, "a webhook") == [system.event("ride", "matched")]
+    finally:
+        stop([run], patience_s=30)
