@@ -88,6 +88,7 @@ class Ride(
         quoted_fare_lines=list[FareLine] | None,
         fare_lines=list[FareLine] | None,
         stops=list[_Located] | None,
+        route=list[_Located] | None,
         driver_profile=PublicProfile | None,
     )
 ):

@@ -6,14 +6,10 @@ An id cannot be looked up by its digest, so each erasure starts a sweep through 
 import sqlite3
 from collections.abc import Set
 from contextlib import suppress
-from functools import lru_cache
-from typing import Any
 
 import orjson
 
-from processors.erasures import digest_of
-from processors.schema.audiences import About, fields_marked
-from processors.schema.events import RideEvent
+from processors.erasures import erasing_changes, is_erased
 
 _EVENTS_AT_ONCE = 500
 _MESSAGES_AT_ONCE = 2000
@@ -36,8 +32,6 @@ _HAS_ENDED = """NOT EXISTS (
     SELECT 1 FROM rides WHERE ride_id = due.ride_id AND received_at = due.received_at
     AND (live OR status = 'scheduled')
 )"""
-
-_digest_of = lru_cache(maxsize=20_000)(digest_of)
 
 
 class Eraser:
@@ -72,7 +66,7 @@ class Eraser:
             query, [last if erasures == len(self._erased) else 0, _EVENTS_AT_ONCE]
         ).fetchall()
         for _, ride_id, received_at, value in rows:
-            if self._changes(orjson.loads(value)):
+            if erasing_changes(orjson.loads(value), self._erased):
                 self._db.execute("INSERT OR IGNORE INTO rides_to_erase VALUES (?, ?)", [ride_id, received_at])
         if rows:
             self._db.execute(
@@ -87,7 +81,7 @@ class Eraser:
         query = "SELECT rowid, driver_id FROM inbox WHERE rowid > ? ORDER BY rowid LIMIT ?"
         rows = execute(query, [last, _MESSAGES_AT_ONCE]).fetchall()
         for number, driver_id in rows:
-            if self._is_erased("driver", driver_id):
+            if is_erased("driver", driver_id, self._erased):
                 deleted = execute(f"DELETE FROM inbox WHERE rowid = ? AND {_IS_EMPTY_PLAN}", [number])
                 self._log_has_old_values |= deleted.rowcount > 0
         # SQLite uses the numbers of the newest rows again once those are deleted.
@@ -95,31 +89,11 @@ class Eraser:
         self._inbox_swept = len(self._erased), min(rows[-1][0] if rows else last, newest)
         return len(rows) == _MESSAGES_AT_ONCE
 
-    def _is_erased(self, role: str | None, who: str | None) -> bool:
-        return who is not None and _digest_of(role, who) in self._erased
-
-    def _changes(self, event: dict[str, Any]) -> dict[str, Any]:
-        changes: dict[str, Any] = {}
-        turn = event.get("queueTurn") or {}
-        for name in ("excludedDriverIds", "broadcastTo"):
-            listed = event.get(name) or []
-            if (kept := [each for each in listed if not self._is_erased("driver", each)]) != listed:
-                changes[name] = kept
-        if any(self._is_erased("driver", each) for each in turn.get("passedOver", ())):
-            changes["queueTurn"] = None
-        if self._is_erased(event.get("actorRole"), event.get("actorId")):
-            changes |= dict.fromkeys(fields_marked(RideEvent, About.ACTOR))
-        if self._is_erased("driver", event.get("driverId") or event.get("hailedDriverId")):
-            changes |= dict.fromkeys(fields_marked(RideEvent, About.DRIVER))
-        if self._is_erased("rider", event.get("riderId")):
-            changes |= dict.fromkeys(fields_marked(RideEvent, About.RIDER))
-        return changes
-
     def _erase_in(self, ride: tuple[str, int | None]) -> None:
         execute = self._db.execute
         rows = execute(f"SELECT id, driver_id, value FROM events WHERE {_THE_RIDE}", ride).fetchall()
         for number, driver_id, value in rows:
-            if not (changes := self._changes(event := orjson.loads(value))):
+            if not (changes := erasing_changes(event := orjson.loads(value), self._erased)):
                 continue
             told = {driver_id, *(event.get("broadcastTo") or ())}
             event |= changes
@@ -140,7 +114,7 @@ class Eraser:
             if changes.keys() & {"riderId", "excludedDriverIds", "hailedDriverId"}:
                 execute("DELETE FROM requests WHERE ride_id = ?", ride[:1])
             for each in told:
-                if "riderId" in changes or self._is_erased("driver", each):
+                if "riderId" in changes or is_erased("driver", each, self._erased):
                     execute(f"DELETE FROM inbox WHERE driver_id = ? AND {_NAMES_THE_RIDE}", [each, ride[0]])
         execute(f"DELETE FROM rides_to_erase WHERE {_THE_RIDE}", ride)
 

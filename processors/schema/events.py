@@ -250,7 +250,7 @@ class RideEvent(Match):
     broadcast_to: Annotated[list[str] | None, Audience.OPERATORS] = None
     conflict_ride_id: Annotated[str | None, Audience.OPERATORS] = None
     stop_order: Annotated[list[str] | None, Audience.OPERATORS] = None
-    route: Annotated[list[Any] | None, About.RIDER, About.DRIVER] = None
+    route: Annotated[list[Waypoint] | None, About.RIDER, About.DRIVER] = None
 
     @property
     def may_be_next(self) -> bool:
