@@ -43,9 +43,8 @@ def erasing_changes(event: dict[str, Any], erased: Set[str]) -> dict[str, Any]:
         listed = event.get(name) or []
         if (kept := [each for each in listed if not is_erased("driver", each, erased)]) != listed:
             changes[name] = kept
-    if any(
-        is_erased("driver", each, erased) for each in (event.get("queueTurn") or {}).get("passedOver", ())
-    ):
+    passed_over = (event.get("queueTurn") or {}).get("passedOver", ())
+    if any(is_erased("driver", each, erased) for each in passed_over):
         changes["queueTurn"] = None
     people = {
         About.ACTOR: (event.get("actorRole"), event.get("actorId")),

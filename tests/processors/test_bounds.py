@@ -18,6 +18,7 @@ from harness.territory import box
 from processors.dispatcher.alarm import Alarm
 from processors.dispatcher.driver.queues import MAX_QUEUES
 from processors.dispatcher.ride import hails, stages
+from processors.dispatcher.ride.metering import MAX_ROUTE_POINTS
 from processors.dispatcher.ride.state import (
     MAX_DRIVERS_TRIED,
     MAX_REMEMBERED_ACTIONS,
@@ -31,6 +32,7 @@ from processors.dispatcher.rider import Rider
 from processors.dispatcher.stage import DispatcherStage
 from processors.dispatcher.zone.state import MAX_BYTES, MAX_VISITORS, Head, Visitor, Waiting
 from processors.gate.zones import BYTES_PER_COMMAND, SIGHTINGS_PER_COMMAND
+from processors.pricing.meter import Meter
 from processors.pricing.statuses import MAX_MARKS
 from processors.published import Published
 from processors.rules import Rules
@@ -43,6 +45,7 @@ from processors.schema.fields import (
     MAX_ID_CHARACTERS,
     MAX_LABEL_CHARACTERS,
     MAX_LINE_NAME_CHARACTERS,
+    MAX_NOTE_CHARACTERS,
     MAX_PRODUCTS,
     MAX_STOPS,
 )
@@ -75,6 +78,8 @@ TEXTS = {
     **dict.fromkeys(["city", "zone", "queues", "name", "clock"], NAME),
     (events.FareLine, "name"): "\1" * MAX_LINE_NAME_CHARACTERS,
     **dict.fromkeys(["quote_id", "cancel_reason"], WHOLE_INPUT),
+    **dict.fromkeys(["pickup_address", "dropoff_address"], "\1" * MAX_LABEL_CHARACTERS),
+    "note": "\1" * MAX_NOTE_CHARACTERS,
     "currency": "USD",
     "licensed_until": "2027-03-31",
     **dict.fromkeys(["plate", "vehicle", (drivers.Suspension, "reason")], "\1" * MAX_LABEL_CHARACTERS),
@@ -98,6 +103,7 @@ COUNTS = {
     **dict.fromkeys(["partitions", "awaited"], MOST_PARTITIONS),
     "points": STOPS_OF_A_RIDE,
     "stop_times": MAX_STOPS,
+    **dict.fromkeys([(Meter, "route"), (events.RideEvent, "route")], MAX_ROUTE_POINTS),
     "reservations": MAX_RESERVATIONS,
     (events.PlanMessage, "stops"): RIDES_IN_A_PLAN * STOPS_OF_A_RIDE,
     (Alarm, "timers"): 1,
