@@ -166,7 +166,7 @@ def chaos(faults: int, mode: str, seed: int) -> None:
                 brokers, network=network, mode=mode, region_resolution=7, test_products=(), **timeouts
             ) as rig,
         ):
-            problems += run_chaos(rig, count, seed, click.echo)
+            problems += (f"on {nodes} brokers: {each}" for each in run_chaos(rig, count, seed, click.echo))
     _show([*problems, "FAIL" if problems else "PASS"])
     sys.exit(bool(problems))
 

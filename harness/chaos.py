@@ -139,6 +139,8 @@ class Chaos:
                 self.done[name] += 1
                 self._say(f"{self.done.total():>3}. {name} ({time.monotonic() - began:.1f} s)")
             self._await_matches()
+            # A trip lasts a second or two, so while the stages lag, each ends before its new route is taken.
+            wait_for(lambda: self._tally.rerouted or self._calm.is_set(), "a ride to be rerouted")
         finally:
             self._calm.set()
 

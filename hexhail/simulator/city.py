@@ -178,6 +178,8 @@ class City:
                 self.tally.cancelled[value["reason"]] += 1
         elif value["type"] in ("started", "scheduled") and ride_id in self._trip_s:
             self._follow(value, now_ms)
+        elif value["type"] == "rerouted":
+            self.tally.rerouted += 1
         elif value["type"] in ("declined", "offer_expired"):
             self.tally.setbacks[value["type"]] += 1
         elif value["type"] == "requested" and value["reason"]:

@@ -10,6 +10,7 @@ from hexhail.percentile import percentile
 class Tally:
     requests: int = 0
     completed: int = 0
+    rerouted: int = 0
     cancelled: Counter[str] = field(default_factory=Counter)
     unmatched: Counter[str] = field(default_factory=Counter)
     setbacks: Counter[str] = field(default_factory=Counter)
