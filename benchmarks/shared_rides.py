@@ -30,7 +30,7 @@ _LONGEST_LULL_S = 60
 def against_ridepy(folder: Path, file: Path, python: Path, cars: int, counted: int) -> Iterator[str]:
     """ridepy has neither parties nor traffic, so everyone rides as one, by straight line at one speed."""
     driven = [each for each in drive_all(folder, read_demand(file).trips) if each.straight_m]
-    m_per_s = median(each.straight_m / each.trip.duration_s for each in driven)
+    m_per_s = 1 / median(each.trip.duration_s / each.straight_m for each in driven)
     trips = [each.trip._replace(duration_s=each.straight_m / m_per_s, passengers=1) for each in driven]
     rules = Rules.model_validate({"pickup_speed_kmh": 3.6 * DETOUR * m_per_s})
     trial = Trial(Surprises([(m_per_s, OFF_ROAD_M_PER_S)]), _PING_MS)

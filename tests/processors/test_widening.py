@@ -113,6 +113,19 @@ def test_far_cars_are_no_supply():
     assert company.ride("r4")["surge"] == 3
 
 
+def test_a_shadows_choice_of_a_driver_on_a_real_trip_names_that_trip():
+    city = {"centre": HERE, "radius_km": 10, "timezone": "UTC"}
+    company = Company(chain_within_s=300, cities={"town": city})
+    company.park("d")
+    company.request("real", dropoffLat=HERE[0] + 0.005, dropoffLon=HERE[1])
+    company.act("real", "start")
+    company.publish(chain_within_s=300, cities={"town": city | {"mode": "shadow"}})
+
+    chosen = company.request("shadowed")
+
+    assert (chosen["reason"], chosen["driverId"], chosen["afterRideId"]) == ("shadow", "d", "real")
+
+
 def test_in_shadow_the_choice_is_told_and_nobody_is_held():
     company = Company(mode="shadow")
     company.park("d")

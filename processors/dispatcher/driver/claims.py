@@ -46,6 +46,11 @@ def answer(driver: Driver, claim: Claim, scope: Scope) -> None:
     grant = Grant(
         *names, driver.last_token, claim.called, None, driver.profile.public if driver.profile else None
     )
+    if claim.placement:
+        grant.share = Share(wanted.party, claim.placement.seats)
+        grant.stop_order = [each.ride_id for each in stops or ()]
+    elif driver.bookings:
+        grant.after_ride_id = driver.bookings[-1].ride_id
     if not wanted.is_shadow:
         _book(driver, claim, stops or [], grant, scope)
     queues.tell(driver, driver.queues, scope)
@@ -55,17 +60,14 @@ def answer(driver: Driver, claim: Claim, scope: Scope) -> None:
 
 
 def _book(driver: Driver, claim: Claim, stops: list[Stop], grant: Grant, scope: Scope) -> None:
-    """Notes in the grant where the ride stands in the plan."""
     wanted = claim.wanted
-    booking = Booking(wanted.ride_id, grant.token, wanted.state, wanted.watch, claim.found_at)
-    if placement := claim.placement:
-        booking.share = grant.share = Share(wanted.party, placement.seats)
-        driver.set_out, grant.stop_order = placement.set_out, [each.ride_id for each in stops]
-    elif driver.bookings:
-        grant.after_ride_id = driver.bookings[-1].ride_id
+    booking = Booking(
+        wanted.ride_id, grant.token, wanted.state, wanted.watch, claim.found_at, share=grant.share
+    )
     driver.bookings.append(booking)
     driver.stops = stops
-    if placement:
+    if claim.placement:
+        driver.set_out = claim.placement.set_out
         pooling.tell_times(driver, driver.bookings[:-1], scope)
 
 
