@@ -18,13 +18,15 @@ def play(task: dict[str, Any]) -> Iterator[bool]:
     """Whether each request is served. Places are in metres, and times in seconds."""
     m_per_s, wait_s, (times, more_s) = task["m_per_s"], task["wait_s"], task["detour"]
     space = Euclidean2D(velocity=m_per_s)
-    cars = SlowSimpleFleetState(
+    # The cars only borrow its dispatcher, so it must outlive them.
+    state = SlowSimpleFleetState(
         initial_locations=dict(enumerate(map(tuple, task["starts"]))),
         vehicle_state_class=VehicleState,
         space=space,
         dispatcher=BruteForceTotalTravelTimeMinimizingDispatcher(space.loc_type),
-        seat_capacity=task["seats"],
-    ).fleet
+        seat_capacities=task["seats"],
+    )
+    cars = state.fleet
     places, seen_s = np.array(task["starts"]), np.zeros(len(cars))
     for number, (at_s, pickup, dropoff) in enumerate(task["requests"]):
         # ridepy fixes a request's limits before it has a car, so the detour counts from the latest pickup.
