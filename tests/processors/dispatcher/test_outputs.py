@@ -44,6 +44,7 @@ MATCH = {
     **dict.fromkeys(["city", "zone", "pickupAt", "requires", "minSeats", "afterRideId"]),
     **dict.fromkeys(["stops", "hailedDriverId", "driverProfile", "shared", "passengers"]),
     **dict.fromkeys(["sharedSeats", "promisedPickupAt", "promisedDropoffAt", "dropoffEtaS"]),
+    **dict.fromkeys(["pickupAddress", "dropoffAddress", "note"]),
 }
 MATCHED_EVENT = MATCH | {
     "type": "matched",
@@ -55,7 +56,7 @@ MATCHED_EVENT = MATCH | {
     **dict.fromkeys(["searchAt", "arrivedAt", "feeCents", "cancelReason"]),
     **dict.fromkeys(["excludedDriverIds", "quoteId", "queueTurn", "bookedBy"]),
     **dict.fromkeys(["tripDurationS", "fareLines", "distanceSource", "attention"]),
-    **dict.fromkeys(["leadS", "stopIndex", "broadcastTo", "conflictRideId", "stopOrder"]),
+    **dict.fromkeys(["leadS", "stopIndex", "broadcastTo", "conflictRideId", "stopOrder", "route"]),
     "stopsReached": 0,
     "status": "matched",
     "startedAt": None,
