@@ -30,6 +30,7 @@ from hexhail.api.routes import (
     places,
     prices,
     rides,
+    tracking,
     zones,
 )
 
@@ -81,7 +82,8 @@ def new_app(backend: Backend, connections: Connections) -> FastAPI:
         )
     app.add_middleware(Measuring, metrics=metrics)
     # `nearby` is first, or /places/{id} and /drivers/{id} would take its routes.
-    for routes in (nearby, booking, rides, drivers, history, operators, prices, places, zones):
+    # Likewise `tracking` comes before /rides/{id}/{action}.
+    for routes in (nearby, tracking, booking, rides, drivers, history, operators, prices, places, zones):
         app.include_router(routes.router, responses=spec.refusals(401, 403, 422, 429, 503))
     app.include_router(live_map.router, include_in_schema=False)
 

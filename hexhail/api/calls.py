@@ -19,20 +19,36 @@ class AdmittedCall(NamedTuple):
     request: Request
 
 
+class RateLimit:
+    def __init__(self) -> None:
+        self._second = 0
+        self._calls: Counter[tuple[str, str]] = Counter()
+
+    def count(self, kind: str, who: str, most: int) -> None:
+        if (second := int(time.monotonic())) != self._second:
+            self._second, self._calls = second, Counter()
+        self._calls[kind, who] += 1
+        if self._calls[kind, who] > most:
+            raise RefusalError(429, "too_many_calls", f"a {kind} may make {most} calls a second")
+
+
+def check_can_serve(request: Request) -> None:
+    check_query_names(request)
+    if trouble := request.app.state.backend.trouble():
+        raise unavailable(trouble)
+
+
 class Authentication(HTTPBearer):
     def __init__(self) -> None:
         super().__init__(bearerFormat="JWT", scheme_name="token", auto_error=False)
-        self._second = 0
-        self._calls: Counter[tuple[str, str]] = Counter()
+        self._rate_limit = RateLimit()
 
     async def __call__(self, request: Request) -> AdmittedCall:  # type: ignore[override]
         backend: Backend = request.app.state.backend
         caller = await self.caller_of(request)
         if caller.role != "operator":
-            self._count(caller, backend.settings.api_rate_limit)
-        check_query_names(request)
-        if trouble := backend.trouble():
-            raise unavailable(trouble)
+            self._rate_limit.count(caller.role, caller.id, backend.settings.api_rate_limit)
+        check_can_serve(request)
         return AdmittedCall(backend, caller, request)
 
     async def caller_of(self, request: Request) -> Caller:
@@ -45,13 +61,6 @@ class Authentication(HTTPBearer):
         if not caller.expires_at_s > time.time():
             raise unauthenticated("the token has expired")
         return caller
-
-    def _count(self, caller: Caller, most: int) -> None:
-        if (second := int(time.monotonic())) != self._second:
-            self._second, self._calls = second, Counter()
-        self._calls[caller[:2]] += 1
-        if self._calls[caller[:2]] > most:
-            raise RefusalError(429, "too_many_calls", f"a {caller.role} may make {most} calls a second")
 
 
 admit = Authentication()

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, TypeAdapter, create_model
 from pydantic.alias_generators import to_camel
 
 from hexhail.api.rides import OF_THE_EVENT
+from hexhail.api.tracking import TRACKED_FIELDS
 from processors.schema.audiences import About, fields_marked
 from processors.schema.events import EtaSource, FareSource, RideEvent, StopKind, SurgePrice
 from processors.schema.fields import Status
@@ -19,6 +20,7 @@ _REFUSALS = {
     404: "Unknown, or not this caller's to see.",
     408: "The body came too slowly.",
     409: "Refused: see `reason`.",
+    410: "The tracking link has ended.",
     413: "The body is too large.",
     422: "Not valid: see `detail`.",
     429: "Too many calls or streams.",
@@ -93,6 +95,51 @@ class Ride(
     )
 ):
     """A ride as its last event left it. Until a dispatcher has opened it, only required fields are sure."""
+
+
+class Link(_Shape):
+    url: str
+    expires_at: int
+
+
+class Tiles(_Shape):
+    address: str
+    attribution: str
+    needs_consent: bool
+
+
+class Display(_Shape):
+    """The server's time, the decimals of each currency that has not the usual number, and the map's tiles."""
+
+    now: int
+    exponents: dict[str, int]
+    usual_exponent: int
+    tiles: Tiles | None
+
+
+class TrackedCar(_Located):
+    heading: float | None
+    at: int | None
+    eta_s: int | None
+
+
+class TrackedRide(
+    _shape_of(  # type: ignore[misc]
+        RideEvent,
+        "status",
+        {each.encode_name for each in fields(RideEvent)} - {*TRACKED_FIELDS},
+        quoted_fare_lines=list[FareLine] | None,
+        fare_lines=list[FareLine] | None,
+        stops=list[_Located] | None,
+        stops_reached=int | None,
+        driver_profile=PublicProfile | None,
+    )
+):
+    """What a tracking link shows. `car` is null before the match, after the end, and with no fresh ping."""
+
+    car: TrackedCar | None
+    expires_at: int
+    display: Display
 
 
 class Rides(_Shape):

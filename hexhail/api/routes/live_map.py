@@ -1,8 +1,6 @@
 """The control room's page, and what it asks for. These routes may change in any release."""
 
-from importlib.resources import files
 from typing import Annotated
-from urllib.parse import urlsplit
 
 import orjson
 from fastapi import APIRouter, Depends, Query, Request, Response
@@ -11,10 +9,11 @@ from hexhail.api.calls import AdmittedCall, Call
 from hexhail.api.control.attention import attention
 from hexhail.api.control.cars import cars_for, pickup_at
 from hexhail.api.control.drivers import card_of, named
-from hexhail.api.control.setting import setting_of, tiles_of
+from hexhail.api.control.setting import setting_of
 from hexhail.api.control.snapshot import Bounds, snapshot_of
 from hexhail.api.control.story import story_of
 from hexhail.api.drivers import find_driver
+from hexhail.api.pages import file_response, page_response
 from hexhail.api.parameters import CityName, Latitude, Longitude, MaybeLatitude, MaybeLongitude, to_point
 from hexhail.api.refusals import not_found
 from hexhail.api.responses import json_response
@@ -23,13 +22,6 @@ from hexhail.api.routes.rides import own_ride
 from hexhail.api.routes.zones import get_queue
 from processors.schema.fields import LAST_MS
 from topology.clock import now_ms
-
-_TYPES = {"html": "text/html", "js": "text/javascript", "css": "text/css", "svg": "image/svg+xml"}
-_FILES = {
-    file.name: (file.read_bytes(), _TYPES[ending])
-    for file in files("hexhail.api").joinpath("static").iterdir()
-    if (ending := file.name.rpartition(".")[2]) in _TYPES
-}
 
 Degrees = Annotated[float, Query(allow_inf_nan=False)]
 
@@ -46,20 +38,12 @@ OperatorCall = Annotated[AdmittedCall, Depends(_only_operators)]
 
 @router.get("/")
 async def page(request: Request) -> Response:
-    tiles = tiles_of(request.app.state.backend.settings)
-    images = "://".join(urlsplit(tiles["address"])[:2]) if tiles else ""
-    policy = f"default-src 'self'; img-src 'self' data: {images}; frame-ancestors 'none'; base-uri 'none'"
-    return Response(
-        _FILES["index.html"][0], media_type="text/html", headers={"Content-Security-Policy": policy}
-    )
+    return page_response(request, "index.html")
 
 
 @router.get("/map/static/{name}")
 async def static(name: str) -> Response:
-    if name not in _FILES or name == "index.html":
-        raise not_found("file")
-    content, media_type = _FILES[name]
-    return Response(content, media_type=media_type, headers={"Cache-Control": "no-cache"})
+    return file_response(name)
 
 
 @router.get("/map/setting")

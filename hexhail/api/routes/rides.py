@@ -23,7 +23,7 @@ from processors.schema.records import InvalidRecordError, Outgoing
 from processors.schema.topics import RIDE_ACTIONS
 from topology.clock import now_ms
 
-_REPLICA_LAG_S = 0.5
+REPLICA_LAG_S = 0.5
 """How long a call waits for an unknown ride, which another replica may have just accepted."""
 
 router = APIRouter(tags=["rides"], responses=spec.refusals(404))
@@ -40,7 +40,7 @@ async def own_ride(call: AdmittedCall, ride_id: str, formerly: bool = False) -> 
             return None
         return ride if rides.has_involved(ride, caller.id) or rides.has_offered(ride, caller.id) else None
 
-    if ride := await call.backend.signals.until(("ride", ride_id), look, _REPLICA_LAG_S):
+    if ride := await call.backend.signals.until(("ride", ride_id), look, REPLICA_LAG_S):
         return ride
     raise not_found("ride")
 

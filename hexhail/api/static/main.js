@@ -88,7 +88,7 @@ function start() {
   document.body.classList.add("signed-in");
   byId("sign-out").hidden = !setting.hasKey;
   map.invalidateSize();
-  if (setting.tiles) showTiles(setting.tiles);
+  if (setting.tiles) showTiles(map, setting.tiles);
   watchStatus();
   const polling = poll(refresh, 1000, (refusal) =>
     refusal.status === 401 ? signOut(failure(refusal)) : failed(refusal),

@@ -7,6 +7,7 @@ import { button, facts } from "./card-parts.js";
 import { askToAssign, carsNear, choosingLabel } from "./cars.js";
 import { loadStory } from "./confirm-ride.js";
 import { ERASED, element } from "./dom.js";
+import { showTrackingLink } from "./links.js";
 import { bringIntoView, highlight } from "./map.js";
 import { money } from "./money.js";
 import { showVerdict } from "./panel.js";
@@ -61,6 +62,7 @@ function buttonsOf({ ride, isInShadow }, isChoosing) {
     mayBookAgain && button("again", "Book again"),
     mayReroute(ride) && button("reroute", "Change the route"),
     Object.entries(ACTIONS).map(([name, { label, applies }]) => applies(ride) && button(name, label)),
+    button("track", "Tracking link"),
   );
 }
 
@@ -122,6 +124,7 @@ export function rideCard(rideId) {
 
     async act({ do: name, driver }) {
       if (name in ACTIONS) await askTo(name, ride);
+      if (name === "track") await showTrackingLink(rideId).catch(showFailure);
       if (name === "reroute") openReroute(ride);
       if (name === "again") openBooking(pickupOf(ride), ride);
       if (name === "assign")

@@ -1,4 +1,4 @@
-// Calls to the API, with the operator's token if one was given.
+// Calls to the API, with the user's token if one was given.
 
 const PATIENCE_MS = { GET: 5000, other: 65000 };
 
@@ -14,6 +14,15 @@ export class Refusal extends Error {
     return this.status === 0 || this.status >= 500;
   }
 }
+
+let tokenOf = () => sessionStorage.getItem("token");
+
+// For a page whose token comes from its link. It then never sends an operator's.
+export function useToken(token) {
+  tokenOf = () => token;
+}
+
+export const authorization = () => (tokenOf() === null ? {} : { Authorization: `Bearer ${tokenOf()}` });
 
 export const hasToken = () => sessionStorage.getItem("token") !== null;
 
@@ -45,16 +54,15 @@ export function get(route, query = {}) {
   return send("GET", `${route}?${new URLSearchParams(given)}`);
 }
 
-export async function send(method, route, body) {
-  const token = sessionStorage.getItem("token");
+export async function send(method, route, body, patienceMs = PATIENCE_MS[method] ?? PATIENCE_MS.other) {
   let response;
   let answer;
   try {
     response = await fetch(route, {
       method,
       body: body && JSON.stringify(body),
-      headers: token === null ? {} : { Authorization: `Bearer ${token}` },
-      signal: AbortSignal.timeout(PATIENCE_MS[method] ?? PATIENCE_MS.other),
+      headers: authorization(),
+      signal: AbortSignal.timeout(patienceMs),
     });
     answer = response.status === 204 ? null : await response.json();
   } catch {

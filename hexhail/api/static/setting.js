@@ -4,6 +4,11 @@ export const setting = { cities: [], zones: [], testProducts: [], exponents: {},
 
 export const now = () => Date.now() + setting.clockOffsetMs;
 
+// Takes the API's `display`, on a page that is not the control room.
+export function useDisplay({ now, exponents, usualExponent }) {
+  Object.assign(setting, { exponents, usualExponent, clockOffsetMs: now - Date.now() });
+}
+
 // Outside every city, the browser's own.
 export const timezoneOf = (city) => setting.cities.find(({ name }) => name === city)?.timezone;
 

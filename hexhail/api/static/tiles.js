@@ -1,20 +1,19 @@
-// The map's background. A server that the settings do not name is called only once the operator asks for it.
+// The map's background. A server that the settings do not name is called only once the user asks for it.
 
 import { byId, element, setText } from "./dom.js";
-import { map } from "./map.js";
 
 const CONSENT = "tiles from";
 
-export function showTiles({ address, attribution, needsConsent }) {
+export function showTiles(map, { address, attribution, needsConsent }) {
   const layer = L.tileLayer(address, {
     attribution: element("span", {}, attribution).innerHTML,
     maxZoom: 19,
   });
-  if (needsConsent) offer(layer, address);
+  if (needsConsent) offer(map, layer, address);
   else layer.addTo(map);
 }
 
-function offer(layer, address) {
+function offer(map, layer, address) {
   const isWanted = () => localStorage.getItem(CONSENT) === address;
   function follow() {
     if (isWanted()) layer.addTo(map);

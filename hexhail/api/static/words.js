@@ -102,6 +102,7 @@ export function failure({ status, reason, message, conflictRideId }) {
   if (status === 403) return "Only an operator may do this, from the server's own address.";
   if (status === 404) return "Nothing has this id.";
   if (status === 409) return `Refused: ${whyNot({ reason, conflictRideId })}.`;
+  if (status === 410) return "A tracking link ends an hour after its ride.";
   if (status === 504) return "The dispatcher has not answered yet. It will act when it is back.";
   if (/^catching up/.test(message)) return "The server has just started, and is catching up.";
   if (/^Kafka/.test(message)) return "The server has lost touch with the rest of the system (Kafka).";
