@@ -22,6 +22,7 @@ from hexhail.api.refusals import RefusalError, invalid, unavailable
 from hexhail.api.responses import json_response, refusal_response
 from hexhail.api.routes import (
     booking,
+    driver_page,
     drivers,
     history,
     live_map,
@@ -83,7 +84,19 @@ def new_app(backend: Backend, connections: Connections) -> FastAPI:
     app.add_middleware(Measuring, metrics=metrics)
     # `nearby` is first, or /places/{id} and /drivers/{id} would take its routes.
     # Likewise `tracking` comes before /rides/{id}/{action}.
-    for routes in (nearby, tracking, booking, rides, drivers, history, operators, prices, places, zones):
+    for routes in (
+        nearby,
+        tracking,
+        booking,
+        rides,
+        drivers,
+        driver_page,
+        history,
+        operators,
+        prices,
+        places,
+        zones,
+    ):
         app.include_router(routes.router, responses=spec.refusals(401, 403, 422, 429, 503))
     app.include_router(live_map.router, include_in_schema=False)
 

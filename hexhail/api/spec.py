@@ -102,6 +102,20 @@ class Link(_Shape):
     expires_at: int
 
 
+class SignInLink(_Shape):
+    """`qrCode` is an SVG image as a data URL. `expiresAt` is null if the API needs no tokens."""
+
+    url: str
+    expires_at: int | None
+    qr_code: str
+
+
+class OwnPlace(_Shape):
+    zone: str | None
+    position: int | None
+    since: int | None
+
+
 class Tiles(_Shape):
     address: str
     attribution: str

@@ -115,7 +115,7 @@ def _play(settings: Settings, scenario: "Scenario") -> "Tally":
 @with_settings_for_traffic
 def demo(settings: Settings, seconds: float | None, seed: int) -> None:
     """Run a simulated city on a scratch Kafka, then audit it."""
-    from hexhail.simulator.demo import CARS, demo_scenario, demo_settings
+    from hexhail.simulator.demo import CARS, VISITORS_PAGE, demo_scenario, demo_settings
     from hexhail.simulator.live import run_city
 
     seconds = seconds or (None if sys.stdout.isatty() else 20)
@@ -132,6 +132,7 @@ def demo(settings: Settings, seconds: float | None, seed: int) -> None:
             click.echo(f"ready: {CARS} cars in Manhattan {lasts}, on Kafka at {kafka.bootstrap}")
             if api:
                 click.echo(f"Live map: {api.api_url} (click it to book a ride)")
+                click.echo(f"Driver's page: {api.api_url}{VISITORS_PAGE} (drive a car yourself)")
             # Without an end, the matches would soon push that address out of sight.
             on_match = _print_match if seconds or not api else lambda _: None
             tally = run_city(

@@ -12,7 +12,9 @@ log = logging.getLogger("hexhail")
 
 
 def has_api() -> bool:
-    return all(map(find_spec, ("fastapi", "fastapi_offline", "httptools", "jwt", "uvicorn", "uvloop")))
+    return all(
+        map(find_spec, ("fastapi", "fastapi_offline", "httptools", "jwt", "segno", "uvicorn", "uvloop"))
+    )
 
 
 def with_local_api(settings: Settings) -> Settings | None:

@@ -11,6 +11,8 @@ from processors.schema.territories import City, Zone
 from topology.settings import Settings
 
 CARS = 300
+VISITORS_PAGE = f"drive#driver=visitor&at={MIDTOWN[0]},{MIDTOWN[1]}"
+"""The driver's page, with a car that needs no GPS."""
 _WITHOUT_END_S = 1e7
 _OUTLINES = {
     "terminals": [(-73.878, 40.771), (-73.862, 40.768), (-73.86, 40.774), (-73.876, 40.777)],

@@ -3,10 +3,12 @@
 from fastapi import APIRouter, Response
 
 from hexhail.api import spec
+from hexhail.api.backend import Backend
 from hexhail.api.calls import Call
 from hexhail.api.parameters import Id
 from hexhail.api.refusals import not_found, unavailable
 from hexhail.api.responses import json_response
+from hexhail.readmodels.rides import Record
 
 router = APIRouter(tags=["zones"], responses=spec.refusals(404))
 
@@ -18,12 +20,37 @@ async def get_queue(call: Call, id: Id) -> Response:
     caller.must_be("driver")
     if (zone := backend.follower.policy().plan.zones.get(id)) is None:
         raise not_found("zone")
-    if zone.policy == "fifo" and not backend.queues.is_current:
-        raise unavailable("this replica has yet to read the queues")
-    free = (each for each in backend.queues.of(id) if not backend.free_drivers.nearby.is_held(each[0]))
+    if zone.policy == "fifo":
+        _check_is_current(backend)
     places = [
-        {"driverId": driver_id, "position": position, "since": since}
-        for position, (driver_id, since) in enumerate(free, 1)
-        if caller.role == "operator" or driver_id == caller.id
+        each for each in _places_in(backend, id) if caller.role == "operator" or each["driverId"] == caller.id
     ]
     return json_response({"results": places})
+
+
+@router.get("/drivers/{id}/queue", response_model=spec.OwnPlace)
+async def get_place_in_queue(call: Call, id: Id) -> Response:
+    """The zone in whose queue the driver waits, and their place. All is null for a driver in no queue."""
+    call.caller.must_be("driver", id)
+    for name, zone in call.backend.follower.policy().plan.zones.items():
+        if zone.policy == "fifo":
+            _check_is_current(call.backend)
+            for place in _places_in(call.backend, name):
+                if place["driverId"] == id:
+                    return json_response(
+                        {"zone": name, "position": place["position"], "since": place["since"]}
+                    )
+    return json_response({"zone": None, "position": None, "since": None})
+
+
+def _check_is_current(backend: Backend) -> None:
+    if not backend.queues.is_current:
+        raise unavailable("this replica has yet to read the queues")
+
+
+def _places_in(backend: Backend, zone: str) -> list[Record]:
+    free = (each for each in backend.queues.of(zone) if not backend.free_drivers.nearby.is_held(each[0]))
+    return [
+        {"driverId": driver_id, "position": position, "since": since}
+        for position, (driver_id, since) in enumerate(free, 1)
+    ]

@@ -5,12 +5,15 @@ import { button, facts } from "./card-parts.js";
 import { confirm } from "./confirm.js";
 import { element, id } from "./dom.js";
 import { DRIVER_ACTIONS } from "./driver-actions.js";
+import { showSignInLink } from "./links.js";
 import { bringIntoView, highlight } from "./map.js";
+import { showVerdict } from "./panel.js";
 import { licenceWarning } from "./people.js";
 import { list, Pages, row, withCity } from "./rows.js";
 import { get, path } from "./server.js";
 import { now, setting } from "./setting.js";
 import { duration, fullTime, place, time } from "./units.js";
+import { failure } from "./words.js";
 
 function stateOf({ status, stale, rideId, suspended }) {
   if (status === "OFFLINE") return "Signed off";
@@ -49,6 +52,7 @@ const buttonsOf = (driver) =>
       ([name, { label, applies }]) =>
         applies(driver) && button(name, label, { "data-key": name === "reinstate" ? "suspend" : name }),
     ),
+    button("sign-in", "Sign-in link"),
   );
 
 const AT_A_STOP = { pickup: "Pick up", via: "Stop for", dropoff: "Drop off" };
@@ -121,6 +125,8 @@ export function driverCard(driverId) {
 
     act({ do: name }) {
       pages.turn(name);
+      if (name === "sign-in")
+        showSignInLink(driverId).catch((refusal) => showVerdict(failure(refusal), false));
       if (name in DRIVER_ACTIONS) confirm(DRIVER_ACTIONS[name].ask(shown));
     },
   };

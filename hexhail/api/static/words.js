@@ -76,6 +76,7 @@ const REASONS = {
   driver_reserved: "it could make that driver late for a reservation",
   reservation_conflict: "it clashes with another of that driver's reservations",
   too_many_reservations: "that driver has as many reservations as are allowed",
+  no_api_key: "the server has no api_key with which to sign a driver in",
   shadow: "Hexhail runs in shadow, and sends no car",
 };
 

@@ -110,6 +110,7 @@ def test_demo_shows_matches_ends_with_a_clean_audit_and_leaves_nothing(tmp_path)
     assert result.returncode == 0, result.stderr
     assert len(re.findall(r"^matched sim-", result.stdout, re.M)) >= 5
     assert re.search(r"^Live map: http://127.0.0.1:\d+/ ", result.stdout, re.M)
+    assert re.search(r"^Driver's page: http://127.0.0.1:\d+/drive#driver=visitor&at=", result.stdout, re.M)
     assert "(100.00%)" in result.stdout
     assert result.stdout.splitlines()[-1].startswith("[AUDIT] PASS")
     assert list(tmp_path.iterdir()) == []

@@ -219,6 +219,8 @@ def test_a_broadcast_names_its_drivers_and_a_city_in_shadow_takes_no_booking(pag
     api.act("for all", "decline", driverId="d1")
     expect(fact(page, "Offered to")).to_have_text("d2 (P2)")
 
+    api.await_json("/drivers/d4/queue", lambda place: (place["zone"], place["position"]) == ("rank", 1))
+    assert api.json("/drivers/d3/queue")["zone"] is None
     show(page, api, zone="rank")
     expect(page.locator("#card .rows")).to_contain_text("1. d4 (P4)")
 

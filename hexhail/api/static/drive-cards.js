@@ -1,0 +1,128 @@
+// What the driver's page shows of offers, stops and money.
+
+import { button, facts } from "./card-parts.js";
+import { element, id } from "./dom.js";
+import { navigationTo } from "./drive-phone.js";
+import { pointOf } from "./drive-work.js";
+import { money } from "./money.js";
+import { receiptOf } from "./receipt.js";
+import { now } from "./setting.js";
+import { distance, duration, fullTime, place, plural } from "./units.js";
+
+const KINDS = { pickup: "Pick up", via: "Stop on the way", dropoff: "Drop off" };
+
+const card = (key, title, ...content) =>
+  element("section", { class: "card stack", "data-key": key }, element("h2", {}, title), content);
+
+const row = (...buttons) => element("div", { class: "buttons" }, buttons);
+
+const named = (address, point) => (address ? id(address) : point && place(point));
+
+function whereIs(stop) {
+  const address = { pickup: stop.ride.pickupAddress, dropoff: stop.ride.dropoffAddress }[stop.kind];
+  return named(address, pointOf(stop));
+}
+
+const quoteOf = ({ quotedFareCents, currency }) => quotedFareCents > 0 && money(quotedFareCents, currency);
+
+export function offerCard(offer, isAnswered) {
+  const about = { "data-ride": offer.rideId, disabled: isAnswered && "" };
+  const dropoff = pointOf({ latitude: offer.dropoffLatitude, longitude: offer.dropoffLongitude });
+  const seconds = Math.floor((offer.expiresAt - now()) / 1000);
+  return card(
+    `offer ${offer.rideId}`,
+    [
+      offer.broadcast ? "Offer to several drivers" : "Offer",
+      element("span", { role: "timer" }, `${seconds} s`),
+    ],
+    element("progress", {
+      max: offer.expiresAt - offer.at,
+      value: seconds * 1000,
+      "aria-label": "Time left",
+    }),
+    offer.broadcast && element("p", {}, "The first to accept gets the ride."),
+    facts({
+      Pickup: named(offer.pickupAddress, pointOf(offer)),
+      Away: offer.etaS !== null && `${duration(offer.etaS * 1000)}, ${distance(offer.distanceM)}`,
+      When: offer.pickupAt && fullTime(offer.pickupAt),
+      "Drop-off": named(offer.dropoffAddress, dropoff),
+      Quote: quoteOf(offer),
+      Note: offer.note && id(offer.note),
+    }),
+    button("accept", "Accept", { class: "large", ...about }),
+    button("decline", "Decline", about),
+  );
+}
+
+function stepAt({ kind, ride }) {
+  if (kind === "via") return ["reach_stop", "I am at the stop"];
+  if (kind === "dropoff") return ["complete", "End the trip"];
+  return ride.status === "arrived" ? ["start", "Start the trip"] : ["arrive", "I have arrived"];
+}
+
+export function stopCard(stop, isResting) {
+  const { kind, ride, rideId, stopIndex } = stop;
+  const about = { "data-ride": rideId, "data-stop": stopIndex, disabled: isResting && "" };
+  const navigation = pointOf(stop) && {
+    class: "button",
+    href: navigationTo(pointOf(stop)),
+    "data-do": "navigate",
+    "data-ride": rideId,
+  };
+  return card(
+    "stop",
+    pointOf(stop) ? KINDS[kind] : "On a trip",
+    element("p", { class: "lead" }, whereIs(stop) || "It has no set drop-off"),
+    facts({
+      Rider: ride.riderId && id(ride.riderId),
+      People: ride.passengers > 1 && String(ride.passengers),
+      When: kind === "pickup" && ride.pickupAt && fullTime(ride.pickupAt),
+      Quote: quoteOf(ride),
+      Note: ride.note && id(ride.note),
+    }),
+    button(...stepAt(stop), { class: "large", "data-key": "step", ...about }),
+    row(
+      navigation && element("a", navigation, "Navigate"),
+      kind === "pickup" && ride.status === "arrived" && button("no_show", "No-show", about),
+      kind === "pickup" && button("cancel", "Give back", about),
+    ),
+  );
+}
+
+function listCard(title, rows) {
+  const items = rows.map((each) => element("li", {}, each));
+  return rows.length > 0 && card(title, title, element("ol", {}, items));
+}
+
+export const laterCard = (stops) =>
+  listCard(
+    "Then",
+    stops.map((stop) => [`${KINDS[stop.kind]}: `, whereIs(stop)]),
+  );
+
+export const reservationsCard = (reservations) =>
+  listCard(
+    "Reserved for you",
+    reservations.map((each) => `${fullTime(each.pickupAt)}, at ${place(pointOf(each))}`),
+  );
+
+export const waitingCard = (queue, canHail) =>
+  card(
+    "waiting",
+    "Waiting for a ride",
+    queue?.zone &&
+      element("p", { class: "lead" }, `Number ${queue.position} in the queue at `, id(queue.zone)),
+    button("hail", "Start a street hail", { disabled: !canHail && "" }),
+  );
+
+export const receiptCard = (ride) =>
+  card("receipt", ride.status === "completed" ? "Last ride" : "Last ride: cancelled", receiptOf(ride));
+
+export function earningsCard(totals) {
+  const lines = totals.map(({ currency, rides, fareCents, tipCents, tollsCents }) => {
+    const tips = tipCents > 0 ? `, with ${money(tipCents, currency)} in tips` : "";
+    return `${money(fareCents + tipCents + tollsCents, currency)} from ${plural(rides, "ride")}${tips}`;
+  });
+  const shown = (lines.length > 0 ? lines : ["No fares yet"]).map((line) => element("p", {}, line));
+  return card("earnings", "Today", shown);
+}

@@ -1,0 +1,88 @@
+// A driver's rides and stops: as the server last gave them, and then with the steps that wait to be sent.
+
+import { keep, kept, session } from "./drive-session.js";
+import { get, path } from "./server.js";
+
+const IN_HAND = ["matched", "enroute", "arrived", "started"];
+const EFFECTS = {
+  enroute: () => ({ status: "enroute" }),
+  arrive: () => ({ status: "arrived" }),
+  start: () => ({ status: "started" }),
+  reach_stop: ({ stopIndex }) => ({ stopsReached: stopIndex + 1 }),
+  complete: () => ({ status: "completed" }),
+  hail: (body) => ({ status: "started", hailedDriverId: session.driverId, ...body }),
+};
+
+export const isInHand = (ride) => IN_HAND.includes(ride.status);
+
+let answers = 0;
+
+// The ride as an action's answer gave it. It is newer than any load that is under way.
+export function takeAnswer(ride) {
+  answers += 1;
+  kept.work.rides = [ride, ...kept.work.rides.filter(({ rideId }) => rideId !== ride.rideId)];
+}
+
+function unlessGone(refusal) {
+  if (refusal.status !== 404) throw refusal;
+}
+
+// Gives the rides that the driver had and has lost, each with its reason if that is known.
+export async function loadWork() {
+  const [answersBefore, driver] = [answers, path("drivers", session.driverId)];
+  const [plan, recent] = await Promise.all([get(`${driver}/plan`), get(`${driver}/rides`, { limit: 5 })]);
+  const had = (kept.work?.rides ?? []).filter(isInHand);
+  // A ride that was booked long ago is not among the recent ones.
+  const missing = new Set([...plan.stops, ...had].map(({ rideId }) => rideId));
+  for (const { rideId } of recent.results) missing.delete(rideId);
+  const older = await Promise.all([...missing].map((each) => get(path("rides", each)).catch(unlessGone)));
+  if (answers !== answersBefore) return loadWork();
+  const rides = [...recent.results, ...older].filter(
+    (ride) => ride?.driverId === session.driverId && ride.matchedAt,
+  );
+  keep({ work: { rides, stops: numbered(plan.stops, rides), reservations: plan.reservations } });
+  return had
+    .map(({ rideId }) => rides.find((ride) => ride.rideId === rideId) ?? { rideId })
+    .filter((ride) => !isInHand(ride) && ride.status !== "completed");
+}
+
+// A plan has only the stops on the way that are still ahead, which are the last of their ride's.
+function numbered(stops, rides) {
+  return stops.map((stop, index) => {
+    const all = rides.find(({ rideId }) => rideId === stop.rideId)?.stops ?? [];
+    const ahead = stops.slice(index).filter(({ rideId, kind }) => rideId === stop.rideId && kind === "via");
+    return stop.kind === "via" ? { ...stop, stopIndex: all.length - ahead.length } : stop;
+  });
+}
+
+export function ridesInHand() {
+  const rides = new Map((kept.work?.rides ?? []).map((ride) => [ride.rideId, ride]));
+  for (const { action, rideId, body } of kept.outbox) {
+    const applies = action === "hail" ? !rides.has(rideId) : rides.has(rideId) && isInHand(rides.get(rideId));
+    if (applies && action in EFFECTS) rides.set(rideId, { ...rides.get(rideId), ...EFFECTS[action](body) });
+  }
+  return [...rides.values()].filter(isInHand);
+}
+
+function isAhead({ kind, stopIndex, ride }) {
+  if (!ride) return false;
+  if (kind === "pickup") return ride.status !== "started";
+  return kind === "dropoff" || stopIndex >= ride.stopsReached;
+}
+
+// Each with its ride. A trip with no drop-off ends in a stop that has no position.
+export function stopsAhead() {
+  const rides = ridesInHand();
+  const planned = (kept.work?.stops ?? [])
+    .map((stop) => ({ ...stop, ride: rides.find(({ rideId }) => rideId === stop.rideId) }))
+    .filter(isAhead);
+  const open = rides.filter(
+    (ride) => ride.status === "started" && !planned.some((stop) => stop.ride === ride),
+  );
+  return [...open.map((ride) => ({ kind: "dropoff", rideId: ride.rideId, ride })), ...planned];
+}
+
+export const pointOf = (stop) => (Number.isFinite(stop?.latitude) ? [stop.latitude, stop.longitude] : null);
+
+export const lastEnded = () =>
+  (kept.work?.rides ?? []).filter((ride) => ride.endedAt).sort((a, b) => b.endedAt - a.endedAt)[0];
