@@ -67,9 +67,9 @@ async def make_tracking_link(call: Call, id: Id) -> Response:
 async def get_tracked_ride(request: Request, token: LinkToken) -> Response:
     """The ride of a tracking link. The token is what follows the `#` in the link."""
     backend: Backend = request.app.state.backend
+    check_can_serve(request)
     linked = read_link(token.credentials if token else "", _secret_of(backend))
     _rate_limit.count("link", linked.ride_id, backend.settings.api_rate_limit)
-    check_can_serve(request)
     await backend.signals.until(
         ("ride", linked.ride_id), lambda: backend.rides.ride(linked.ride_id), REPLICA_LAG_S
     )

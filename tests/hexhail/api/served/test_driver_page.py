@@ -69,7 +69,12 @@ def test_a_ride_goes_through_all_three_pages_and_a_tunnel_to_a_webhook(page, api
         stop = {"latitude": city[0] + 0.004, "longitude": city[1]}
         route = {"dropoffLatitude": city[0] + 0.01, "dropoffLongitude": city[1], "stops": [stop]}
         api.book(
-            "three pages", (city[0] + 0.001, city[1]), "ann", pickupAddress="1 Quay St", note=MARKUP, **route
+            "three pages",
+            (city[0] + 0.001, city[1]),
+            "rider three",
+            pickupAddress="1 Quay St",
+            note=MARKUP,
+            **route,
         )
         expect(phone.get_by_role("timer")).to_have_text(re.compile(r"\d+ s"))
         assert phone.evaluate("window.chimed")
