@@ -155,7 +155,7 @@ def meter_command(folder: Path, trips: Path, count: int) -> None:
 @click.option("--seed", default=1)
 def chaos(faults: int, mode: str, seed: int) -> None:
     """Break things under traffic; exit 1 if a promise is broken."""
-    problems = []
+    problems: list[str] = []
     for nodes, count in ((1, faults), (3, 2)):
         # A trip that pings carry is missed if it passes while no matcher runs, and then ends by these.
         timeouts: dict[str, Any] = {"pickup_timeout_s": 60, "trip_timeout_s": 60, "offer_timeout_s": 5}
