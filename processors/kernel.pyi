@@ -28,6 +28,7 @@ __all__ = [
     "Unpacker",
     "canonical_ping",
     "is_track",
+    "late_chance",
     "merge_tracks",
     "nearest_places",
     "read_product",
