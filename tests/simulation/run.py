@@ -59,7 +59,7 @@ def _rules(chance):
         roads_timeout_ms=chance.choice([200, 1000]),
     )
     for_apps = {"approaching_s": 3, "keep_routes": True}
-    return rules.model_copy(update=for_apps) if rules.partitions == 6 else rules
+    return rules.model_copy(update=for_apps) if rules.partitions == 12 else rules
 
 
 def _with_firms_day(rules, chance):

@@ -68,3 +68,22 @@ def test_the_supervisor_sees_its_stages_become_ready_and_passes_on_their_json(ne
     assert {"hexhail", "hexhail.gate"} <= {
         json.loads(line)["logger"] for line in log.read_text().splitlines()
     }
+
+
+FAUSTS_CRASHES = """
+import asyncio, logging
+from topology.settings import Settings
+from topology.telemetry.logs import set_up_logging
+
+set_up_logging(Settings())
+for error in (asyncio.CancelledError("by Faust"), KeyError("a fault")):
+    logging.getLogger("faust.agents.actor").error("Crashed", exc_info=error)
+"""
+
+
+def test_an_agent_that_faust_has_cancelled_is_not_logged_as_a_crash():
+    said = subprocess.run(
+        [sys.executable, "-c", FAUSTS_CRASHES], capture_output=True, text=True, check=True
+    ).stderr
+
+    assert ("a fault" in said, "by Faust" in said) == (True, False)

@@ -4,6 +4,7 @@ import json
 import logging
 import sys
 import threading
+from asyncio import CancelledError
 from datetime import UTC, datetime
 from typing import Any
 
@@ -41,9 +42,14 @@ def set_up_logging(settings: Settings) -> None:
 
 
 def _is_not_fausts_echo(record: logging.LogRecord) -> bool:
-    """Faust logs the error that ends a matcher with its traceback. The command prints it as one line."""
+    """Faust logs the error that ends a matcher with its traceback. The command prints it as one line.
+
+    Faust also logs a crash when it has itself cancelled the agent, in a rebalance or on the way out.
+    """
     is_of_faust = "faust" in record.name
-    return not (is_of_faust and record.exc_info and isinstance(record.exc_info[1], HexhailError))
+    return not (
+        is_of_faust and record.exc_info and isinstance(record.exc_info[1], (HexhailError, CancelledError))
+    )
 
 
 def _log_what_python_would_print() -> None:

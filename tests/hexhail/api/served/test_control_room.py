@@ -290,8 +290,9 @@ def test_axe_finds_nothing_in_any_view(page, keyed, api, size):
 def test_the_viewer_of_the_api_needs_no_other_server_and_its_example_works_for_a_rider(page, keyed):
     page.goto(f"{keyed.base_url}/docs")
     press(page, "Authorize")
-    page.locator(".modal-ux input").fill(token("rider", "curious"))
-    page.get_by_label("Apply credentials").click()
+    login = page.locator(".modal-ux form").filter(has_text="token (http, Bearer)")
+    login.locator("input").fill(token("rider", "curious"))
+    login.get_by_label("Apply credentials").click()
     page.locator(".modal-ux").get_by_role("button", name="Close").last.click()
     page.locator(".opblock-post [data-path='/rides']").click()
     press(page, "Try it out")
