@@ -11,6 +11,7 @@ from processors.plans import timed
 from processors.rules import Rules
 from processors.schema.drivers import Driver, Stop, is_before
 from processors.schema.events import FINAL
+from processors.schema.pings import Ping
 from processors.schema.topics import DRIVER_HOLDS
 
 
@@ -35,7 +36,16 @@ async def plan_of(backend: Backend, driver_id: str) -> Record:
     }
 
 
-def eta_s(backend: Backend, driver_id: str, ride_id: str, has_started: bool, car_at: Point) -> int | None:
+def car_of(backend: Backend, ride_id: str, has_started: bool, ping: Ping) -> Record:
+    """Where a ride's car is, and how long it still needs."""
+    place = {"latitude": ping.latitude, "longitude": ping.longitude, "heading": ping.heading}
+    eta_s = None
+    if ping.latitude is not None and ping.longitude is not None:
+        eta_s = _eta_s(backend, ping.driver_id, ride_id, has_started, (ping.latitude, ping.longitude))
+    return {**place, "at": ping.timestamp, "etaS": eta_s}
+
+
+def _eta_s(backend: Backend, driver_id: str, ride_id: str, has_started: bool, car_at: Point) -> int | None:
     """To the pickup, or else the drop-off, by way of the stops before it. None if the plan lacks it."""
     stops = backend.drivers.of(driver_id).accepted_stops if backend.drivers.is_readable else []
     goal = ride_id, "dropoff" if has_started else "pickup"

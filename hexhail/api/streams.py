@@ -17,14 +17,13 @@ from msgspec import to_builtins
 from starlette.types import Message, Receive, Scope, Send
 
 from hexhail.api.calls import AdmittedCall
-from hexhail.api.plans import eta_s
+from hexhail.api.plans import car_of
 from hexhail.api.refusals import RefusalError
 from hexhail.api.responses import refusal_response
 from hexhail.api.resuming import InboxStart
 from hexhail.api.rides import find_ride, may_read, shown_to
 from hexhail.readmodels.rides import Record
 from processors.schema.events import FINAL
-from processors.schema.pings import Ping
 from topology.clock import now_ms
 
 MAX_PER_CALLER = 8
@@ -108,16 +107,6 @@ def _next_step(call: AdmittedCall, ride_id: str, after: int) -> _RideStep:
     return _RideStep(is_last=is_last, matched_driver=driver_id, has_started=ride["status"] == "started")
 
 
-def _position(call: AdmittedCall, ride_id: str, has_started: bool, ping: Ping) -> Record:
-    place = {"latitude": ping.latitude, "longitude": ping.longitude, "heading": ping.heading}
-    position = {"type": "position", "driverId": ping.driver_id, **place, "at": ping.timestamp, "etaS": None}
-    if ping.latitude is not None and ping.longitude is not None:
-        position["etaS"] = eta_s(
-            call.backend, ping.driver_id, ride_id, has_started, (ping.latitude, ping.longitude)
-        )
-    return position
-
-
 async def ride_stream(call: AdmittedCall, ride_id: str, after: int) -> Chunks:
     """Until the ride has ended, or is no longer the driver's."""
     backend, changed, sent = call.backend, asyncio.Event(), None
@@ -136,10 +125,11 @@ async def ride_stream(call: AdmittedCall, ride_id: str, after: int) -> Chunks:
                     backend.positions.want()
                     watching.enter_context(backend.signals.listening(("position", driver_id), changed))
                     watching.enter_context(backend.signals.listening(("driver", driver_id), changed))
-                    ping = backend.positions.of(driver_id)
-                    if ping and (position := _position(call, ride_id, step.has_started, ping)) != sent:
-                        sent = position
-                        yield _event("position", position)
+                    if ping := backend.positions.of(driver_id):
+                        car = car_of(backend, ride_id, step.has_started, ping)
+                        if (position := {"type": "position", "driverId": ping.driver_id, **car}) != sent:
+                            sent = position
+                            yield _event("position", position)
                 if not await _changes(call, changed):
                     yield _HEARTBEAT
 

@@ -1,7 +1,7 @@
 """How long a tracking link lasts, and what it shows. Anyone may hold a link, so it shows no ids."""
 
 from hexhail.api.backend import Backend
-from hexhail.api.plans import eta_s
+from hexhail.api.plans import car_of
 from hexhail.api.rides import event_to_ride
 from hexhail.readmodels.rides import Record
 from processors.schema.events import FINAL
@@ -40,11 +40,4 @@ def _car_of(backend: Backend, ride: Record) -> Record | None:
     ping = backend.positions.of(ride["driverId"])
     if ping is None or ping.latitude is None or ping.longitude is None:
         return None
-    has_started = ride["status"] == "started"
-    return {
-        "latitude": ping.latitude,
-        "longitude": ping.longitude,
-        "heading": ping.heading,
-        "at": ping.timestamp,
-        "etaS": eta_s(backend, ping.driver_id, ride["rideId"], has_started, (ping.latitude, ping.longitude)),
-    }
+    return car_of(backend, ride["rideId"], ride["status"] == "started", ping)

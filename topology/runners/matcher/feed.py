@@ -60,10 +60,8 @@ class Feed:
         self._names = {holds: DRIVER_HOLDS, prices: SURGE_PRICES} | demand
         self._shared.follow(whole_span(admin, partitions_of(admin, [holds, prices]), committed=True))
         for topic in DEMAND_TOPICS:
-            tps, since_ms = (
-                partitions_of(admin, [self._topic(topic)]),
-                now_ms() - demand_memory_ms(topic, policy),
-            )
+            tps = partitions_of(admin, [self._topic(topic)])
+            since_ms = now_ms() - demand_memory_ms(topic, policy)
             self._shared.follow(span_since(admin, tps, since_ms, committed=True))
         self.partitions: Set[int] = frozenset()
         self._ping_seconds = status.batch_seconds.labels("pings")
