@@ -71,6 +71,7 @@ class Relay:
 
     def _turn(self) -> None:
         self.turned_at = time.monotonic()
+        self._member.rejoin_if_cut()
         self._member.poll()
         for event in self._schedule.take_due(now_ms()):
             self._in_flight[self._endpoint.post(event)] = event
