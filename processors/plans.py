@@ -1,6 +1,6 @@
 """The times in a driver's plan, and whether a driver may have a ride.
 
-Matchers, the driver's machine and the API all go by these, so they agree.
+Matchers, the driver's machine and the API all go by these. The driver's machine has the last word.
 """
 
 from collections.abc import Callable, Sequence
@@ -39,11 +39,11 @@ def stops_of(request: Request) -> list[Stop]:
 def timed(
     stops: Sequence[Stop], car_at: Point | None, rules_of: Callable[[Stop], Rules]
 ) -> list[PlannedStop]:
-    """The way to a pickup is estimated as a match does it, and any other or shared way as a quote does."""
+    """The way to an unshared pickup is a straight line, as in a match. Others are longer, as in a quote."""
     planned, total_s = [], 0.0
     for stop in stops:
         if car_at:
-            detour = 1 if stop.kind == "pickup" and not stop.latest_at else DETOUR
+            detour = 1 if stop.kind == "pickup" and not stop.is_shared else DETOUR
             total_s += detour * distance_m(car_at, stop.point) * rules_of(stop).seconds_per_m
             car_at = stop.point
         planned.append(PlannedStop(stop.ride_id, stop.kind, *stop.point, car_at and round(total_s)))
@@ -60,7 +60,7 @@ def is_licensed(profile: Profile | None, locality: Locality, at_ms: int) -> bool
         return True
     clock = ZoneInfo(locality.timezone) if locality.timezone else UTC
     today = datetime.fromtimestamp(at_ms // 1000, clock).date().isoformat()
-    return profile is not None and today <= (profile.licensed_until or "")
+    return profile is not None and profile.licensed_until is not None and today <= profile.licensed_until
 
 
 def slot_of(request: Request, search_at: int, trip_s: int | None, rules: Rules) -> Slot:

@@ -16,7 +16,7 @@ from processors.schema.requests import Request
 Legs = Mapping[tuple[Point, Point], int]
 """The milliseconds from one place to another, where they are known better than by straight line."""
 
-_TELLING_M = 100
+_SHORTEST_PLAN_FOR_PACE_M = 100
 """A shorter plan says little of its pace."""
 _FRESH_MS = 2000
 """A placement's times hold for so long. After that the car is taken to have lost the time."""
@@ -110,7 +110,11 @@ def pace_of(driver: Driver, rules: Rules) -> float:
     """The plan's own milliseconds for a metre of straight line. Its promises may rest on quicker roads."""
     places = [driver.set_out.place] if driver.set_out else []
     metres = sum(starmap(distance_m, pairwise([*places, *(each.point for each in driver.stops)])))
-    return sum(each.leg_ms for each in driver.stops) / metres if metres > _TELLING_M else ms_per_m(rules)
+    return (
+        sum(each.leg_ms for each in driver.stops) / metres
+        if metres > _SHORTEST_PLAN_FOR_PACE_M
+        else ms_per_m(rules)
+    )
 
 
 def parties_of(driver: Driver) -> dict[str, int]:
@@ -125,22 +129,26 @@ def boardings(stops: Sequence[Stop], parties: Mapping[str, int]) -> Iterator[int
 def placed(
     driver: Driver, new: Sequence[Stop], party: int, placement: Placement, now_ms: int
 ) -> list[Stop] | None:
-    """The driver's stops with the ride's among them. None if that would overfill the car or break a promise.
-
-    The stops before the pickup are not delayed, so they may be late already.
-    """
+    """The driver's stops with the ride's among them. None if that overfills the car or breaks a promise."""
     first, last = placement.pickup_index, placement.dropoff_index
-    if not (0 <= first <= last <= len(driver.stops) == len(placement.legs_ms) - 2 and len(new) == 2):
+    is_for_this_plan = 0 <= first <= last <= len(driver.stops) == len(placement.legs_ms) - 2
+    if not is_for_this_plan or len(new) != 2:
         return None
     order = inserted(driver.stops, new, first, last)
     stops = [replace(stop, leg_ms=ms) for stop, ms in zip(order, placement.legs_ms, strict=True)]
-    changes = [*boardings(stops, parties_of(driver) | {new[0].ride_id: party})]
-    aboard = [*accumulate(changes, initial=-sum(changes))][first + 1 : last + 2]
+    aboard = _aboard_after_each(stops, parties_of(driver) | {new[0].ride_id: party})
+    if max(aboard[first : last + 1]) > placement.seats:
+        return None
     times = arrivals(max(placement.set_out.at, now_ms - _FRESH_MS), stops)
-    is_late = driver.stops and any(
-        at > stop.latest_at for at, stop in [*zip(times, stops, strict=True)][first:]
-    )
-    return None if is_late or max(aboard) > placement.seats else stops
+    # The stops before the pickup are not delayed, so they may be late already.
+    is_late = any(at > stop.latest_at for at, stop in zip(times[first:], stops[first:], strict=True))
+    return None if is_late and driver.stops else stops
+
+
+def _aboard_after_each(stops: Sequence[Stop], parties: Mapping[str, int]) -> list[int]:
+    """Those who are aboard already have a drop-off and no pickup."""
+    changes = [*boardings(stops, parties)]
+    return [*accumulate(changes, initial=-sum(changes))][1:]
 
 
 def within_seats(driver: Driver, stops: Sequence[Stop]) -> list[Stop]:

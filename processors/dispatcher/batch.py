@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, get_args
 from partitioners.murmur2 import key_to_partition
 from processors.dispatcher.alarm import AlarmMachine
 from processors.dispatcher.driver.machine import DriverMachine
-from processors.dispatcher.machine import Machine, Records, Scope, Store
+from processors.dispatcher.machine import Machine, Scope, Store, StoredRecords
 from processors.dispatcher.ride.machine import RideMachine
 from processors.dispatcher.rider import RiderMachine
 from processors.dispatcher.zone.machine import ZoneMachine
@@ -76,7 +76,7 @@ def timeout_record(partition: int, key: bytes, due_at: int) -> Outgoing:
 
 @dataclass(slots=True)
 class _Loaded:
-    stored: Records
+    stored: StoredRecords
     state: Any
 
 

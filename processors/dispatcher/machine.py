@@ -14,7 +14,7 @@ from processors.schema.wire import RecordCodec
 
 State = TypeVar("State")
 Message = TypeVar("Message")
-Records = dict[bytes, bytes]
+StoredRecords = dict[bytes, bytes]
 """The changelog records that hold one machine's state, by key."""
 
 
@@ -23,7 +23,7 @@ class Store(Protocol):
 
     def lookup(self, topic: str, partition: int, key: bytes) -> bytes | None: ...
 
-    def scan(self, partition: int, prefix: bytes) -> Records:
+    def scan(self, partition: int, prefix: bytes) -> StoredRecords:
         """Those of `ride-state` whose keys begin so."""
 
 
@@ -62,12 +62,12 @@ class Machine(ABC, Generic[State, Message]):
     def due_at(self, state: State) -> int | None:
         return None
 
-    def read(self, store: Store, partition: int, key: bytes) -> Records:
+    def read(self, store: Store, partition: int, key: bytes) -> StoredRecords:
         value = store.lookup(self.changelog, partition, key)
         return {key: value} if value else {}
 
-    def decode(self, key: bytes, records: Records) -> State:
+    def decode(self, key: bytes, records: StoredRecords) -> State:
         return self.codec.decode(records[key])
 
-    def encode(self, key: bytes, state: State) -> Records:
+    def encode(self, key: bytes, state: State) -> StoredRecords:
         return {key: self.codec.encode(state)}

@@ -22,6 +22,7 @@ from processors.schema.records import Incoming, InvalidRecordError, Outgoing
 
 def route_action(record: Incoming, now_ms: int) -> list[Outgoing]:
     """Raises `InvalidRecordError`."""
+    # Ride actions are by far the most common, so try them first. A suspension or a profile fails that check.
     try:
         raw = read_action(record.value)
     except InvalidRecordError:
@@ -93,7 +94,10 @@ def _to_profile(record: Incoming, now_ms: int) -> SetProfile:
 
 
 def _said_at(record: Incoming, now_ms: int) -> int:
-    """An operator's words on a driver are ordered by this. So a slow gate's clock must not move it."""
+    """Orders operators' changes to a driver, so a gate whose clock is slow must not move it.
+
+    It is the record's time, even up to `CLOCKS_APART_MS` ahead of this gate. Beyond that it is the gate's.
+    """
     at = received_ms(record.time_ms, latest_at := now_ms + CLOCKS_APART_MS)
     return now_ms if at == latest_at else at
 

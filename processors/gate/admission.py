@@ -29,7 +29,7 @@ _STILL_UNSEEN = 0.6
 """The share of admitted requests whose commands an observation does not show yet."""
 
 
-class Progress(NamedTuple):
+class ReadOffsets(NamedTuple):
     """How far the dispatchers have read one partition of `dispatch-commands`."""
 
     committed: int
@@ -44,7 +44,7 @@ class Backlog(NamedTuple):
     seconds: float
 
 
-class Limits(NamedTuple):
+class BacklogLimits(NamedTuple):
     for_a_burst: Backlog
     """If an earmark or a ride's wait for an answer expires in the backlog, the work is done twice."""
     shed_after_ms: int
@@ -53,19 +53,21 @@ class Limits(NamedTuple):
     for_the_shed: Backlog
 
 
-LIMITS = Limits(Backlog(8000, 1), 6000, in_overload=Backlog(7000, 0.5), for_the_shed=Backlog(2000, 0.2))
+LIMITS = BacklogLimits(
+    Backlog(8000, 1), 6000, in_overload=Backlog(7000, 0.5), for_the_shed=Backlog(2000, 0.2)
+)
 
 
 class Admission:
-    def __init__(self, limits: Limits) -> None:
+    def __init__(self, limits: BacklogLimits) -> None:
         self._limits = limits
-        self._seen: deque[tuple[int, Mapping[int, Progress]]] = deque()
+        self._seen: deque[tuple[int, Mapping[int, ReadOffsets]]] = deque()
         self._moved_at: dict[int, int] = {}
         self._backlog = self._unseen = self._per_s = 0.0
         self._held_since = self._held_at = -inf
         self._late, self._shed_turns = 0, 0.0
 
-    def observe(self, progress: Mapping[int, Progress], now_ms: int) -> None:
+    def observe(self, progress: Mapping[int, ReadOffsets], now_ms: int) -> None:
         """Takes the dispatchers' offsets, and works out their backlog and pace.
 
         A partition that stands still is left out. Its dispatcher is down, which is not an overload.

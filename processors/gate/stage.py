@@ -3,7 +3,7 @@
 from collections import Counter
 
 from processors.gate.actions import route_action
-from processors.gate.admission import LIMITS, Admission, Limits
+from processors.gate.admission import LIMITS, Admission, BacklogLimits
 from processors.gate.requests import is_hail, route_request
 from processors.gate.shed import ShedQueue
 from processors.gate.zones import ZoneReporter
@@ -31,7 +31,7 @@ _OPENS_PER_TICK = 2000
 
 class GateStage:
     def __init__(
-        self, rules: Rules, published: Published, counts: Counter[str], limits: Limits = LIMITS
+        self, rules: Rules, published: Published, counts: Counter[str], limits: BacklogLimits = LIMITS
     ) -> None:
         self._rules = rules
         self._published = published

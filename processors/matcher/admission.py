@@ -15,7 +15,7 @@ from typing import NamedTuple
 from processors.schema.searches import Search, WideSearch
 
 
-class Limits(NamedTuple):
+class SearchLimits(NamedTuple):
     in_flight: int
     queued: int
     """Shedding begins when this many new requests are waiting, or when one has waited for `wait_ms`."""
@@ -23,7 +23,7 @@ class Limits(NamedTuple):
     queued_while_shedding: int
 
 
-LIMITS = Limits(in_flight=4000, queued=10_000, wait_ms=5000, queued_while_shedding=500)
+LIMITS = SearchLimits(in_flight=4000, queued=10_000, wait_ms=5000, queued_while_shedding=500)
 
 
 class Queued(NamedTuple):
@@ -34,7 +34,7 @@ class Queued(NamedTuple):
 
 
 class Admission:
-    def __init__(self, limits: Limits) -> None:
+    def __init__(self, limits: SearchLimits) -> None:
         self._limits = limits
         self._requests: OrderedDict[str, Queued] = OrderedDict()
         self._repeats: OrderedDict[str, Queued] = OrderedDict()

@@ -13,13 +13,13 @@ from processors.schema.searches import Search, SoonerSearch, WideSearch
 
 
 @dataclass(slots=True, eq=False)
-class _Round:
+class _SearchGroup:
     """Searches that are answered together: a batch, or else a single one."""
 
     due_at: int
     is_batch: bool = False
     searches: dict[str, Search] = field(default_factory=dict)
-    """The searches by ride id. A withdrawn search is taken out, even after the round has begun."""
+    """The searches by ride id. A withdrawn search is taken out, even after the group has begun."""
     shortlists: list[Shortlist] = field(default_factory=list)
     asked: list[tuple[Shortlist, Future[RoadTimes]]] = field(default_factory=list)
 
@@ -32,13 +32,13 @@ class SearchScheduler:
         self._searcher = searcher
         self._roads = roads
         self._counts = counts
-        self._open: _Round | None = None
+        self._open: _SearchGroup | None = None
         """The batch that is gathering. All partitions share it, because separate batches of one city would
         compete for the same cars, and each would choose worse."""
-        self._due: deque[_Round] = deque()
-        self._begun: list[_Round] = []
-        self._rounds_of: dict[str, set[_Round]] = {}
-        """The rounds that each ride is in. A ride that has asked again may be in several."""
+        self._due: deque[_SearchGroup] = deque()
+        self._begun: list[_SearchGroup] = []
+        self._groups_of: dict[str, set[_SearchGroup]] = {}
+        """The groups that each ride is in. A ride that has asked again may be in several."""
         self.last_failure: BaseException | None = None
         if rules.batch_window_ms:
             # Imported late, so that a matcher without batches does not spend time and memory on SciPy.
@@ -54,21 +54,21 @@ class SearchScheduler:
         """Returns the proposal, unless it must wait for a batch or the router. Then `turn` returns it."""
         window_ms = self._rules.batch_window_ms
         if window_ms and not (search.broadcast_size or isinstance(search, WideSearch)):
-            batch = self._open = self._open or _Round(now_ms + window_ms, is_batch=True)
+            batch = self._open = self._open or _SearchGroup(now_ms + window_ms, is_batch=True)
             self._add(batch, search)
             if len(batch.searches) == self._rules.max_batch:
                 batch.due_at, self._open = now_ms, None
                 self._due.append(batch)
         elif self._roads:
-            self._due.append(single := _Round(now_ms))
+            self._due.append(single := _SearchGroup(now_ms))
             self._add(single, search)
         else:
             return self._searcher.answer(search, now_ms)
         return []
 
     def withdraw(self, ride_id: str) -> None:
-        for round_ in self._rounds_of.pop(ride_id, ()):
-            del round_.searches[ride_id]
+        for group in self._groups_of.pop(ride_id, ()):
+            del group.searches[ride_id]
 
     def turn(self, now_ms: int) -> list[Outgoing]:
         # The clock may have been set back, so a time that lies too far ahead has passed too.
@@ -78,7 +78,7 @@ class SearchScheduler:
             self._open = None
         proposals = self._settle_finished(now_ms)
         while self._due:
-            # A round that is too late to finish in time skips the router. Otherwise an overloaded router
+            # A group that is too late to finish in time skips the router. Otherwise an overloaded router
             # would finish nothing in time.
             too_late = abs(now_ms - self._due[0].due_at) > self._rules.roads_timeout_ms / 2
             # While the router is full, a search waits before it picks its drivers, so that it picks from
@@ -90,44 +90,44 @@ class SearchScheduler:
             proposals += self._settle_finished(now_ms)
         return proposals
 
-    def _add(self, round_: _Round, search: Search) -> None:
-        round_.searches[search.request.ride_id] = search
-        self._rounds_of.setdefault(search.request.ride_id, set()).add(round_)
+    def _add(self, group: _SearchGroup, search: Search) -> None:
+        group.searches[search.request.ride_id] = search
+        self._groups_of.setdefault(search.request.ride_id, set()).add(group)
 
-    def _close(self, round_: _Round) -> list[Shortlist]:
+    def _close(self, group: _SearchGroup) -> list[Shortlist]:
         """Gives the shortlists of the searches that are still wanted."""
-        for ride_id in round_.searches:
-            self._rounds_of[ride_id].remove(round_)
-            if not self._rounds_of[ride_id]:
-                del self._rounds_of[ride_id]
-        return [each for each in round_.shortlists if each.search.request.ride_id in round_.searches]
+        for ride_id in group.searches:
+            self._groups_of[ride_id].remove(group)
+            if not self._groups_of[ride_id]:
+                del self._groups_of[ride_id]
+        return [each for each in group.shortlists if each.search.request.ride_id in group.searches]
 
-    def _begin(self, round_: _Round, now_ms: int, too_late: bool) -> None:
-        for search in round_.searches.values():
+    def _begin(self, group: _SearchGroup, now_ms: int, too_late: bool) -> None:
+        for search in group.searches.values():
             shortlist = self._searcher.shortlist(search, now_ms)
-            if round_.is_batch:
+            if group.is_batch:
                 self._drop_taken(shortlist)
-            round_.shortlists.append(shortlist)
+            group.shortlists.append(shortlist)
             if self._roads and (query := shortlist.query(now_ms)):
                 if too_late:
                     self._counts["slow_road_searches"] += 1
                 else:
-                    round_.asked.append((shortlist, self._roads.ask(query)))
-        self._begun.append(round_)
+                    group.asked.append((shortlist, self._roads.ask(query)))
+        self._begun.append(group)
 
     def _settle_finished(self, now_ms: int) -> list[Outgoing]:
         proposals = []
         begun, self._begun = self._begun, []
-        for round_ in begun:
-            overdue = abs(now_ms - round_.due_at) >= self._rules.roads_timeout_ms
-            if not (overdue or all(future.done() for _, future in reversed(round_.asked))):
-                self._begun.append(round_)
+        for group in begun:
+            overdue = abs(now_ms - group.due_at) >= self._rules.roads_timeout_ms
+            if not (overdue or all(future.done() for _, future in reversed(group.asked))):
+                self._begun.append(group)
                 continue
-            for shortlist, future in round_.asked:
+            for shortlist, future in group.asked:
                 self._read_answer(shortlist, future)
-            for shortlist in (shortlists := self._close(round_)):
+            for shortlist in (shortlists := self._close(group)):
                 shortlist.settle()
-            if round_.is_batch and shortlists:
+            if group.is_batch and shortlists:
                 proposals += self._solve(shortlists, now_ms)
             else:
                 proposals += [each for shortlist in shortlists for each in self._rank(shortlist, now_ms)]
@@ -183,7 +183,7 @@ class SearchScheduler:
             costs.append({found.driver_id: shortlist.cost_s(found) - credit_s for found in competing})
         chosen = self._assign(costs)
         taken = set(chosen)
-        proposals, again = [], _Round(now_ms, is_batch=True)
+        proposals, again = [], _SearchGroup(now_ms, is_batch=True)
         for shortlist, driver, has_more in zip(shortlists, chosen, cut_short, strict=True):
             own = [found for found in shortlist.found if found.driver_id == driver]
             spare = sorted(

@@ -4,7 +4,7 @@ from collections import Counter
 
 from partitioners.cells import Point
 from processors.kernel import DriverIndex, Found
-from processors.matcher import pools
+from processors.matcher import shared_shortlist
 from processors.matcher.cell_store import CellStore
 from processors.matcher.earmarks import Earmarks
 from processors.matcher.finder import Finder
@@ -54,14 +54,16 @@ class Searcher:
         earmarks.drop_ride(request.ride_id)
         excluded = search.excluded + (request.excluded_driver_ids or [])
         if request.shared:
-            rules = pools.within_the_wait(search, rules, now_ms)
+            rules = shared_shortlist.within_the_wait(search, rules, now_ms)
         shortlist = (
             self._shortlist_widely(search, rules, excluded, now_ms)
             if isinstance(search, WideSearch)
             else self._shortlist_in_range(search, rules, excluded, now_ms)
         )
         return (
-            pools.as_shared(shortlist, self.holds, earmarks, rules, now_ms) if request.shared else shortlist
+            shared_shortlist.as_shared(shortlist, self.holds, earmarks, rules, now_ms)
+            if request.shared
+            else shortlist
         )
 
     def _shortlist_in_range(

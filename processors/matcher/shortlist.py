@@ -90,8 +90,17 @@ class Shortlist:
             if search.is_silent_if_empty and not candidates:
                 return None
             return WideFind(request.ride_id, search.partitions, candidates, search.driver_id, self.is_on_trip)
-        found = candidates, self.counts, self.surge, self.trip, self.standing
-        return Proposal(request.ride_id, request, search.partition, *found, None, search.broadcast_size > 0)
+        return Proposal(
+            request.ride_id,
+            request,
+            search.partition,
+            candidates,
+            self.counts,
+            self.surge,
+            self.trip,
+            self.standing,
+            is_for_broadcast=search.broadcast_size > 0,
+        )
 
     def alternative(self) -> Alternative | None:
         if not (isinstance(self.search, SoonerSearch) and self.found):

@@ -5,7 +5,7 @@ from collections.abc import Callable, Set
 from contextlib import suppress
 from typing import Literal
 
-from processors.matcher.admission import LIMITS, Admission, Limits
+from processors.matcher.admission import LIMITS, Admission, SearchLimits
 from processors.matcher.approaches import Approaches
 from processors.matcher.cell_store import CellStore
 from processors.matcher.demand import read_asked, read_searched
@@ -84,7 +84,7 @@ class MatcherStage:
         store: CellStore,
         roads: Routers,
         counts: Counter[str],
-        limits: Limits = LIMITS,
+        limits: SearchLimits = LIMITS,
     ) -> None:
         self._published = published
         self._counts = counts
@@ -109,7 +109,7 @@ class MatcherStage:
         self._takers: dict[str, Callable[[Incoming, int], list[Outgoing]]] = {
             DRIVER_HOLDS: lambda record, now_ms: self._take_driver(read_driver(record.value, rules), now_ms),
             ENRICHED_REQUESTS: self._take_request,
-            RIDE_SEARCHES: self._take_repeat,
+            RIDE_SEARCHES: self._take_question,
         }
 
     def assign(self, partitions: Set[int]) -> Outputs:
@@ -157,17 +157,7 @@ class MatcherStage:
         elif records.topic == ALL_REQUESTS:
             self._count_requests(records, now_ms)
         elif records.topic == ALL_SEARCHES:
-            for value, sent_at in zip(records.values(), records.times_ms(), strict=True):
-                if searched := read_searched(value):
-                    self.searcher.surge.take_search(searched, sent_at)
-                    if (
-                        searched.type in FOR_ALL_MATCHERS
-                        and self.is_ready
-                        and now_ms - sent_at <= STALE_SEARCH_MS
-                    ):
-                        # The matcher of its own partition reports one that cannot be read.
-                        with suppress(InvalidRecordError):
-                            outputs += self._overhear(QUESTION.decode(value), now_ms)
+            outputs += self._take_all_searches(records, now_ms)
         elif records.topic == SURGE_PRICES:
             for value in records.values():
                 self.searcher.surge.take_price(value)
@@ -224,6 +214,19 @@ class MatcherStage:
                 self.searcher.surge.take_request(asked)
             self._adviser.take_request(asked)
 
+    def _take_all_searches(self, records: Records, now_ms: int) -> list[Outgoing]:
+        """Every matcher reads every search: for surge, and for the questions that several must answer."""
+        outputs: list[Outgoing] = []
+        for value, sent_at in zip(records.values(), records.times_ms(), strict=True):
+            if (searched := read_searched(value)) is None:
+                continue
+            self.searcher.surge.take_search(searched, sent_at)
+            if searched.type in FOR_ALL_MATCHERS and self.is_ready and now_ms - sent_at <= STALE_SEARCH_MS:
+                # The matcher of its own partition reports one that cannot be read.
+                with suppress(InvalidRecordError):
+                    outputs += self._overhear(QUESTION.decode(value), now_ms)
+        return outputs
+
     def _take_request(self, record: Incoming, now_ms: int) -> list[Outgoing]:
         if SHED_HEADER in record.headers:
             return []
@@ -241,24 +244,27 @@ class MatcherStage:
             return []
         return self._admit(Search(request, record.partition, []), record, now_ms)
 
-    def _take_repeat(self, record: Incoming, now_ms: int) -> list[Outgoing]:
-        search = QUESTION.decode(record.value)
-        if isinstance(search, RollCall):
-            return self.searcher.holds.silences.answer(
-                search.request.ride_id, search.driver_id, search.token, now_ms
-            )
-        if isinstance(search, (WideSearch, RouteCall)):
+    def _take_question(self, record: Incoming, now_ms: int) -> list[Outgoing]:
+        question = QUESTION.decode(record.value)
+        ride_id = question.request.ride_id
+        if isinstance(question, RollCall):
+            return self.searcher.holds.silences.answer(ride_id, question.driver_id, question.token, now_ms)
+        if isinstance(question, (WideSearch, RouteCall)):
+            # These are answered from the copy that all matchers read.
             return []
-        # This may come before the copy that all matchers read, and the next search must not miss it.
+        # This may come before that copy, and the next search must not miss it.
         if searched := read_searched(record.value):
             self.searcher.surge.take_search(searched, record.time_ms)
-        if isinstance(search, Search):
-            return self._admit(search, record, now_ms)
-        self._admission.withdraw(search.request.ride_id)
-        self.scheduler.withdraw(search.request.ride_id)
-        self.searcher.waitlist.remove(search.request.ride_id)
-        self.searcher.earmarks.drop_ride(search.request.ride_id)
+        if isinstance(question, Search):
+            return self._admit(question, record, now_ms)
+        self._withdraw(ride_id)
         return []
+
+    def _withdraw(self, ride_id: str) -> None:
+        self._admission.withdraw(ride_id)
+        self.scheduler.withdraw(ride_id)
+        self.searcher.waitlist.remove(ride_id)
+        self.searcher.earmarks.drop_ride(ride_id)
 
     def _overhear(self, question: Question, now_ms: int) -> list[Outgoing]:
         question.request.check()

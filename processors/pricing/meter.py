@@ -79,8 +79,9 @@ class Journey(NamedTuple):
         """By its index, when the car was at each stop: as the driver said, or else where the track halts."""
         visits, since = {}, start_at
         for index, (point, at) in enumerate(self.stops):
-            if at is None and (visit := self.course.visit(point, since, end_at)) and visit[1]:
-                at = visit[2]
+            if at is None and (visit := self.course.visit(point, since, end_at)):
+                _, has_halted, left_at = visit
+                at = left_at if has_halted else None
             if at is not None and at <= end_at:
                 since = max(since, at)
                 visits[index] = since, point
@@ -136,10 +137,12 @@ def boarding_unsaid(meter: Meter, journey: Journey, ended_at: int) -> int | None
     arrived = course.last_between(since - journey.ttl_ms, since) if meter.waiting_since else None
     pickup = arrived[1] if arrived and distance_m(arrived[1], journey.pickup) <= AWAY_M else journey.pickup
     visit, last = course.visit(pickup, since - journey.ttl_ms, ended_at), course.last_between(since, ended_at)
-    if not (visit and last and visit[0] <= _THERE_M):
+    if not (visit and last):
         return None
-    is_followed = last[0] - journey.in_hand_since >= SHORTEST_UNSAID_TRIP_MS
-    return max(visit[2], since) if is_followed or distance_m(last[1], pickup) > AT_DROPOFF_M else None
+    (nearest_m, _, left_at), (last_at, last_place) = visit, last
+    is_followed = last_at - journey.in_hand_since >= SHORTEST_UNSAID_TRIP_MS
+    has_left = is_followed or distance_m(last_place, pickup) > AT_DROPOFF_M
+    return max(left_at, since) if nearest_m <= _THERE_M and has_left else None
 
 
 def _at_pickup(journey: Journey, start_at: int, end_at: int) -> int:

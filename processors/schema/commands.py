@@ -90,6 +90,10 @@ class Candidate(Part, omit_defaults=True):
     placement: Placement | None = None
 
     @property
+    def place(self) -> Point | None:
+        return None if self.latitude is None or self.longitude is None else (self.latitude, self.longitude)
+
+    @property
     def is_free(self) -> bool:
         return self.trip_ahead is None and (self.placement is None or self.placement.revision is None)
 

@@ -44,6 +44,10 @@ class Stop(Part, omit_defaults=True):
     def point(self) -> Point:
         return self.latitude, self.longitude
 
+    @property
+    def is_shared(self) -> bool:
+        return self.latest_at > 0
+
 
 class Watch(Part, omit_defaults=True):
     """What a ride wants to hear of its driver's pings."""

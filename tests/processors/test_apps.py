@@ -147,6 +147,15 @@ def test_a_route_keeps_the_corners_and_no_wild_fix(figures):
     assert [round(distance_m(*pair) / 10) for pair in zip(route, corners, strict=True)] == [0, 0, 0]
 
 
+def test_a_route_outlasts_a_correction_of_the_trips_end():
+    company = trip_along(AROUND_A_CORNER, keep_routes=True)
+    route = route_of(company)
+
+    company.act("ride", "complete", operatorId="o", occurredAt=company.now_ms - 4000)
+
+    assert (company.ride("ride")["type"], route_of(company)) == ("adjusted", route)
+
+
 def test_no_route_is_kept_unless_asked_for():
     assert trip_along(AROUND_A_CORNER).ride("ride")["route"] is None
 

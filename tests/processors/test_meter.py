@@ -659,6 +659,17 @@ def test_a_trip_that_the_driver_forgot_to_end_needs_attention_and_can_be_cut():
     assert (cut["tripDistanceM"], cut["tripDurationS"], cut["attention"]) == (2000, 201, None)
 
 
+def test_a_drivers_complete_that_moves_the_end_by_hours_needs_attention():
+    taxi = Taxi(north(3000))
+    taxi.start()
+    taxi.drive(NORTH, 3000, 300)
+    assert taxi.end()["attention"] is None
+
+    taxi.company.wait(7200)
+    late = taxi.company.act("a", "complete", occurredAt=taxi.company.now_ms)
+    assert (late["type"], late["attention"]) == ("adjusted", "unusual_fare")
+
+
 def test_a_mistyped_fare_leaves_no_line_once_corrected_and_a_mistyped_tip_needs_attention():
     taxi = Taxi(by_actions=True)
     taxi.start()

@@ -90,6 +90,20 @@ def test_many_guarded_drivers_hide_no_free_one_and_an_operator_is_told_why():
     assert (refused["reason"], refused["conflictRideId"]) == ("driver_reserved", "a3")
 
 
+def test_drivers_who_only_seem_to_have_time_to_a_matcher_hide_no_free_one():
+    company, end = Company(), point_at(HERE, 0, 2000)
+    for number in range(3):
+        company.park(f"d{number}")
+        company.request(f"a{number}", end, pickupAt=company.now_ms + (600 + 450) * 1000, **to(NEAR))
+        company.act(f"a{number}", "assign", operatorId="o", driverId=f"d{number}")
+    company.park("spare", point_at(HERE, 180, 50))
+
+    company.request("other", point_at(HERE, 0, 1500), shared=True, **to(end))
+    company.wait(10)
+
+    assert company.ride("other")["driverId"] == "spare"
+
+
 def test_a_queue_passes_over_a_guarded_driver_who_keeps_the_place():
     company = Company({"rank": [[box(HERE, 100)]]}, zones={"rank": {"boundary": "rank", "policy": "fifo"}})
     for driver in ("d", "second"):

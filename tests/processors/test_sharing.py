@@ -359,6 +359,13 @@ def test_the_promise_allows_for_a_driver_who_is_slow_to_accept():
 
     assert match["promisedPickupAt"] == match["matchedAt"] + 1000 * match["etaS"]
     assert match["promisedDropoffAt"] == pytest.approx(offer["promisedDropoffAt"] + 56_000, abs=500)
+    plan = company.record_of("d")
+    assert [each["latestAt"] for each in plan["stops"]] == [
+        match["promisedPickupAt"],
+        match["promisedDropoffAt"],
+    ]
+    assert plan["setOut"]["at"] == pytest.approx(match["matchedAt"], abs=500)
+    assert "eta_changed:plan_changed" not in company.story("a")
 
 
 class Roads:

@@ -23,8 +23,8 @@ from topology.memory.cluster import Cluster
 
 FIRST_SHARING_SEED = 1_000_000
 """From this seed on, most riders will share a car."""
-_TINY_GATE = gate.Limits(gate.Backlog(2, 0), 100, gate.Backlog(2, 0), gate.Backlog(1, 0))
-_TINY_MATCHER = matcher.Limits(in_flight=1, queued=1, wait_ms=500, queued_while_shedding=1)
+_TINY_GATE = gate.BacklogLimits(gate.Backlog(2, 0), 100, gate.Backlog(2, 0), gate.Backlog(1, 0))
+_TINY_MATCHER = matcher.SearchLimits(in_flight=1, queued=1, wait_ms=500, queued_while_shedding=1)
 """Limits at which ten riders are an overload."""
 
 

@@ -6,7 +6,7 @@ place however long it leaves its records unread.
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
@@ -24,9 +24,7 @@ _LONGEST_LOOKUP_S = 4
 class Membership(ABC):
     """Joins the group, and follows its rebalances. A subclass says what to do with the partitions."""
 
-    def __init__(
-        self, settings: Settings, group: str, topics: Iterable[str], config: Mapping[str, Any]
-    ) -> None:
+    def __init__(self, settings: Settings, group: str, topics: Iterable[str], config: dict[str, Any]) -> None:
         self._settings, self._group, self._topics, self._config = settings, group, [*topics], config
         self._lifeline = GroupLifeline(settings)
         self._gained: list[TopicAndPartition] | None = None

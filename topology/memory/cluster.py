@@ -31,8 +31,8 @@ class Cluster:
     roads: RoadRouter | None = None
     conditions: Conditions = field(default_factory=Conditions)
     new_cell_store: Callable[[], CellStore] = MemoryCellStore
-    gate_limits: gate_admission.Limits = gate_admission.LIMITS
-    matcher_limits: matcher_admission.Limits = matcher_admission.LIMITS
+    gate_limits: gate_admission.BacklogLimits = gate_admission.LIMITS
+    matcher_limits: matcher_admission.SearchLimits = matcher_admission.LIMITS
     shapes: dict[str, Shape] = field(default_factory=dict)
     """Of the cities and zones, by the names of their files."""
     keeps_history: bool = True

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from processors.dispatcher.batch import Change
 from processors.dispatcher.stage import DispatcherStage
-from processors.gate.admission import Progress
+from processors.gate.admission import ReadOffsets
 from processors.gate.stage import GateStage
 from processors.matcher.stage import DEMAND_TOPICS, MatcherStage, demand_memory_ms
 from processors.rules import to_ms
@@ -51,7 +51,7 @@ class GateProcess(Process):
 
     def _tick(self) -> int | None:
         readers = (reader for dispatcher in self._cluster.dispatchers for reader in dispatcher.readers)
-        progress = {each.partition: Progress(each.offset, each.log.end) for each in readers}
+        progress = {each.partition: ReadOffsets(each.offset, each.log.end) for each in readers}
         self.stage.admission.observe(progress, self.now_ms)
         self._send(self.stage.tick(self.now_ms), is_guaranteed=True)
         if self.now_ms >= self._commit_at:

@@ -1,7 +1,7 @@
 """Takes a driver's commands: it changes the plan, and tells the rides and the queues."""
 
 from partitioners.cells import Point
-from processors.dispatcher.driver import claims, inbox, pings, pooling, queues, standing
+from processors.dispatcher.driver import claims, eligibility, inbox, pings, pooling, queues
 from processors.dispatcher.machine import Machine, Scope
 from processors.rules import is_ahead
 from processors.schema.commands import (
@@ -58,11 +58,11 @@ class DriverMachine(Machine[Driver, DriverCommand]):
             case Discharge():
                 driver.queues = [each for each in driver.queues if each != command.zone]
             case SetSuspension():
-                standing.suspend_or_reinstate(driver, command.suspension, scope)
+                eligibility.suspend_or_reinstate(driver, command.suspension, scope)
             case EndSuspension():
-                standing.end_suspension(driver, command.due_at, scope)
+                eligibility.end_suspension(driver, command.due_at, scope)
             case SetProfile():
-                standing.register(driver, command.registration, scope)
+                eligibility.register(driver, command.registration, scope)
         if told is not None or driver.is_pooled or isinstance(command, Progress):
             inbox.tell_plan(driver, told, car_at, scope)
         return driver if state or driver.revision or driver.queues else None
@@ -80,7 +80,7 @@ def _forget_times_ahead(driver: Driver, now_ms: int) -> None:
 def _advance(driver: Driver, booking: Booking, progress: Progress, scope: Scope) -> None:
     route = progress.route
     if is_before(progress.state, booking.state) or (route.sequence if route else 0) < booking.route_sequence:
-        # In a rebalance a later one can overtake it.
+        # A rebalance can deliver an older `Progress` after a newer one.
         return
     if booking.share:
         pooling.advance(driver, booking, progress, scope)
@@ -94,8 +94,8 @@ def _advance(driver: Driver, booking: Booking, progress: Progress, scope: Scope)
     booking.has_pinged_on_trip |= progress.has_pinged_on_trip
     booking.awaits_track |= progress.awaits_track
     booking.route_sequence = route.sequence if route else 0
-    if route and route.left_s is not None and (end := _end_of(driver, booking)):
-        for waiting in driver.bookings[1:] if booking is driver.in_hand else ():
+    if booking is driver.in_hand and route and route.left_s is not None and (end := _end_of(driver, booking)):
+        for waiting in driver.bookings[1:]:
             names = waiting.ride_id, driver.driver_id, waiting.token
             scope.commands.append(TripAheadChanged(*names, route.left_s, end))
 
@@ -112,8 +112,9 @@ def _unreserve(driver: Driver, end: Unreserve) -> None:
         for each in driver.reservations
         if each.ride_id != end.ride_id or each.claim_number > end.claim_number
     ]
-    driver.revision += kept != driver.reservations
-    driver.reservations = kept
+    if kept != driver.reservations:
+        driver.revision += 1
+        driver.reservations = kept
 
 
 def _release(driver: Driver, booking: Booking, release: Release, scope: Scope) -> None:
@@ -131,8 +132,12 @@ def _release(driver: Driver, booking: Booking, release: Release, scope: Scope) -
         driver.last_trip = CompletedTrip(booking.ride_id, booking.token, release.completed_at)
     queues.tell(driver, driver.queues, scope, release)
     if (following := driver.in_hand) and not following.share:
-        at, by_ping = release.completed_at, release.completed_by_ping
-        following.handover = Handover(release.meter_stopped_at, not at, by_ping, at if by_ping else None)
+        following.handover = Handover(
+            ended_at=release.meter_stopped_at,
+            was_cancelled=not release.completed_at,
+            ended_by_ping=release.completed_by_ping,
+            available_at=release.completed_at if release.completed_by_ping else None,
+        )
         _hand_over(driver, following, following.handover, scope)
 
 

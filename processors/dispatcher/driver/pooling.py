@@ -12,14 +12,27 @@ from processors.schema.drivers import Booking, Driver, SetOut, Stop
 
 
 def advance(driver: Driver, booking: Booking, progress: Progress, scope: Scope) -> None:
-    was_offered = booking.state == "offered"
+    is_accepted = booking.state == "offered" and progress.state != "offered"
     driver.revision += 1
     booking.state, booking.awaits_track = progress.state, booking.awaits_track or progress.awaits_track
+    if is_accepted:
+        _take_accept(driver, booking, progress.stops, scope.now_ms)
     keep_stops(driver, booking, progress.stops, True, scope)
     if progress.has_arrived:
         _wait_at_pickup(driver, booking, scope)
-    elif was_offered:
+    elif is_accepted:
         tell_times(driver, driver.bookings, scope)
+
+
+def _take_accept(driver: Driver, booking: Booking, promised: Sequence[Stop], now_ms: int) -> None:
+    """The ride makes its promise at the accept, and a car with no other ride sets out only then."""
+    latest_at = {(each.ride_id, each.kind): each.latest_at for each in promised}
+    driver.stops = [
+        replace(each, latest_at=latest_at.get((each.ride_id, each.kind), each.latest_at))
+        for each in driver.stops
+    ]
+    if driver.set_out and driver.bookings == [booking]:
+        driver.set_out = SetOut(driver.set_out.place, now_ms)
 
 
 def keep_stops(
@@ -35,11 +48,14 @@ def keep_stops(
     stops = [each for each in driver.stops if each not in gone]
     if missing:
         stops = sorted([*stops, *missing], key=lambda each: each.latest_at)
-    car_at = gone[-1].point if gone and has_served else _car_at(driver, scope.now_ms) or stops[0].point
     known = sharing.legs_between(driver.stops)
-    if driver.set_out and driver.stops and not (gone and has_served):
-        due_at = driver.set_out.at + driver.stops[0].leg_ms
-        known[car_at, driver.stops[0].point] = max(0, due_at - scope.now_ms)
+    if gone and has_served:
+        car_at = gone[-1].point
+    else:
+        car_at = _car_at(driver, scope.now_ms) or stops[0].point
+        if driver.set_out and driver.stops:
+            due_at = driver.set_out.at + driver.stops[0].leg_ms
+            known[car_at, driver.stops[0].point] = max(0, due_at - scope.now_ms)
     _set_out(driver, car_at, stops, known, scope)
 
 
@@ -47,9 +63,10 @@ def tell_times(driver: Driver, bookings: Sequence[Booking], scope: Scope) -> Non
     """An offer delays the other riders only once it is accepted."""
     if driver.set_out is None:
         return
-    with_offers = zip(driver.stops, sharing.arrivals(driver.set_out.at, driver.stops), strict=True)
-    accepted = sharing.accepted_times(driver, scope.policy.city_at(driver.set_out.place).rules)
-    due = {(stop.ride_id, stop.kind): at for stop, at in (*with_offers, *accepted)}
+    times = [*zip(driver.stops, sharing.arrivals(driver.set_out.at, driver.stops), strict=True)]
+    if any(each.state == "offered" for each in driver.bookings):
+        times += sharing.accepted_times(driver, scope.policy.city_at(driver.set_out.place).rules)
+    due = {(stop.ride_id, stop.kind): at for stop, at in times}
     for each in bookings:
         if dropoff_at := due.get((each.ride_id, "dropoff")):
             names = each.ride_id, driver.driver_id, each.token
@@ -79,6 +96,6 @@ def _car_at(driver: Driver, now_ms: int) -> Point | None:
     first, set_out = driver.stops[0], driver.set_out
     if set_out is None or now_ms >= set_out.at + first.leg_ms:
         return first.point
-    share = max(0, now_ms - set_out.at) / max(first.leg_ms, 1)
+    fraction = max(0, now_ms - set_out.at) / max(first.leg_ms, 1)
     (latitude, longitude), east = set_out.place, (first.longitude - set_out.place[1] + 180) % 360 - 180
-    return latitude + (first.latitude - latitude) * share, (longitude + east * share + 180) % 360 - 180
+    return latitude + (first.latitude - latitude) * fraction, (longitude + east * fraction + 180) % 360 - 180

@@ -25,14 +25,25 @@ def ask_matcher(context: Context, stage: Looking, *_: object) -> None:
     await_answer(context, min(ANSWER_WAIT_MS * (1 + stage.unanswered), _LONGEST_ANSWER_WAIT_MS))
     stage.asks += 1
     stage.unanswered += 1
-    search = ride.request, ride.partition, context.barred, ride.price.is_locked, ride.terms
-    context.ask(Search(*search, context.broadcast_size, ride.searching_since))
+    context.ask(
+        Search(
+            ride.request,
+            ride.partition,
+            context.barred,
+            is_priced=ride.price.is_locked,
+            terms=ride.terms,
+            broadcast_size=context.broadcast_size,
+            searching_since=ride.searching_since,
+        )
+    )
 
 
 def ask_for_sooner_driver(context: Context, assignment: Assignment) -> None:
     ride = context.ride
-    search = ride.request, ride.partition, ride.tried, True, ride.terms
-    context.ask(SoonerSearch(*search, current_driver_id=assignment.driver_id))
+    search = ride.request, ride.partition, ride.tried
+    context.ask(
+        SoonerSearch(*search, is_priced=True, terms=ride.terms, current_driver_id=assignment.driver_id)
+    )
 
 
 def await_answer(context: Context, wait_ms: int) -> None:
@@ -70,10 +81,18 @@ def call_queue(context: Context, stage: Searching, zone: str) -> None:
     ride, request = context.ride, context.ride.request
     (ride.claims.get(Purpose.QUEUE) or bookings.add_claim(ride, Purpose.QUEUE)).is_standing = False
     ride.timers.pop(Timer.ASK_AGAIN, None)
-    needs = request.product, request.requires or [], request.seats_needed
-    excluded = [*ride.tried, *stage.unfit, *(request.excluded_driver_ids or ())]
-    times = to_ms(context.rules.driver_ttl_s), ride.timers[Timer.SEARCH_TIMEOUT]
-    context.tell(CallQueue(zone, bookings.wanted(context, Purpose.QUEUE), *needs, excluded, *times))
+    context.tell(
+        CallQueue(
+            zone,
+            bookings.wanted(context, Purpose.QUEUE),
+            request.product,
+            requires=request.requires or [],
+            min_seats=request.seats_needed,
+            excluded=[*ride.tried, *stage.unfit, *(request.excluded_driver_ids or ())],
+            ttl_ms=to_ms(context.rules.driver_ttl_s),
+            until=ride.timers[Timer.SEARCH_TIMEOUT],
+        )
+    )
 
 
 def leave_line(context: Context) -> None:

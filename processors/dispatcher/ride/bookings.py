@@ -61,9 +61,18 @@ def wanted(context: Context, purpose: Purpose) -> Wanted:
     ride, rules = context.ride, context.rules
     request, pending = ride.request, ride.claims[purpose]
     promise = pending.candidate.promise if pending.candidate and pending.candidate.placement else None
-    booking = first_state(rules, purpose), stops_ahead(ride, promise), watch_of(rules), request.pickup_at or 0
-    is_shadow, is_test = rules.mode == "shadow", request.product in rules.test_products
-    return Wanted(request.ride_id, pending.number, *booking, pending.slot, is_shadow, is_test, request.party)
+    return Wanted(
+        request.ride_id,
+        pending.number,
+        first_state(rules, purpose),
+        stops_ahead(ride, promise),
+        watch_of(rules),
+        pickup_at=request.pickup_at or 0,
+        slot=pending.slot,
+        is_shadow=rules.mode == "shadow",
+        is_test=request.product in rules.test_products,
+        party=request.party,
+    )
 
 
 def add_claim(ride: Ride, purpose: Purpose, candidate: Candidate | None = None) -> PendingClaim:
@@ -87,11 +96,10 @@ def claim(
         Claim(
             candidate.driver_id,
             wanted(context, purpose),
-            candidate.ping_at,
-            seen_plan.revision if seen_plan else None,
-            None,
-            candidate.eta_s or 0,
-            candidate.placement,
+            found_at=candidate.ping_at,
+            seen_revision=seen_plan.revision if seen_plan else None,
+            eta_s=candidate.eta_s or 0,
+            placement=candidate.placement,
         )
     )
 
@@ -157,10 +165,7 @@ def end_reservation(context: Context, reason: str | None) -> None:
 
 
 def _last_place(ride: Ride, assignment: Assignment, is_aboard: bool) -> Point | None:
-    if is_aboard:
-        return stops_of(ride.request)[len(ride.stop_times)].point
-    found = assignment.driver
-    return None if found.latitude is None or found.longitude is None else (found.latitude, found.longitude)
+    return stops_of(ride.request)[len(ride.stop_times)].point if is_aboard else assignment.driver.place
 
 
 def _trip_end(ride: Ride, assignment: Assignment, rules: Rules) -> TripEnd | None:

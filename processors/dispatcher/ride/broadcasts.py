@@ -23,6 +23,8 @@ def accept(context: Context, stage: Broadcast, action: Action) -> None:
     if _has_accepted(stage, action.actor_id):
         context.reject("accept_pending")
         return
+    # Keep only who sent it. A losing accept is judged again after the match, and an `ifSequence` would then
+    # turn its verdict into `ride_changed`.
     sender = action.ride_id, action.verb, action.role, action.actor_id, action.action_id, action.received_at
     stage.early_actions.append(Action(*sender, record_time=action.record_time))
     if len(stage.early_actions) == 1:

@@ -31,7 +31,7 @@ def lose_booking(context: Context, stage: Held, _: BookingLost) -> Searching | N
     return None if stage.assignment.is_in_hand else asking.search_anew(context, stage, "driver_suspended")
 
 
-def take_new_time(context: Context, stage: Held, news: TripAheadChanged) -> None:
+def take_trip_ahead_change(context: Context, stage: Held, news: TripAheadChanged) -> None:
     """Like the first `etaS`, the new one counts from the match."""
     own, chain = stage.assignment, stage.assignment.chain
     if chain is None or own.is_in_hand:

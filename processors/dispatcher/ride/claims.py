@@ -62,7 +62,7 @@ def take_grant(context: Context, stage: Stage, grant: Grant) -> Stage | None:
         return end_unmatched(context, stage, "expired")
     assignment = _assignment(context, stage, purpose, grant)
     if ride.request.shared:
-        promises.fix(context, assignment, grant)
+        promises.take_grant(context, assignment, grant)
     if isinstance(stage, Hailing):
         if context.rules.mode != "shadow":
             return hails.start(context, assignment)
@@ -98,10 +98,9 @@ def take_refusal(context: Context, stage: Stage, refusal: Refusal) -> Stage | No
     context.cause = ride.claims.pop(purpose).action
     match purpose, stage:
         case Purpose.SEARCH, Searching() as looking:
-            context.scope.counts["refused_claims"] += 1
-            searching.claim_next(context, looking)
+            searching.pass_over(context, looking, refusal)
         case Purpose.RESERVED, Searching() as looking:
-            reservations.give_up(context, looking, refusal.reason)
+            reservations.unreserve(context, looking, refusal.reason)
             asking.ask_matcher(context, looking)
         case Purpose.BROADCAST, Broadcast() as broadcast:
             return broadcasts.take_refusal(context, broadcast, refusal)

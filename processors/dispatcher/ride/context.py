@@ -5,7 +5,7 @@ from math import inf
 
 from processors.dispatcher.machine import Scope
 from processors.dispatcher.ride.outputs import event_record, inbox_record
-from processors.dispatcher.ride.stages import Assignment, Stage, assignment_of, status_of
+from processors.dispatcher.ride.stages import Assignment, Searching, Stage, assignment_of, status_of
 from processors.dispatcher.ride.state import Ride, Timer
 from processors.rules import Rules, to_ms
 from processors.schema.commands import Action, Candidate, Command
@@ -91,7 +91,8 @@ class Context:
     @property
     def barred(self) -> list[str]:
         """The drivers whom a search now passes over, besides those that the request excludes."""
-        return self.ride.excluded if self.broadcast_size else self.ride.tried
+        unfit = stage.unfit if isinstance(stage := self.ride.stage, Searching) else []
+        return (self.ride.excluded if self.broadcast_size else self.ride.tried) + unfit
 
     def _after_searching_for(self, seconds: float) -> int:
         return (self.ride.searching_since or self.ride.request.received_at) + to_ms(seconds)

@@ -89,7 +89,8 @@ def _free_driver(
     context: Context, assignment: Assignment, ended: Ended, reason: str | None, completed_at: int
 ) -> None:
     if reason is not None:
-        # Only an end that the driver did not bring about has a reason, and so is news to them.
+        # A trip that the driver completed has no reason, and needs no message.
+        # Every other end is sent as `cancelled`, even an operator's `complete`.
         context.tell_driver(assignment, "cancelled", reason)
     meter = ended.meter
     has_driven = ended.outcome == "completed" or meter.started_at is not None

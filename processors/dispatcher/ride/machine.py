@@ -9,11 +9,9 @@ from processors.dispatcher.ride.stages import (
     AnyStage,
     Broadcast,
     Ended,
-    Hailing,
-    Metering,
-    Next,
     Offered,
     Purged,
+    early_actions_of,
 )
 from processors.dispatcher.ride.state import MAX_REMEMBERED_ACTIONS, RIDE, Ride, Timer, UnknownRide, remember
 from processors.dispatcher.ride.transitions import BY_CAUSE_AND_STAGE, CLAIM_LASTS_IN, Act, Cause, Trigger
@@ -73,7 +71,8 @@ def fire(context: Context, cause: Cause, command: RideCommand) -> bool:
     ride.stage = cast(AnyStage, stage)
     ride.timers = {timer: at for timer, at in ride.timers.items() if (timer, kind) in BY_CAUSE_AND_STAGE}
     ride.claims = {purpose: each for purpose, each in ride.claims.items() if kind in CLAIM_LASTS_IN[purpose]}
-    for action in former.early_actions if isinstance(former, (Next, Metering, Broadcast, Hailing)) else ():
+    # Actions that waited in the former stage are judged now, unless the new stage makes them wait too.
+    for action in early_actions_of(former):
         if not fire(context, Trigger.ACTION_TOO_SOON, action):
             _give_verdict(context, action)
     return True

@@ -54,10 +54,14 @@ def driven_so_far(context: Context, stage: Started) -> tuple[Leg, Point]:
     journey, since = journey_of(context, stage.assignment), stage.meter.boarded_at or context.now_ms
     known = [(since, journey.pickup), *journey.visits(since, context.now_ms).values()]
     known += filter(None, [journey.course.last_between(known[-1][0] + 1, context.now_ms + _KEPT_BEFORE_MS)])
-    first, *between, last = (point for _, point in known) if len(known) > 1 else (journey.pickup,) * 2
-    way = measure_way(journey.course, known, 0) if len(known) > 1 else None
-    estimate = straight_trip(first, last, context.rules.pickup_speed_kmh, between) or (0, 0)
-    return (round(way.metres) if way else estimate[0], max(0, context.now_ms - since) // 1000), last
+    seconds = max(0, context.now_ms - since) // 1000
+    if len(known) == 1:
+        return (0, seconds), journey.pickup
+    first, *between, last = (point for _, point in known)
+    if way := measure_way(journey.course, known, 0):
+        return (round(way.metres), seconds), last
+    metres, _ = straight_trip(first, last, context.rules.pickup_speed_kmh, between) or (0, 0)
+    return (metres, seconds), last
 
 
 def measure(context: Context, assignment: Assignment, meter: Meter) -> bool:
@@ -68,7 +72,8 @@ def measure(context: Context, assignment: Assignment, meter: Meter) -> bool:
     meter.trip_ms = reading.trip_ms
     if reading.is_from_pickup:
         meter.boarded_at, meter.boarded_by_ping = reading.start_at, False
-    if context.rules.keep_routes:
+    # A correction of the trip's end may come after the track was dropped. The route then stays as it is.
+    if context.rules.keep_routes and assignment.track:
         corners = journey.course.outline(reading.start_at, reading.end_at, MAX_ROUTE_POINTS)
         meter.route = [Waypoint(round(north, 5), round(east, 5)) for north, east in corners] or None
     slowest_mps = crawl_mps(context.ride.price.quote, reading.start_at)

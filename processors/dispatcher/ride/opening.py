@@ -69,8 +69,9 @@ def reschedule(context: Context, _: Scheduled, action: Action) -> None:
     assert action.pickup_at is not None
     price = pricing.moved_to(context.ride.price, max(action.pickup_at, action.received_at))
     context.ride.price = price
-    if _set_time(context, action.pickup_at, action.received_at) <= action.received_at and price.is_for_later:
-        # Or a rider could book for tomorrow to escape the surge of the present.
+    search_at = _set_time(context, action.pickup_at, action.received_at)
+    if search_at <= action.received_at and price.is_for_later:
+        # A price for later has no surge. The search now begins at once, so the present surge must apply.
         context.ride.price = Price(price.quote, price.currency)
     _wait(context, "rescheduled")
     reservations.keep_up(context)
@@ -110,28 +111,34 @@ def take_late_answer(context: Context, _: Stage, answer: RiderAnswer) -> None:
 
 
 def _refusal(context: Context, first: Open | Proposal) -> str | None:
-    """Why the ride cannot be served. A good `quoteId` locks its price."""
-    ride, request = context.ride, context.ride.request
+    """Why the ride cannot be served."""
+    request = context.ride.request
     is_forbidden = request.zone and context.scope.policy.plan.zones[request.zone].policy == "no_pickup"
     # A hail has taken place, whether it was allowed or not.
     if is_forbidden and not request.hailed_driver_id:
         return "no_pickup_zone"
-    if request.quote_id is not None:
-        subject = quote_ids.Subject(
-            request.pickup,
-            request.dropoff,
-            request.product,
-            request.rider_id,
-            request.pickup_at,
-            request.via,
-            bool(request.shared),
-        )
-        asked_at = (isinstance(first, Open) and first.first_received_at) or request.received_at
-        if not (redeemed := quote_ids.redeem(context.scope.quote_key, subject, request.quote_id, asked_at)):
-            return "invalid_quote"
+    if request.quote_id is not None and not _redeem_quote(context, request.quote_id, first):
+        return "invalid_quote"
+    return None
+
+
+def _redeem_quote(context: Context, quote_id: str, first: Open | Proposal) -> bool:
+    """Locks the ride's price, if the quote is valid and is for this ride."""
+    ride, request = context.ride, context.ride.request
+    subject = quote_ids.Subject(
+        request.pickup,
+        request.dropoff,
+        request.product,
+        request.rider_id,
+        request.pickup_at,
+        request.via,
+        bool(request.shared),
+    )
+    asked_at = (isinstance(first, Open) and first.first_received_at) or request.received_at
+    if redeemed := quote_ids.redeem(context.scope.quote_key, subject, quote_id, asked_at):
         ride.price = pricing.locked(ride.price, redeemed.quote)
         ride.price.is_for_later = redeemed.subject.pickup_at is not None
-    return None
+    return bool(redeemed)
 
 
 def _look_until(context: Context, ends_at: int) -> Stage:

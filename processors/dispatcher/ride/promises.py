@@ -11,8 +11,8 @@ _NOTABLE_S = 15
 """A smaller change of an ETA makes no event."""
 
 
-def fix(context: Context, assignment: Assignment, grant: Grant) -> None:
-    """A matcher's candidate comes with its promise, by which the driver's machine has judged the claim."""
+def take_grant(context: Context, assignment: Assignment, grant: Grant) -> None:
+    """Notes the shared car. A driver from a queue or an operator comes with no promise, so it makes one."""
     ride, driver = context.ride, assignment.driver
     if grant.share:
         assignment.pooled, driver.placement = Pooled(grant.share.seats, grant.stop_order), None

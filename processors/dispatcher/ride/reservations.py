@@ -51,7 +51,7 @@ def take_refusal(context: Context, stage: Scheduled, refusal: Refusal) -> None:
         context.reject(refusal.reason, conflict_ride_id=refusal.conflict_ride_id)
         keep_up(context)
     else:
-        give_up(context, stage, refusal.reason, conflict_ride_id=refusal.conflict_ride_id)
+        unreserve(context, stage, refusal.reason, conflict_ride_id=refusal.conflict_ride_id)
 
 
 def cancel(context: Context, stage: Stage, reason: str) -> None:
@@ -59,10 +59,10 @@ def cancel(context: Context, stage: Stage, reason: str) -> None:
         context.reject_out_of_turn()
         return
     context.ride.note_tried(reserved.driver_id)
-    give_up(context, stage, reason)
+    unreserve(context, stage, reason)
 
 
-def give_up(context: Context, stage: Stage, reason: str, **details: object) -> None:
+def unreserve(context: Context, stage: Stage, reason: str, **details: object) -> None:
     if context.ride.reserved:
         bookings.end_reservation(context, reason)
         context.emit(stage, "unreserved", reason, **details)

@@ -42,7 +42,7 @@ def reroute(context: Context, stage: Stage, action: Action) -> None:
     elif _can_follow(context, request := _rerouted(ride.request, action, behind)):
         ride.reroute = action
         if not ride.price.is_locked:
-            finish(context, stage, None)
+            apply_new_route(context, stage, None)
             return
         ride.timers[Timer.ROUTE_TIMEOUT] = context.now_ms + ANSWER_WAIT_MS
         if isinstance(stage, Started):
@@ -51,7 +51,7 @@ def reroute(context: Context, stage: Stage, action: Action) -> None:
             context.ask(RouteCall(ride.request, [request.pickup, *_ahead(request, behind)]))
 
 
-def finish(context: Context, stage: Stage, answer: WayAhead | Timeout | None) -> None:
+def apply_new_route(context: Context, stage: Stage, answer: WayAhead | Timeout | None) -> None:
     """The new quote is for the way already driven and the way still to go, at the ride's own surge."""
     ride = context.ride
     if (action := ride.reroute) is None:

@@ -70,15 +70,29 @@ def fall_back_on_nearest(context: Context, stage: Searching, answer: QueueEmpty)
 def call_queue_again(context: Context, stage: Searching, refusal: Refusal) -> Stage | None:
     """The queue knows nothing of licences and reservations, so it is told whom not to call again."""
     ride = context.ride
-    if refusal.reason in ("driver_unlicensed", "driver_reserved"):
-        if len(ride.tried) + len(stage.unfit) >= MAX_DRIVERS_TRIED:
-            asking.leave_line(context)
-            return _use_nearest(context, stage)
-        stage.unfit.append(refusal.driver_id)
+    if refusal.reason in ("driver_unlicensed", "driver_reserved") and not _note_unfit(ride, stage, refusal):
+        asking.leave_line(context)
+        return _use_nearest(context, stage)
     if ride.request.zone and not ride.claims[Purpose.QUEUE].is_standing:
         context.scope.counts["refused_claims"] += 1
         asking.call_queue(context, stage, ride.request.zone)
     return None
+
+
+def pass_over(context: Context, stage: Searching, refusal: Refusal) -> None:
+    """A matcher judges a reservation by the straight line, so it would propose the same driver again."""
+    context.scope.counts["refused_claims"] += 1
+    if refusal.reason == "driver_reserved":
+        _note_unfit(context.ride, stage, refusal)
+    claim_next(context, stage)
+
+
+def _note_unfit(ride: Ride, stage: Searching, refusal: Refusal) -> bool:
+    """Gives False if the ride has no room to remember another driver."""
+    if len(ride.tried) + len(stage.unfit) >= MAX_DRIVERS_TRIED:
+        return False
+    stage.unfit.append(refusal.driver_id)
+    return True
 
 
 def take_wide_find(context: Context, stage: Searching, find: WideFind) -> Stage | None:
@@ -123,7 +137,7 @@ def _end_round(context: Context, stage: Searching, round_: Round, why_not_reserv
         bookings.claim(context, Purpose.RESERVED, round_.candidates[0])
         return stage
     if ride.reserved:
-        reservations.give_up(context, stage, why_not_reserved)
+        reservations.unreserve(context, stage, why_not_reserved)
         return use_candidates(context, stage)
     stage.candidates = widening.best(context, [*stage.candidates, *round_.candidates])
     if ride.last_search:

@@ -20,7 +20,7 @@ from processors.dispatcher.ride.stages import (
 )
 from processors.dispatcher.ride.state import MAX_WAITING_ACTIONS, Timer
 from processors.kernel import merge_tracks
-from processors.pricing.meter import SHORTEST_UNSAID_TRIP_MS, Instant, boarding_unsaid
+from processors.pricing.meter import SHORTEST_UNSAID_TRIP_MS, Instant, Meter, boarding_unsaid
 from processors.schema.commands import Action, TrackReport
 from processors.schema.events import METER_WAIT_S
 from processors.schema.marks import AWAY_M, StatusMark
@@ -101,18 +101,22 @@ def measure_again(context: Context, stage: Ended) -> None:
     assert stage.assignment is not None
     meter, billed = stage.meter, replace(stage.meter)
     metering.measure(context, stage.assignment, meter)
-    metres = [each.distance.metres if each.distance else -_NOTABLE_M for each in (meter, billed)]
-    is_as_far = abs(metres[0] - metres[1]) < _NOTABLE_M or stage.receipt.trip_distance_m is not None
-    was_cut_short = billed.distance and billed.distance.is_cut_short
-    if (
-        is_as_far
-        and not (was_cut_short and meter.distance and not meter.distance.is_cut_short)
-        and round((meter.trip_ms or 0) / 1000) == round((billed.trip_ms or 0) / 1000)
-    ):
-        meter.distance = billed.distance
-    else:
+    if _differs_notably(meter, billed, stage.receipt.trip_distance_m is not None):
         stage.fare = None
+        billing.check_meter(context.ride.price, stage, context.rules)
         context.emit(stage, "adjusted")
+    else:
+        meter.distance = billed.distance
+
+
+def _differs_notably(meter: Meter, billed: Meter, has_stated_distance: bool) -> bool:
+    if round((meter.trip_ms or 0) / 1000) != round((billed.trip_ms or 0) / 1000):
+        return True
+    if meter.distance is None or billed.distance is None:
+        return not has_stated_distance and meter.distance != billed.distance
+    if billed.distance.is_cut_short and not meter.distance.is_cut_short:
+        return True
+    return not has_stated_distance and abs(meter.distance.metres - billed.distance.metres) >= _NOTABLE_M
 
 
 def _needs_track(context: Context, stage: PickingUp | Started, action: Action) -> bool:
@@ -139,11 +143,8 @@ def _settle(context: Context, stage: Stage, action: Action) -> Settled:
     meter, assignment = settled.meter, settled.assignment
     meter.end = metering.instant_of(assignment, action)
     if assignment and assignment.track and meter.boarded_at is None and action.role == "driver":
-        journey, found = metering.journey_of(context, assignment), assignment.driver
+        journey, place = metering.journey_of(context, assignment), assignment.driver.place
         meter.boarded_at = boarding_unsaid(meter, journey, meter.end.at)
-        place = (
-            None if found.latitude is None or found.longitude is None else (found.latitude, found.longitude)
-        )
         was_near = place and not assignment.chain and distance_m(place, journey.pickup) <= AWAY_M
         is_bare = not (was_near or meter.arrived_at) and action.receipt.fare_cents is None
         if is_bare and journey.stayed_away(meter.end.at):
@@ -184,5 +185,7 @@ def _take_correction(context: Context, ended: Ended, action: Action, former: End
     if told.fare_cents is not None or told.trip_distance_m is not None or ended.outcome != "completed":
         ended.fare = None
     billing.take_figures(price, ended, action)
+    if action.role == "driver":
+        billing.check_meter(price, ended, context.rules)
     context.scope.counts["doubtful_fares"] += bool(ended.attention and not former.attention)
     context.emit(ended, "adjusted")

@@ -126,7 +126,7 @@ class Admitting(Looking):
 class Searching(Looking):
     round: Round | None = None
     unfit: list[str] = field(default_factory=list)
-    """Drivers whom the queue has called, and whose licence or reservation keeps them from this ride."""
+    """Drivers who were claimed, and whose licence or reservation keeps them from this ride."""
 
 
 class Broadcast(Stage):
@@ -252,3 +252,7 @@ def assignment_of(stage: Stage) -> Assignment | None:
 
 def meter_of(stage: Stage) -> Meter | None:
     return stage.meter if isinstance(stage, (PickingUp, Started, Metering, Ended)) else None
+
+
+def early_actions_of(stage: Stage) -> list[Action]:
+    return stage.early_actions if isinstance(stage, (Hailing, Broadcast, Next, Metering)) else []

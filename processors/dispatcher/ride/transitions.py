@@ -189,7 +189,7 @@ TRANSITIONS = [
     # The ride stands behind another in its driver's plan.
     Transition([Trigger.NOW_IN_HAND], [Offered, Next], chaining.take_in_hand, [Matched]),
     Transition([Trigger.BOOKING_LOST], [Offered, Next], chaining.lose_booking, [Searching]),
-    Transition([Trigger.TRIP_AHEAD_CHANGED], [Offered, Next], chaining.take_new_time),
+    Transition([Trigger.TRIP_AHEAD_CHANGED], [Offered, Next], chaining.take_trip_ahead_change),
     Transition(_DRIVING, [Next], chaining.keep_early_action),
     Transition([Timer.EARLY_ACTIONS], [Next], chaining.reject_early_actions),
     Transition([Timer.PICKUP_TIMEOUT], [Next], chaining.time_out, [Unsettled], "pickup_timeout"),
@@ -217,7 +217,7 @@ TRANSITIONS = [
     Transition([Act.DRIVER_REACH_STOP], [Started], routes.reach_stop),
     Transition([Act.DRIVER_REACH_STOP], _MATCHED, opening.refuse, reason="not_started"),
     Transition(_REROUTE, [Scheduled, *_LIVE], routes.reroute),
-    Transition(_ROUTE_MEASURED, [Scheduled, *_LIVE], routes.finish),
+    Transition(_ROUTE_MEASURED, [Scheduled, *_LIVE], routes.apply_new_route),
     Transition(_ROUTE_MEASURED, _OVER, routes.reject_late),
     # The meter.
     Transition([Trigger.TRACK], _HELD, metering.keep_track),

@@ -53,12 +53,16 @@ def _partitions(context: Context) -> list[int]:
 
 def _ask(context: Context, partitions: list[int], is_silent_if_empty: bool = False) -> None:
     ride = context.ride
-    search = ride.request, ride.partition, context.barred, True, ride.terms, context.broadcast_size
     driver_id = ride.reserved.driver_id if ride.reserved else None
     context.ask(
         WideSearch(
-            *search,
-            ride.searching_since,
+            ride.request,
+            ride.partition,
+            context.barred,
+            is_priced=True,
+            terms=ride.terms,
+            broadcast_size=context.broadcast_size,
+            searching_since=ride.searching_since,
             partitions=partitions,
             is_silent_if_empty=is_silent_if_empty,
             driver_id=driver_id,

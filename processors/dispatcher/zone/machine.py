@@ -1,6 +1,6 @@
 """Takes a zone's commands."""
 
-from processors.dispatcher.machine import Machine, Records, Scope, Store
+from processors.dispatcher.machine import Machine, Scope, Store, StoredRecords
 from processors.dispatcher.zone.presence import Presence
 from processors.dispatcher.zone.queue import Queue
 from processors.dispatcher.zone.state import Head, Zone
@@ -39,14 +39,14 @@ class ZoneMachine(Machine[Queue, ZoneCommand]):
     def due_at(self, state: Queue) -> int | None:
         return min(timers.values()) if (timers := state.zone.head.timers) else None
 
-    def read(self, store: Store, partition: int, key: bytes) -> Records:
+    def read(self, store: Store, partition: int, key: bytes) -> StoredRecords:
         head = super().read(store, partition, key)
         return head and head | store.scan(partition, key + b"\0")
 
-    def decode(self, key: bytes, records: Records) -> Queue:
+    def decode(self, key: bytes, records: StoredRecords) -> Queue:
         return Queue(Zone.of(key, records))
 
-    def encode(self, key: bytes, state: Queue) -> Records:
+    def encode(self, key: bytes, state: Queue) -> StoredRecords:
         return state.zone.records(key)
 
 

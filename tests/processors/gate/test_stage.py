@@ -6,7 +6,7 @@ import orjson
 import pytest
 
 from processors.gate import shed
-from processors.gate.admission import LATE_MS, LIMITS, Progress
+from processors.gate.admission import LATE_MS, LIMITS, ReadOffsets
 from processors.gate.stage import GateStage
 from processors.published import Published
 from processors.rules import Rules
@@ -42,7 +42,9 @@ class Door:
         for _ in range(for_ms // 100):
             self.now_ms += 100
             self.committed += per_s // 10
-            self.gate.admission.observe({0: Progress(self.committed, self.committed + backlog)}, self.now_ms)
+            self.gate.admission.observe(
+                {0: ReadOffsets(self.committed, self.committed + backlog)}, self.now_ms
+            )
             has_room = self.gate.wants(RIDER_REQUESTS, self.now_ms)
         return has_room
 
@@ -124,11 +126,11 @@ def test_a_partition_that_a_busy_dispatcher_leaves_unread_counts_for_a_while(doo
     def watch(for_ms):
         for _ in range(for_ms // 100):
             door.now_ms, door.committed = door.now_ms + 100, door.committed + 100
-            progress = {0: Progress(door.committed, door.committed), 1: Progress(1, 20_000)}
+            progress = {0: ReadOffsets(door.committed, door.committed), 1: ReadOffsets(1, 20_000)}
             door.gate.admission.observe(progress, door.now_ms)
         return door.gate.wants(RIDER_REQUESTS, door.now_ms)
 
-    door.gate.admission.observe({1: Progress(0, 20_000)}, door.now_ms)
+    door.gate.admission.observe({1: ReadOffsets(0, 20_000)}, door.now_ms)
     assert [watch(8000), watch(3000)] == [False, True]
 
 

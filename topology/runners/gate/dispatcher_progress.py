@@ -6,7 +6,7 @@ import time
 
 from confluent_kafka import KafkaException
 
-from processors.gate.admission import Progress
+from processors.gate.admission import ReadOffsets
 from processors.schema.topics import DISPATCH_COMMANDS
 from topology.clock import Every
 from topology.kafka.admin import connect
@@ -28,7 +28,7 @@ class ProgressWatcher:
         self._tps = [(topic, each) for each in range(settings.partitions)]
         self._offsets = GroupOffsets(settings, "dispatcher")
         self._requests = 0
-        self._news: list[dict[int, Progress]] = []
+        self._news: list[dict[int, ReadOffsets]] = []
         threading.Thread(target=self._watch, name="progress", daemon=True).start()
 
     def count(self, requests: int) -> None:
@@ -38,7 +38,7 @@ class ProgressWatcher:
         """Makes the next interval count as busy, however few requests come."""
         self._requests += _BUSY_REQUESTS
 
-    def news(self) -> dict[int, Progress] | None:
+    def news(self) -> dict[int, ReadOffsets] | None:
         """The progress on each partition of `dispatch-commands`. Each observation is returned only once."""
         return self._news.pop() if self._news else None
 
@@ -59,8 +59,8 @@ class ProgressWatcher:
                     )
                 time.sleep(1)
 
-    def _ask(self) -> dict[int, Progress]:
+    def _ask(self) -> dict[int, ReadOffsets]:
         committed = {tp: at for tp, at in self._offsets.committed(self._tps).items() if at >= 0}
         return {
-            tp[1]: Progress(committed[tp], end) for tp, end in end_offsets(self._admin, committed).items()
+            tp[1]: ReadOffsets(committed[tp], end) for tp, end in end_offsets(self._admin, committed).items()
         }
