@@ -20,6 +20,8 @@ from topology.errors import HexhailError
 
 _MOST_AREAS = 3000
 _MOST_LINES = 30
+_MOST_MILES = "greatest(10, 2.5 * ifnull(trip_duration_min, 200))"
+"""No car averages 150 mph. Real files hold trips of 73,000 miles, and one would decide a ratio of sums."""
 _AMOUNTS = ("Revenue", "Amount", "Per trip", "Fare per ", "Median per ")
 """How the names of the columns that hold money begin."""
 
@@ -32,6 +34,7 @@ class Table(NamedTuple):
     title: str
     columns: list[str]
     rows: list[tuple[Any, ...]]
+    note: str = ""
 
 
 @dataclass
@@ -50,7 +53,9 @@ class CityFigures:
 
 _TRIPS = """
     CREATE OR REPLACE TEMP VIEW trips AS
-    SELECT *, trip_distance * {per_mile} AS distance, fare_per_mile::DOUBLE / {per_mile} AS fare_per_unit,
+    SELECT *, fare_per_mile::DOUBLE / {per_mile} AS fare_per_unit,
+        CASE WHEN trip_distance <= {most_miles} THEN trip_distance * {per_mile} END AS distance,
+        trip_distance > {most_miles} AS has_faulty_distance,
         CASE WHEN {is_mixed} THEN ifnull(currency, 'not stated') END AS money,
         (source IS DISTINCT FROM '{fees}')::INT AS trip
     FROM selected_trips
@@ -58,10 +63,10 @@ _TRIPS = """
 """`money` names the currency only where there are several. Every sum of amounts is grouped by it.
 `trip` is 0 for a fee."""
 _PER_UNIT = """
-    sum(fare_amount * trip) / nullif(sum(distance) FILTER (fare_amount NOT NULL), 0) AS "Fare per $unit",
+    sum(fare_amount * trip) FILTER (has_faulty_distance IS NOT TRUE)
+        / nullif(sum(distance) FILTER (fare_amount NOT NULL), 0) AS "Fare per $unit",
     median(fare_per_unit) AS "Median per $unit"
 """
-"""Real files hold trips of 73,000 miles. One of them decides the ratio of sums, but not the median."""
 _SHORT_BY = "greatest(requests - available_drivers, unmatched)"
 """A driver who was there at another moment of the window did not help a rider who got no car."""
 _LOCAL_TIME = """
@@ -205,7 +210,7 @@ def _of_city(db: DuckDBPyConnection, scope: Scope, city: str, unit: str) -> City
     notes = select(db, scope, city)
     currencies = "SELECT count(DISTINCT currency) > 1, min(currency) FROM selected_trips"
     is_mixed, currency = db.execute(currencies).fetchall()[0]
-    db.execute(_TRIPS.format(fees=FEES, per_mile=PER_MILE[unit], is_mixed=is_mixed))
+    db.execute(_TRIPS.format(fees=FEES, per_mile=PER_MILE[unit], is_mixed=is_mixed, most_miles=_MOST_MILES))
 
     def table(title: str, query: str) -> Table:
         found = _table(db, title, Template(query).substitute(unit=unit, is_mixed=is_mixed))
@@ -217,6 +222,8 @@ def _of_city(db: DuckDBPyConnection, scope: Scope, city: str, unit: str) -> City
 
     summary = table("", _SUMMARY)
     tables = {name: table(*definition) for name, definition in _TABLES.items()}
+    tables["periods"] = tables["periods"]._replace(note=_hours_of_periods(db))
+    notes += _on_faulty_distances(db, unit)
     tables["shortages"] = _with_centres(tables["shortages"])
     return CityFigures(
         city,
@@ -227,6 +234,23 @@ def _of_city(db: DuckDBPyConnection, scope: Scope, city: str, unit: str) -> City
         by_area(_SHORTAGE, "SELECT EXISTS (FROM windows)"),
         by_area(_PICKUPS, _HAS_OTHER_TRIPS),
     )
+
+
+def _hours_of_periods(db: DuckDBPyConnection) -> str:
+    """As the warehouse judged them, whatever the settings are now."""
+    query = "SELECT replace(calc_time_period(range), '_', ' ') FROM range(24) ORDER BY range"
+    periods = [period for (period,) in db.execute(query).fetchall()]
+    starts = [hour for hour in range(24) if periods[hour] != periods[hour - 1]] or [0]
+    spans: dict[str, list[str]] = {}
+    for start, end in zip(starts, [*starts[1:], starts[0]], strict=True):
+        spans.setdefault(periods[start], []).append(f"{start:02}:00 to {end or 24:02}:00")
+    return " ".join(f"{period.capitalize()}: {', '.join(hours)}." for period, hours in spans.items())
+
+
+def _on_faulty_distances(db: DuckDBPyConnection, unit: str) -> list[str]:
+    faulty = value_of(db, "SELECT count(*) FROM trips WHERE has_faulty_distance")
+    trips = f"{faulty:,} trip{'s' * (faulty != 1)}"
+    return [f"Fare per {unit} leaves out {trips} with a distance too long for its time."] if faulty else []
 
 
 def _with_decimals(table: Table, usual_currency: str | None) -> Table:

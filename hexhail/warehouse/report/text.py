@@ -42,6 +42,8 @@ def print_table(table: Table, to_text: Callable[[object], str] = shown) -> None:
     for row in table.rows:
         drawn.add_row(*(Text(printable(to_text(value))) for value in row))
     _console().print(Text(table.title, "bold"), drawn)
+    if table.note:
+        _console().print(Text(f"{table.note}\n"))
 
 
 def print_report(cities: Sequence[CityFigures]) -> None:

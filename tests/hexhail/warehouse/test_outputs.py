@@ -3,6 +3,7 @@
 import csv
 import random
 from datetime import date
+from decimal import Decimal
 
 import orjson
 import pytest
@@ -70,13 +71,24 @@ def test_a_broken_fence_is_refused_with_its_cause(fence, document, cause):
         fence(document)
 
 
-def test_the_median_fare_per_mile_withstands_faulty_odometers(house):
+def test_the_fares_per_mile_withstand_faulty_odometers(house):
     trips = [trip("2026-07-01 23", 9, trip_distance=miles) for miles in (0.01, 4, 73_000)]
     house.ingest(*map(json_trip, trips)).refresh()
 
     (figures,) = gather(house.db, Scope())
 
-    assert (figures.summary["Fare per mile"], figures.summary["Median per mile"]) == (0.0, 3.0)
+    assert (figures.summary["Fare per mile"], figures.summary["Median per mile"]) == (Decimal("5.99"), 3.0)
+    assert figures.notes == ["Fare per mile leaves out 1 trip with a distance too long for its time."]
+
+
+def test_a_report_states_the_hours_of_its_periods(house, capsys):
+    house.ingest(json_trip(trip("2026-07-01 23", 9))).refresh()
+
+    print_report(cities := gather(house.db, Scope()))
+
+    for shown in (capsys.readouterr().out, to_page(cities, "")):
+        assert "Morning peak: 07:00 to 10:00." in shown
+        assert "Evening peak: 17:00 to 20:00. Night: 22:00 to 06:00." in shown
 
 
 def test_a_report_is_limited_to_a_city_and_days_and_divides_total_fare_by_total_miles(house):
