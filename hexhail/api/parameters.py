@@ -25,6 +25,9 @@ MAX_LIMIT = 1000
 MAX_MATCHES = 50
 MAX_SEARCH_CHARACTERS = 200
 _AS_ID = {"minLength": 1, "maxLength": MAX_ID_CHARACTERS}
+_DOT_IDS = {"." * MAX_ID_CHARACTERS + dots: dots for dots in (".", "..")}
+"""Browsers and proxies resolve `.` and `..` in a path, even if escaped. So these ids have a second
+spelling, which is too long to be another id."""
 
 
 def _split(given: list[str]) -> list[str]:
@@ -32,9 +35,12 @@ def _split(given: list[str]) -> list[str]:
     return [*dict.fromkeys(word for each in given for word in each.lower().replace(",", " ").split())]
 
 
-Id = Annotated[
-    str, Path(json_schema_extra={**_AS_ID}), AfterValidator(lambda part: to_identifier(unquote(part)))
-]
+def _id_in_path(part: str) -> str:
+    text = unquote(part)
+    return to_identifier(_DOT_IDS.get(text, text))
+
+
+Id = Annotated[str, Path(json_schema_extra={**_AS_ID}), AfterValidator(_id_in_path)]
 MaybeId = Annotated[str | None, Query(json_schema_extra={**_AS_ID}), AfterValidator(to_identifier)]
 Latitude = Annotated[float, Query(ge=-90, le=90, allow_inf_nan=False, examples=[40.757])]
 Longitude = Annotated[float, Query(ge=-180, le=180, allow_inf_nan=False, examples=[-73.986])]

@@ -104,8 +104,8 @@ class Eraser:
             if "riderId" in changes:
                 # Nobody can book again for this rider, but a doubtful fare is still the driver's earnings.
                 due_at = "CASE status WHEN 'unmatched' THEN NULL ELSE due_at END"
-                unset = f"rider_id = NULL, latitude = NULL, longitude = NULL, due_at = {due_at}"
-                execute(f"UPDATE rides SET {unset} WHERE {_THE_RIDE}", ride)
+                unset = "rider_id = NULL, rider_phone_ending = NULL, latitude = NULL, longitude = NULL"
+                execute(f"UPDATE rides SET {unset}, due_at = {due_at} WHERE {_THE_RIDE}", ride)
             if "driverId" in changes:
                 execute(
                     f"UPDATE rides SET driver_id = NULL WHERE {_THE_RIDE} AND driver_id = ?",

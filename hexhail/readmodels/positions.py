@@ -61,6 +61,10 @@ class DriverPositions:
         ping = self._last.get(driver_id)
         return ping if ping and is_on_the_road(ping, self.fresh_since_ms) else None
 
+    def known(self, driver_id: str) -> Ping | None:
+        """However old, of the pings that have been read."""
+        return self._last.get(driver_id)
+
     async def last_of(self, driver_id: str) -> Ping | None:
         """However old. The first driver who is missing has it look further back than the TTL."""
         if (known := self._last.get(driver_id)) is None or known.latitude is None:

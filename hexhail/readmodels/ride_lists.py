@@ -2,14 +2,18 @@
 
 import asyncio
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
+from operator import itemgetter
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import orjson
 from msgspec import json
 
+from hexhail.readmodels.phone_numbers import ending_of, may_be_same
 from hexhail.readmodels.ride_tables import BILLED
 from hexhail.readmodels.rides import Position, Record
 
@@ -23,6 +27,7 @@ class LiveRide(NamedTuple):
     matched_driver: str | None
     status: str
     city: str
+    due_at: int | None
 
 
 class Wanted(NamedTuple):
@@ -45,6 +50,8 @@ class Due(NamedTuple):
     until: int
     newest_first: bool = False
     only_riders_last: bool = False
+    until_in: Mapping[str, int] = MappingProxyType({})
+    """The cities that have their own `until`."""
 
 
 _INDEXES = {
@@ -108,28 +115,53 @@ class RideLists:
 
     async def due(self, wanted: Due, city: str | None, most: int) -> tuple[int, list[tuple[int, Record]]]:
         """How many there are, up to `MOST_COUNTED`, and the first with their times."""
+        in_cities = "CASE city " + "WHEN ? THEN ? " * len(wanted.until_in) + "ELSE ? END"
         found = f"""
             SELECT due_at, event FROM rides INDEXED BY rides_due
             WHERE status IN ({", ".join("?" * len(wanted.statuses))}) AND due_at BETWEEN ? AND ?
+            AND due_at <= {in_cities if wanted.until_in else "?"}
             AND city = ifnull(?, city) AND {_IS_RIDERS_LAST if wanted.only_riders_last else 1}
-            ORDER BY due_at {"DESC" if wanted.newest_first else ""} LIMIT {MOST_COUNTED}
+            ORDER BY due_at {"DESC" if wanted.newest_first else ""}
         """
+        times = wanted.since, max([wanted.until, *wanted.until_in.values()])
+        given = *wanted.statuses, *times, *chain(*wanted.until_in.items()), wanted.until, city
+        count, rides = await self._counted(found, given, most)
+        return count, sorted(rides, key=itemgetter(0), reverse=wanted.newest_first)
+
+    async def booked(self, until: int, city: str | None, most: int) -> tuple[int, list[tuple[int, Record]]]:
+        """As `due`, for the pre-bookings whose riders have yet to be picked up."""
+        found = """
+            SELECT booked_for, event FROM rides INDEXED BY rides_booked
+            WHERE booked_for <= ? AND city = ifnull(?, city) ORDER BY booked_for
+        """
+        count, rides = await self._counted(found, (until, city), most)
+        return count, sorted(rides, key=itemgetter(0))
+
+    async def _counted(
+        self, query: str, given: Sequence[object], most: int
+    ) -> tuple[int, list[tuple[int, Record]]]:
         rows = await self._rows(
             f"""
-            WITH found AS MATERIALIZED ({found})
-            SELECT (SELECT count(*) FROM found), due_at, value
+            WITH found (listed_at, event) AS MATERIALIZED ({query} LIMIT {MOST_COUNTED})
+            SELECT (SELECT count(*) FROM found), listed_at, value
             FROM (SELECT * FROM found LIMIT ?) JOIN events ON id = event
             """,
-            *(*wanted.statuses, wanted.since, wanted.until, city, most),
+            *given,
+            most,
         )
-        rows.sort(key=lambda row: row[1], reverse=wanted.newest_first)
         return rows[0][0] if rows else 0, [(at, orjson.loads(value)) for _, at, value in rows]
+
+    async def riders_with_number(self, number: str, most: int) -> list[str]:
+        """The riders whose id is this phone number, in any spelling."""
+        query = f"SELECT DISTINCT rider_id FROM rides WHERE rider_phone_ending = ? LIMIT {MOST_COUNTED}"
+        alike = await self._rows(query, ending_of(number))
+        return [rider_id for (rider_id,) in alike if may_be_same(rider_id, number)][:most]
 
     async def live(self, most: int) -> list[LiveRide]:
         """Those that changed last."""
         [[packed]] = await self._rows(
             """
-            SELECT json_group_array(json_array(ride_id, latitude, longitude, driver_id, status, city))
+            SELECT json_group_array(json_array(ride_id, latitude, longitude, driver_id, status, city, due_at))
             FROM (SELECT * FROM rides WHERE live ORDER BY at DESC LIMIT ?)
             """,
             most,
@@ -145,11 +177,16 @@ class RideLists:
         return dict(await self._rows("SELECT type, count(*) FROM events WHERE at >= ? GROUP BY type", at))
 
     async def match_waits_since(self, at: int) -> list[int]:
-        """From the request, or for a pre-booking from the beginning of its search."""
+        """From the request, or from the beginning of a search that came later."""
         [[packed]] = await self._rows(
             """
             SELECT json_group_array(
-                at - max(received_at, ifnull(json_extract(CAST(value AS TEXT), '$.searchAt'), 0))
+                at - max(received_at, ifnull(json_extract(CAST(value AS TEXT), '$.searchAt'), 0), (
+                    SELECT ifnull(max(at), 0) FROM events anew INDEXED BY events_by_ride
+                    WHERE ride_id = events.ride_id AND received_at = events.received_at
+                    AND sequence BETWEEN 2 AND events.sequence AND type = 'requested'
+                    AND json_extract(CAST(value AS TEXT), '$.reason') NOT NULL
+                ))
             )
             FROM events WHERE at >= ? AND type = 'matched'
             """,

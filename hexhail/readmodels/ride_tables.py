@@ -1,17 +1,19 @@
-"""The tables of the API's view of rides. A file of any other format is rebuilt from the topics."""
+"""The tables of the API's view of rides. A file that cannot be migrated is rebuilt."""
 
 import sqlite3
+from collections.abc import Callable
 
-from processors.schema.events import RideEvent
+from hexhail.readmodels.phone_numbers import ending_of
+from processors.schema.events import FINAL, RideEvent
 
-FORMAT = 2
+FORMAT = 3
 BILLED = ("completed", "cancelled")
 """The statuses that can have a fare. Such a ride has a `due_at` only while its fare needs attention."""
 _PICKUP_WITHOUT_ETA_S = 600
 
 # An id can be used again after dedupe_window_s, so a ride is its id and the time of its request.
 # The column `claim` holds a request's fingerprint.
-_TABLES = f"""
+_FORMAT_2 = """
     CREATE TABLE checkpoint (value BLOB);
     INSERT INTO checkpoint VALUES (NULL);
     CREATE TABLE events (
@@ -39,15 +41,44 @@ _TABLES = f"""
     CREATE INDEX requests_by_time ON requests (at);
     CREATE TABLE inbox (driver_id TEXT, offset INT, at INT, value BLOB, PRIMARY KEY (driver_id, offset));
     CREATE INDEX inbox_by_time ON inbox (at);
-    PRAGMA user_version = {FORMAT};
+"""
+_TO_FORMAT_3 = """
+    BEGIN;
+    ALTER TABLE rides ADD booked_for INT;
+    ALTER TABLE rides ADD rider_phone_ending TEXT;
+    UPDATE rides SET rider_phone_ending = phone_ending(rider_id) WHERE phone_ending(rider_id) NOT NULL;
+    UPDATE rides SET booked_for = (
+        SELECT json_extract(CAST(value AS TEXT), '$.pickupAt') FROM events WHERE id = event
+    ) WHERE status IN ('scheduled', 'requested', 'matched', 'enroute', 'arrived');
+    UPDATE rides SET due_at = max(due_at, (
+        SELECT ifnull(max(at), 0) FROM events
+        WHERE ride_id = rides.ride_id AND received_at = rides.received_at AND type = 'requested'
+        AND json_extract(CAST(value AS TEXT), '$.reason') NOT NULL
+    )) WHERE status = 'requested';
+    CREATE INDEX rides_booked ON rides (booked_for, city) WHERE booked_for NOT NULL;
+    CREATE INDEX rides_by_phone ON rides (rider_phone_ending, rider_id) WHERE rider_phone_ending NOT NULL;
+    PRAGMA user_version = 3;
+    COMMIT;
 """
 
 
-def due_at(event: RideEvent) -> int | None:
-    """The time by which the control room judges whether a ride with this status needs attention."""
+def booked_for(event: RideEvent) -> int | None:
+    """The time of a pre-booking whose rider has yet to be picked up."""
+    return None if event.status in FINAL or event.status == "started" else event.pickup_at
+
+
+def due_at(event: RideEvent, searching_since: Callable[[], int | None]) -> int | None:
+    """The time by which the control room judges whether a ride with this status needs attention.
+
+    `searching_since` gives that time for the event before, if the ride was searching then.
+    """
     match event.status:
+        case "requested" if event.type == "requested" and event.reason:
+            # The ride has lost its driver, and searches anew.
+            return event.at
         case "requested":
-            return max(event.search_at or 0, event.received_at)
+            earlier = None if event.type == "requested" else searching_since()
+            return max(earlier or 0, event.search_at or 0, event.received_at)
         case "matched" | "enroute":
             eta_s = _PICKUP_WITHOUT_ETA_S if event.eta_s is None else event.eta_s
             return max((event.matched_at or event.at) + eta_s * 1000, event.pickup_at or 0)
@@ -65,4 +96,12 @@ def format_of(db: sqlite3.Connection) -> int:
 
 
 def create_tables(db: sqlite3.Connection) -> None:
-    db.executescript(_TABLES)
+    db.executescript(f"{_FORMAT_2} PRAGMA user_version = 2;")
+    migrate(db)
+
+
+def migrate(db: sqlite3.Connection) -> None:
+    """In place, since the file may hold rides that the topics no longer have."""
+    if format_of(db) == 2:
+        db.create_function("phone_ending", 1, ending_of, deterministic=True)
+        db.executescript(_TO_FORMAT_3)

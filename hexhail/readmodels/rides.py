@@ -4,16 +4,17 @@ import sqlite3
 from collections.abc import Iterator, Set
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import orjson
 from msgspec import convert
 
 from hexhail.readmodels.erasing import Eraser
-from hexhail.readmodels.ride_tables import FORMAT, create_tables, due_at, format_of
+from hexhail.readmodels.phone_numbers import ending_of
+from hexhail.readmodels.ride_tables import FORMAT, booked_for, create_tables, due_at, format_of, migrate
 from processors.pricing.earnings import Earning, earning_of
 from processors.rules import to_ms
-from processors.schema.events import FINAL, InboxMessage, PlanMessage, RideEvent, UnknownRideEvent
+from processors.schema.events import FINAL, InboxMessage, PlanMessage, RideEvent, RideStatus, UnknownRideEvent
 from processors.schema.territories import ELSEWHERE
 from topology.settings import Settings
 
@@ -37,6 +38,7 @@ class RideReadModel:
     def __init__(self, file: Path) -> None:
         self._file = file
         self._db = self._open()
+        migrate(self._db)
 
     def _open(self) -> sqlite3.Connection:
         db = sqlite3.connect(self._file)
@@ -84,8 +86,17 @@ class RideReadModel:
             is_live = event.status not in FINAL and event.status != "scheduled"
             state = event.at, number, is_live, event.rider_id, driver_id
             shown = event.status, event.latitude, event.longitude
-            earning, listed = earning_of(event) or _NO_EARNING, (event.city or ELSEWHERE, due_at(event))
+            earning, due = (
+                earning_of(event) or _NO_EARNING,
+                due_at(event, lambda: self._searching_since(*ride)),
+            )
+            listed = event.city or ELSEWHERE, due, booked_for(event), ending_of(event.rider_id)
             self._insert("rides", *ride, *state, *shown, *earning, *listed, known="REPLACE")
+
+    def _searching_since(self, ride_id: str, received_at: int) -> int | None:
+        query = "SELECT due_at FROM rides WHERE ride_id = ? AND received_at = ? AND +status = 'requested'"
+        row = self._db.execute(query, [ride_id, received_at]).fetchone()
+        return row[0] if row else None
 
     def add_request(self, fingerprint: bytes, value: bytes, at: int) -> str:
         """Returns the ride's id. Only the first request with each `views.FINGERPRINT_HEADER` is kept."""
@@ -130,6 +141,11 @@ class RideReadModel:
     def ride(self, ride_id: str) -> Record | None:
         """The ride's last event that was not a rejection."""
         return self._first(f"{_RIDES} WHERE rides.ride_id = ? ORDER BY rides.received_at DESC", ride_id)
+
+    def last_received_at(self) -> int:
+        """When the newest ride was requested, or 0."""
+        query = "SELECT ifnull(max(received_at), 0) FROM rides WHERE status = ?"
+        return max(int(self._db.execute(query, [each]).fetchone()[0]) for each in get_args(RideStatus))
 
     def events(self, ride: Record, after: int, most: int) -> list[Record]:
         query = "SELECT value FROM events WHERE ride_id = ? AND received_at = ? AND sequence > ?"

@@ -7,6 +7,7 @@ from math import cos, radians
 from typing import Any, NamedTuple
 
 from hexhail.api.backend import Backend
+from hexhail.api.control.unanswered import unanswered
 from hexhail.percentile import percentile
 from hexhail.readmodels.positions import RATE_WINDOW_S, is_on_the_road
 from hexhail.readmodels.rides import Record
@@ -18,7 +19,10 @@ MAX_CARS_SHOWN = 20_000
 MAX_RIDES_SHOWN = 10_000
 MAX_HEXAGONS_SHOWN = 1500
 _MATCHES_SHOWN, _MATCHES_SHOWN_MS = 50, 300_000
-_OF_A_MATCH = ("rideId", "riderId", "driverId", "driverProfile", "latitude", "longitude", "etaS")
+_OF_A_MATCH = (
+    *("rideId", "riderId", "driverId", "driverProfile", "etaS"),
+    *("latitude", "longitude", "pickupAddress", "dropoffAddress", "note"),
+)
 _CAR_STATES = {"matched": "fetching", "enroute": "fetching", "arrived": "fetching", "started": "carrying"}
 _AREA_REACH_DEGREES = 0.006
 """Of latitude, from an area's centre to its furthest corner."""
@@ -82,6 +86,7 @@ async def snapshot_of(backend: Backend, bounds: Bounds, now_ms: int) -> Record:
         (area, price) for area, price in backend.surge.raised.items() if around.hold(*cell_to_point(area))
     ]
     matches = await backend.ride_lists.matches_since(now_ms - _MATCHES_SHOWN_MS, _MATCHES_SHOWN)
+    waited_for = {each.last_stage for each in await unanswered(backend, now_ms)}
     return {
         "cars": cars,
         "carsInView": in_view,
@@ -97,7 +102,7 @@ async def snapshot_of(backend: Backend, bounds: Bounds, now_ms: int) -> Record:
         "rates": await _rates(backend, now_ms),
         "home": _home(sample),
         "isLoading": is_loading,
-        "stalled": stalled or [],
+        "stalled": sorted(waited_for.union(stalled or ())),
         "kafkaSilentMs": round(backend.kafka_silent_s * 1000),
         "policyAt": backend.follower.published.policy_at,
         "now": now_ms,

@@ -1,7 +1,7 @@
 """A ride's events, and why it waits. The page puts them in words."""
 
 from hexhail.api.backend import Backend
-from hexhail.api.control.drivers import licence_trouble, named, with_name
+from hexhail.api.control.drivers import is_silent, licence_trouble, named, with_name
 from hexhail.api.control.events import events_of, reserved_driver
 from hexhail.api.control.waiting import search_now, widens_at
 from hexhail.readmodels.rides import Record
@@ -30,7 +30,7 @@ async def story_of(backend: Backend, ride: Record, now_ms: int) -> Record:
         "widestM": rules.widest_m,
         "widensAt": widens_at(ride, events, rules),
         "car": ping and [ping.latitude, ping.longitude],
-        "isSilent": has_car and ping is None and backend.positions.is_current,
+        "isSilent": has_car and is_silent(backend, backend.positions.known(driver_id), locality.city, now_ms),
         "licence": licence_trouble(backend.drivers.of(driver_id).profile, locality, driven_at)
         if has_car
         else None,

@@ -16,6 +16,7 @@ from processors.schema.fields import LAST_MS
 
 PageSize = Annotated[int, Query(ge=1, le=200)]
 NeedsAttention = Annotated[bool | None, Query(description="Whether the ride's `attention` is set.")]
+_MOST_SPELLINGS = 20
 _EARNED = ("rideId", "endedAt", "currency", "fareCents", "fareLines", "fareSource", "tipCents", "tollsCents")
 
 router = APIRouter(tags=["history"], responses=spec.refusals(404))
@@ -67,6 +68,13 @@ async def list_rides(
 @router.get("/riders/{id}/rides", response_model=spec.Rides)
 async def rides_of_rider(call: Call, id: Id, limit: PageSize = 20, cursor: Cursor = None) -> Response:
     return _rides(call, "rider", id, limit, cursor)
+
+
+@router.get("/map/riders", include_in_schema=False)
+async def riders_with_number(call: Call, number: str) -> Response:
+    """For the control room's search: the ids that spell this phone number."""
+    call.caller.must_be("operator")
+    return json_response(await call.backend.ride_lists.riders_with_number(number, _MOST_SPELLINGS))
 
 
 @router.get("/drivers/{id}/rides", response_model=spec.Rides)

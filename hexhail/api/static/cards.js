@@ -50,11 +50,15 @@ function zoneCard(name) {
 }
 
 // An id that was pasted may have spaces around it, and an id may have them too.
+// A phone number finds the rider however it was written.
 function findCard(typed) {
   async function load() {
     const found = [];
     for (const name of new Set([typed, typed.trim()])) {
       found.push(...(await get("map/find", { id: name })).map((kind) => [kind, name]));
+    }
+    for (const name of await get("map/riders", { number: typed })) {
+      if (!found.some((each) => each[0] === "rider" && each[1] === name)) found.push(["rider", name]);
     }
     return {
       content: list(

@@ -1,7 +1,7 @@
 // What an operator can do to a driver.
 
 import { pickupTime } from "./actions.js";
-import { go } from "./address.js";
+import { go, opened } from "./address.js";
 import { element, field } from "./dom.js";
 import { driverName } from "./people.js";
 import { placeInput } from "./route-fields.js";
@@ -30,7 +30,8 @@ async function recordHail(driver, typed, requestId) {
     dropoffLatitude: dropoff?.[0],
     dropoffLongitude: dropoff?.[1],
   });
-  go("ride", ride.rideId);
+  // The operator may have moved on while the answer was on its way.
+  if (opened()?.kind === "driver" && opened().name === driver.driverId) go("ride", ride.rideId);
   if (ride.status === "unmatched") throw new Refusal(409, ride);
   return ride.sequence
     ? "The trip has begun."

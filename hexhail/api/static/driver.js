@@ -5,19 +5,21 @@ import { button, facts } from "./card-parts.js";
 import { confirm } from "./confirm.js";
 import { element, id } from "./dom.js";
 import { DRIVER_ACTIONS } from "./driver-actions.js";
+import { loadEarnings } from "./earnings.js";
 import { showSignInLink } from "./links.js";
 import { bringIntoView, highlight } from "./map.js";
 import { showVerdict } from "./panel.js";
 import { licenceWarning } from "./people.js";
-import { list, Pages, row, withCity } from "./rows.js";
+import { list, Pages, row, wayOf, withCity } from "./rows.js";
 import { get, path } from "./server.js";
 import { now, setting } from "./setting.js";
 import { duration, fullTime, place, time } from "./units.js";
 import { failure } from "./words.js";
 
-function stateOf({ status, stale, rideId, suspended }) {
+function stateOf({ status, stale, isSilent, rideId, suspended }) {
   if (status === "OFFLINE") return "Signed off";
-  if (stale) return "Silent";
+  if (isSilent) return "Silent";
+  if (stale) return "Waiting for a ping";
   if (status === "ON_TRIP") return "On a trip";
   return rideId ? "Has a ride" : suspended ? "Suspended" : "Free";
 }
@@ -73,13 +75,14 @@ function planOf({ stops }) {
 }
 
 function reservationsOf({ reservations }) {
-  const rows = reservations.map(({ rideId, riderId, pickupAt, city }) =>
+  const rows = reservations.map(({ rideId, riderId, pickupAt, city, ...texts }) =>
     row(
       "ride",
       rideId,
       id(riderId ?? rideId),
       time(pickupAt, city),
       withCity(`In ${duration(pickupAt - now())}`, city),
+      wayOf(texts),
     ),
   );
   return (
@@ -100,6 +103,7 @@ export function driverCard(driverId) {
         get("map/driver", { driverId }),
         pages.load(path("drivers", driverId, "rides")),
       ]);
+      const earnings = await loadEarnings(driverId, driver.city);
       const point = driver.latitude !== null && [driver.latitude, driver.longitude];
       shown = driver;
       const content = [
@@ -109,6 +113,7 @@ export function driverCard(driverId) {
         factsOf(driver, point),
         planOf(driver),
         reservationsOf(driver),
+        earnings,
         element("h3", {}, "Rides"),
         rides,
       ];

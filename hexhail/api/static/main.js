@@ -1,6 +1,6 @@
 // Signs the operator in, and starts the page's parts.
 
-import { go, opened } from "./address.js";
+import { go, opened, view } from "./address.js";
 import { openBooking } from "./booking.js";
 import { CARDS } from "./cards.js";
 import { byId, setText } from "./dom.js";
@@ -44,20 +44,21 @@ async function refresh() {
   if (snapshot.policyAt !== setting.policyAt) await loadSetting();
 }
 
-function openFromAddress() {
+// A card moves the map when it is first shown. One that the operator returns to keeps the address's view.
+function openFromAddress({ isReturn }) {
   const wanted = opened();
-  if (wanted) openCard(CARDS[wanted.kind](wanted.name));
-  else closeCard();
+  if (!wanted) return closeCard();
+  openCard(Object.assign(CARDS[wanted.kind](wanted.name), { wasShown: isReturn && Boolean(view()) }));
 }
 
 function listen() {
-  addEventListener("go", openFromAddress);
+  addEventListener("go", ({ detail }) => openFromAddress(detail));
   addEventListener(
     "keydown",
     (event) => {
       if (byId("confirm").open) return;
       if (event.key === "Escape" && openedCard()) go();
-      if (event.key === "/" && !event.target.matches("input, select")) {
+      if (event.key === "/" && !event.target.matches("input, select, textarea")) {
         event.preventDefault();
         byId("sought").select();
       }
@@ -100,7 +101,7 @@ function start() {
   for (const layer of [ground, traffic]) layer.on("count", showCounts);
   startLists(polling.now);
   listen();
-  openFromAddress();
+  openFromAddress({ isReturn: true });
 }
 
 function askForToken(refusal) {

@@ -39,12 +39,20 @@ export function highlight(drivers, marks = [], way = []) {
 }
 
 // The event `choose` has the point, and any car or rider there.
-function choose(latlng) {
+function choose(latlng, isFinger = false) {
   const { lat, lng } = latlng.wrap();
-  map.fire("choose", { point: [lat, lng], found: traffic.under(map.latLngToLayerPoint(latlng)) });
+  map.fire("choose", { point: [lat, lng], found: traffic.under(map.latLngToLayerPoint(latlng), isFinger) });
 }
 
-map.on("click", ({ latlng, originalEvent }) => originalEvent.detail < 2 && choose(latlng));
+// Not every browser's click says what made it.
+let pointerType = "mouse";
+byId("map").addEventListener("pointerdown", (event) => {
+  pointerType = event.pointerType;
+});
+map.on(
+  "click",
+  ({ latlng, originalEvent }) => originalEvent.detail < 2 && choose(latlng, pointerType === "touch"),
+);
 map.on("keydown", ({ originalEvent }) => {
   if (originalEvent.key === "Enter" && originalEvent.target === byId("map")) {
     originalEvent.preventDefault();

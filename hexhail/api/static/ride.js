@@ -6,7 +6,7 @@ import { openBooking } from "./booking.js";
 import { button, facts } from "./card-parts.js";
 import { askToAssign, carsNear, choosingLabel } from "./cars.js";
 import { loadStory } from "./confirm-ride.js";
-import { ERASED, element } from "./dom.js";
+import { ERASED, element, id } from "./dom.js";
 import { showTrackingLink } from "./links.js";
 import { bringIntoView, highlight } from "./map.js";
 import { money } from "./money.js";
@@ -14,13 +14,28 @@ import { showVerdict } from "./panel.js";
 import { driverName, hasNoRider, licenceWarning } from "./people.js";
 import { receiptOf } from "./receipt.js";
 import { openReroute } from "./reroute.js";
-import { dropoffOf, marksOf, pickupOf, stopsOf } from "./route.js";
+import { drivenOf, dropoffOf, marksOf, pickupOf, stopsOf } from "./route.js";
+import { wayOf } from "./rows.js";
+import { get } from "./server.js";
 import { setting } from "./setting.js";
-import { outcome, step } from "./story.js";
+import { NOT_TAKEN_UP, outcome, step } from "./story.js";
 import { duration, place, time } from "./units.js";
 import { because, failure, statusOf } from "./words.js";
 
 const driverLink = (named) => link("driver", named.driverId, driverName(named));
+
+function placeOf(address, point) {
+  if (!address) return point && place(point);
+  return [id(address), point && element("p", { class: "dim" }, place(point))];
+}
+
+// A request that went straight to Kafka has no story until the dispatcher opens its ride.
+async function unansweredCard(rideId, refusal) {
+  const { unanswered } = refusal.status === 404 ? await get("map/attention") : {};
+  const request = unanswered?.rides.find((each) => each.rideId === rideId);
+  if (!request) throw refusal;
+  return { content: [element("p", { id: "story-outcome" }, NOT_TAKEN_UP), wayOf(request)] };
+}
 
 function factsOf(ride) {
   const surge = ride.surge > 1 ? `, with surge ${ride.surge}×` : "";
@@ -40,9 +55,11 @@ function factsOf(ride) {
       ...(ride.minSeats ? [`${ride.minSeats} seats`] : []),
       ...(ride.shared ? [`shared, for ${ride.passengers ?? 1}`] : []),
     ].join(", "),
-    "Pickup (A)": pickupOf(ride) && place(pickupOf(ride)),
+    "Pickup (A)": placeOf(ride.pickupAddress, pickupOf(ride)),
     ...Object.fromEntries(stops),
-    "Drop-off (B)": dropoffOf(ride) && place(dropoffOf(ride)),
+    "Drop-off (B)": placeOf(ride.dropoffAddress, dropoffOf(ride)),
+    Note: ride.note && id(ride.note),
+    Route: ride.route?.length > 1 && "The line on the map is the way that the car took",
     Promised:
       ride.promisedPickupAt &&
       `Pickup by ${time(ride.promisedPickupAt, ride.city)}, drop-off by ${time(ride.promisedDropoffAt, ride.city)}`,
@@ -90,7 +107,12 @@ export function rideCard(rideId) {
     name: rideId,
 
     async load() {
-      const story = await loadStory(rideId);
+      let story;
+      try {
+        story = await loadStory(rideId);
+      } catch (refusal) {
+        return unansweredCard(rideId, refusal);
+      }
       // Cars that were listed for a reservation are judged by other rules.
       if (!mayAssign(story.ride) || (ride?.status === "scheduled" && story.ride.status !== "scheduled"))
         cars = null;
@@ -114,10 +136,10 @@ export function rideCard(rideId) {
       const onMap = (isFirst) => {
         const marks = marksOf(pickupOf(ride), stopsOf(ride), dropoffOf(ride), ride.stopsReached);
         const offered = (ride.broadcastTo ?? []).map(({ driverId }) => driverId);
-        highlight(story.car ? [ride.driverId] : offered, marks);
-        const points = ride.stops ? marks.map(([, point]) => point) : [pickupOf(ride)];
+        highlight(story.car ? [ride.driverId] : offered, marks, drivenOf(ride));
+        const points = ride.stops || ride.route ? marks.map(([, point]) => point) : [pickupOf(ride)];
         if (isFirst && pickupOf(ride))
-          bringIntoView([...points, !ride.reserved && story.car].filter(Boolean));
+          bringIntoView([...points, ...drivenOf(ride), !ride.reserved && story.car].filter(Boolean));
       };
       return { content, onMap };
     },

@@ -7,6 +7,9 @@ export const dropoffOf = (ride) =>
 
 export const stopsOf = (ride) => (ride.stops ?? []).map(({ latitude, longitude }) => [latitude, longitude]);
 
+// The way that the car took, with `keep_routes`.
+export const drivenOf = (ride) => (ride.route ?? []).map(({ latitude, longitude }) => [latitude, longitude]);
+
 export const reachedOf = (ride) => stopsOf(ride).slice(0, ride.stopsReached ?? 0);
 
 export const aheadOf = (ride) => stopsOf(ride).slice(ride.stopsReached ?? 0);

@@ -2,10 +2,11 @@
 
 import { link } from "./address.js";
 import { button } from "./card-parts.js";
-import { element } from "./dom.js";
+import { element, id } from "./dom.js";
 import { driverName, riderName } from "./people.js";
+import { dropoffOf, pickupOf } from "./route.js";
 import { get } from "./server.js";
-import { time } from "./units.js";
+import { place, time } from "./units.js";
 import { statusOf } from "./words.js";
 
 export const note = (...text) => element("p", { class: "dim" }, text);
@@ -13,21 +14,33 @@ export const note = (...text) => element("p", { class: "dim" }, text);
 export const list = (rows, whenEmpty) =>
   rows.length ? element("ul", { class: "rows" }, rows) : note(whenEmpty);
 
-export function row(kind, name, title, aside, below) {
-  const parts = [element("span", {}, title), element("b", {}, aside), below && element("small", {}, below)];
+// Each of `lines` goes on a line of its own, under the title.
+export function row(kind, name, title, aside, ...lines) {
+  const below = lines.map((line) => line && element("small", {}, line));
+  const parts = [element("span", {}, title), element("b", {}, aside), below];
   return element("li", { "data-key": `${kind} ${name}` }, link(kind, name, parts));
 }
 
 export const withCity = (text, city) => (city ? `${text} · ${city}` : text);
 
+const ROLES = { scheduled: "reserved for", requested: "offered to" };
+
+export const withDriver = (ride) =>
+  ride.driverId && [`, ${ROLES[ride.status] ?? "driver"} `, driverName(ride)];
+
+// A ride's addresses and its note. An end that has no address is given as its point, if that is passed.
+export function wayOf({ pickupAddress, dropoffAddress, note: text }, pickup = null, dropoff = null) {
+  const end = (address, point) => (address ? id(address) : point && place(point));
+  const [from, to] = [end(pickupAddress, pickup), end(dropoffAddress, dropoff)];
+  const way = from ? ["From ", from, to && [" to ", to]] : to && ["To ", to];
+  return (way || text) && element("span", { class: "way" }, way, text && [way && " · ", "“", id(text), "”"]);
+}
+
 function rideRow(ride) {
-  const { rideId, status, driverId, receivedAt, pickupAt, city } = ride;
-  const reserved = status === "scheduled" && driverId && [", reserved for ", driverName(ride)];
-  return row("ride", rideId, riderName(ride), time(pickupAt ?? receivedAt, city), [
-    statusOf(ride),
-    reserved,
-    withCity("", city),
-  ]);
+  const { rideId, receivedAt, pickupAt, city } = ride;
+  const state = [statusOf(ride), withDriver(ride), withCity("", city)];
+  const way = wayOf(ride, pickupOf(ride), dropoffOf(ride));
+  return row("ride", rideId, riderName(ride), time(pickupAt ?? receivedAt, city), state, way);
 }
 
 // One page of a route's rides at a time. Give `turn` the `data-do` of a click.

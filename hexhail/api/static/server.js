@@ -47,7 +47,10 @@ export function whySignedOut() {
 
 export const newKey = () => crypto.getRandomValues(new BigUint64Array(1))[0].toString(36);
 
-export const path = (...parts) => parts.map(encodeURIComponent).join("/");
+// A browser resolves `.` and `..` in a path, even if escaped. The API reads them after 128 more dots.
+const inPath = (part) => (/^\.\.?$/.test(part) ? ".".repeat(128) + part : encodeURIComponent(part));
+
+export const path = (...parts) => parts.map(inPath).join("/");
 
 export function get(route, query = {}) {
   const given = Object.entries(query).filter(([, value]) => value !== null && value !== undefined);

@@ -135,9 +135,11 @@ function widening({ rangeM, widestM, widensAt }) {
     : ` The search has widened to ${distance(widestM)}, and found nobody yet.`;
 }
 
+export const NOT_TAKEN_UP = "The request is stored, but the dispatcher has not taken it up yet.";
+
 function whySearching(story) {
   const { ride, search, rangeM } = story;
-  if (!ride.sequence) return "The request is stored, but the dispatcher has not taken it up yet.";
+  if (!ride.sequence) return NOT_TAKEN_UP;
   if (ride.driverId)
     return `No car yet: ${driver(ride)} has the offer for ${duration(ride.offerExpiresAt - now())} more.`;
   if (ride.broadcastTo?.length)

@@ -5,6 +5,8 @@ import { colour, Painted } from "./canvas.js";
 const GLIDE_MS = 1000;
 const RIPPLE_MS = 1500;
 const REACH_PX = 9;
+// Half of a finger's width.
+const FINGER_REACH_PX = 22;
 
 export const Traffic = Painted.extend({
   cars: new Map(),
@@ -13,7 +15,7 @@ export const Traffic = Painted.extend({
   painted: { riders: [], cars: new Map() },
   advice: [],
   ripples: new Map(),
-  // Drivers, lettered points such as a pickup, and the places of a car and its stops.
+  // Drivers, lettered points such as a pickup, and a line: a car's plan, or the route that a ride took.
   selected: { drivers: [], marks: [], way: [] },
   shownAt: 0,
 
@@ -106,7 +108,7 @@ export const Traffic = Painted.extend({
   },
 
   paintWay(pen) {
-    Object.assign(pen, { strokeStyle: colour("waiting"), lineWidth: 2 });
+    Object.assign(pen, { strokeStyle: colour("waiting"), lineWidth: 2, lineJoin: "round" });
     pen.beginPath();
     for (const point of this.selected.way) {
       const { east, south } = this.project(...point);
@@ -180,11 +182,12 @@ export const Traffic = Painted.extend({
   },
 
   // The nearest rider or car within reach of the pointer. One with a ride goes before a free car.
-  under(layerPoint) {
+  under(layerPoint, isFinger = false) {
+    const reach = isFinger ? FINGER_REACH_PX : REACH_PX;
     const { x, y } = layerPoint.subtract(this._bounds.min);
     const rank = (each) => Math.hypot(each.x - x, each.y - y) + (each.ride ? 0 : REACH_PX);
     return [...this.painted.riders, ...this.painted.cars.values()]
-      .filter((each) => Math.abs(each.x - x) < REACH_PX && Math.abs(each.y - y) < REACH_PX)
+      .filter((each) => Math.abs(each.x - x) < reach && Math.abs(each.y - y) < reach)
       .sort((a, b) => rank(a) - rank(b))[0];
   },
 });

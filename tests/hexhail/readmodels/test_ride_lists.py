@@ -11,6 +11,7 @@ from processors.erasures import digest_of
 from tests.hexhail.readmodels.test_rides import END_OF_TIME, add, completed
 
 SEARCHING = {"type": "requested", "status": "requested", "matchedAt": None, "endedAt": None, "driverId": None}
+COMING = {"type": "matched", "status": "matched", "endedAt": None}
 UNMATCHED = SEARCHING | {"type": "unmatched", "status": "unmatched"}
 
 
@@ -82,6 +83,77 @@ def test_a_return_trip_that_was_booked_before_does_not_hide_an_unmatched_one(fil
     store(file, completed("out", 5, **UNMATCHED, receivedAt=1), completed("back", 2, **SEARCHING))
 
     assert due(file, Due(["unmatched"], 0, 9, True, only_riders_last=True)) == (1, [(5, "out")])
+
+
+def given_back(ride, at):
+    """Requested at 1, matched, given back at `at`, and then offered to another driver."""
+    anew = SEARCHING | {"receivedAt": 1, "sequence": 3, "reason": "driver_cancelled"}
+    return [
+        completed(ride, 1, **SEARCHING, sequence=1),
+        completed(ride, 2, **COMING, receivedAt=1, sequence=2),
+        completed(ride, at, **anew),
+        completed(ride, at + 5, **anew | {"type": "offered", "sequence": 4, "reason": None}),
+    ]
+
+
+def test_a_ride_that_was_given_back_is_timed_from_its_new_search(file):
+    store(file, *given_back("a", 180_000))
+    assert due(file, Due(["requested"], 0, 10**6)) == (1, [(180_000, "a")])
+
+    store(file, *given_back("a", 180_000), completed("a", 180_700, **COMING, receivedAt=1, sequence=5))
+    assert ask(file, "match_waits_since", 0) == [1, 700]
+
+
+def test_each_city_has_its_own_limit(file):
+    store(file, *(completed(str(city), 10, **SEARCHING, city=city) for city in ("quick", "slow", None)))
+
+    assert due(file, Due(["requested"], 0, 9, until_in={"quick": 10, "slow": 5})) == (1, [(10, "quick")])
+    assert due(file, Due(["requested"], 0, 10, until_in={"quick": 9, "slow": 5})) == (1, [(10, "None")])
+
+
+def test_a_pre_booking_is_listed_until_its_rider_is_picked_up(file):
+    statuses = ["scheduled", "requested", "matched", "arrived", "started", "cancelled"]
+    booked = (completed(each, type=each, status=each, pickupAt=50 + at) for at, each in enumerate(statuses))
+    store(file, *booked, completed("at once", **SEARCHING), completed("later", **SEARCHING, pickupAt=100))
+
+    count, rides = ask(file, "booked", 99, None, 9)
+
+    assert (count, [ride["rideId"] for _, ride in rides]) == (4, statuses[:4])
+
+
+@pytest.mark.parametrize(
+    "typed",
+    ["+420777000111", "00420 777-000-111", "777000111", "(0777) 000.111", "\u202a+420\xa0777000111\u202c"],
+)
+def test_a_rider_is_found_by_any_spelling_of_their_number_until_erased(file, typed):
+    riders = ["+420 777 000 111", "+420 608 000 111", "account 777000111"]
+    store(file, *(completed(rider, riderId=rider) for rider in riders))
+    assert ask(file, "riders_with_number", typed, 9) == riders[:1]
+    assert ask(file, "riders_with_number", "111", 9) == []
+
+    with closing(RideReadModel(file)) as read_model:
+        eraser = read_model.eraser({digest_of("rider", riders[0])})
+        while eraser.sweep():
+            pass
+    with closing(sqlite3.connect(file)) as db:
+        assert db.execute("SELECT count(rider_phone_ending) FROM rides").fetchone() == (1,)
+
+
+def test_a_file_of_the_last_release_keeps_its_rides_and_gains_the_new_lists(file):
+    booked = completed("booked", type="scheduled", status="scheduled", pickupAt=50, riderId="555 0100")
+    store(file, booked, *given_back("again", 180_000))
+    with closing(sqlite3.connect(file)) as db:
+        db.executescript("""
+            DROP INDEX rides_booked; DROP INDEX rides_by_phone;
+            ALTER TABLE rides DROP booked_for; ALTER TABLE rides DROP rider_phone_ending;
+            UPDATE rides SET due_at = 1 WHERE status = 'requested'; PRAGMA user_version = 2;
+        """)
+
+    with closing(RideReadModel(file)) as read_model:
+        assert read_model.checkpoint() == b"here"
+    assert ask(file, "booked", 99, None, 9)[0] == 1
+    assert ask(file, "riders_with_number", "5550100", 9) == ["555 0100"]
+    assert due(file, Due(["requested"], 0, 10**6)) == (1, [(180_000, "again")])
 
 
 def test_a_count_stops_at_its_limit(file):

@@ -88,7 +88,7 @@ def test_a_file_of_another_format_has_no_checkpoint_and_so_is_rebuilt(read_model
     assert read_model.checkpoint() == b"here"
 
     with closing(sqlite3.connect(tmp_path / "rides")) as other:
-        other.execute("PRAGMA user_version = 3")
+        other.execute("PRAGMA user_version = 4")
 
     assert read_model.checkpoint() is None
 
