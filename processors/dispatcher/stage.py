@@ -18,7 +18,7 @@ class RideStore(Store, Protocol):
     """The runner writes a transaction's changes to it after the commit."""
 
     def take_due(self, partition: int, now_ms: int, most: int) -> list[tuple[bytes, int]]:
-        """The keys and times of rides and zones whose timers have fired. Each is given once."""
+        """The keys and times of the rides, zones and alarms whose timers have fired. Each is given once."""
 
 
 class Transaction(NamedTuple):
@@ -51,7 +51,7 @@ class DispatcherStage:
         )
 
     def tick(self, owned: Collection[int], now_ms: int) -> list[Outgoing]:
-        """A `Timeout` for rides and zones that are due."""
+        """A `Timeout` for each ride, zone and alarm that is due."""
         return [
             timeout_record(partition, key, due_at)
             for partition in owned
@@ -60,5 +60,8 @@ class DispatcherStage:
 
 
 def _weight_of(batch: Batch) -> int:
-    """A full zone may weigh more than the limit. Counted, it would leave each transaction one command."""
+    """Leaves out the largest state that was read.
+
+    A full zone can exceed the limit alone, and each transaction would then hold one command.
+    """
     return max(batch.read_bytes - batch.heaviest_bytes, batch.written_bytes // _WRITTEN_PER_BYTE_READ)

@@ -28,8 +28,9 @@ def route_request(
     check_pickup_at(raw.get("pickupAt"), received_at)
     pickup = raw["latitude"], raw["longitude"]
     cell, locality = point_to_cell(*pickup), published.policy.at(pickup)
+    position = record.topic, record.partition, record.offset, record.time_ms
     request = Request(
-        ride_id=stated_ride_id(raw) or derived_id("record", *record[:4]),
+        ride_id=stated_ride_id(raw) or derived_id("record", *position),
         rider_id=raw.get("riderId"),
         request_id=raw.get("requestId"),
         product=raw.get("product") or DEFAULT_PRODUCT,

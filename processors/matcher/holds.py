@@ -50,7 +50,7 @@ class Holds:
         """None unless the driver has a booking."""
         return self._held.get(driver_id)
 
-    def has_driver(self, ride_id: str) -> bool:
+    def is_booked(self, ride_id: str) -> bool:
         return ride_id in self._per_ride
 
     def take(self, driver: Driver) -> list[Outgoing]:
@@ -94,7 +94,10 @@ class Holds:
         self._index.open_plan(driver.driver_id, driver.revision, stops, sharing.pace_of(driver, self._rules))
 
     def report(self, driver_id: str, mark: StatusMark, is_halo_copy: bool = False) -> list[Outgoing]:
-        """An unexpected status is left to the ping's home. A change may show only on the first copy."""
+        """Only the ping's home matcher reports an unexpected status.
+
+        Any matcher reports another change, since a halo copy may be the first to show it.
+        """
         driver = self._held[driver_id]
         booking, last_trip = driver.bookings[0], driver.last_trip
         is_of_last_trip = mark.status == "ON_TRIP" and last_trip and mark.ping_at <= last_trip.completed_at

@@ -179,7 +179,7 @@ class SearchScheduler:
             self._drop_taken(shortlist)
             waited_ms = now_ms - shortlist.search.waiting_since(self._rules.schedule_lead_s)
             credit_s = self._rules.batch_priority * waited_ms / 1000
-            competing = [] if self._searcher.holds.has_driver(request.ride_id) else shortlist.found
+            competing = [] if self._searcher.holds.is_booked(request.ride_id) else shortlist.found
             costs.append({found.driver_id: shortlist.cost_s(found) - credit_s for found in competing})
         chosen = self._assign(costs)
         taken = set(chosen)

@@ -86,7 +86,7 @@ class Searcher:
         )
         # Until its last driver's release is read, the ride's counts are wrong, and it should ask again.
         standing = not (
-            has_hope or current_driver_id or self.holds.has_driver(request.ride_id)
+            has_hope or current_driver_id or self.holds.is_booked(request.ride_id)
         ) and self.waitlist.add(search, rules, excluded + unfit, now_ms)
         shortlist = Shortlist(search, [] if standing else found, counts, surge, rules.seconds_per_m, standing)
         if current_driver_id and found:
@@ -149,7 +149,7 @@ class Searcher:
     def propose(self, shortlist: Shortlist, now_ms: int) -> list[Outgoing]:
         search, ride_id = shortlist.search, shortlist.search.request.ride_id
         # A repeated request for a ride that has its car must not keep a second one from others.
-        if shortlist.found and not (search.broadcast_size or self.holds.has_driver(ride_id)):
+        if shortlist.found and not (search.broadcast_size or self.holds.is_booked(ride_id)):
             self.earmarks.drop_ride(ride_id)
             self.earmarks.earmark(ride_id, shortlist.found[0].driver_id, now_ms)
         self._counts["wide_searches" if isinstance(search, WideSearch) else "searches"] += 1

@@ -34,12 +34,16 @@ class Supply:
         self._has_had_pings = True
         self._in_doubt_until = max(self._in_doubt_until, first_ping_at + self._half_ttl_ms)
 
-    def is_in_doubt(self, now_ms: int) -> bool:
-        """True while pings are held up, and until each driver has had time to ping again. Call it often."""
+    def watch_pings(self, now_ms: int) -> None:
+        """Notes whether pings are held up. Call it often."""
         newest_at = self._index.newest_ping_at
         is_held_up = (newest_at or self._has_had_pings) and newest_at < now_ms - self._half_ttl_ms
         if is_held_up or is_ahead(self._in_doubt_until - self._half_ttl_ms, now_ms):
             self._in_doubt_until = now_ms + self._half_ttl_ms
+
+    def is_in_doubt(self, now_ms: int) -> bool:
+        """True while pings are held up, and until each driver has had time to ping again."""
+        self.watch_pings(now_ms)
         return now_ms < self._in_doubt_until
 
     def _holding_area(self, name: str) -> HoldingArea:

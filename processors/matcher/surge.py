@@ -84,7 +84,7 @@ class Surge:
 
     def review(self, now_ms: int, answers_for: Callable[[int], bool]) -> list[Outgoing]:
         """Prices each area that is due at its last rider's pickup, and returns the prices that changed."""
-        self.supply.is_in_doubt(now_ms)
+        self.supply.watch_pings(now_ms)
         changes = []
         for area in self._due_areas(now_ms):
             demand, last = self._demand_in(area, now_ms), self.demand.last_in(area)

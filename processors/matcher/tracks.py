@@ -61,9 +61,8 @@ class Tracks:
         """The fixes that are yet to be reported, and the car's last place if that is in these partitions."""
         if (driver := self._holds.of(driver_id)) is None:
             return [], None
-        return self._reports(driver), self._index.end_of_track(driver_id) if self._is_here(
-            driver_id
-        ) else None
+        reports = self._reports(driver)
+        return reports, self._index.end_of_track(driver_id) if self._is_here(driver_id) else None
 
     def report_all(self) -> list[Outgoing]:
         """For a matcher that stops."""

@@ -251,6 +251,8 @@ class RideEvent(Match):
     conflict_ride_id: Annotated[str | None, Audience.OPERATORS] = None
     stop_order: Annotated[list[str] | None, Audience.OPERATORS] = None
     route: Annotated[list[Waypoint] | None, About.RIDER, About.DRIVER] = None
+    quoted_distance_m: int | None = None
+    quoted_duration_s: int | None = None
 
     @property
     def may_be_next(self) -> bool:

@@ -2,7 +2,7 @@
 
 from partitioners.cells import point_at
 from processors.schema.topics import DISPATCH_COMMANDS, DRIVER_HOLDS, RIDE_STATE
-from tests.processors.company import HERE, Company
+from tests.processors.company import HERE, Company, to
 from tests.processors.test_defaults import TRIP, quote_id
 from tests.processors.test_zones import LOT, airport, served
 from tests.simulation.losses import lose_and_repair
@@ -97,3 +97,77 @@ def test_a_queue_keeps_its_order_when_a_new_topic_has_got_a_part_of_it():
     company.wait(10)
 
     assert (served(company, 3), company.queue_breaches()) == (["first", "second", "third"], [])
+
+
+def trip_under_way(company, **fields):
+    company.park("d")
+    company.request("ride", **fields)
+    company.act("ride", "start")
+    return company
+
+
+def complete(company):
+    company.send_action("ride", "complete", driverId="d")
+    company.wait(3)
+    return company.ride("ride")
+
+
+def test_a_settled_ride_stays_settled_after_a_tip():
+    company = trip_under_way(Company())
+    fare_cents = complete(company)["fareCents"]
+    company.act("ride", "tip", riderId="rider-ride", tipCents=100)
+
+    lose_and_repair(company.cluster, [RIDE_STATE])
+    again = company.act("ride", "complete", fareCents=2500)
+
+    assert (again["reason"], again["fareCents"]) == ("already_completed", fare_cents)
+
+
+def test_a_rerouted_trip_keeps_the_way_that_it_had_driven():
+    company = trip_under_way(Company(), **to(point_at(HERE, 0, 3000)))
+    for metres in range(50, 1001, 50):
+        company.park("d", point_at(HERE, 0, metres), status="ON_TRIP")
+        company.wait(4)
+    company.send_action("ride", "reroute", riderId="rider-ride", **to(point_at(HERE, 0, 100)))
+    company.wait(3)
+    quoted_m = company.ride("ride")["quotedDistanceM"]
+    company.silence()
+
+    lose_and_repair(company.cluster, [RIDE_STATE])
+
+    assert complete(company)["tripDistanceM"] == quoted_m > 1900
+
+
+def test_a_ride_with_no_tariff_keeps_its_surge():
+    company = Company(tariffs={})
+    for number in range(12):
+        company.send_request(f"other {number}", product="none")
+    surge = trip_under_way(company).ride("ride")["surge"]
+
+    lose_and_repair(company.cluster, [RIDE_STATE])
+
+    assert complete(company)["surge"] == surge > 1
+
+
+def test_a_driver_whose_offer_ran_out_still_gets_the_broadcast():
+    company = Company(mode="offer", broadcast_after_s=30)
+    company.park("d")
+    company.request("ride")
+    company.wait(20)
+    assert company.ride("ride")["type"] == "offer_expired"
+
+    lose_and_repair(company.cluster, [RIDE_STATE])
+    company.wait(15)
+
+    assert company.ride("ride")["broadcastTo"] == ["d"]
+
+
+def test_a_cancelled_booking_is_forgotten_as_soon_as_any_ride():
+    company = Company(dedupe_window_s=60)
+    company.request("ride", pickupAt=company.now_ms + 30 * 86_400_000)
+    company.cancel("ride")
+
+    lose_and_repair(company.cluster, [RIDE_STATE])
+    company.wait(130)
+
+    assert company.request("ride")["type"] == "requested"

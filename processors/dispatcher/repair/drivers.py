@@ -94,14 +94,15 @@ class Drivers:
                 yield mended
 
     def _bookings(self, stored: Driver, wanted: list[_Wanted], rides: Mapping[str, Ride]) -> list[Booking]:
-        """The newest stands, behind the ride that it follows if that lives, or among those that it joins."""
+        """Keeps the newest booking, with the live ride that it follows, or with those that share its car."""
         if not wanted:
             return []
-        plan = [*(each for each in wanted if each.ride_id == wanted[-1].after_ride_id), wanted[-1]][-2:]
-        if wanted[-1].share:
-            plan = sorted(
-                {each.ride_id: each for each in wanted if each.share}.values(), key=lambda each: each.token
-            )
+        if (newest := wanted[-1]).share:
+            shared = {each.ride_id: each for each in wanted if each.share}
+            plan = sorted(shared.values(), key=lambda each: each.token)
+        else:
+            followed = [each for each in wanted if each.ride_id == newest.after_ride_id]
+            plan = [*followed[-1:], newest]
         bookings = []
         for token, ride_id, _, share in plan:
             rules = self._policy.under(rides[ride_id].terms) if ride_id in rides else self._policy.rules

@@ -11,12 +11,12 @@ from processors.schema.drivers import Registration, Suspension
 from processors.schema.events import RideEvent, UnknownRideEvent
 
 
-def _word_of(command: SetSuspension | SetProfile) -> Suspension | Registration:
+def _change_of(command: SetSuspension | SetProfile) -> Suspension | Registration:
     return command.suspension if isinstance(command, SetSuspension) else command.registration
 
 
 class Replaying:
-    """Give it the ledger and the unread commands, mend the rides, and give it what the gate passed on."""
+    """Call `see_event` and `see_unread`, restore the missing rides, and then call `see_passed`."""
 
     def __init__(
         self,
@@ -36,12 +36,12 @@ class Replaying:
         """The ride and id of each action that is unread, was lately judged, or found no ride."""
         self._judged: dict[str, list[str]] = {}
         """By ride, the ids of the actions that were lately judged."""
-        self._unread_words: set[str] = set()
+        self._unread_changes: set[str] = set()
         self._renewed: set[str] = set()
         self._actions: dict[tuple[str, str], Action] = {}
         self.openings: dict[str, Open] = {}
-        self.words: dict[tuple[str, type], SetSuspension | SetProfile] = {}
-        """By driver and kind, an operator's latest word, of those that are not still unread."""
+        self.driver_changes: dict[tuple[str, type], SetSuspension | SetProfile] = {}
+        """By driver and kind, an operator's latest change, of those that are not still unread."""
 
     @property
     def actions(self) -> list[Action]:
@@ -80,7 +80,7 @@ class Replaying:
         elif isinstance(command, Action):
             self._answered.add((command.ride_id, command.action_id))
         elif isinstance(command, (SetSuspension, SetProfile)):
-            self._unread_words.add(_word_of(command).action_id)
+            self._unread_changes.add(_change_of(command).action_id)
 
     def see_passed(self, command: Command) -> None:
         """Requests must come before their actions. The same one may come twice."""
@@ -89,7 +89,7 @@ class Replaying:
         elif isinstance(command, Action) and self._lacks_verdict(command):
             self._actions.setdefault((command.ride_id, command.identity), command)
         elif isinstance(command, (SetSuspension, SetProfile)):
-            self._see_word(command)
+            self._see_driver_change(command)
 
     def _see_opening(self, opening: Open) -> None:
         ride_id, request = opening.ride_id, opening.request
@@ -106,11 +106,11 @@ class Replaying:
             )
             self._renewed.add(ride_id)
 
-    def _see_word(self, command: SetSuspension | SetProfile) -> None:
+    def _see_driver_change(self, command: SetSuspension | SetProfile) -> None:
         subject = command.driver_id, type(command)
-        word, last = _word_of(command), _word_of(self.words.get(subject, command))
-        if word.at >= last.at and word.action_id not in self._unread_words:
-            self.words[subject] = command
+        change, last = _change_of(command), _change_of(self.driver_changes.get(subject, command))
+        if change.at >= last.at and change.action_id not in self._unread_changes:
+            self.driver_changes[subject] = command
 
     def _lacks_verdict(self, action: Action) -> bool:
         ride_id, is_recent = action.ride_id, action.received_at > self._since_ms

@@ -1,7 +1,8 @@
 """Makes a ride again from what `ride-events` says of it."""
 
 from collections import Counter
-from typing import Literal, NamedTuple, cast
+from dataclasses import dataclass, field
+from typing import Literal, cast
 
 from msgspec.structs import fields, replace
 
@@ -28,7 +29,6 @@ from processors.dispatcher.ride.stages import (
     Unsettled,
 )
 from processors.dispatcher.ride.state import (
-    MAX_DRIVERS_TRIED,
     MAX_REMEMBERED_ACTIONS,
     Price,
     Reserved,
@@ -43,23 +43,59 @@ from processors.schema.commands import Candidate, Promise, Receipt
 from processors.schema.events import FINAL, OFFER_ENDED, Outcome, RideEvent, lines_of
 from processors.schema.marks import StatusMark
 from processors.schema.requests import Request
+from processors.schema.tariffs import Leg
+
+_ENDS_RESERVATION_FOR_GOOD = "driver_cancelled", "redispatched"
+"""After any other end of a reservation, the search may still find that driver."""
 
 
-class Told(NamedTuple):
+@dataclass(slots=True)
+class Told:
     """What the ledger says of one ride."""
 
     last: RideEvent
-    """Not a rejection."""
+    """The last event that was not a rejection."""
     entered_at: int
-    """Its present status."""
-    sequence: int
-    action_ids: list[str]
+    """When the ride entered its present status."""
+    sequence: int = 0
+    action_ids: list[str] = field(default_factory=list)
     """All that the ledger answers. A ride itself keeps only the latest."""
-    excluded: list[str]
-    reserved: str | None
+    tried: list[tuple[str, bool]] = field(default_factory=list)
+    """Each driver who lost the ride, and whether only because an offer ran out."""
+    reserved: str | None = None
     """Once the lead has begun, events do not name the reserved driver."""
     approached_in: int = 0
     """The number of the last match that had its `approaching`."""
+    has_had_complete: bool = False
+    has_riders_tip: bool = False
+    is_rerouted: bool = False
+
+    def see(self, event: RideEvent) -> None:
+        self.sequence = event.sequence
+        if event.action_id:
+            self.action_ids.append(event.action_id)
+        if event.status != "requested" or event.type == "unreserved":
+            self.reserved = event.driver_id if event.status == "scheduled" else None
+        if event.type == "rejected":
+            return
+        self._note_lost_driver(event)
+        self.last = event
+        if event.type == event.status:
+            self.entered_at = event.at
+        if event.type == "approaching":
+            self.approached_in = event.match_number
+        self.has_had_complete |= event.action == "complete"
+        self.has_riders_tip |= event.action == "tip"
+        self.is_rerouted |= event.type == "rerouted"
+
+    def _note_lost_driver(self, event: RideEvent) -> None:
+        last = self.last
+        if event.driver_id and event.type in OFFER_ENDED:
+            self.tried.append((event.driver_id, event.type == "offer_expired"))
+        elif last.driver_id and last.driver_id != event.driver_id and last.type not in OFFER_ENDED:
+            was_reserved = last.status == "scheduled" and event.reason not in _ENDS_RESERVATION_FOR_GOOD
+            if not (was_reserved or event.reason in LEFT_FOR_A_SOONER_DRIVER):
+                self.tried.append((last.driver_id, False))
 
 
 class Ledger:
@@ -74,26 +110,11 @@ class Ledger:
         if (driver_id := event.driver_id) is not None:
             self.last_tokens[driver_id] = max(self.last_tokens[driver_id], event.driver_version or 0)
         known = self.rides.pop(event.ride_id, None) if event.sequence > 1 else None
-        known = known or Told(event, event.at, 0, [], [], None)
-        last, entered_at, _, action_ids, excluded, reserved, approached_in = known
-        if event.type != "rejected":
-            is_reserved = last.status == "scheduled" and event.reason not in (
-                "driver_cancelled",
-                "redispatched",
-            )
-            may_return = is_reserved or event.reason in LEFT_FOR_A_SOONER_DRIVER
-            if last.driver_id and last.driver_id != event.driver_id and not may_return:
-                excluded.append(last.driver_id)
-            last, entered_at = event, event.at if event.type == event.status else entered_at
-        if event.status != "requested" or event.type == "unreserved":
-            reserved = event.driver_id if event.status == "scheduled" else None
-        if event.type == "approaching":
-            approached_in = event.match_number
-        action_ids += filter(None, [event.action_id])
-        if last.status not in FINAL or self._now_ms - entered_at < to_ms(self._policy.rules.dedupe_window_s):
-            self.rides[event.ride_id] = Told(
-                last, entered_at, event.sequence, action_ids, excluded, reserved, approached_in
-            )
+        told = known or Told(event, event.at)
+        told.see(event)
+        window_ms = to_ms(self._policy.rules.dedupe_window_s)
+        if told.last.status not in FINAL or self._now_ms - told.entered_at < window_ms:
+            self.rides[event.ride_id] = told
 
     def to_ride(self, told: Told, has_pinged_on_trip: bool) -> Ride:
         """Its rules and tariff are today's, since the ledger has only the quote."""
@@ -101,12 +122,7 @@ class Ledger:
         request = Request(**{each.name: getattr(event, each.name) for each in fields(Request)})
         terms = terms_of(request, locality := self._policy.at(request.pickup))
         rules = self._policy.under(terms)
-        price = pricing.opening_price(locality, request)
-        if event.currency is not None:
-            trip = straight_trip(request.pickup, request.dropoff, rules.pickup_speed_kmh, request.via)
-            quote = replace(price.quote, surge=event.surge, trip=trip)
-            is_for_later = event.status == "scheduled" and event.quote_id is not None and event.surge == 1
-            price = Price(quote, event.currency, True, event.quoted_lines, is_for_later)
+        price = _price_of(event, request, pricing.opening_price(locality, request), rules)
         partition = rules.partitioner().cell_to_partition(event.h3_cell, event.rider_id)
         stage, timers = _stage_of(told, _meter_of(event, has_pinged_on_trip), rules, self._now_ms)
         ride = Ride(request, partition, terms, price, stage, timers, sequence=told.sequence)
@@ -118,9 +134,24 @@ class Ledger:
         if told.reserved:
             ride.reserved = Reserved(told.reserved, 0, None)
         ride.searches, ride.last_search, ride.matches = event.searches, event.last_search, event.match_number
-        just_lost = [event.driver_id] if event.driver_id and event.type in OFFER_ENDED else []
-        ride.excluded = [*told.excluded, *just_lost][-MAX_DRIVERS_TRIED:]
+        ride.is_rerouted = told.is_rerouted
+        for driver_id, has_lapsed in told.tried:
+            ride.note_tried(driver_id, has_lapsed)
         return ride
+
+
+def _price_of(event: RideEvent, request: Request, opening: Price, rules: Rules) -> Price:
+    """A ride with no tariff has no currency, so only its surge shows that its price was locked."""
+    if event.currency is None and event.surge == 1:
+        return opening
+    if event.quoted_distance_m is not None and event.quoted_duration_s is not None:
+        trip: Leg | None = event.quoted_distance_m, event.quoted_duration_s
+    else:
+        # The ride has no drop-off, or an earlier release wrote the event.
+        trip = straight_trip(request.pickup, request.dropoff, rules.pickup_speed_kmh, request.via)
+    quote = replace(opening.quote, surge=event.surge, trip=trip)
+    is_for_later = event.status == "scheduled" and event.quote_id is not None and event.surge == 1
+    return Price(quote, event.currency or opening.currency, True, event.quoted_lines, is_for_later)
 
 
 def _stage_of(told: Told, meter: Meter, rules: Rules, now_ms: int) -> tuple[AnyStage, dict[Timer, int]]:
@@ -130,7 +161,7 @@ def _stage_of(told: Told, meter: Meter, rules: Rules, now_ms: int) -> tuple[AnyS
     if event.status == "scheduled":
         return Scheduled(), {Timer.LEAD_BEGINS: event.search_at or 0, Timer.REMINDER: now_ms}
     if event.status in FINAL:
-        return _end_of(event, assignment, meter), {Timer.PURGE: from_at + to_ms(rules.dedupe_window_s)}
+        return _end_of(told, assignment, meter), {Timer.PURGE: told.entered_at + to_ms(rules.dedupe_window_s)}
     if assignment is None:
         return Searching(), {Timer.SEARCH_TIMEOUT: search_ends_at, Timer.ASK_AGAIN: now_ms}
     if expires_at := event.offer_expires_at:
@@ -147,9 +178,9 @@ def _stage_of(told: Told, meter: Meter, rules: Rules, now_ms: int) -> tuple[AnyS
     if is_watched_at_once(assignment, rules):
         timers[Timer.ROLL_CALL] = now_ms + to_ms(rules.silence_limit_s)
     if event.status == "matched":
-        return Matched(assignment, meter, now_ms), timers
+        return Matched(assignment, meter, heard_at=now_ms), timers
     due_at = timers[Timer.PICKUP_TIMEOUT] if event.eta_s is None else told.entered_at + to_ms(event.eta_s)
-    return Enroute(assignment, meter, now_ms, due_at), timers
+    return Enroute(assignment, meter, heard_at=now_ms, excused_until=due_at), timers
 
 
 def _assignment_of(event: RideEvent) -> Assignment | None:
@@ -187,16 +218,14 @@ def _meter_of(event: RideEvent, has_pinged_on_trip: bool) -> Meter:
     return meter
 
 
-def _end_of(event: RideEvent, assignment: Assignment | None, meter: Meter) -> Unsettled | Settled | Closed:
+def _end_of(told: Told, assignment: Assignment | None, meter: Meter) -> Unsettled | Settled | Closed:
+    event = told.last
     outcome = cast(Outcome, event.status)
     may_be_timeout = not event.fee_cents and event.reason in (None, "pickup_timeout", "trip_timeout")
     kind: type[Unsettled | Settled | Closed] = Closed
     if outcome == "completed" or (outcome == "cancelled" and may_be_timeout):
-        kind = (
-            Settled
-            if event.action == "complete" or event.fare_source in ("driver", "operator")
-            else Unsettled
-        )
+        is_settled = told.has_had_complete or event.fare_source in ("driver", "operator")
+        kind = Settled if is_settled else Unsettled
     receipt = Receipt(**{each.name: getattr(event, each.name) for each in fields(Receipt)})
     if event.fare_source not in ("driver", "operator"):
         receipt.fare_cents = receipt.fare_lines = None
@@ -205,7 +234,7 @@ def _end_of(event: RideEvent, assignment: Assignment | None, meter: Meter) -> Un
     given_by: Literal["driver", "operator"] = "operator" if event.fare_source == "operator" else "driver"
     bill = receipt, given_by, event.fee_cents, event.cancel_reason
     ended = kind(outcome, event.ended_at or event.at, assignment, meter, *bill, attention=event.attention)
-    ended.has_riders_tip = event.action == "tip"
+    ended.has_riders_tip = told.has_riders_tip
     if (lines := lines_of(event.fare_cents, event.fare_lines)) and event.fare_source:
         ended.fare = Fare(lines, event.fare_source)
     elif outcome == "completed" and not event.attention:

@@ -81,20 +81,20 @@ def plan_repair(policy: Policy, read: Read, passed: Passed, has_lost_commands: b
     restored = [*missing_rides(rides, ledger, drivers.stored, last_claim_number)]
     for ride in restored:
         replay.remind(ride)
-    restored += filter(awaits_answer, rides.values())
-    unjudged = [action for ride in restored for action in ask_anew(ride, now_ms)]
+    asking = [*restored, *filter(awaits_answer, rides.values())]
+    unjudged = [action for ride in asking for action in ask_anew(ride, now_ms)]
     rides |= {ride.request.ride_id: ride for ride in restored}
-    changed = [*restored, *drivers.match_reservations(rides.values())]
+    changed = [*asking, *drivers.match_reservations(rides.values())]
     written = {ride.request.ride_id: ride for ride in changed} | replay.stand_ins
     records = [Outgoing(RIDE_STATE, key.encode(), RIDE.encode(each)) for key, each in written.items()]
     left = _commands(read, policy) if has_lost_commands else ()
     for command in chain(unjudged, _openings(read), passed(RIDER_REQUESTS), passed(RIDE_ACTIONS), left):
         replay.see_passed(command)
 
-    done = Counter({"rides restored": len(restored)})
+    done = Counter({"rides restored": len(restored), "claims made again": len(asking) - len(restored)})
     records += _mend_drivers(drivers, drivers.mend(rides, ledger.last_tokens), done)
     scope = Scope(now_ms, policy, policy.rules.partitioner(), b"")
-    records += _restore_words(drivers, replay, scope, done)
+    records += _restore_suspensions_and_profiles(drivers, replay, scope, done)
     records += strays(zone_records, policy.rules.partitions)
     records += [*mend_riders(rides.values(), _under(RIDER_KEY, state)), *queues.mend(zones)]
     held = {ride_id for ride_id, ride in rides.items() if isinstance(ride.stage, Held) or ride.reserved}
@@ -114,14 +114,14 @@ def _mend_drivers(drivers: Drivers, mended: Iterable[Driver], done: Counter[str]
         yield _driver_record(driver)
 
 
-def _restore_words(
+def _restore_suspensions_and_profiles(
     drivers: Drivers, replay: Replaying, scope: Scope, done: Counter[str]
 ) -> Iterator[Outgoing]:
     """Straight into the drivers' records, or a claim that is unread could get a suspended driver first."""
-    for (driver_id, kind), word in replay.words.items():
+    for (driver_id, kind), change in replay.driver_changes.items():
         stored = drivers.stored.get(driver_id, Driver(driver_id))
         revision = stored.revision
-        if (driver := DriverMachine().step(stored, word, scope)) and driver.revision != revision:
+        if (driver := DriverMachine().step(stored, change, scope)) and driver.revision != revision:
             if kind is SetSuspension:
                 done["suspensions restored"] += driver.is_suspended
             else:

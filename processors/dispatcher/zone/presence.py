@@ -57,11 +57,10 @@ class Presence:
             visitor.seats = ping.seats
             if sighting.is_inside is not None:
                 visitor.position = ping.latitude, ping.longitude
-            if (known := (visitor.products, visitor.attributes)) != (
-                car := (ping.products or (), ping.attributes)
-            ):
-                # With no room it serves nothing, rather than what it once did.
-                fits = zone.make_room(car, known)
+            known, car = (visitor.products, visitor.attributes), (ping.products or (), ping.attributes)
+            if car != known:
+                # With no room for its new products, the car serves none, since its old ones may be wrong.
+                fits = zone.try_reserve(car, known)
                 visitor.products, visitor.attributes = car if fits else ((), ())
         if zone.has_queue and ping.status == "ON_TRIP":
             self._lose_place(driver_id, visitor, "trip")
@@ -77,7 +76,7 @@ class Presence:
         if news.revision < visitor.revision:
             return
         held_at, visitor.revision = visitor.held_at, news.revision
-        visitor.held_at = held_at or self.now_ms if news.is_held else None
+        visitor.held_at = (held_at or self.now_ms) if news.is_held else None
         visitor.is_suspended = news.is_suspended
         if news.is_suspended:
             self._lose_place(news.driver_id, visitor, "suspended")
@@ -115,7 +114,7 @@ class Presence:
         visitors, new = self.zone.visitors, Visitor()
         if self.zone.has_queue:
             new.products, new.attributes = ping.products or (), ping.attributes
-        while len(visitors) >= MAX_VISITORS or not self.zone.make_room(new):
+        while len(visitors) >= MAX_VISITORS or not self.zone.try_reserve(new):
             if self._gone is None:
                 gone = (each for each, visitor in visitors.items() if not visitor.is_listed)
                 self._gone = sorted(gone, key=lambda each: visitors[each].leaves_at, reverse=True)
@@ -127,7 +126,7 @@ class Presence:
         return visitors.setdefault(driver_id, new)
 
     def _forget(self, driver_id: str) -> None:
-        self.zone.make_room(None, self.zone.visitors.pop(driver_id))
+        self.zone.release(self.zone.visitors.pop(driver_id))
         if self.zone.has_queue:
             self.scope.commands.append(Discharge(driver_id, self.zone.head.name))
 

@@ -1,6 +1,6 @@
 """Claims for each ride the driver whose turn it is, and keeps the rides that found nobody in a line."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 
 from processors.dispatcher.machine import Scope
 from processors.dispatcher.zone.state import MAX_BYTES, MAX_IN_LINE, Visitor, Waiting, Zone
@@ -47,7 +47,7 @@ class Queue:
         line, ride_id = self.zone.line, call.wanted.ride_id
         former, last = line.get(ride_id), next(reversed(line.values()), None)
         waiting = Waiting(former.place if former else last.place + 1 if last else 0, call)
-        if (former or len(line) < MAX_IN_LINE) and self.zone.make_room(waiting, former, MAX_BYTES // 2):
+        if (former or len(line) < MAX_IN_LINE) and self.zone.try_reserve(waiting, former, MAX_BYTES // 2):
             line[ride_id] = waiting
         elif former:
             del line[ride_id]
@@ -81,10 +81,13 @@ def _cars_of(visitors: Iterable[Visitor]) -> set[_Car]:
 
 
 def _any_fits(cars: Iterable[_Car], call: CallQueue) -> bool:
-    return any(
-        call.product in products and call.min_seats <= seats and attributes.issuperset(call.requires)
-        for products, attributes, seats in cars
-    )
+    return any(_fits(*car, call) for car in cars)
+
+
+def _fits(products: Container[str], attributes: Container[str], seats: int, call: CallQueue) -> bool:
+    if call.product not in products or seats < call.min_seats:
+        return False
+    return all(each in attributes for each in call.requires)
 
 
 def _hindrance(driver_id: str, visitor: Visitor, call: CallQueue, now_ms: int) -> PassedOver | None:
@@ -92,10 +95,6 @@ def _hindrance(driver_id: str, visitor: Visitor, call: CallQueue, now_ms: int) -
         return "busy"
     if visitor.status == "OFFLINE" or now_ms - visitor.seen_at > call.ttl_ms:
         return "silent"
-    if not (
-        call.product in visitor.products
-        and call.min_seats <= visitor.seats
-        and all(each in visitor.attributes for each in call.requires)
-    ):
+    if not _fits(visitor.products, visitor.attributes, visitor.seats, call):
         return "unfit"
     return "excluded" if driver_id in call.excluded else None

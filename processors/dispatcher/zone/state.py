@@ -85,13 +85,13 @@ class Zone:
     visitors: dict[str, Visitor] = field(default_factory=dict)
     line: dict[str, Waiting] = field(default_factory=dict)
     """By ride, oldest first."""
-    left_bytes: int = MAX_BYTES
+    free_bytes: int = MAX_BYTES
 
     @classmethod
     def of(cls, key: bytes, records: dict[bytes, bytes]) -> "Zone":
         zone, line = cls(HEAD.decode(records[key])), []
         for name, value in records.items():
-            zone.left_bytes -= len(value)
+            zone.free_bytes -= len(value)
             if name.startswith(_VISITOR_KEY, len(key)):
                 zone.visitors[name[len(key) + len(_VISITOR_KEY) :].decode()] = VISITOR.decode(value)
             elif name != key:
@@ -134,12 +134,15 @@ class Zone:
                 visitor.stamp, visitor.seen_at = (0, 0), now_ms
                 visitor.leaves_at = now_ms + self.head.grace_ms
 
-    def make_room(self, new: object, former: object = None, leaving_bytes: int = 0) -> bool:
+    def try_reserve(self, new: object, former: object = None, keep_free_bytes: int = 0) -> bool:
         """Whether `new` fits in the place of `former`. If it does, it counts from now on."""
         wanted_bytes = len(json.encode(new)) - len(json.encode(former))
-        if fits := wanted_bytes <= max(0, self.left_bytes - leaving_bytes):
-            self.left_bytes -= wanted_bytes
+        if fits := wanted_bytes <= max(0, self.free_bytes - keep_free_bytes):
+            self.free_bytes -= wanted_bytes
         return fits
+
+    def release(self, former: object) -> None:
+        self.try_reserve(None, former)
 
     def _due_at(self) -> int | None:
         heard_at = self.heard_at

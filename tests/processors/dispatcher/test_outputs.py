@@ -58,6 +58,8 @@ MATCHED_EVENT = MATCH | {
     **dict.fromkeys(["tripDurationS", "fareLines", "distanceSource", "attention"]),
     **dict.fromkeys(["leadS", "stopIndex", "broadcastTo", "conflictRideId", "stopOrder", "route"]),
     "stopsReached": 0,
+    "quotedDistanceM": 5656,
+    "quotedDurationS": 814,
     "status": "matched",
     "startedAt": None,
     "endedAt": None,
@@ -100,7 +102,7 @@ def test_match_has_every_field():
 def test_each_event_holds_the_whole_ride_as_it_then_stood():
     driver_fields = ["driverId", "driverVersion", "driverLatitude", "driverLongitude", "distanceM", "etaS"]
     unknown = [*driver_fields, "etaSource", "quotedFareCents", "currency", "matchedAt", "lastSearch"]
-    before_search = dict.fromkeys([*unknown, "quotedFareLines"]) | {
+    before_search = dict.fromkeys([*unknown, "quotedFareLines", "quotedDistanceM", "quotedDurationS"]) | {
         "matchNumber": 0,
         "searches": 0,
     }
