@@ -6,23 +6,24 @@ from collections.abc import Coroutine
 from contextlib import ExitStack, closing, suppress
 from typing import Any
 
-from confluent_kafka import KafkaException
+from confluent_kafka import KafkaException, Message
 
 from hexhail.api.control.pacing import Pacer
 from hexhail.api.control.stages import StageWatch
 from hexhail.api.inquiries import Inquirer
+from hexhail.api.link_secret import LinkSecret
 from hexhail.api.refusals import unavailable
 from hexhail.api.tokens import Verifier
 from hexhail.api.writer import Writer
 from hexhail.readmodels.drivers import DriverRecords
 from hexhail.readmodels.free_drivers import FreeDrivers
-from hexhail.readmodels.place_search import PlaceSearch
+from hexhail.readmodels.place_search import IndexUpdater, PlaceSearch
 from hexhail.readmodels.positions import DriverPositions
 from hexhail.readmodels.queues import Queues
 from hexhail.readmodels.ride_lists import RideLists
 from hexhail.readmodels.rides import RideReadModel
 from hexhail.readmodels.signals import Signals
-from hexhail.readmodels.updater import ThreadedViewUpdater, View, ViewUpdater
+from hexhail.readmodels.updater import View, ViewUpdater
 from hexhail.readmodels.views import PlaceView, RideView, SurgeView
 from processors.schema.records import Outgoing
 from processors.schema.topics import (
@@ -78,11 +79,10 @@ class Backend:
         self.drivers = keep(closing(DriverRecords(settings, admin, saved, nearby, self.signals)))
         index = keep(closing(PlaceIndex(folder / "place-index.sqlite")))
         self.place_search = keep(closing(PlaceSearch(index, self.places)))
-        self.place_updaters = (
-            follow(PlaceView(self.places), PLACES, deletes=True),
-            keep(closing(ThreadedViewUpdater(settings, admin, [PLACES], PlaceView(index), deletes=True))),
-        )
-        self._updaters = self.ride_updater, *self.place_updaters, follow(self.surge, SURGE_PRICES)
+        self.index_updater = keep(closing(IndexUpdater(settings, admin, index)))
+        self._place_updater = follow(PlaceView(self.places), PLACES, deletes=True)
+        self._updaters = self.ride_updater, self._place_updater, follow(self.surge, SURGE_PRICES)
+        """Every call waits for these. Only a search of places waits for the index."""
         self.follower = keep(closing(PublishedFollower(settings, keeps_erasures=True, uses_quotes=True)))
         self._eraser = self.rides.eraser(self.follower.erased)
         self._has_erased = not self.follower.erased
@@ -91,6 +91,7 @@ class Backend:
         self.positions = keep(closing(DriverPositions(settings, admin, self.signals)))
         self.stage_watch, self.pacer = StageWatch(settings, admin, self.inquirer), Pacer()
         self.verifier = Verifier(settings)
+        self.link_secret = keep(closing(LinkSecret(settings, admin)))
         self.stopping = False
         self.failure: Exception | None = None
         """A call sets this to end the process."""
@@ -112,17 +113,25 @@ class Backend:
                     self.queues,
                     self.drivers,
                     self.stage_watch,
+                    self.link_secret,
+                    self.index_updater,
                     *self._updaters,
                 )
             ),
         ]
 
-    async def store_and_show(self, record: Outgoing, *updaters: ViewUpdater) -> None:
-        """Returns when both Kafka and this replica's views of the topic have the record."""
+    async def store_and_show(self, record: Outgoing, updater: ViewUpdater) -> Message:
+        """Returns Kafka's report, when both Kafka and this replica's view of the topic have the record."""
         report = await self.writer.store([record])
-        for updater in updaters:
-            if not await updater.reaches(report, self.settings.api_timeout_s):
-                raise unavailable("the write is stored, but this replica is behind: repeat it")
+        if not await updater.reaches(report, self.settings.api_timeout_s):
+            raise unavailable("the write is stored, but this replica is behind: repeat it")
+        return report
+
+    async def store_place(self, record: Outgoing) -> None:
+        """A search finds the change at once too, unless the index is behind. That is no reason to fail."""
+        report = await self.store_and_show(record, self._place_updater)
+        if not self.index_updater.records_behind:
+            await self.index_updater.reaches(report, self.settings.api_timeout_s)
 
     def is_in_shadow(self) -> bool:
         """In every city. The inputs are then another dispatcher's."""
@@ -166,7 +175,7 @@ class Backend:
                 raise self.failure
             with suppress(KafkaException):
                 await asyncio.to_thread(self._hear_from_kafka)
-                for updater in self._updaters if self._kafka_is_silent else ():
+                for updater in (*self._updaters, self.index_updater) if self._kafka_is_silent else ():
                     await updater.fall_behind()
                 self._heard_at = time.monotonic()
             await asyncio.sleep(_CHECK_EVERY_S)

@@ -1,5 +1,6 @@
 """The web pages' files, and what the pages for riders and drivers need to know of this server."""
 
+from collections.abc import Iterable
 from importlib.resources import files
 from urllib.parse import urlsplit
 
@@ -43,11 +44,11 @@ def page_url(request: Request, page: str, fragment: str) -> str:
     return f"{base}{page}#{fragment}"
 
 
-def display_of(settings: ApiSettings) -> Record:
-    """What a page needs to show times, amounts and a map."""
+def display_of(settings: ApiSettings, currencies: Iterable[str] = EXPONENTS) -> Record:
+    """What a page needs to show times, a map, and amounts in these currencies."""
     return {
         "now": now_ms(),
-        "exponents": EXPONENTS,
+        "exponents": {code: EXPONENTS[code] for code in currencies if code in EXPONENTS},
         "usualExponent": USUAL_EXPONENT,
         "tiles": tiles_of(settings),
     }

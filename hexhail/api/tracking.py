@@ -2,7 +2,8 @@
 
 from hexhail.api.backend import Backend
 from hexhail.api.plans import car_of
-from hexhail.api.rides import event_to_ride
+from hexhail.api.rides import event_to_ride, shown_to
+from hexhail.api.tokens import Caller
 from hexhail.readmodels.rides import Record
 from processors.schema.events import FINAL
 
@@ -28,11 +29,9 @@ def has_car(event: Record) -> bool:
 
 
 def tracked(backend: Backend, event: Record) -> Record:
-    ride = event_to_ride(event)
+    """A link's holder reads these fields only as far as the ride's rider may."""
+    ride = shown_to(Caller("rider", event["riderId"]), event_to_ride(event))
     shown = {name: ride.get(name) for name in TRACKED_FIELDS}
-    if ride["matchedAt"] is None:
-        # A rider never learns who got an offer.
-        shown["driverProfile"] = None
     return shown | {"car": _car_of(backend, ride) if has_car(ride) else None}
 
 

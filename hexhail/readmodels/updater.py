@@ -162,12 +162,3 @@ class ViewUpdater:
 
     def close(self) -> None:
         self._follower.close()
-
-
-class ThreadedViewUpdater(ViewUpdater):
-    """For a view whose writes would hold up the loop. Its batches can be large, which makes them cheaper."""
-
-    _batch = 10_000
-
-    async def _apply(self, messages: list[Message], checkpoint: bytes) -> None:
-        await asyncio.to_thread(self._view.apply, messages, checkpoint)

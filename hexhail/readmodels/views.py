@@ -1,5 +1,7 @@
 """What the API keeps of each topic."""
 
+from collections.abc import Iterator
+
 from confluent_kafka import Message
 
 from hexhail.readmodels.advice import StandingAdvice
@@ -77,20 +79,23 @@ class RideView:
         self._signals.send(("inbox", str(message.driver_id)))
 
 
+def place_changes(messages: list[Message]) -> Iterator[tuple[bytes, Place | None]]:
+    """Each id with its place, or with None if the place is removed."""
+    for message in messages:
+        try:
+            value = message.value()
+            yield message.key() or b"", None if value is None else read_stored_place(value)
+        except InvalidRecordError as error:
+            skip(message, error)
+
+
 class PlaceView:
     def __init__(self, store: RocksPlaceStore | PlaceIndex) -> None:
         self._store = store
         self.checkpoint, self.reset = store.checkpoint, store.reset
 
     def apply(self, messages: list[Message], checkpoint: bytes) -> None:
-        changes: dict[bytes, Place | None] = {}
-        for message in messages:
-            try:
-                value = message.value()
-                changes[message.key() or b""] = None if value is None else read_stored_place(value)
-            except InvalidRecordError as error:
-                skip(message, error)
-        self._store.write(changes, checkpoint)
+        self._store.write(dict(place_changes(messages)), checkpoint)
 
 
 class SurgeView:

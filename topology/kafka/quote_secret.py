@@ -1,4 +1,6 @@
-"""The secret that signs quotes if the broker gives no topic ids and `quote_key` is not set.
+"""A random secret that Hexhail stores for itself, where the settings give none.
+
+It signs quotes if the broker gives no topic ids, and tracking links if all logins are an identity provider's.
 
 The secret is the key of a record on `driver-holds`. That is the one internal topic that dispatchers may write
 and the API may read. Dispatchers that start together may each write a secret, and the first in the partition
@@ -6,11 +8,16 @@ counts. No two secrets have the same key, so compaction keeps the first.
 """
 
 import secrets
+from contextlib import closing
 
+from processors.schema.drivers import DRIVER, Driver
+from processors.schema.records import Outgoing
 from processors.schema.topics import DRIVER_HOLDS
 from topology.kafka.admin import Admin
+from topology.kafka.clients import REQUEST_TIMEOUT_S
 from topology.kafka.offsets import whole_span
 from topology.kafka.reading import Follower
+from topology.kafka.sender import Sender
 from topology.settings import Settings
 
 SECRET_PARTITION = 0
@@ -20,6 +27,23 @@ _BATCH = 2000
 
 def new_secret_key() -> bytes:
     return _KEY_PREFIX + secrets.token_hex(32).encode()
+
+
+def links_need_stored_secret(settings: Settings) -> bool:
+    """An API with no login needs none, since each of its callers may read every ride anyway."""
+    return settings.has_login and not (settings.api_key or settings.quote_key)
+
+
+def ensure_link_secret(settings: Settings, admin: Admin) -> None:
+    """For a starting dispatcher, since the API may not write the topic."""
+    if not links_need_stored_secret(settings):
+        return
+    with closing(SecretSearch(settings, admin)) as search:
+        if search.look() is None:
+            # The value is the record of no driver, which every reader of the topic can take.
+            record = Outgoing(DRIVER_HOLDS, new_secret_key(), DRIVER.encode(Driver("")), SECRET_PARTITION)
+            (sender := Sender(settings)).send([record])
+            sender.flush(REQUEST_TIMEOUT_S)
 
 
 class SecretSearch:

@@ -10,7 +10,7 @@ import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import orjson
 
@@ -45,6 +45,22 @@ _Entry = tuple[float, float, list[str]]
 """A place's latitude, longitude and texts."""
 
 
+class Prepared(NamedTuple):
+    """All that the index needs of a place. Working it out takes most of a write's time in Python."""
+
+    entry: _Entry
+    terms: str
+    spot: int
+
+
+def prepare(place: Place | None) -> Prepared | None:
+    """None for a place that is removed, or has no words."""
+    if not (place and (texts := texts_of(place))):
+        return None
+    point = place["latitude"], place["longitude"]
+    return Prepared((*point, texts), index_terms(texts), first_number_at(*point))
+
+
 class PlaceIndex:
     def __init__(self, file: Path) -> None:
         self._file = file
@@ -75,17 +91,16 @@ class PlaceIndex:
 
     def write(self, changes: Mapping[bytes, Place | None], checkpoint: bytes) -> None:
         """Stores all the changes, or none. `changes` maps ids to places, and None removes a place."""
-        wanted = {
-            key.hex(): (place["latitude"], place["longitude"], texts)
-            for key, place in changes.items()
-            if place and (texts := texts_of(place))
-        }
+        self.write_prepared({key: prepare(place) for key, place in changes.items()}, checkpoint)
+
+    def write_prepared(self, changes: Mapping[bytes, Prepared | None], checkpoint: bytes) -> None:
+        wanted = {key.hex(): place for key, place in changes.items() if place}
         with self._writing, self._writer:
             self._writer.execute("UPDATE checkpoint SET value = ?", [checkpoint])
             source = "places WHERE key IN (SELECT value FROM json_each(?))"
             keys, outdated = _json([key.hex() for key in changes]), {}
             for number, key, entry in _select(self._writer, "number, key, json(entry)", source, keys):
-                if tuple(entry) == wanted.get(key):
+                if key in wanted and tuple(entry) == wanted[key].entry:
                     del wanted[key]
                 else:
                     outdated[number] = entry
@@ -95,22 +110,22 @@ class PlaceIndex:
     def _remove(self, entries: Mapping[int, _Entry]) -> None:
         self._writer.execute(
             f"INSERT INTO terms (terms, rowid, text) SELECT 'delete', {_GIVEN} FROM json_each(?)",
-            [_terms_in_order(entries)],
+            [_in_order({number: index_terms(texts) for number, (_, _, texts) in entries.items()})],
         )
         self._writer.execute(
             "DELETE FROM places WHERE number IN (SELECT value FROM json_each(?))", [_json([*entries])]
         )
 
-    def _add(self, entries: Mapping[str, _Entry]) -> None:
-        numbers = self._free_numbers([first_number_at(*entry[:2]) for entry in entries.values()])
-        rows = sorted(zip(numbers, entries, map(_json, entries.values()), strict=True))
+    def _add(self, places: Mapping[str, Prepared]) -> None:
+        numbers = self._free_numbers([each.spot for each in places.values()])
+        rows = sorted(zip(numbers, places, (_json(each.entry) for each in places.values()), strict=True))
         self._writer.execute(
             f"INSERT INTO places SELECT {_GIVEN}, json_extract(value, '$[2]') FROM json_each(?)",
             [_json(rows)],
         )
         self._writer.execute(
             f"INSERT INTO terms (rowid, text) SELECT {_GIVEN} FROM json_each(?)",
-            [_terms_in_order(dict(zip(numbers, entries.values(), strict=True)))],
+            [_in_order(dict(zip(numbers, (each.terms for each in places.values()), strict=True)))],
         )
 
     def _free_numbers(self, spots: Sequence[int]) -> list[int]:
@@ -171,9 +186,9 @@ def _select(db: sqlite3.Connection, columns: str, source: str, *values: object) 
     return rows
 
 
-def _terms_in_order(entries: Mapping[int, _Entry]) -> str:
+def _in_order(terms: Mapping[int, str]) -> str:
     """FTS5 writes a new segment whenever a row id is below the one before."""
-    return _json([(number, index_terms(entries[number][2])) for number in sorted(entries)])
+    return _json(sorted(terms.items()))
 
 
 def _json(value: object) -> str:

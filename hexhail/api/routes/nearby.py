@@ -17,6 +17,7 @@ from hexhail.api.parameters import (
     to_point,
 )
 from hexhail.api.query_route import QueryRoute
+from hexhail.api.refusals import RefusalError
 from hexhail.api.responses import json_response
 from partitioners.cells import distance_m
 from processors import plans
@@ -89,6 +90,8 @@ async def search_places(
 ) -> Response:
     """Places by name or address, best match first. With a position, the nearest comes first among equals."""
     point = None if latitude is None and longitude is None else to_point(latitude, longitude)
+    if behind := call.backend.index_updater.records_behind:
+        raise RefusalError(503, "indexing", f"this replica is indexing the places: {behind:,} records to go")
     results = [
         {**place, "distanceM": point and round(distance_m(point, (place["latitude"], place["longitude"])), 1)}
         for place in await call.backend.place_search.find(q, point, limit)

@@ -26,7 +26,7 @@ async def put_place(call: Call, id: Id) -> Response:
     call.caller.must_be("operator")
     place = to_record(read_new_place, await read_json(call.request), {"placeId": id})
     must_agree(place, placeId=id)
-    await call.backend.store_and_show(place_record(place), *call.backend.place_updaters)
+    await call.backend.store_place(place_record(place))
     return json_response(place)
 
 
@@ -41,4 +41,4 @@ async def get_place(call: Call, id: Id) -> Response:
 async def remove_place(call: Call, id: Id) -> None:
     """Also succeeds if there is none."""
     call.caller.must_be("operator")
-    await call.backend.store_and_show(removal_record(id), *call.backend.place_updaters)
+    await call.backend.store_place(removal_record(id))

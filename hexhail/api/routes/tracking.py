@@ -28,9 +28,8 @@ router = APIRouter(tags=["tracking"], responses=spec.refusals(410))
 
 
 def _secret_of(backend: Backend) -> bytes:
-    """All replicas share the quotes' key, even with no `api_key`. A new `api_key` revokes every link."""
-    own = backend.settings.api_key
-    return quote_key_of(backend) + (own.get_secret_value().encode() if own else b"")
+    """All replicas share it. A new `api_key` or `quote_key` revokes every link."""
+    return quote_key_of(backend) + backend.link_secret.get()
 
 
 def _ended() -> RefusalError:
@@ -77,8 +76,8 @@ async def get_tracked_ride(request: Request, token: LinkToken) -> Response:
         await backend.positions.catch_up()
     # Read the ride again, since it may have ended while the positions came in.
     event = _last_event(backend, linked)
-    about = {"expiresAt": link_expires_at(event), "display": display_of(backend.settings)}
-    return json_response(tracked(backend, event) | about)
+    display = display_of(backend.settings, filter(None, [event["currency"]]))
+    return json_response(tracked(backend, event) | {"expiresAt": link_expires_at(event), "display": display})
 
 
 @router.get("/track", include_in_schema=False)

@@ -72,6 +72,17 @@ def test_only_the_rider_and_operators_get_a_link_and_it_opens_nothing_else(api, 
         assert refusal(refused) == (401, "unauthenticated")
 
 
+@pytest.mark.parametrize(("product", "exponents"), [("iqd", {"IQD": 3}), ("standard", {"USD": 2})])
+def test_a_link_gets_the_decimals_of_only_its_own_currency(api, product, exponents):
+    api.park(f"paid in {product}", city := new_city(), products=[product])
+    api.book(f"in {product}", city, product=product, dropoffLatitude=city[0], dropoffLongitude=city[1] + 0.01)
+    api.await_ride(f"in {product}", driverId=f"paid in {product}")
+
+    shown = api.json("/track/ride", holder_of(api.post(f"/rides/in {product}/link").json()))
+
+    assert shown["display"]["exponents"] == exponents
+
+
 def test_a_pre_bookings_link_lasts_past_its_pickup():
     pickup_at = now_ms() + 100 * HOUR_MS
 

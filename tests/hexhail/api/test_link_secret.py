@@ -1,0 +1,40 @@
+"""Tracking links of an API whose only login is an identity provider's."""
+
+from contextlib import closing
+
+import pytest
+
+from hexhail.api.link_tokens import LinkedRide, sign_link
+from tests.hexhail.api.served.service import Api, refusal
+from tests.hexhail.api.test_ended_links import write_ride
+from tests.identity import AUDIENCE, Provider
+from tests.system import wait_for
+from topology.kafka.published import PublishedFollower
+from topology.kafka.quote_secret import ensure_link_secret
+
+pytestmark = pytest.mark.slow
+
+
+def bearing(token):
+    return {"Authorization": f"Bearer {token}"}
+
+
+def test_links_are_signed_with_a_stored_secret_and_not_with_a_topics_id_alone(new_system):
+    with Provider() as provider:
+        system = new_system(api_jwks_url=provider.jwks_url, api_audience=AUDIENCE, api_issuer=provider.issuer)
+        rider = bearing(provider.token("first", sub="r", role="rider"))
+        linked = LinkedRide("ride", write_ride(system, "ride", 1))
+        with closing(PublishedFollower(system.settings)) as follower:
+            derived = bearing(sign_link(linked, follower.published.quote_key))
+        with Api(system) as api, Api(system) as other:
+            early = api.await_ready().post("/rides/ride/link", headers=rider)
+            assert (early.status_code, "set quote_key" in early.json()["detail"]) == (503, True)
+            assert api.get("/track/ride", headers=derived).status_code == 503
+
+            for _ in range(2):
+                ensure_link_secret(system.settings, system.admin)
+
+            url = wait_for(lambda: api.post("/rides/ride/link", headers=rider).json().get("url"))
+            assert other.await_ready().await_json("/track/ride", bool, bearing(url.partition("#")[2]))
+            assert refusal(api.get("/track/ride", headers=derived)) == (401, "unauthenticated")
+            assert len(system.all_records("driver-holds")) == 1
