@@ -1,5 +1,7 @@
 """Zones' queues."""
 
+from collections.abc import Iterator
+
 from fastapi import APIRouter, Response
 
 from hexhail.api import spec
@@ -8,7 +10,6 @@ from hexhail.api.calls import Call
 from hexhail.api.parameters import Id
 from hexhail.api.refusals import not_found, unavailable
 from hexhail.api.responses import json_response
-from hexhail.readmodels.rides import Record
 
 router = APIRouter(tags=["zones"], responses=spec.refusals(404))
 
@@ -23,7 +24,9 @@ async def get_queue(call: Call, id: Id) -> Response:
     if zone.policy == "fifo":
         _check_is_current(backend)
     places = [
-        each for each in _places_in(backend, id) if caller.role == "operator" or each["driverId"] == caller.id
+        {"driverId": driver_id, "position": position, "since": since}
+        for position, (driver_id, since) in _places_in(backend, id)
+        if caller.role == "operator" or driver_id == caller.id
     ]
     return json_response({"results": places})
 
@@ -32,14 +35,14 @@ async def get_queue(call: Call, id: Id) -> Response:
 async def get_place_in_queue(call: Call, id: Id) -> Response:
     """The zone in whose queue the driver waits, and their place. All is null for a driver in no queue."""
     call.caller.must_be("driver", id)
-    for name, zone in call.backend.follower.policy().plan.zones.items():
-        if zone.policy == "fifo":
-            _check_is_current(call.backend)
-            for place in _places_in(call.backend, name):
-                if place["driverId"] == id:
-                    return json_response(
-                        {"zone": name, "position": place["position"], "since": place["since"]}
-                    )
+    backend = call.backend
+    zones = [name for name, zone in backend.follower.policy().plan.zones.items() if zone.policy == "fifo"]
+    if zones:
+        _check_is_current(backend)
+    for zone in (each for each in zones if backend.queues.has(each, id)):
+        for position, (driver_id, since) in _places_in(backend, zone):
+            if driver_id == id:
+                return json_response({"zone": zone, "position": position, "since": since})
     return json_response({"zone": None, "position": None, "since": None})
 
 
@@ -48,9 +51,7 @@ def _check_is_current(backend: Backend) -> None:
         raise unavailable("this replica has yet to read the queues")
 
 
-def _places_in(backend: Backend, zone: str) -> list[Record]:
-    free = (each for each in backend.queues.of(zone) if not backend.free_drivers.nearby.is_held(each[0]))
-    return [
-        {"driverId": driver_id, "position": position, "since": since}
-        for position, (driver_id, since) in enumerate(free, 1)
-    ]
+def _places_in(backend: Backend, zone: str) -> Iterator[tuple[int, tuple[str, int]]]:
+    """Each free driver's position, id and time. It goes only as far down the queue as it is read."""
+    is_held = backend.free_drivers.nearby.is_held
+    return enumerate((each for each in backend.queues.of(zone) if not is_held(each[0])), 1)
