@@ -25,6 +25,13 @@ function whereIs(stop) {
 
 const quoteOf = ({ quotedFareCents, currency }) => quotedFareCents > 0 && money(quotedFareCents, currency);
 
+const partyOf = ({ passengers }) => passengers > 1 && String(passengers);
+
+// A button that asks before it acts.
+const asking = (name, label, question, about) => button(name, label, { "data-question": question, ...about });
+
+const endEarly = (label, about) => asking("complete", label, "End this rider's trip here?", about);
+
 export function offerCard(offer, isAnswered) {
   const about = { "data-ride": offer.rideId, disabled: isAnswered && "" };
   const dropoff = pointOf({ latitude: offer.dropoffLatitude, longitude: offer.dropoffLongitude });
@@ -46,6 +53,9 @@ export function offerCard(offer, isAnswered) {
       Away: offer.etaS !== null && `${duration(offer.etaS * 1000)}, ${distance(offer.distanceM)}`,
       When: offer.pickupAt && fullTime(offer.pickupAt),
       "Drop-off": named(offer.dropoffAddress, dropoff),
+      Stops: offer.stops?.length > 0 && `${offer.stops.length} on the way`,
+      People: partyOf(offer),
+      Ride: (offer.sharedSeats && "Shared") || (offer.afterRideId && "After this trip"),
       Quote: quoteOf(offer),
       Note: offer.note && id(offer.note),
     }),
@@ -75,7 +85,7 @@ export function stopCard(stop, isResting) {
     element("p", { class: "lead" }, whereIs(stop) || "It has no set drop-off"),
     facts({
       Rider: ride.riderId && id(ride.riderId),
-      People: ride.passengers > 1 && String(ride.passengers),
+      People: partyOf(ride),
       When: kind === "pickup" && ride.pickupAt && fullTime(ride.pickupAt),
       Quote: quoteOf(ride),
       Note: ride.note && id(ride.note),
@@ -83,21 +93,37 @@ export function stopCard(stop, isResting) {
     button(...stepAt(stop), { class: "large", "data-key": "step", ...about }),
     row(
       navigation && element("a", navigation, "Navigate"),
-      kind === "pickup" && ride.status === "arrived" && button("no_show", "No-show", about),
-      kind === "pickup" && button("cancel", "Give back", about),
+      kind === "pickup" &&
+        ride.status === "arrived" &&
+        asking("no_show", "No-show", "Cancel the ride, as the rider has not come?", about),
+      kind === "pickup" && asking("cancel", "Give back", "Give this ride back?", about),
+      kind === "via" && endEarly("End the trip here", { ...about, "data-stop": null }),
     ),
   );
 }
 
-function listCard(title, rows) {
+function listCard(title, rows, start = 1) {
   const items = rows.map((each) => element("li", {}, each));
-  return rows.length > 0 && card(title, title, element("ol", {}, items));
+  return rows.length > 0 && card(title, title, element("ol", { start }, items));
 }
 
-export const laterCard = (stops) =>
+function laterStop(stop, isResting) {
+  const { kind, ride, rideId } = stop;
+  const mayGetOut = kind === "dropoff" && ride.sharedSeats && ride.status === "started";
+  return [
+    `${KINDS[kind]}: `,
+    whereIs(stop),
+    ride.riderId && element("small", {}, id(ride.riderId), partyOf(ride) && `, ${partyOf(ride)} people`),
+    mayGetOut && endEarly("Gets out here", { "data-ride": rideId, disabled: isResting && "" }),
+  ];
+}
+
+// Numbered as on the map, where the next stop is 1.
+export const laterCard = (stops, isResting) =>
   listCard(
     "Then",
-    stops.map((stop) => [`${KINDS[stop.kind]}: `, whereIs(stop)]),
+    stops.map((stop) => laterStop(stop, isResting)),
+    2,
   );
 
 export const reservationsCard = (reservations) =>
@@ -115,8 +141,16 @@ export const waitingCard = (queue, canHail) =>
     button("hail", "Start a street hail", { disabled: !canHail && "" }),
   );
 
-export const receiptCard = (ride) =>
-  card("receipt", ride.status === "completed" ? "Last ride" : "Last ride: cancelled", receiptOf(ride));
+export function receiptCard(ride) {
+  const title = ride.status === "completed" ? "Ended" : ride.reason === "no_show" ? "No-show" : "Cancelled";
+  const receipt =
+    ride.status === "completed" || ride.fareCents > 0 ? receiptOf(ride) : element("p", {}, "No fare");
+  return card(
+    `receipt ${ride.rideId}`,
+    [title, ride.riderId && element("small", {}, id(ride.riderId))],
+    receipt,
+  );
+}
 
 export function earningsCard(totals) {
   const lines = totals.map(({ currency, rides, fareCents, tipCents, tollsCents }) => {

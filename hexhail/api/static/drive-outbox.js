@@ -2,7 +2,7 @@
 // An action has its id from the start, and a ping its time, so one that is sent again counts only once.
 
 import { announce, keep, kept, session } from "./drive-session.js";
-import { takeAnswer } from "./drive-work.js";
+import { takeAnswer, takeStep } from "./drive-work.js";
 import { newKey, path, Refusal, send } from "./server.js";
 import { now } from "./setting.js";
 
@@ -10,6 +10,8 @@ const BATCH = 500;
 const MOST_PINGS = 2400;
 const PATIENCE_MS = 10000;
 const RETRY_MS = 2000;
+// These refusals say that the step has been taken all the same, by a ping or on another phone.
+const TAKEN = { enroute: "already_enroute", start: "already_started", complete: "already_completed" };
 
 // `blockedBy` is the refusal that holds the outbox up, and `pingTrouble` says why a ping was not stored.
 export const outbox = { blockedBy: null, pingTrouble: null, onVerdict: () => {} };
@@ -45,10 +47,14 @@ async function deliverPings(entries) {
   outbox.pingTrouble = (await send("POST", route, pings, PATIENCE_MS)).rejected[0]?.reason ?? null;
 }
 
-async function deliverAction({ rideId, action, body }) {
+async function deliverAction(entry) {
+  const { rideId, action, body } = entry;
   const route =
     action === "hail" ? path("drivers", session.driverId, "hails") : path("rides", rideId, action);
-  const ride = await send("POST", route, body, PATIENCE_MS);
+  const ride = await send("POST", route, body, PATIENCE_MS).catch((refusal) => {
+    if (!(action in TAKEN && refusal.reason === TAKEN[action])) throw refusal;
+  });
+  if (!ride || action === "cancel") return takeStep(entry);
   if (ride.status === "unmatched") throw new Refusal(409, ride);
   // No dispatcher has judged this hail yet.
   if (ride.sequence === 0) throw new Refusal(504, {});
@@ -59,6 +65,18 @@ async function deliverAction({ rideId, action, body }) {
 function nextEntries() {
   const action = kept.outbox.findIndex((entry) => entry.action);
   return kept.outbox.slice(0, action < 0 ? BATCH : Math.min(BATCH, Math.max(action, 1)));
+}
+
+const beginsTrip = ({ action }) => action === "start" || action === "hail";
+
+// What waits behind a trip's refused start. Its pings would start and end another ride that the driver has got.
+// A booked ride keeps its other steps, since `complete` still counts for one that has timed out.
+function restOfTrip({ action, rideId }) {
+  const later = kept.outbox.slice(1);
+  const end = later.findIndex(beginsTrip);
+  const meanwhile = end < 0 ? later : later.slice(0, end);
+  const isOfHail = (entry) => action === "hail" && entry.rideId === rideId;
+  return meanwhile.filter((entry) => entry.ping?.status === "ON_TRIP" || isOfHail(entry));
 }
 
 // After a 401, the driver may sign in again.
@@ -78,6 +96,7 @@ async function drain() {
     outbox.blockedBy = refusal && mayPassLater(refusal) ? refusal : null;
     if (outbox.blockedBy) return announce();
     if (first.ping && refusal) outbox.pingTrouble = refusal.message;
+    if (refusal && beginsTrip(first)) entries.push(...restOfTrip(first));
     keep({ outbox: kept.outbox.filter((entry) => !entries.includes(entry)) });
     if (first.action) outbox.onVerdict(first, refusal);
   }

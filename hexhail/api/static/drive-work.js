@@ -2,7 +2,9 @@
 
 import { keep, kept, session } from "./drive-session.js";
 import { get, path } from "./server.js";
+import { now } from "./setting.js";
 
+const RECEIPT_MS = 180000;
 const IN_HAND = ["matched", "enroute", "arrived", "started"];
 const EFFECTS = {
   enroute: () => ({ status: "enroute" }),
@@ -23,6 +25,19 @@ export function takeAnswer(ride) {
   kept.work.rides = [ride, ...kept.work.rides.filter(({ rideId }) => rideId !== ride.rideId)];
 }
 
+// For a step that is known to have happened, though no answer shows the ride after it.
+export function takeStep({ action, rideId, body }) {
+  answers += 1;
+  const step = action === "cancel" ? { status: "requested" } : EFFECTS[action](body);
+  kept.work.rides = kept.work.rides.map((ride) => (ride.rideId === rideId ? { ...ride, ...step } : ride));
+}
+
+// Another replica may not have the last step yet. A trip that seemed not to have started would be pinged to its end.
+function newerOf(loaded) {
+  const known = kept.work?.rides.find(({ rideId }) => rideId === loaded.rideId);
+  return known?.receivedAt === loaded.receivedAt && known.sequence > loaded.sequence ? known : loaded;
+}
+
 function unlessGone(refusal) {
   if (refusal.status !== 404) throw refusal;
 }
@@ -33,13 +48,14 @@ export async function loadWork() {
   const [plan, recent] = await Promise.all([get(`${driver}/plan`), get(`${driver}/rides`, { limit: 5 })]);
   const had = (kept.work?.rides ?? []).filter(isInHand);
   // A ride that was booked long ago is not among the recent ones.
-  const missing = new Set([...plan.stops, ...had].map(({ rideId }) => rideId));
+  const missing = new Set([...plan.stops, ...had, ...justEnded()].map(({ rideId }) => rideId));
   for (const { rideId } of recent.results) missing.delete(rideId);
   const older = await Promise.all([...missing].map((each) => get(path("rides", each)).catch(unlessGone)));
   if (answers !== answersBefore) return loadWork();
-  const rides = [...recent.results, ...older].filter(
-    (ride) => ride?.driverId === session.driverId && ride.matchedAt,
-  );
+  const rides = [...recent.results, ...older]
+    .filter(Boolean)
+    .map(newerOf)
+    .filter((ride) => ride.driverId === session.driverId && ride.matchedAt);
   keep({ work: { rides, stops: numbered(plan.stops, rides), reservations: plan.reservations } });
   return had
     .map(({ rideId }) => rides.find((ride) => ride.rideId === rideId) ?? { rideId })
@@ -84,5 +100,10 @@ export function stopsAhead() {
 
 export const pointOf = (stop) => (Number.isFinite(stop?.latitude) ? [stop.latitude, stop.longitude] : null);
 
-export const lastEnded = () =>
-  (kept.work?.rides ?? []).filter((ride) => ride.endedAt).sort((a, b) => b.endedAt - a.endedAt)[0];
+// The latest first.
+export const ended = () =>
+  (kept.work?.rides ?? []).filter((ride) => ride.endedAt).sort((a, b) => b.endedAt - a.endedAt);
+
+// Those whose fare the driver may still have to collect, though the next ride has begun.
+export const justEnded = () =>
+  ended().filter((ride) => ride.fareCents > 0 && now() - ride.endedAt < RECEIPT_MS);

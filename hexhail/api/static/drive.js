@@ -7,7 +7,7 @@ import { outbox, sendAction, sendHail, sendPing, startSending, waitingActions } 
 import { chime, isMuted, keepAwake, screen } from "./drive-phone.js";
 import { gps, pretendedCar } from "./drive-position.js";
 import { changes, keep, kept, session, signOut } from "./drive-session.js";
-import { lastEnded, loadWork, pointOf, ridesInHand, stopsAhead } from "./drive-work.js";
+import { ended, justEnded, loadWork, pointOf, ridesInHand, stopsAhead } from "./drive-work.js";
 import { poll } from "./polling.js";
 import { get, path } from "./server.js";
 import { now, setting, useDisplay } from "./setting.js";
@@ -17,17 +17,31 @@ import { plural, toPoint } from "./units.js";
 import { because } from "./words.js";
 
 const PING_MS = 3000;
-// So that a double tap does not take the next step too.
+// So that a double tap, or a tap just as the plan changes, does not take another step than was meant.
 const REST_MS = 700;
 // A browser opens another app only soon after a tap.
 const NAVIGATE_WITHIN_MS = 900;
-const QUESTIONS = { cancel: "Give this ride back?", no_show: "Cancel the ride, as the rider has not come?" };
-// In `assign` mode a ping can take the step before its action does.
-const HARMLESS = { enroute: "already_enroute", start: "already_started", complete: "already_completed" };
+// A ping's status can start or end a trip. So it waits until the server has been asked this recently.
+const ASKED_WITHIN_MS = 20000;
+// By action and reason, where the control room's words would not do for a driver.
+const REFUSALS = {
+  "accept wrong_driver": "That offer is gone.",
+  "no_show too_early": "It is too early for a no-show. Wait a little longer for the rider.",
+  "hail driver_busy": "The street hail was not recorded, as the office had given you a ride.",
+};
 
 const start = session.at && toPoint(session.at);
 const source = start ? pretendedCar(start, map) : gps();
-const state = { position: {}, pingedAt: 0, steppedAt: 0, refusal: null, queue: null, totals: null };
+const state = {
+  position: {},
+  askedAt: 0,
+  pingedAt: 0,
+  steppedAt: 0,
+  stop: null,
+  refusal: null,
+  queue: null,
+  totals: null,
+};
 let loading = null;
 
 const tell = (news) => setText(byId("news"), news);
@@ -54,27 +68,38 @@ function hintsOf() {
   ].map((hint) => hint && element("small", {}, hint));
 }
 
+function rest() {
+  state.steppedAt = Date.now();
+  setTimeout(render, REST_MS);
+}
+
 function render() {
   const [next, ...later] = stopsAhead();
+  const stop = JSON.stringify([next?.rideId, next?.kind]);
+  if (stop !== state.stop) rest();
+  state.stop = stop;
   const offers = standingOffers();
   const isResting = Date.now() - state.steppedAt < REST_MS;
   const isAnswered = (offer) => waitingActions().some(({ rideId }) => rideId === offer.rideId);
-  const isIdle = !next && offers.length === 0;
+  const hasRide = ridesInHand().length > 0;
+  const isIdle = !hasRide && offers.length === 0;
+  // While a step waits, the last receipt would be taken for that of the ride in the phone.
+  const toPay = waitingActions().length === 0 && (isIdle ? ended() : justEnded())[0];
   const car = pointOf(state.position.fix);
   setText(byId("headline"), kept.isOnDuty ? "On duty" : "Off duty");
   setText(byId("duty"), kept.isOnDuty ? "Go off duty" : "Go on duty");
   byId("duty").className = kept.isOnDuty ? "quiet" : "large";
   // Going off duty would give a ride back, or stop its meter.
-  byId("duty").hidden = kept.isOnDuty && Boolean(next);
+  byId("duty").hidden = kept.isOnDuty && hasRide;
   byId("sign-out").hidden = kept.isOnDuty || kept.outbox.length > 0;
   setText(byId("notice"), troubleOf());
   show(
     byId("work"),
     offers.map((offer) => cards.offerCard(offer, isResting || isAnswered(offer))),
     next && cards.stopCard(next, isResting),
-    cards.laterCard(later),
+    cards.laterCard(later, isResting),
     isIdle && kept.isOnDuty && cards.waitingCard(state.queue, Boolean(car && kept.work) && !isResting),
-    isIdle && lastEnded() && waitingActions().length === 0 && cards.receiptCard(lastEnded()),
+    toPay && cards.receiptCard(toPay),
   );
   show(
     byId("day"),
@@ -89,49 +114,72 @@ function render() {
   );
 }
 
+async function ping() {
+  state.pingedAt = Date.now();
+  // The page has just opened, or was hidden. With no connection, it goes by what it has kept.
+  if (Date.now() - state.askedAt > ASKED_WITHIN_MS) await askForWork().catch(noteRefusal);
+  if (!(kept.work && kept.isOnDuty && state.position.fix)) return;
+  const isOnTrip = ridesInHand().some(({ status }) => status === "started");
+  sendPing({ ...state.position.fix, ...kept.car, status: isOnTrip ? "ON_TRIP" : "AVAILABLE" });
+}
+
 function tick() {
   state.position = kept.isOnDuty ? source.read() : {};
-  // Until the work is known, a ping's status could end a trip.
-  if (state.position.fix && kept.work && Date.now() - state.pingedAt >= PING_MS) {
-    state.pingedAt = Date.now();
-    const isOnTrip = ridesInHand().some(({ status }) => status === "started");
-    sendPing({ ...state.position.fix, ...kept.car, status: isOnTrip ? "ON_TRIP" : "AVAILABLE" });
-  }
+  if (state.position.fix && Date.now() - state.pingedAt >= PING_MS) ping();
   keepAwake(kept.isOnDuty);
   render();
 }
 
+function noteRefusal(refusal) {
+  state.refusal = refusal;
+}
+
 let hasDisplay = false;
+
+async function loadDisplay() {
+  if (hasDisplay) return;
+  const display = await get("display");
+  useDisplay(display);
+  keep({ clockOffsetMs: setting.clockOffsetMs });
+  if (display.tiles && !hasDisplay) showTiles(map, display.tiles);
+  hasDisplay = true;
+}
+
+// The display comes first, since it sets the clock that stamps the pings.
+async function askForWork() {
+  const lost = await loadDisplay()
+    .then(loadWork)
+    .finally(() => {
+      state.askedAt = Date.now();
+    });
+  state.refusal = null;
+  for (const { reason } of lost) {
+    tell(reason ? `A ride is off: ${because(reason)}.` : "A ride is no longer yours.");
+    chime();
+  }
+}
 
 async function load() {
   const driver = path("drivers", session.driverId);
-  if (!hasDisplay) {
-    const display = await get("display");
-    useDisplay(display);
-    keep({ clockOffsetMs: setting.clockOffsetMs });
-    if (display.tiles) showTiles(map, display.tiles);
-    hasDisplay = true;
-  }
-  for (const { reason } of await loadWork()) {
-    tell(reason ? `Your ride is off: ${because(reason)}.` : "A ride is no longer yours.");
-    chime();
-  }
-  state.refusal = null;
+  await askForWork();
   const since = new Date(now()).setHours(0, 0, 0, 0);
   state.totals = (await get(`${driver}/earnings`, { since, limit: 1 })).totals;
   state.queue = await get(`${driver}/queue`);
   render();
 }
 
-function onMessage({ type }) {
+function onMessage({ type, reason }) {
+  if (type === "withdrawn" && reason === "taken") tell("Another driver accepted first.");
+  if (type === "offer") tell("");
   if (["offer", "assigned", "reserved"].includes(type)) chime();
   if (type !== "offer") loading.now();
 }
 
 function onVerdict({ action, rideId }, refusal) {
   if (["accept", "decline"].includes(action)) dropOffer(rideId);
-  if (refusal && refusal.reason !== HARMLESS[action]) {
-    tell(`That did not work: ${refusal.status === 409 ? because(refusal.reason) : refusal.message}.`);
+  if (refusal) {
+    const cause = refusal.status === 409 ? because(refusal.reason) : refusal.message;
+    tell(REFUSALS[`${action} ${refusal.reason}`] ?? `That did not work: ${cause}.`);
   }
   loading.now();
 }
@@ -149,12 +197,11 @@ function onPress(event) {
   const pressed = event.target.closest("[data-do]");
   if (!pressed) return;
   event.preventDefault();
-  const { do: name, ride, stop } = pressed.dataset;
+  const { do: name, ride, stop, question } = pressed.dataset;
   if (name === "navigate") return navigate(ride, pressed.href);
-  if (name in QUESTIONS && !window.confirm(QUESTIONS[name])) return;
+  if (question && !window.confirm(question)) return;
   tell("");
-  state.steppedAt = Date.now();
-  setTimeout(render, REST_MS);
+  rest();
   if (name === "hail") sendHail(pointOf(state.position.fix));
   else sendAction(ride, name, stop ? { stopIndex: Number(stop) } : {});
 }
@@ -189,9 +236,7 @@ function drive() {
   byId("work").onclick = onPress;
   editCar(byId("car"));
   changes.addEventListener("change", render);
-  loading = poll(load, 5000, (refusal) => {
-    state.refusal = refusal;
-  });
+  loading = poll(load, 5000, noteRefusal);
   startSending(onVerdict);
   followInbox(onMessage);
   setInterval(tick, 1000);
