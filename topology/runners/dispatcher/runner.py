@@ -17,7 +17,7 @@ from topology.errors import HexhailError
 from topology.kafka.admin import connect
 from topology.kafka.clients import REQUEST_TIMEOUT_S
 from topology.kafka.published import PublishedFollower
-from topology.kafka.quote_secret import SECRET_PARTITION, new_secret_key
+from topology.kafka.quote_secret import SECRET_PARTITION, ensure_link_secret, new_secret_key
 from topology.kafka.register import LostTopicError
 from topology.kafka.sender import Sender
 from topology.kafka.topics import ensure_zone_topic
@@ -56,6 +56,7 @@ def run_dispatcher(settings: Settings, status: StageStatus, watch: TopicWatch) -
             log.warning("%s", notice)
         ensure_zone_topic(admin, settings, follower.policy())
         _ensure_quote_key(settings, follower)
+        ensure_link_secret(settings, admin)
         status.store_statistics = store.statistics
         restorer = Restorer(settings, status, admin, store, watch)
         budget = Budget(settings.transaction_timeout_s)
