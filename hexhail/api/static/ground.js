@@ -50,7 +50,9 @@ export const Ground = Painted.extend({
   paintSurge(pen) {
     let count = 0;
     for (const [multiplier, area] of this.snapshot.surge) {
-      const strength = Math.round(Math.min(30 * multiplier - 10, 110)).toString(16);
+      // From close up one hexagon fills the screen, and must not drown the riders on it.
+      const strongest = this._zoom >= 16 ? 40 : 110;
+      const strength = Math.round(Math.min(30 * multiplier - 10, strongest)).toString(16);
       Object.assign(pen, { fillStyle: colour("surge") + strength, strokeStyle: `${colour("surge")}90` });
       const points = this.outline(pen, area, true);
       const box = L.bounds(points);
