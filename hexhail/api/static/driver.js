@@ -131,7 +131,7 @@ export function driverCard(driverId) {
     act({ do: name }) {
       pages.turn(name);
       if (name === "sign-in")
-        showSignInLink(driverId).catch((refusal) => showVerdict(failure(refusal), false));
+        showSignInLink(driverId).catch((refusal) => showVerdict(failure(refusal), false, this));
       if (name in DRIVER_ACTIONS) confirm(DRIVER_ACTIONS[name].ask(shown));
     },
   };

@@ -101,7 +101,7 @@ function stepsOf({ ride, events }) {
 export function rideCard(rideId) {
   let ride = null;
   let cars = null;
-  const showFailure = (refusal) => showVerdict(failure(refusal), false);
+  const showFailure = (refusal) => showVerdict(failure(refusal), false, card);
   const card = {
     kind: "Ride",
     name: rideId,
