@@ -340,9 +340,9 @@ def body(schema: dict[str, Any], example: object) -> dict[str, Any]:
 
 
 def leave_ids_to_the_token(document: dict[str, Any]) -> None:
-    """Takes `riderId` and `driverId` out of the examples, since a token's holder may name nobody else."""
+    """Takes `driverId` out of the examples, since a token's holder may name nobody else."""
     for operations in document["paths"].values():
         for operation in operations.values():
             for content in operation.get("requestBody", {}).get("content", {}).values():
                 example = content["example"]
-                content["example"] = {k: v for k, v in example.items() if k not in ("riderId", "driverId")}
+                content["example"] = {k: v for k, v in example.items() if k != "driverId"}

@@ -30,6 +30,8 @@ from processors.schema.topics import RIDE_ACTIONS, RIDER_REQUESTS
 from topology.clock import now_ms
 
 _WAIT_S = 0.9
+_ME = "me"
+"""As a rider's own `riderId`, it stands for the id in the token. So one example suits every caller."""
 _NOT_OF_A_HAIL = "hailedDriverId", "pickupAt", "leadS", "bookedBy", "shared"
 _POSITION_NAMES = [spelling for name in (*LATITUDES, *LONGITUDES) for spelling in (name, to_snake(name))]
 _DERIVED_ID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-5[0-9a-f-]{21}")
@@ -43,11 +45,14 @@ router = APIRouter(tags=["rides"])
     response_model=spec.Ride,
     responses=spec.refusals(408, 409, 413),
     openapi_extra=spec.body(
-        spec.record_schema(RawRequest, "riderId"), {"riderId": "r1", "latitude": 40.757, "longitude": -73.986}
+        spec.record_schema(RawRequest, "riderId"), {"riderId": _ME, "latitude": 40.757, "longitude": -73.986}
     ),
 )
 async def request_ride(call: Call, key: IdempotencyKey = None) -> Response:
-    """Stores the request, and gives the ride as far as it is known within a second."""
+    """Stores the request, and gives the ride as far as it is known within a second.
+
+    With a rider's token, a `riderId` that is `me` or left out means that rider.
+    """
     answer_at = time.monotonic() + _WAIT_S
     return _accepted(call, await _store(call, await _read(call, key), key, answer_at))
 
@@ -115,9 +120,10 @@ async def _store(call: AdmittedCall, request: Record, key: str | None, answer_at
 async def _read(call: AdmittedCall, key: str | None) -> Record:
     caller = call.caller
     caller.must_be("rider")
-    raw = _to_request(
-        call, await read_json(call.request), key, {"riderId": caller.id} if caller.role == "rider" else {}
-    )
+    body, own = await read_json(call.request), {"riderId": caller.id} if caller.role == "rider" else {}
+    if isinstance(body, dict) and body.get("riderId") == _ME:
+        body |= own
+    raw = _to_request(call, body, key, own)
     if caller.role == "rider":
         caller.must_be("rider", raw["riderId"])
         _refuse_fields(call, raw, "leadS", "hailedDriverId")
