@@ -1,7 +1,7 @@
-"""The cars around a pickup: which products they serve, and whether one fits a ride."""
+"""The cars around a pickup, and whether one fits a ride."""
 
-from collections import Counter
 from heapq import nsmallest
+from math import inf
 
 from hexhail.api.backend import Backend
 from hexhail.api.control.drivers import licence_trouble, named
@@ -13,11 +13,9 @@ from partitioners.cells import Point, distance_m
 from processors import plans
 from processors.rules import Rules
 from processors.schema.drivers import Driver, Stop
-from processors.schema.inputs import DEFAULT_PRODUCT
 from processors.schema.pings import Ping
 
 _LISTED = 12
-_MOST_PRODUCTS = 30
 _BEYOND_RANGE = 5
 """An operator is shown cars up to so many times a search's radius away."""
 _M_PER_DEGREE = 111_000
@@ -45,44 +43,18 @@ def is_busy(backend: Backend, ping: Ping) -> bool:
     return ping.status == "ON_TRIP" or backend.free_drivers.nearby.is_held(ping.driver_id)
 
 
-async def pickup_at(backend: Backend, point: Point) -> Record:
-    """Its city and zone, and each product's cars in range or in its queue, most first."""
-    locality, nearby = backend.follower.policy().at(point), backend.free_drivers.nearby
-    pings = {
-        ping.driver_id: ping for _, ping in await cars_around(backend, point, locality.rules.max_pickup_m)
-    }
-    queued = backend.queues.of(locality.zone or "")
-    pings |= {driver_id: ping for driver_id, _ in queued if (ping := backend.positions.of(driver_id))}
-    cars = Counter(dict.fromkeys([DEFAULT_PRODUCT, *sorted(locality.rules.tariffs.keys() - {"default"})], 0))
-    async for some in backend.pacer.slices([*pings.values()]):
-        cars.update(
-            product
-            for ping in some
-            if not nearby.is_suspended(ping.driver_id)
-            for product in ping.products or ()
-        )
-    return {
-        "city": locality.city,
-        "zone": locality.zone,
-        "allowsPickups": locality.zone_policy != "no_pickup",
-        "isInShadow": locality.rules.mode == "shadow",
-        "leadS": locality.rules.schedule_lead_s,
-        "products": cars.most_common(_MOST_PRODUCTS),
-    }
-
-
 async def cars_for(backend: Backend, ride: Record, driver_id: str | None, now_ms: int) -> list[Record]:
-    """The driver named; or those nearby, the free first, then those that fit, then the nearest."""
+    """The driver named; or those nearby, the free first, then those that fit, by their turn and distance."""
     pickup, choice = (ride["latitude"], ride["longitude"]), _Choice(backend, ride, now_ms)
     if driver_id is not None:
         is_known = await find_driver(backend, driver_id) is not None
         car = choice.describe(driver_id, backend.positions.of(driver_id))
         return [car if is_known else car | {"warnings": ["unknown", *car["warnings"]]}]
-    ranked: list[tuple[bool, bool, float, str, Ping]] = []
+    ranked: list[tuple[bool, bool, float, float, str, Ping]] = []
     around = await cars_around(backend, pickup, _BEYOND_RANGE * choice.locality.rules.max_pickup_m)
     async for some in backend.pacer.slices(around):
         more = (
-            (choice.is_taken(ping), not fits(ping, ride), metres, ping.driver_id, ping)
+            (choice.is_taken(ping), not fits(ping, ride), choice.turn_of(ping), metres, ping.driver_id, ping)
             for metres, ping in some
             if ping.driver_id != ride["driverId"]
         )
@@ -100,6 +72,12 @@ class _Choice:
         self._former = former_drivers(ride, events_of(backend, ride))
         self._is_for_now = ride["status"] != "scheduled"
         self._driven_at = now_ms if self._is_for_now else ride["pickupAt"]
+        self._queue_places = _queue_places(backend) if self._is_for_now else {}
+
+    def turn_of(self, ping: Ping) -> float:
+        """The car's place in the queue of the pickup's own zone."""
+        place = self._queue_places.get(ping.driver_id)
+        return place["position"] if place and place["zone"] == self._ride["zone"] else inf
 
     def is_taken(self, ping: Ping) -> bool:
         driver = self._backend.drivers.of(ping.driver_id)
@@ -133,11 +111,46 @@ class _Choice:
             "far": is_for_now and (metres or 0) > rules.widest_m,
         }
         car = named(backend, driver_id) | {"distanceM": metres, "seats": ping and ping.seats, "lacks": lacks}
-        return car | {"warnings": [name for name, applies in warnings.items() if applies]}
+        return car | {
+            "queue": self._queue_places.get(driver_id),
+            "warnings": [name for name, applies in warnings.items() if applies],
+            "refusal": self._refusal(driver),
+        }
+
+    def _refusal(self, driver: Driver) -> str | None:
+        """The reason for which the dispatcher is sure to refuse this driver. It overrules the rest."""
+        ride, rules = self._ride, self.locality.rules
+        if driver.driver_id in (ride.get("excludedDriverIds") or ()):
+            return "driver_excluded"
+        if self._is_for_now and driver.driver_id == ride["driverId"]:
+            # To name the driver who has the offer is to accept it.
+            return None if ride["status"] == "requested" else "already_matched"
+        if self._is_suspended(driver):
+            return "driver_suspended"
+        if plans.needs_licence(ride["product"], rules) and not plans.is_licensed(
+            driver.profile, self.locality, self._driven_at
+        ):
+            return "driver_unlicensed"
+        if not self._is_for_now:
+            return None
+        if self._backend.free_drivers.nearby.is_held(driver.driver_id):
+            return "driver_busy"
+        # The dispatcher counts no way to the pickup for a driver whom an operator names.
+        return "driver_reserved" if endangers_reservation(driver, ride, 0, rules, self._now_ms) else None
 
     def _is_suspended(self, driver: Driver) -> bool:
         until = driver.suspension and driver.suspension.until
         return driver.is_suspended and (self._is_for_now or not until or until > self._ride["searchAt"])
+
+
+def _queue_places(backend: Backend) -> dict[str, Record]:
+    """The zone and the position of each free driver who waits in a queue."""
+    places: dict[str, Record] = {}
+    is_held = backend.free_drivers.nearby.is_held
+    for zone in backend.follower.policy().plan.zones:
+        free = (driver_id for driver_id, _ in backend.queues.of(zone) if not is_held(driver_id))
+        places |= {driver_id: {"zone": zone, "position": number} for number, driver_id in enumerate(free, 1)}
+    return places
 
 
 def endangers_reservation(driver: Driver, ride: Record, metres: float, rules: Rules, now_ms: int) -> bool:

@@ -7,14 +7,24 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 
 from hexhail.api.calls import AdmittedCall, Call
 from hexhail.api.control.attention import attention
-from hexhail.api.control.cars import cars_for, pickup_at
+from hexhail.api.control.booking import bookings_of, has_places_around, pickup_at
+from hexhail.api.control.cars import cars_for
+from hexhail.api.control.deadlines import deadlines_of
 from hexhail.api.control.drivers import card_of, named
 from hexhail.api.control.setting import setting_of
 from hexhail.api.control.snapshot import Bounds, snapshot_of
 from hexhail.api.control.story import story_of
 from hexhail.api.drivers import find_driver
 from hexhail.api.pages import file_response, page_response
-from hexhail.api.parameters import CityName, Latitude, Longitude, MaybeLatitude, MaybeLongitude, to_point
+from hexhail.api.parameters import (
+    CityName,
+    Latitude,
+    Longitude,
+    MaybeLatitude,
+    MaybeLongitude,
+    Party,
+    to_point,
+)
 from hexhail.api.refusals import not_found
 from hexhail.api.responses import json_response
 from hexhail.api.rides import find_ride
@@ -78,7 +88,8 @@ async def find(call: OperatorCall, id: str) -> Response:
 
 @router.get("/map/story")
 async def story(call: OperatorCall, rideId: str) -> Response:
-    return json_response(await story_of(call.backend, await own_ride(call, rideId), now_ms()))
+    backend, ride = call.backend, await own_ride(call, rideId)
+    return json_response(await story_of(backend, ride, now_ms()) | {"deadlines": deadlines_of(backend, ride)})
 
 
 @router.get("/map/driver")
@@ -108,8 +119,22 @@ async def pickup(
     longitude: Longitude,
     dropoffLatitude: MaybeLatitude = None,
     dropoffLongitude: MaybeLongitude = None,
+    seats: Party = 0,
+    earlierRideId: str | None = None,
 ) -> Response:
     """Takes both ends of the booking form, and refuses a drop-off that a booking would."""
     if (dropoffLatitude, dropoffLongitude) != (None, None):
         to_point(dropoffLatitude, dropoffLongitude, of="dropoff")
-    return json_response(await pickup_at(call.backend, (latitude, longitude)))
+    earlier = find_ride(call.backend.rides, earlierRideId) if earlierRideId else None
+    return json_response(await pickup_at(call.backend, (latitude, longitude), seats, earlier or {}))
+
+
+@router.get("/map/bookings")
+async def bookings(call: OperatorCall, riderId: str) -> Response:
+    return json_response(await bookings_of(call.backend, riderId))
+
+
+@router.get("/map/places")
+async def places(call: OperatorCall, latitude: Latitude, longitude: Longitude) -> Response:
+    """Tells a search that matched nothing from one that had nothing to match."""
+    return json_response({"areLoaded": has_places_around(call.backend, (latitude, longitude))})

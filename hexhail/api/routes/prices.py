@@ -66,7 +66,7 @@ async def quote(
         # The cars and riders of the present say nothing of that time.
         reply.surge, reply.eta_s, reply.eta_source = 1.0, None, None
     elif locality.zone_policy == "fifo" and (
-        head := await _head_of_queue(backend, locality.zone or "", product)
+        head := await _head_of_queue(backend, locality.zone or "", product, passengers)
     ):
         reply.eta_s = round(distance_m(pickup, head) * locality.rules.seconds_per_m)
         reply.eta_source = "straight_line"
@@ -99,13 +99,13 @@ def quote_key_of(backend: Backend) -> bytes:
     return backend.follower.published.quote_key
 
 
-async def _head_of_queue(backend: Backend, zone: str, product: str) -> Point | None:
-    """The position of the first free driver in the zone's queue who offers the product."""
+async def _head_of_queue(backend: Backend, zone: str, product: str, passengers: int) -> Point | None:
+    """The position of the first free driver in the zone's queue with the product and the seats."""
     if queue := backend.queues.of(zone):
         await backend.positions.catch_up()
     for driver_id, _ in queue:
         ping = None if backend.free_drivers.nearby.is_held(driver_id) else backend.positions.of(driver_id)
-        if ping and product in (ping.products or ()):
+        if ping and product in (ping.products or ()) and ping.seats >= passengers:
             return ping.latitude or 0, ping.longitude or 0
     return None
 

@@ -4,8 +4,10 @@ import { act, confirmOn } from "./confirm-ride.js";
 import { element, field, id } from "./dom.js";
 import { amountInput, money, toCents } from "./money.js";
 import { driverName, hasNoRider } from "./people.js";
+import { hasFare, isTooLateToCorrect } from "./receipt.js";
 import { Refusal } from "./server.js";
-import { fromWallTime, fullTime, toWallTime, zoneName } from "./units.js";
+import { now } from "./setting.js";
+import { fromWallTime, fullTime, time, toWallTime, zoneName } from "./units.js";
 
 const PICKING_UP = ["matched", "enroute", "arrived"];
 
@@ -21,6 +23,29 @@ const besideFare = (ride) =>
 async function setAmounts(ride, key, amounts) {
   const { fareCents, currency } = await act(ride, "complete", key, amounts);
   return `The dispatcher has set the fare to ${money(fareCents, currency)}.`;
+}
+
+const fareOf = ({ fareCents }) => fareCents;
+
+// What a pickup time means, if it is not simply later.
+export function soonWarning(pickupAt, leadMs) {
+  if (pickupAt <= now()) return "That time has passed, so a car will be sent now.";
+  return pickupAt - leadMs <= now() ? "That time is so near that a car will be sent now." : null;
+}
+
+const waitForRider = ({ noShowAt, city }) =>
+  noShowAt
+    ? `the driver must wait for the rider until ${time(noShowAt, city)}`
+    : "the driver must wait longer";
+
+async function reportNoShow(ride, key) {
+  try {
+    await act(ride, "no_show", key);
+    return "The dispatcher has recorded the no-show.";
+  } catch (error) {
+    if (error.reason !== "too_early") throw error;
+    throw new Refusal(422, { detail: `it is too early, and ${waitForRider(ride)}` });
+  }
 }
 
 // Each has its button's label, when it applies, and what to confirm.
@@ -57,9 +82,16 @@ export const ACTIONS = {
           }),
         ),
       ],
+      restsOn: ({ pickupAt }) => pickupAt,
+      caution({ at }) {
+        const pickupAt = fromWallTime(at, ride.city);
+        const warning = pickupAt !== null && soonWarning(pickupAt, ride.pickupAt - ride.searchAt);
+        return warning ? { warning, button: "Send a car now" } : null;
+      },
       async run({ at }, key) {
         const moved = await act(ride, "reschedule", key, { pickupAt: pickupTime(at, ride.city) });
-        return `The dispatcher has moved it to ${fullTime(moved.pickupAt, ride.city)}.`;
+        const sent = moved.searchAt <= now() ? " A car is looked for now." : "";
+        return `The dispatcher has moved it to ${fullTime(moved.pickupAt, ride.city)}.${sent}`;
       },
     }),
   },
@@ -68,7 +100,8 @@ export const ACTIONS = {
     applies: ({ status }) => status === "arrived",
     ask: (ride) => ({
       text: "The ride is cancelled, the driver is freed, and the rider is charged any fee of the tariff.",
-      run: (_, key) => act(ride, "no_show", key).then(() => "The dispatcher has recorded the no-show."),
+      warnings: ride.noShowAt > now() ? [`It is too early: ${waitForRider(ride)}.`] : [],
+      run: (_, key) => reportNoShow(ride, key),
     }),
   },
   complete: {
@@ -81,9 +114,10 @@ export const ACTIONS = {
   },
   approve: {
     label: "Accept the fare",
-    applies: ({ attention, fareCents }) => attention && fareCents !== null,
+    applies: (ride) => ride.attention && ride.fareCents !== null && !isTooLateToCorrect(ride),
     ask: (ride) => ({
       text: `The fare stays at ${money(ride.fareCents, ride.currency)}, and the ride no longer needs attention.`,
+      restsOn: fareOf,
       async run(_, key) {
         const { fareCents, currency } = await act(ride, "complete", key);
         return `The fare stands at ${money(fareCents, currency)}.`;
@@ -92,9 +126,10 @@ export const ACTIONS = {
   },
   waive: {
     label: "Charge nothing",
-    applies: ({ attention }) => attention,
+    applies: (ride) => ride.attention && !isTooLateToCorrect(ride),
     ask: (ride) => ({
       text: "The fare and any tolls and tip become zero, also in the driver's earnings, and the ride no longer needs attention.",
+      restsOn: (each) => [each.fareCents, besideFare(each)],
       run: (_, key) =>
         setAmounts(ride, key, {
           fareCents: 0,
@@ -105,8 +140,7 @@ export const ACTIONS = {
   correct: {
     label: "Correct the fare",
     // On a ride that has not ended, the same action would end it.
-    applies: ({ endedAt, status, reason, fareCents }) =>
-      endedAt && (status === "completed" || fareCents !== null || /_timeout$/.test(reason)),
+    applies: (ride) => hasFare(ride) && !isTooLateToCorrect(ride),
     ask: (ride) => ({
       text: `This replaces ${ride.fareCents === null ? "the missing fare" : money(ride.fareCents, ride.currency)}, also in the driver's earnings.`,
       fields: [
@@ -118,6 +152,7 @@ export const ACTIONS = {
           field(label, amountInput(name, ride.currency, ride[name])),
         ),
       ],
+      restsOn: fareOf,
       run(typed, key) {
         // A tip that is left as it was is not sent, since the rider may have changed it meanwhile.
         const amounts = Object.entries(typed)

@@ -2,23 +2,39 @@
 
 import { pickupTime } from "./actions.js";
 import { go, opened } from "./address.js";
+import { detailsOf, doubtsOf, obstacleAt, priceOf, REAL, rivalsOf, summaryOf } from "./booking-words.js";
 import { confirm } from "./confirm.js";
-import { byId, id, setText } from "./dom.js";
+import { byId, element, setText, show } from "./dom.js";
+import { keepDraft, leaveDraft } from "./drafts.js";
 import { bringIntoView } from "./map.js";
-import { money } from "./money.js";
 import { openCard, openedCard, showVerdict } from "./panel.js";
 import { dropoffOf, stopsOf, toStops } from "./route.js";
 import { RouteFields } from "./route-fields.js";
 import { get, newKey, Refusal, send } from "./server.js";
 import { isReal, now } from "./setting.js";
-import { duration, fullTime, plural, toWallTime, zoneName } from "./units.js";
+import { plural, toWallTime, zoneName } from "./units.js";
 import { failure } from "./words.js";
-
-const REAL = "This is a real ride: a real driver will be sent.";
 
 function showRefusal(error) {
   if (!(error instanceof Refusal)) throw error;
   showVerdict(failure(error), false);
+}
+
+const endsOf = ({ pickup, dropoff }) => ({
+  latitude: pickup.point[0],
+  longitude: pickup.point[1],
+  dropoffLatitude: dropoff?.point[0],
+  dropoffLongitude: dropoff?.point[1],
+});
+
+// With no matcher there is no quote, and the ride is booked without one.
+function quoteOf(places, { product, pickupAt, shared, minSeats }) {
+  const stops = places.dropoff && places.stops.map(({ point }) => point).join(";");
+  const query = { ...endsOf(places), product, pickupAt, shared, stops: stops || null, passengers: minSeats };
+  return get("quote", query).catch((error) => {
+    if (!error.isUncertain) throw error;
+    return null;
+  });
 }
 
 class Booking {
@@ -28,29 +44,36 @@ class Booking {
   changes = 0;
 
   // `earlier` is an unmatched ride to book again. Its key is the same for every operator, so that happens once.
-  constructor(pickup, earlier) {
+  constructor(point, earlier) {
     const { fields, form } = this;
     this.name = earlier ? "Book again" : "New ride";
     this.earlier = earlier;
     this.key = earlier ? `again-${earlier.receivedAt}-${[...earlier.rideId].slice(-90).join("")}` : newKey();
     this.chosenProduct = earlier?.product;
-    const onward = earlier && { stops: stopsOf(earlier), dropoff: dropoffOf(earlier) };
+    const pickup = { point, address: earlier?.pickupAddress };
+    const onward = earlier && {
+      stops: stopsOf(earlier).map((point) => ({ point })),
+      dropoff: { point: dropoffOf(earlier), address: earlier.dropoffAddress },
+    };
     this.route = new RouteFields({ pickup, ...onward }, () => this.update());
     form.querySelector(".route").replaceWith(this.route.element);
     fields.rider.value = earlier?.riderId ?? "";
     fields.rider.readOnly = Boolean(earlier);
+    fields.note.value = earlier?.note ?? "";
     fields.seats.value = earlier?.minSeats ?? earlier?.passengers ?? "";
     fields.shared.checked = Boolean(earlier?.shared);
     fields.lead.value = Number.isFinite(earlier?.leadS) ? earlier.leadS / 60 : "";
     if (earlier?.pickupAt > now()) fields.time.value = toWallTime(earlier.pickupAt, earlier.city);
     form.oninput = ({ target }) => {
       if (target === fields.product) this.chosenProduct = target.value;
-      if ([fields.product, fields.time, fields.shared].includes(target)) this.update();
+      if (["product", "time", "lead", "seats", "shared"].includes(target.name)) this.update();
     };
+    fields.rider.onchange = () => this.update();
     form.onsubmit = (event) => {
       event.preventDefault();
       this.review().catch(showRefusal);
     };
+    keepDraft(form);
   }
 
   choose({ point }) {
@@ -58,69 +81,97 @@ class Booking {
     return true;
   }
 
-  ends() {
-    const { pickup, dropoff } = this.route.points;
-    return (
-      pickup && {
-        latitude: pickup[0],
-        longitude: pickup[1],
-        dropoffLatitude: dropoff?.[0],
-        dropoffLongitude: dropoff?.[1],
-      }
-    );
+  get seats() {
+    return (this.fields.seats.validity.valid && Number(this.fields.seats.value)) || null;
   }
 
-  quote(ends, product, pickupAt) {
-    const stops = ends.dropoffLatitude === undefined ? "" : this.route.points.stops.join(";");
-    return get("quote", {
-      ...ends,
-      product,
+  // The pickup's rules and cars.
+  where(places) {
+    return get("map/pickup", { ...endsOf(places), seats: this.seats, earlierRideId: this.earlier?.rideId });
+  }
+
+  request(places, city) {
+    const { fields, earlier, key, seats } = this;
+    const pickupAt = fields.time.value ? pickupTime(fields.time.value, city) : null;
+    const { requires, excludedDriverIds, metadata } = earlier ?? {};
+    return {
+      ...endsOf(places),
+      pickupAddress: places.pickup.address,
+      dropoffAddress: places.dropoff?.address,
+      stops: places.stops.length ? toStops(places.stops.map(({ point }) => point)) : null,
+      note: fields.note.value.trim() || null,
+      riderId: earlier?.riderId ?? (fields.rider.value.trim() || `caller-${key}`),
+      product: fields.product.value,
       pickupAt,
-      stops: stops || null,
-      shared: this.fields.shared.checked || null,
-    });
+      leadS: pickupAt && fields.lead.value ? Math.round(fields.lead.value * 60) : null,
+      minSeats: seats,
+      ...(fields.shared.checked && { shared: true, passengers: seats }),
+      requires,
+      excludedDriverIds,
+      metadata,
+      requestId: key,
+    };
   }
 
-  pickupAt(city) {
-    return this.fields.time.value ? pickupTime(this.fields.time.value, city) : null;
+  async rivals(request) {
+    return rivalsOf(await get("map/bookings", { riderId: request.riderId }), request, this.earlier);
+  }
+
+  async plan(places, where) {
+    const request = this.request(places, where.city);
+    const [quote, rivals] = await Promise.all([
+      request.product && quoteOf(places, request),
+      this.rivals(request),
+    ]);
+    return { places, where, request, quote, rivals };
   }
 
   // Of several that overlap, the last counts.
   async update() {
-    const [ends, change] = [this.ends(), ++this.changes];
-    const say = (text) => change === this.changes && setText(this.fields.price, text);
-    this.fields.lead.disabled = this.fields.lead.closest("label").hidden = !this.fields.time.value;
-    say(ends ? "Asking for a price…" : "Click the map for the pickup, or type it.");
-    if (!ends) return;
-    try {
-      const where = await get("map/pickup", ends);
+    const [{ fields }, { places }, change] = [this, this.route, ++this.changes];
+    const say = (text, doubts = []) => {
       if (change !== this.changes) return;
+      setText(fields.price, text);
+      show(
+        fields.doubts,
+        doubts.map((each) => element("span", { class: "warning" }, each)),
+      );
+    };
+    fields.lead.disabled = fields.lead.closest("label").hidden = !fields.time.value;
+    // What is shown stays until the answer comes, so that the button does not move under the pointer.
+    fields.price.ariaBusy = Boolean(places.pickup);
+    if (!places.pickup) return say("Type the pickup, or click it on the map.");
+    try {
+      const where = await this.where(places);
+      if (change !== this.changes) return;
+      const obstacle = obstacleAt(where);
       this.showProducts(where);
-      const [product, pickupAt] = [this.fields.product.value, this.pickupAt(where.city)];
-      this.fields.lead.placeholder = where.leadS / 60;
-      this.fields.review.disabled = where.isInShadow;
-      if (where.isInShadow) say("Hexhail runs in shadow there, and takes no bookings.");
-      else if (!where.allowsPickups) say(`Pickups are not allowed in ${where.zone}.`);
-      else
-        say(
-          product
-            ? priceOf(await this.quote(ends, product, pickupAt), pickupAt)
-            : "No car is in range. Choose a product to book all the same.",
-        );
+      fields.lead.placeholder = where.leadS / 60;
+      fields.review.disabled = Boolean(obstacle);
+      setText(fields.real, !obstacle && fields.product.value && isReal(fields.product.value) ? REAL : "");
+      if (obstacle) return say(obstacle);
+      const plan = await this.plan(places, where);
+      const price = plan.request.product
+        ? priceOf(plan)
+        : "No car is in range. Choose a product to book all the same.";
+      say(price, doubtsOf(plan));
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
       say(failure(error));
+    } finally {
+      if (change === this.changes) fields.price.ariaBusy = false;
     }
   }
 
-  // Only a product with a car in range is chosen unasked, and of two with as many, one that is not real.
-  showProducts(where) {
-    const [select, cars] = [this.fields.product, new Map(where.products)];
-    const [first, inRange] = where.products.toSorted(
-      ([a, carsOfA], [b, carsOfB]) => carsOfB - carsOfA || isReal(a) - isReal(b),
-    )[0];
+  // Only a product with a car in range is chosen unasked: that with the most cars that fit, and of two with
+  // as many, one that is not real.
+  showProducts({ products, city }) {
+    const cars = new Map(products.map(({ product, inRange }) => [product, inRange]));
+    const [first] = products.toSorted(
+      (a, b) => b.fitting - a.fitting || b.inRange - a.inRange || isReal(a.product) - isReal(b.product),
+    );
     if (this.chosenProduct && !cars.has(this.chosenProduct)) cars.set(this.chosenProduct, 0);
-    select.replaceChildren(
+    this.fields.product.replaceChildren(
       new Option("Choose…", ""),
       ...[...cars].map(
         ([product, number]) =>
@@ -130,61 +181,41 @@ class Booking {
           ),
       ),
     );
-    select.value = this.chosenProduct ?? (inRange ? first : "");
-    setText(this.fields.real, select.value && isReal(select.value) ? REAL : "");
-    setText(this.form.querySelector(".timezone"), ` in ${zoneName(where.city)}`);
+    this.fields.product.value = this.chosenProduct ?? (first.inRange ? first.product : "");
+    setText(this.form.querySelector(".timezone"), ` in ${zoneName(city)}`);
   }
 
-  // The price is asked again, since the one that is confirmed binds. With no matcher, it books without one.
   async review() {
-    const { fields, earlier, key } = this;
-    const { stops } = this.route.points;
-    const [ends, product, { city }] = [
-      this.ends(),
-      fields.product.value,
-      await get("map/pickup", this.ends()),
-    ];
-    const pickupAt = this.pickupAt(city);
-    const quote = await this.quote(ends, product, pickupAt).catch(() => null);
-    const { requires, excludedDriverIds, metadata } = earlier ?? {};
-    const riderId = earlier?.riderId ?? (fields.rider.value.trim() || `caller-${key}`);
-    const minSeats = Number(fields.seats.value) || null;
-    const leadS = pickupAt && fields.lead.value ? Math.round(fields.lead.value * 60) : null;
-    const request = {
-      ...ends,
-      stops: stops.length ? toStops(stops) : null,
-      leadS,
-      riderId,
-      product,
-      pickupAt,
-      minSeats,
-      ...(fields.shared.checked && { shared: true, passengers: minSeats }),
-      requires,
-      excludedDriverIds,
-      metadata,
-      requestId: key,
-      quoteId: quote?.quoteId,
-    };
+    const change = this.changes;
+    const question = await this.question(this.route.places);
     if (openedCard() !== this) return;
-    confirm({
+    if (change === this.changes) confirm(question);
+    else if (this.form.reportValidity()) await this.review();
+  }
+
+  // The price is asked again, since the one that is confirmed binds.
+  async question(places) {
+    const where = await this.where(places);
+    if (obstacleAt(where)) return { title: "This ride cannot be booked", text: obstacleAt(where) };
+    const plan = await this.plan(places, where);
+    const [{ request, quote, rivals }, doubts] = [plan, doubtsOf(plan)];
+    const isNew = (ride) => !rivals.some(({ rideId }) => rideId === ride.rideId);
+    let isSent = false;
+    return {
       title: "Book this ride?",
-      text: [
-        [
-          "Rider ",
-          id(riderId),
-          " gets a car of ",
-          id(product),
-          pickupAt ? ` on ${fullTime(pickupAt, city)}. ` : " now. ",
-        ],
-        stops.length > 0 && `It has ${plural(stops.length, "stop")} on the way. `,
-        request.shared && "Others may share the car. ",
-        leadS !== null && `The search begins ${duration(leadS * 1000)} before. `,
-        quote ? priceOf(quote, pickupAt) : "No price can be given just now.",
-      ],
-      warnings: isReal(product) ? [REAL] : [],
-      button: "Book",
-      run: () => book(request),
-    });
+      text: summaryOf(plan),
+      details: detailsOf(plan),
+      warnings: [...doubts, ...(isReal(request.product) ? [REAL] : [])],
+      button: doubts.length ? "Book anyway" : "Book",
+      askAnew: () => this.question(places),
+      run: async () => {
+        // The rider may have booked in an app while the dialog was open.
+        if (!isSent && (await this.rivals(request)).some(isNew))
+          throw new Refusal(409, { reason: "ride_changed" });
+        isSent = true;
+        return book({ ...request, quoteId: quote?.quoteId });
+      },
+    };
   }
 }
 
@@ -200,18 +231,12 @@ async function book(request) {
   }
 }
 
-function priceOf({ quotedFareCents, currency, surge, etaS }, pickupAt) {
-  const price =
-    quotedFareCents === null ? "The price needs a drop-off" : `Price ${money(quotedFareCents, currency)}`;
-  const wait =
-    etaS === null ? " No free car is in range just now." : ` A car is ${duration(etaS * 1000)} away.`;
-  return `${price}${surge > 1 ? `, with surge ${surge}×` : ""}.${pickupAt ? "" : wait}`;
-}
-
 export function openBooking(pickup, earlier) {
-  const booking = new Booking(pickup, earlier);
-  if (opened()) go();
-  openCard(booking);
-  if (pickup) bringIntoView([pickup]);
-  booking.route.changed();
+  leaveDraft(() => {
+    const booking = new Booking(pickup, earlier);
+    if (opened()) go();
+    openCard(booking);
+    if (pickup) bringIntoView([pickup]);
+    booking.route.changed();
+  });
 }

@@ -3,11 +3,12 @@
 import { mayAssign } from "./actions.js";
 import { button } from "./card-parts.js";
 import { act, confirmOn } from "./confirm-ride.js";
-import { element, field } from "./dom.js";
+import { element, field, id } from "./dom.js";
 import { driverName, LICENCES } from "./people.js";
 import { list, note } from "./rows.js";
 import { get } from "./server.js";
 import { distance, fullTime } from "./units.js";
+import { because } from "./words.js";
 
 function warningsOf(car, ride) {
   const words = {
@@ -31,6 +32,9 @@ const isReserving = ({ status }) => status === "scheduled";
 
 export const choosingLabel = (ride) => (isReserving(ride) ? "Reserve a driver" : "Choose a car");
 
+const placeInQueue = ({ queue }) =>
+  queue && [`Number ${queue.position} in the queue of `, id(queue.zone), ". "];
+
 function carRow(car, ride) {
   const warnings = warningsOf(car, ride).join(" ");
   const fits = isReserving(ride) ? "Fits." : "Free, and fits.";
@@ -42,7 +46,7 @@ function carRow(car, ride) {
       { "data-do": "assign", "data-driver": car.driverId },
       element("span", {}, driverName(car)),
       element("b", {}, distance(car.distanceM)),
-      element("small", { class: warnings && "caution" }, warnings || fits),
+      element("small", { class: warnings && "caution" }, placeInQueue(car), warnings || fits),
     ),
   );
 }
@@ -90,6 +94,11 @@ async function question(ride, driverId, onDone) {
         "Reserve anyway",
       ]
     : ["Give the ride to this car?", `${away} gets the ride at once.`, "Give the ride", "Give it anyway"];
+  if (car.refusal)
+    return {
+      title: "Choose another driver",
+      text: ["Driver ", driverName(car), ` cannot have this ride: ${because(car.refusal)}.`],
+    };
   return {
     title,
     text: [

@@ -1,7 +1,7 @@
 // Says what an action will do, sends it once, and shows the verdict.
 
 import { byId, element, setText } from "./dom.js";
-import { showVerdict } from "./panel.js";
+import { openedCard, showVerdict } from "./panel.js";
 import { newKey, Refusal } from "./server.js";
 import { failure } from "./words.js";
 
@@ -10,6 +10,7 @@ const form = byId("confirm-form");
 
 // `run` takes the fields' values and a key, which stays the same for a repeat. It gives the verdict's words.
 // If it is refused as `ride_changed`, `askAnew` gives the question again, with the `changes` since.
+// `caution` takes the values as they are typed, and may give a warning and another label for the button.
 export function confirm(question) {
   if (dialog.open) return;
   pose(question);
@@ -24,39 +25,56 @@ const changesNote = (changes) =>
     changes.map((each) => element("p", {}, each)),
   );
 
-function pose({ title, text, warnings = [], fields = [], button, run, askAnew, changes }) {
-  const key = newKey();
+const typedValues = () => Object.fromEntries(new FormData(form));
+
+function pose({ title, text, details, warnings = [], fields = [], button, caution, run, askAnew, changes }) {
+  const [key, card] = [newKey(), openedCard()];
   let values = null;
   if (title) setText(byId("confirm-title"), title);
   byId("confirm-text").replaceChildren(
     ...(changes ? [changesNote(changes)] : []),
     element("p", {}, text),
+    ...(details ? [details] : []),
     ...warnings.map((each) => element("p", { class: "warning" }, each)),
   );
   byId("confirm-fields").replaceChildren(...fields.filter(Boolean));
   setText(byId("confirm-note"), "");
-  setText(byId("confirm-yes"), button ?? "");
   byId("confirm-yes").hidden = !run;
   byId("confirm-fields").disabled = byId("confirm-yes").disabled = !run;
+
+  // Whether it has put up a warning that was not there.
+  const showCaution = () => {
+    const [shown, found] = [byId("confirm-caution").textContent, caution?.(typedValues())];
+    setText(byId("confirm-caution"), found?.warning ?? "");
+    setText(byId("confirm-yes"), found?.button ?? button ?? "");
+    return Boolean(found) && !shown;
+  };
+  form.oninput = showCaution;
+  showCaution();
 
   const submit = async (event) => {
     event.preventDefault();
     if (byId("confirm-yes").disabled) return;
-    values ??= Object.fromEntries(new FormData(form));
+    // Time may have passed since the last key.
+    if (!values && showCaution()) return;
+    values ??= typedValues();
     byId("confirm-fields").disabled = byId("confirm-yes").disabled = true;
     setText(byId("confirm-note"), "Sending…");
     const isStillOpen = () => dialog.open && form.onsubmit === submit;
-    try {
-      const verdict = await run(values, key);
+    // The operator may have left the dialog and opened another card. A form has no card to come back to.
+    const finish = (verdict, isGood) => {
+      const own = isStillOpen() || card?.form ? openedCard() : card;
       if (isStillOpen()) dialog.close();
-      showVerdict(verdict, true);
+      showVerdict(verdict, isGood, own);
+    };
+    try {
+      finish(await run(values, key), true);
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
       if (error.isUncertain && isStillOpen()) return offerRepeat(error);
       const anew = error.reason === "ride_changed" && (await askAnew?.().catch(unlessRefusal));
       if (anew && isStillOpen()) return poseAnew(anew, values);
-      if (isStillOpen()) dialog.close();
-      showVerdict(failure(error), false);
+      finish(failure(error), false);
     }
   };
   form.onsubmit = submit;
@@ -70,6 +88,7 @@ function unlessRefusal(error) {
 function poseAnew(question, typed) {
   pose(question);
   for (const input of byId("confirm-fields").elements) input.value = typed[input.name] ?? input.value;
+  form.oninput();
   byId("confirm-no").focus();
 }
 
@@ -84,9 +103,16 @@ function offerRepeat(refusal) {
 byId("confirm-yes").onclick = (event) => {
   if (event.detail > 1) event.preventDefault();
 };
+// The event comes late, and another question may be open by then.
+dialog.onclose = () => dialog.open || byId("confirm-text").replaceChildren();
 dialog.onkeydown = (event) => {
   if (event.repeat && event.key === "Enter") event.preventDefault();
 };
+// A link to a ride opens it behind the dialog.
+byId("confirm-text").addEventListener("click", (event) => {
+  const isForAnotherTab = event.ctrlKey || event.metaKey || event.shiftKey;
+  if (event.target.closest('a[href^="?"]') && !isForAnotherTab) dialog.close();
+});
 byId("confirm-no").onclick = (event) => {
   if (event.detail < 2) dialog.close();
 };

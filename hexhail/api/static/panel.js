@@ -6,6 +6,8 @@ import { poll } from "./polling.js";
 import { note } from "./rows.js";
 import { failure } from "./words.js";
 
+const VERDICT_MS = 30_000;
+const verdicts = new Map();
 let current = null;
 let opener = null;
 
@@ -19,7 +21,7 @@ export function openCard(card) {
   highlight(null);
   setText(byId("card-kind"), card.kind);
   setText(byId("card-name"), card.name);
-  setText(byId("verdict"), "");
+  drawVerdict();
   byId("card").replaceChildren(card.form ?? note("Loading…"));
   byId("panel").hidden = false;
   byId("panel").scrollTop = 0;
@@ -52,9 +54,25 @@ export function closeCard() {
 
 export const openedCard = () => current;
 
-export function showVerdict(text, isGood) {
+// A ride or a driver gets a new card each time it is opened.
+const subjectOf = (card) => (card?.form ? card : `${card?.kind} ${card?.name}`);
+
+function drawVerdict() {
+  const { text = "", isGood = false } = verdicts.get(subjectOf(current)) ?? {};
   setText(byId("verdict"), text);
   byId("verdict").classList.toggle("good", isGood);
+}
+
+// A verdict shows for a while, and only on its own card.
+export function showVerdict(text, isGood, card = current) {
+  const [subject, verdict] = [subjectOf(card), { text, isGood }];
+  verdicts.set(subject, verdict);
+  setTimeout(() => {
+    if (verdicts.get(subject) === verdict) verdicts.delete(subject);
+    drawVerdict();
+  }, VERDICT_MS);
+  if (subject !== subjectOf(current)) return;
+  drawVerdict();
   byId("panel").scrollTop = 0;
   if (document.activeElement === document.body) byId("panel").focus({ preventScroll: true });
   current?.polling?.now();

@@ -3,7 +3,8 @@
 import { facts } from "./card-parts.js";
 import { element, id } from "./dom.js";
 import { amount } from "./money.js";
-import { duration } from "./units.js";
+import { now } from "./setting.js";
+import { duration, time } from "./units.js";
 
 // Any other name is a tariff's or a taximeter's own, and is shown as it is.
 const LINES = new Map(
@@ -91,6 +92,19 @@ function table({ quotedFareLines, fareLines, quotedFareCents, fareCents, tipCent
   );
 }
 
+// Whether the ride has ended with a fare, or in a way that lets an operator give it one.
+export const hasFare = ({ endedAt, status, reason, fareCents }) =>
+  endedAt && (status === "completed" || fareCents !== null || /_timeout$/.test(reason));
+
+export const isTooLateToCorrect = ({ correctableUntil }) => correctableUntil && correctableUntil <= now();
+
+const tooLate = ({ correctableUntil, city }) =>
+  element(
+    "p",
+    { class: "dim" },
+    `The fare can no longer be changed. The time for that ended at ${time(correctableUntil, city)}.`,
+  );
+
 export function receiptOf(ride) {
   const { tripDistanceM, distanceSource, tripDurationS, fareSource, paymentType } = ride;
   const lines = table(ride);
@@ -101,7 +115,6 @@ export function receiptOf(ride) {
     "Fare from": FARE_SOURCES[fareSource],
     "Paid by": paymentType && id(paymentType),
   };
-  return (
-    (lines || ride.endedAt) && element("div", { id: "receipt", "data-key": "receipt" }, lines, facts(trip))
-  );
+  const parts = [lines, facts(trip), hasFare(ride) && isTooLateToCorrect(ride) && tooLate(ride)];
+  return (lines || ride.endedAt) && element("div", { id: "receipt", "data-key": "receipt" }, parts);
 }

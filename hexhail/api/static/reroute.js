@@ -3,47 +3,50 @@
 import { mayReroute } from "./actions.js";
 import { go } from "./address.js";
 import { button } from "./card-parts.js";
-import { act, confirmOn, loadStory } from "./confirm-ride.js";
+import { act, confirmOn, isSame } from "./confirm-ride.js";
 import { element } from "./dom.js";
+import { keepDraft } from "./drafts.js";
 import { money } from "./money.js";
 import { openCard, showVerdict } from "./panel.js";
 import { aheadOf, dropoffOf, pickupOf, reachedOf, toStops } from "./route.js";
 import { RouteFields } from "./route-fields.js";
-import { Refusal } from "./server.js";
-import { place } from "./units.js";
+import { farWarning, lengthOf, placeName } from "./trip.js";
 
-const isSame = (one, other) => JSON.stringify(one) === JSON.stringify(other);
-const routeOf = (ride) => [reachedOf(ride), aheadOf(ride), dropoffOf(ride)];
+const endOf = (ride) => ({ point: dropoffOf(ride), address: ride.dropoffAddress ?? null });
+const aheadAsPlaces = (ride) => aheadOf(ride).map((point) => ({ point }));
+const pointsOf = (places) => places.map(({ point }) => point);
+const routeOf = (ride) => [reachedOf(ride), aheadOf(ride), endOf(ride)];
 const backTo = (ride) => go("ride", ride.rideId, { replace: true });
 
 // What the operator has changed of `opened`, as it applies to the ride as it now is.
 function changesOf(opened, typed, ride) {
   const reachedSince = reachedOf(ride).slice(reachedOf(opened).length);
-  const stops = typed.stops.filter((stop) => !reachedSince.some((each) => isSame(each, stop)));
+  const stops = typed.stops.filter(({ point }) => !reachedSince.some((each) => isSame(each, point)));
   return {
-    stops: isSame(typed.stops, aheadOf(opened)) ? null : stops,
-    dropoff: isSame(typed.dropoff, dropoffOf(opened)) ? null : typed.dropoff,
+    stops: isSame(pointsOf(typed.stops), aheadOf(opened)) ? null : stops,
+    dropoff: isSame(typed.dropoff, endOf(opened)) ? null : typed.dropoff,
   };
 }
 
 function question(ride, { stops, dropoff }) {
-  const via = (stops ?? aheadOf(ride)).map(place).join("; ");
+  const [ahead, end] = [stops ?? aheadAsPlaces(ride), dropoff ?? endOf(ride)];
+  const via = ahead.map(placeName).join("; ");
+  const points = [pickupOf(ride), ...reachedOf(ride), ...pointsOf(ahead), end.point].filter(Boolean);
+  const far = farWarning(points);
   const quoted =
     ride.quotedFareCents === null ? "" : `, in place of ${money(ride.quotedFareCents, ride.currency)}`;
-  let isSent = false;
   return {
     title: "Change the route?",
-    text: `The ride goes to ${place(dropoff ?? dropoffOf(ride))}, ${via ? `by way of ${via}` : "with no stop ahead"}. It is quoted again${quoted}.`,
-    button: "Change the route",
+    text: `The ride goes to ${placeName(end)}, ${via ? `by way of ${via}` : "with no stop ahead"}. The whole trip is ${lengthOf(points)}. It is quoted again${quoted}.`,
+    warnings: far ? [far] : [],
+    button: far ? "Change it anyway" : "Change the route",
+    restsOn: routeOf,
     async run(_, key) {
-      // `ifSequence` guards only the status and the driver.
-      if (!(isSent || isSame(routeOf(ride), routeOf((await loadStory(ride.rideId)).ride))))
-        throw new Refusal(409, { reason: "ride_changed" });
-      isSent = true;
       const { quotedFareCents, currency } = await act(ride, "reroute", key, {
-        dropoffLatitude: dropoff?.[0],
-        dropoffLongitude: dropoff?.[1],
-        stops: stops && toStops([...reachedOf(ride), ...stops]),
+        dropoffLatitude: dropoff?.point[0],
+        dropoffLongitude: dropoff?.point[1],
+        dropoffAddress: dropoff?.address,
+        stops: stops && toStops([...reachedOf(ride), ...pointsOf(stops)]),
       });
       backTo(ride);
       const price = quotedFareCents === null ? "" : ` The quote is now ${money(quotedFareCents, currency)}.`;
@@ -54,10 +57,10 @@ function question(ride, { stops, dropoff }) {
 
 export function openReroute(opened) {
   const route = new RouteFields({
-    pickup: pickupOf(opened),
+    pickup: { point: pickupOf(opened) },
     reached: reachedOf(opened),
-    stops: aheadOf(opened),
-    dropoff: dropoffOf(opened),
+    stops: aheadAsPlaces(opened),
+    dropoff: endOf(opened),
   });
   const buttons = [button("back", "Back to the ride", { type: "button" }), element("button", {}, "Review")];
   const form = element(
@@ -68,11 +71,12 @@ export function openReroute(opened) {
   );
   form.onsubmit = (event) => {
     event.preventDefault();
-    const typed = route.points;
+    const typed = route.places;
     if (!Object.values(changesOf(opened, typed, opened)).some(Boolean))
       showVerdict("Change the drop-off or a stop first.", false);
     else confirmOn(opened, (ride) => mayReroute(ride) && question(ride, changesOf(opened, typed, ride)));
   };
+  keepDraft(form);
   openCard({
     kind: "New route for",
     name: opened.rideId,

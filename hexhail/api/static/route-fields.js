@@ -1,7 +1,8 @@
-// The fields of a form for a pickup, stops and a drop-off. Each is typed, or picked on the map.
+// The fields of a form for a pickup, stops and a drop-off. Each is searched for, typed, or picked on the map.
 
-import { byId, element, field, setText } from "./dom.js";
-import { highlight } from "./map.js";
+import { byId, element, setText } from "./dom.js";
+import { bringIntoView, highlight, map } from "./map.js";
+import { listOfCredits, PlaceField } from "./place-field.js";
 import { marksOf } from "./route.js";
 import { setting } from "./setting.js";
 import { place, toPoint } from "./units.js";
@@ -9,6 +10,7 @@ import { place, toPoint } from "./units.js";
 const quiet = (name, label, attributes) =>
   element("button", { type: "button", class: "quiet", "data-do": name, ...attributes }, label);
 
+// For a dialog, which hides the map and takes only coordinates.
 export function placeInput(name, point, isRequired = false) {
   const input = element("input", {
     name,
@@ -24,55 +26,87 @@ export function placeInput(name, point, isRequired = false) {
   return input;
 }
 
-class Place {
-  constructor(name, point, isRequired) {
-    this.given = point;
-    this.input = placeInput(name, point, isRequired);
+class Row {
+  constructor(name, given, isRequired, near) {
+    this.field = new PlaceField(name, given, isRequired, near);
+    this.input = this.field.input;
     this.pick = quiet("pick", "On map");
     this.remove = name === "stop" && quiet("remove", "✕");
-    this.row = element("div", { class: "pair" }, field("", this.input), this.pick, this.remove);
+    const { label, popup } = this.field;
+    this.row = element(
+      "div",
+      { class: "place" },
+      element("div", { class: "pair" }, label, this.pick, this.remove),
+      popup,
+    );
   }
 
-  // The field shows five decimals, so a place that is left alone keeps its own.
   get point() {
-    return this.given && this.input.value === place(this.given) ? this.given : toPoint(this.input.value);
+    return this.field.place?.point ?? null;
   }
 
   name(label, spoken) {
     setText(this.row.querySelector("span"), label);
+    this.field.list.ariaLabel = `Places for ${spoken}`;
     this.pick.ariaLabel = `On map: ${spoken}`;
     if (this.remove) this.remove.ariaLabel = `Remove ${spoken}`;
   }
 }
 
+function middleOfMap() {
+  const { lat, lng } = map.getCenter().wrap();
+  return [lat, lng];
+}
+
 export class RouteFields {
+  // A place is its `point` and any `address`.
   // With `reached`, the ride is booked already: its pickup and those stops stay as they are.
   constructor({ pickup, stops = [], dropoff, reached }, onChange) {
     Object.assign(this, { onChange, reached: reached ?? [], isBooked: Boolean(reached) });
-    this.start = new Place("pickup", pickup, true);
-    this.via = stops.map((point) => new Place("stop", point, true));
-    this.end = new Place("dropoff", dropoff);
+    this.nearPickup = () => this.start.point ?? middleOfMap();
+    this.start = new Row("pickup", pickup, true, middleOfMap);
+    this.via = stops.map((stop) => new Row("stop", stop, true, this.nearPickup));
+    this.end = new Row("dropoff", dropoff, false, this.nearPickup);
     this.add = quiet("add", "Add a stop");
-    this.picking = pickup ? this.end : this.start;
-    const rows = [!reached && this.start.row, this.via.map(({ row }) => row), this.end.row, this.add];
+    this.picking = this.start.point ? this.end : this.start;
+    this.credit = element("p", { class: "credit" });
+    const rows = [
+      !reached && this.start.row,
+      this.via.map(({ row }) => row),
+      this.end.row,
+      this.credit,
+      this.add,
+    ];
     this.element = element("div", { class: "route" }, rows);
     this.element.oninput = () => this.changed();
+    this.element.addEventListener("found", ({ target }) => {
+      this.moveOnFrom(this.rowOf(target));
+      bringIntoView(this.rows.map(({ point }) => point).filter(Boolean));
+    });
     this.element.onclick = (event) => {
       event.stopPropagation();
       this.press(event.target);
     };
   }
 
+  get rows() {
+    return [this.start, ...this.via, this.end];
+  }
+
+  rowOf(node) {
+    return this.rows.find(({ row }) => row.contains(node));
+  }
+
   // A stop that is not yet filled in is left out.
-  get points() {
-    const stops = this.via.map(({ point }) => point).filter(Boolean);
-    return { pickup: this.start.point, stops, dropoff: this.end.point };
+  get places() {
+    const stops = this.via.map(({ field }) => field.place).filter(Boolean);
+    return { pickup: this.start.field.place, stops, dropoff: this.end.field.place };
   }
 
   press(button) {
-    const own = [this.start, ...this.via, this.end].find(({ row }) => row.contains(button));
+    const own = this.rowOf(button);
     if (button === this.add) {
-      this.picking = new Place("stop", null, true);
+      this.picking = new Row("stop", null, true, this.nearPickup);
       this.via.push(this.picking);
       this.end.row.before(this.picking.row);
       this.show();
@@ -91,12 +125,16 @@ export class RouteFields {
   }
 
   choose(point) {
-    const { input } = this.picking;
-    input.value = place(point);
-    input.setCustomValidity("");
-    if (this.picking === this.start || !this.end.point) this.picking = this.end;
+    const { field, input } = this.picking;
+    this.moveOnFrom(this.picking);
     if (byId("map").matches(":focus-visible")) input.focus();
-    this.changed();
+    field.choose({ point });
+  }
+
+  // The next click on the map is for the drop-off, once the pickup is known.
+  moveOnFrom(row) {
+    if (row === this.picking && (row === this.start || !this.end.point)) this.picking = this.end;
+    this.show();
   }
 
   changed() {
@@ -113,7 +151,8 @@ export class RouteFields {
       const number = reached.length + index + 1;
       stop.name(`Stop ${number}`, `stop ${number}`);
     }
-    for (const each of [start, ...via, end]) each.pick.ariaPressed = each === this.picking;
+    for (const each of this.rows) each.pick.ariaPressed = each === this.picking;
+    setText(this.credit, listOfCredits(this.rows.map(({ field }) => field.chosen?.credit)));
     this.add.hidden = reached.length + via.length >= setting.maxStops;
     const stops = [...reached, ...via.map(({ point }) => point)];
     highlight(null, marksOf(start.point, stops, end.point, reached.length));

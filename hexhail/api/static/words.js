@@ -90,6 +90,7 @@ const FIELDS = {
   until: "the suspension's end",
   licensedUntil: "the licence's last day",
   leadS: "the lead",
+  passengers: "the seats",
   fareCents: "the fare",
   pickupAt: "the pickup time",
   riderId: "the rider's id",

@@ -143,7 +143,9 @@ def test_a_ride_is_given_to_a_chosen_car_searched_again_and_cancelled(page, keye
     press(page, "Choose a car")
     expect(page.locator("#cars li")).to_contain_text(["Does not serve standard.", "Has another ride."])
     page.locator("#cars").get_by_text("driver other").click()
-    confirm(page, "Refused: that driver has another ride.")
+    expect(page.locator("#confirm-text")).to_contain_text("that driver has another ride.")
+    expect(page.locator("#confirm-yes")).to_be_hidden()
+    press(page, "Back")
     page.locator("#cars").get_by_text("wrong product").click()
     expect(page.locator("#confirm-text .warning")).to_have_text("Does not serve standard.")
     confirm(page, "The dispatcher has given the ride to that car.")
@@ -158,7 +160,7 @@ def test_a_ride_is_given_to_a_chosen_car_searched_again_and_cancelled(page, keye
 
     expect(page.locator("#story-steps li").last).to_contain_text(re.compile(f"{MARKUP}.*night shift"))
     assert not ran_markup(page)
-    kinds = ["rejected", "requested", "matched", "requested", "cancelled"]
+    kinds = ["requested", "matched", "requested", "cancelled"]
     assert operators_events(system, "moved") == [(kind, "night shift") for kind in kinds]
 
 
@@ -287,11 +289,12 @@ def test_axe_finds_nothing_in_any_view(page, keyed, api, size):
         assert axe_findings(page) == [], shown
 
 
-def test_the_viewer_of_the_api_needs_no_other_server_and_its_example_works_for_a_rider(page, keyed):
+@pytest.mark.parametrize("role", ["rider", "operator"])
+def test_the_viewer_of_the_api_needs_no_other_server_and_its_example_works(page, keyed, role):
     page.goto(f"{keyed.base_url}/docs")
     press(page, "Authorize")
     login = page.locator(".modal-ux form").filter(has_text="token (http, Bearer)")
-    login.locator("input").fill(token("rider", "curious"))
+    login.locator("input").fill(token(role, "curious"))
     login.get_by_label("Apply credentials").click()
     page.locator(".modal-ux").get_by_role("button", name="Close").last.click()
     page.locator(".opblock-post [data-path='/rides']").click()
