@@ -56,7 +56,7 @@ def test_a_ride_is_booked_with_stops_and_a_lead_and_a_driver_is_reserved_for_it(
         press(page, "Add a stop")
     page.mouse.click(*middle(page, right=60))
     press(page, "Remove stop 2")
-    page.get_by_role("textbox", name="Stop 1").fill(typed(point_at(city, 0, 3000)))
+    page.get_by_role("combobox", name="Stop 1").fill(typed(point_at(city, 0, 3000)))
     fill_time(page.get_by_label("Time"), pickup_at)
     page.get_by_label("Lead").fill("20")
     assert axe_findings(page) == []
@@ -102,7 +102,7 @@ def test_a_new_route_leaves_out_a_stop_that_the_car_reaches_while_the_operator_t
     show(page, api, ride="errands")
 
     press(page, "Change the route")
-    page.get_by_role("textbox", name="Stop 2").fill(typed(third))
+    page.get_by_role("combobox", name="Stop 2").fill(typed(third))
     page.get_by_label("Drop-off (B").fill(typed(city))
     assert axe_findings(page) == []
     assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
