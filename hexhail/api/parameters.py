@@ -1,7 +1,7 @@
 """The parameters of paths, queries and headers."""
 
 from typing import Annotated
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 import orjson
 from fastapi import Header, Path, Query
@@ -33,6 +33,10 @@ spelling, which is too long to be another id."""
 def _split(given: list[str]) -> list[str]:
     """A list may be repeated parameters, or one with commas."""
     return [*dict.fromkeys(word for each in given for word in each.lower().replace(",", " ").split())]
+
+
+def as_path_part(id_: str) -> str:
+    return "." * MAX_ID_CHARACTERS + id_ if id_ in _DOT_IDS.values() else quote(id_, safe="")
 
 
 def _id_in_path(part: str) -> str:

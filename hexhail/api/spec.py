@@ -123,7 +123,7 @@ class Tiles(_Shape):
 
 
 class Display(_Shape):
-    """The server's time, the decimals of each currency that has not the usual number, and the map's tiles."""
+    """The server's time, the decimals of currencies, and the map's tiles."""
 
     now: int
     exponents: dict[str, int]

@@ -4,7 +4,6 @@ import re
 import time
 import uuid
 from typing import Any
-from urllib.parse import quote
 
 import orjson
 from fastapi import APIRouter, Response
@@ -13,7 +12,7 @@ from pydantic.alias_generators import to_snake
 from hexhail.api import spec
 from hexhail.api.bodies import must_agree, read_json, to_record
 from hexhail.api.calls import AdmittedCall, Call
-from hexhail.api.parameters import Id, IdempotencyKey
+from hexhail.api.parameters import Id, IdempotencyKey, as_path_part
 from hexhail.api.refusals import RefusalError, forbidden, invalid
 from hexhail.api.responses import json_response
 from hexhail.api.rides import find_ride, shown_to, unopened_ride, what_was_asked
@@ -78,7 +77,7 @@ async def hail(call: Call, id: Id, key: IdempotencyKey = None) -> Response:
 
 
 def _accepted(call: AdmittedCall, ride: Record) -> Response:
-    where = {"Location": f"/rides/{quote(ride['rideId'], safe='')}"}
+    where = {"Location": f"/rides/{as_path_part(ride['rideId'])}"}
     return json_response(shown_to(call.caller, ride), 202, where)
 
 
