@@ -11,8 +11,9 @@ from hexhail.api.calls import Call, RateLimit, check_can_serve
 from hexhail.api.link_tokens import LinkedRide, read_link, sign_link
 from hexhail.api.pages import display_of, page_response, page_url
 from hexhail.api.parameters import Id
-from hexhail.api.refusals import RefusalError, unavailable
+from hexhail.api.refusals import RefusalError, not_found, unavailable
 from hexhail.api.responses import json_response
+from hexhail.api.rides import may_read
 from hexhail.api.routes.prices import quote_key_of
 from hexhail.api.routes.rides import REPLICA_LAG_S, own_ride
 from hexhail.api.tracking import has_car, link_expires_at, tracked
@@ -57,6 +58,9 @@ async def make_tracking_link(call: Call, id: Id) -> Response:
     )
     if opened is None:
         raise unavailable("no dispatcher has opened the ride yet")
+    # The caller may have owned only a request, while someone else's opened the ride under this id.
+    if not may_read(caller, opened):
+        raise not_found("ride")
     linked = LinkedRide(id, opened["receivedAt"])
     url = page_url(request, "track", sign_link(linked, _secret_of(backend)))
     return json_response({"url": url, "expiresAt": link_expires_at(_last_event(backend, linked))})

@@ -1,11 +1,19 @@
 """Tracking links: who gets one, what it shows, and when it ends."""
 
+import asyncio
+from types import SimpleNamespace
+
 import orjson
 import pytest
 from playwright.sync_api import expect
 
+from hexhail.api.calls import AdmittedCall
 from hexhail.api.link_tokens import LinkedRide, sign_link
+from hexhail.api.refusals import RefusalError
+from hexhail.api.routes.tracking import make_tracking_link
+from hexhail.api.tokens import Caller
 from hexhail.api.tracking import link_expires_at
+from hexhail.readmodels.signals import Signals
 from tests.hexhail.api.served.control_room import MARKUP, PHONE, axe_findings, press, ran_markup, show
 from tests.hexhail.api.served.service import bearer, new_city, refusal
 from topology.clock import now_ms
@@ -70,6 +78,19 @@ def test_only_the_rider_and_operators_get_a_link_and_it_opens_nothing_else(api, 
         api.get("/track/ride", headers=holder),
     ):
         assert refusal(refused) == (401, "unauthenticated")
+
+
+def test_a_request_gets_no_link_to_another_riders_ride_that_opens_under_its_id():
+    request = {"rideId": "r", "riderId": "ann", "receivedAt": now_ms()}
+    looks = iter([None, request | {"riderId": "bo"}])
+    rides = SimpleNamespace(ride=lambda _: next(looks), request_of=lambda _: request)
+    backend = SimpleNamespace(rides=rides, signals=Signals(), settings=SimpleNamespace(api_timeout_s=1))
+
+    with pytest.raises(RefusalError) as refused:
+        asyncio.run(make_tracking_link(AdmittedCall(backend, Caller("rider", "ann"), None), "r"))
+
+    assert refused.value.status == 404
+    assert [*looks] == []
 
 
 @pytest.mark.parametrize(("product", "exponents"), [("iqd", {"IQD": 3}), ("standard", {"USD": 2})])
