@@ -13,6 +13,7 @@ from topology.settings import Settings
 
 if TYPE_CHECKING:
     from hexhail.webhooks.events import Event
+    from hexhail.webhooks.letters import GivenUp
 
 
 @click.group()
@@ -32,10 +33,10 @@ def _line(event: "Event") -> str:
 @with_settings
 def resend(settings: Settings, name: str, hours: float | None, ride: str | None, dry_run: bool) -> None:
     """Send the webhook NAME the events that were given up after a day of tries."""
-    from hexhail.webhooks.resending import Resender
+    from hexhail.webhooks.resending import Omission, Resender
 
     resender, counts = Resender(settings, name), Counter[str]()
-    chosen = None
+    omitted, chosen = Counter[Omission](), None
     if hours is not None or ride is not None:
         chosen = resender.since(0 if hours is None else now_ms() - round(hours * 3_600_000), ride)
 
@@ -44,19 +45,28 @@ def resend(settings: Settings, name: str, hours: float | None, ride: str | None,
         if failure is not None:
             click.echo(f"{_line(event)}: {failure}")
 
+    def omit(letter: "GivenUp", why: Omission) -> None:
+        omitted[why] += 1
+        click.echo(printable(f"{letter.webhook_id} of ride {letter.ride_id}: {why.value}"))
+
     if dry_run:
-        for event in chosen or resender.given_up(resender.open_letters()):
+        for event in chosen or resender.given_up(resender.open_letters(), omit):
             counts["listed"] += 1
             click.echo(_line(event))
         click.echo(f"Events to send: {counts['listed']:,}. Nothing was sent.")
         return
     if chosen is None:
-        resender.send_given_up(report)
+        resender.send_given_up(report, omit)
     else:
         resender.send(chosen, report)
-    click.echo(f"Events delivered: {counts['delivered']:,} of {counts.total():,}.")
+    click.echo(f"Events delivered: {counts['delivered']:,} of {counts.total() + omitted.total():,}.")
+    troubles = []
+    if lost := omitted[Omission.LOST]:
+        troubles.append(f"the ledger no longer has {lost:,} of the events, and no later run lists them")
     if counts["failed"]:
-        raise HexhailError(f"webhook {name} did not take every event: run this again when it is mended")
+        troubles.append(f"webhook {name} did not take every event: run this again when it is mended")
+    if troubles:
+        raise HexhailError("; ".join(troubles))
 
 
 COMMANDS = [webhooks]

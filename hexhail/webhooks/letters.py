@@ -8,6 +8,7 @@ from processors.schema.records import Headers, Incoming, Outgoing, dead_letter
 
 class GivenUp(NamedTuple):
     webhook_id: str
+    ride_id: str
     partition: int
     offset: int
 
@@ -20,9 +21,10 @@ def letter_of(name: str, ledger: str, event: Event, failure: str) -> Outgoing:
     return letter._replace(headers=[*letter.headers, *own])
 
 
-def given_up_in(headers: Headers, name: str) -> GivenUp | None:
+def given_up_in(key: bytes | None, headers: Headers, name: str) -> GivenUp | None:
     """None for a dead letter of another webhook, or of a stage."""
     values = dict(headers)
     if values.get("webhook") != name.encode():
         return None
-    return GivenUp(values["webhook-id"].decode(), int(values["partition"]), int(values["offset"]))
+    ride_id = (key or b"").decode(errors="replace")
+    return GivenUp(values["webhook-id"].decode(), ride_id, int(values["partition"]), int(values["offset"]))

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import closing
+from enum import Enum
 
 from hexhail.webhooks.endpoint import Endpoint, Failure
 from hexhail.webhooks.events import Event
@@ -27,7 +28,16 @@ from topology.settings import Settings
 
 _HELD_BACK = "an earlier event of the ride failed"
 
+
+class Omission(Enum):
+    """Why an event that was given up is not sent again."""
+
+    LOST = "lost, since the ledger no longer has it"
+    UNWANTED = "skipped, since `types` or `test_products` now leaves it out"
+
+
 Report = Callable[[Event, Failure], object]
+ReportOmission = Callable[[GivenUp, Omission], object]
 
 
 class Resender:
@@ -49,7 +59,7 @@ class Resender:
         if ride_id is not None:
             tps = [(self._ledger, key_to_partition(ride_id.encode(errors="replace"), len(tps)))]
         events = self._events(span_since(self._admin, tps, time_ms, committed=True))
-        return (event for event in events if ride_id in (None, event.ride_id))
+        return (event for event in events if ride_id in (None, event.ride_id) and self._is_wanted(event))
 
     def open_letters(self) -> Span:
         """The part of `dead-letters` that no earlier resending has dealt with."""
@@ -59,11 +69,13 @@ class Resender:
             committed = group.committed(tps)
         return Span({tp: max(first, committed[tp]) for tp, first in whole.starts.items()}, whole.ends)
 
-    def given_up(self, letters: Span) -> Iterator[Event]:
-        """The events that these letters point to, in the ledger's order."""
+    def given_up(self, letters: Span, omit: ReportOmission) -> Iterator[Event]:
+        """The events that these letters point to, in the ledger's order. `omit` is told of the others."""
         pointers: list[GivenUp] = []
         for messages in scan(self._settings, self._group, letters):
-            pointers += filter(None, (given_up_in(headers_of(each), self._name) for each in messages))
+            pointers += filter(
+                None, (given_up_in(each.key(), headers_of(each), self._name) for each in messages)
+            )
         pointers.sort(key=lambda each: each.offset)
         starts = {(self._ledger, each.partition): each.offset for each in reversed(pointers)}
         ends = {(self._ledger, each.partition): each.offset + 1 for each in pointers}
@@ -73,10 +85,18 @@ class Resender:
             {tp: max(start, held.starts[tp]) for tp, start in starts.items()},
             {tp: min(end, held.ends[tp]) for tp, end in ends.items()},
         )
-        ids = {each.webhook_id for each in pointers}
-        return (event for event in self._events(span) if event.webhook_id in ids)
+        unread = {each.webhook_id: each for each in pointers}
+        for event in self._events(span):
+            if (pointer := unread.pop(event.webhook_id, None)) is None:
+                continue
+            if self._is_wanted(event):
+                yield event
+            else:
+                omit(pointer, Omission.UNWANTED)
+        for pointer in unread.values():
+            omit(pointer, Omission.LOST)
 
-    def send_given_up(self, report: Report) -> None:
+    def send_given_up(self, report: Report, omit: ReportOmission) -> None:
         """An event that fails again gets a new dead letter, so that the next call finds it."""
         letters, renewed = self.open_letters(), list[Outgoing]()
 
@@ -85,7 +105,7 @@ class Resender:
             if failure is not None:
                 renewed.append(letter_of(self._name, self._ledger, event, failure))
 
-        self.send(self.given_up(letters), note)
+        self.send(self.given_up(letters, omit), note)
         (sender := Sender(self._settings)).send(renewed)
         if not sender.flush(REQUEST_TIMEOUT_S):
             raise HexhailError("Kafka did not confirm the new dead letters: run this command again")
@@ -122,6 +142,8 @@ class Resender:
                     settle(in_flight.pop(answered), answered.result())
 
     def _events(self, span: Span) -> Iterator[Event]:
-        types, test_products = self._settings.webhooks[self._name].types, self._settings.test_products
         for messages in scan(self._settings, self._group, span):
-            yield from (event for event in events_in(messages) if event.is_wanted(types, test_products))
+            yield from events_in(messages)
+
+    def _is_wanted(self, event: Event) -> bool:
+        return event.is_wanted(self._settings.webhooks[self._name].types, self._settings.test_products)

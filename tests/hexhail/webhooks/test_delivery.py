@@ -9,6 +9,7 @@ import pytest
 from hexhail.local.broker import free_port
 from hexhail.local.children import spawn, stop
 from hexhail.tools.erasures import publish_erasures
+from hexhail.webhooks.letters import letter_of
 from hexhail.webhooks.metrics import Figures
 from hexhail.webhooks.relay import Relay
 from hexhail.webhooks.resending import Resender
@@ -18,7 +19,8 @@ from tests.scraping import scrape, values
 from tests.system import wait_for
 from topology.clock import now_ms
 from topology.kafka.carrier import in_thread
-from topology.kafka.clients import new_producer
+from topology.kafka.clients import REQUEST_TIMEOUT_S, new_producer
+from topology.kafka.sender import Sender
 
 
 @pytest.fixture
@@ -149,14 +151,34 @@ def test_an_event_that_is_given_up_is_a_dead_letter_until_the_command_has_delive
     assert [each["riderId"] for each in receiver.taken("a")] == [None, None]
 
     receiver.answer = lambda *_: 204
-    resender = Resender(system.settings, "crm")
-    resender.send_given_up(lambda *_: None)
+    resender, omitted = Resender(system.settings, "crm"), {}
+    resender.send_given_up(lambda *_: None, omitted.__setitem__)
     assert [receiver.sequences(ride) for ride in ("a", "fine", "b")] == [[1, 2]] * 3
-    assert [*resender.given_up(resender.open_letters())] == []
+    assert ([*resender.given_up(resender.open_letters(), omitted.__setitem__)], omitted) == ([], {})
     assert {each.webhook_id for each in resender.since(0, "fine")} == {
         call.headers["webhook-id"] for call in receiver.calls if call.body["data"]["rideId"] == "fine"
     }
     assert [len([*resender.since(time_ms, None)]) for time_ms in (0, now_ms() + 1)] == [6, 0]
+
+
+def test_the_command_names_each_given_up_event_that_is_lost_or_no_longer_wanted(new_system, receiver):
+    system = new_ledger(new_system, crm=receiver.webhook(types=["completed"]))
+    write(system, "unwanted", 1, type="arrived")
+    [stored] = system.all_records("ride-events")
+    unwanted = event("unwanted", 1)._replace(partition=stored.partition, offset=0, value=stored.raw)
+    gone = event("gone", 1)._replace(partition=stored.partition, offset=7)
+    ledger, sender = system.settings.topic("ride-events"), Sender(system.settings)
+    sender.send([letter_of("crm", ledger, each, "status 500") for each in (unwanted, gone)])
+    assert sender.flush(REQUEST_TIMEOUT_S)
+
+    resent = system.command("webhooks", "resend", "crm")
+
+    assert [line.partition(",")[0] for line in resent.stdout.splitlines()] == [
+        f"{unwanted.webhook_id} of ride unwanted: skipped",
+        f"{gone.webhook_id} of ride gone: lost",
+        "Events delivered: 0 of 2.",
+    ]
+    assert (resent.returncode, receiver.calls) == (1, [])
 
 
 @pytest.mark.slow
