@@ -25,7 +25,7 @@ function add(entry) {
   return flush();
 }
 
-export const sendPing = (ping) => add({ ping: { ...ping, timestamp: now() } });
+export const sendPing = (ping, ageMs = 0) => add({ ping: { ...ping, timestamp: now() - ageMs } });
 
 export function sendAction(rideId, action, fields = {}) {
   const body = { driverId: session.driverId, actionId: newKey(), occurredAt: now(), ...fields };
@@ -69,14 +69,20 @@ function nextEntries() {
 
 const beginsTrip = ({ action }) => action === "start" || action === "hail";
 
-// What waits behind a trip's refused start. Its pings would start and end another ride that the driver has got.
+// What waits behind a trip's refused start. Its pings would start and end another ride that the driver has got,
+// so those stay only while another rider is aboard.
 // A booked ride keeps its other steps, since `complete` still counts for one that has timed out.
 function restOfTrip({ action, rideId }) {
-  const later = kept.outbox.slice(1);
-  const end = later.findIndex(beginsTrip);
-  const meanwhile = end < 0 ? later : later.slice(0, end);
-  const isOfHail = (entry) => action === "hail" && entry.rideId === rideId;
-  return meanwhile.filter((entry) => entry.ping?.status === "ON_TRIP" || isOfHail(entry));
+  const started = kept.work.rides.filter(({ status }) => status === "started");
+  const aboard = new Set(started.map((ride) => ride.rideId));
+  const rest = [];
+  for (const entry of kept.outbox.slice(1)) {
+    if (beginsTrip(entry)) aboard.add(entry.rideId);
+    if (entry.action === "complete") aboard.delete(entry.rideId);
+    const isOfHail = action === "hail" && entry.rideId === rideId;
+    if (isOfHail || (entry.ping?.status === "ON_TRIP" && aboard.size === 0)) rest.push(entry);
+  }
+  return rest;
 }
 
 // After a 401, the driver may sign in again.

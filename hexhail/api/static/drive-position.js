@@ -1,36 +1,53 @@
-// Where the car is. A source has `read`, which gives a `fix` for a ping or else the `trouble`, and `stop`.
+// Where the car is. A source has `read` and `stop`.
+// `read` gives the `fix` for a ping, its `takenAt` by the phone's clock, and `isStanding`. Or else it gives the `trouble`.
 
 import { keep, kept } from "./drive-session.js";
 import { pointOf, stopsAhead } from "./drive-work.js";
 
+const ASK_AFTER_FIX_MS = 3000;
+// Longer, so that a phone that is looking for satellites is not interrupted all the time.
 const ASK_AGAIN_MS = 10000;
-const FRESH_MS = 30000;
+const MOVING_FIX_LASTS_MS = 10000;
+const STANDING_FIX_LASTS_MS = 30000;
+const STANDING_BELOW_MPS = 0.5;
 const PRETENDED_MPS = 25;
 const DENIED = "This page may not use your location. Allow it in the browser's settings.";
 const NO_SIGNAL = "The phone has no GPS position.";
 
+// A phone that gives no speed stands if it gives the same point twice.
+function stands({ latitude, longitude, speed }, before) {
+  if (Number.isFinite(speed)) return speed < STANDING_BELOW_MPS;
+  return latitude === before?.latitude && longitude === before?.longitude;
+}
+
 export function gps() {
-  let [fix, fixAt, askedAt, watch, trouble] = [null, 0, 0, null, NO_SIGNAL];
-  function onFix({ coords: { latitude, longitude, accuracy, heading, speed } }) {
-    fix = { latitude, longitude, accuracyM: accuracy, heading, speedMps: speed };
-    [fixAt, trouble] = [Date.now(), NO_SIGNAL];
+  let [last, askedAt, watch, trouble] = [null, 0, null, NO_SIGNAL];
+  function onFix({ coords, timestamp }) {
+    const isStanding = stands(coords, last?.fix);
+    // A new watch may begin with the browser's copy of the last fix. A moving car has left that place.
+    if (timestamp === last?.timestamp && !isStanding) return;
+    const { latitude, longitude, accuracy, heading, speed } = coords;
+    const fix = { latitude, longitude, accuracyM: accuracy, heading, speedMps: speed };
+    [last, trouble] = [{ fix, takenAt: Date.now(), isStanding, timestamp }, NO_SIGNAL];
   }
   function onError(error) {
-    if (error.code === error.PERMISSION_DENIED) [fixAt, trouble] = [0, DENIED];
+    if (error.code === error.PERMISSION_DENIED) [last, trouble] = [null, DENIED];
   }
   function stop() {
     if (watch !== null) navigator.geolocation.clearWatch(watch);
-    [watch, fixAt, askedAt] = [null, 0, 0];
+    [watch, last, askedAt] = [null, null, 0];
   }
   function read() {
     if (!isSecureContext) return { trouble: "The browser gives its location only to a page with HTTPS." };
+    const isAnswered = last !== null && last.takenAt >= askedAt;
     // A watch says nothing while the car stands still, but a new watch does.
-    if (Date.now() - Math.max(fixAt, askedAt) > ASK_AGAIN_MS) {
+    if (Date.now() >= (isAnswered ? last.takenAt + ASK_AFTER_FIX_MS : askedAt + ASK_AGAIN_MS)) {
       if (watch !== null) navigator.geolocation.clearWatch(watch);
-      watch = navigator.geolocation.watchPosition(onFix, onError, { enableHighAccuracy: true });
       askedAt = Date.now();
+      watch = navigator.geolocation.watchPosition(onFix, onError, { enableHighAccuracy: true });
     }
-    return Date.now() - fixAt < FRESH_MS ? { fix } : { trouble };
+    const lastsMs = last?.isStanding ? STANDING_FIX_LASTS_MS : MOVING_FIX_LASTS_MS;
+    return last && Date.now() - last.takenAt < lastsMs ? last : { trouble };
   }
   return { read, stop };
 }
@@ -50,7 +67,7 @@ export function pretendedCar(start, map) {
     point = point.map((degrees, axis) => degrees + (to[axis] - degrees) * share);
     movedAt = Date.now();
     keep({ pretendedAt: point });
-    return { fix: { latitude: point[0], longitude: point[1] } };
+    return { fix: { latitude: point[0], longitude: point[1] }, takenAt: movedAt, isStanding: false };
   }
   function stop() {
     movedAt = null;

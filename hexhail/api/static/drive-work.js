@@ -12,6 +12,7 @@ const EFFECTS = {
   start: () => ({ status: "started" }),
   reach_stop: ({ stopIndex }) => ({ stopsReached: stopIndex + 1 }),
   complete: () => ({ status: "completed" }),
+  cancel: () => ({ status: "requested" }),
   hail: (body) => ({ status: "started", hailedDriverId: session.driverId, ...body }),
 };
 
@@ -28,7 +29,7 @@ export function takeAnswer(ride) {
 // For a step that is known to have happened, though no answer shows the ride after it.
 export function takeStep({ action, rideId, body }) {
   answers += 1;
-  const step = action === "cancel" ? { status: "requested" } : EFFECTS[action](body);
+  const step = EFFECTS[action](body);
   kept.work.rides = kept.work.rides.map((ride) => (ride.rideId === rideId ? { ...ride, ...step } : ride));
 }
 

@@ -36,6 +36,7 @@ const state = {
   position: {},
   askedAt: 0,
   pingedAt: 0,
+  lastStamp: 0,
   steppedAt: 0,
   stop: null,
   refusal: null,
@@ -81,6 +82,10 @@ function render() {
   const offers = standingOffers();
   const isResting = Date.now() - state.steppedAt < REST_MS;
   const isAnswered = (offer) => waitingActions().some(({ rideId }) => rideId === offer.rideId);
+  // The server may refuse a no-show, so its ride stays on the screen until the verdict.
+  const awaitsNoShow = waitingActions().some(
+    ({ action, rideId }) => action === "no_show" && rideId === next?.rideId,
+  );
   const hasRide = ridesInHand().length > 0;
   const isIdle = !hasRide && offers.length === 0;
   // While a step waits, the last receipt would be taken for that of the ride in the phone.
@@ -96,7 +101,7 @@ function render() {
   show(
     byId("work"),
     offers.map((offer) => cards.offerCard(offer, isResting || isAnswered(offer))),
-    next && cards.stopCard(next, isResting),
+    next && cards.stopCard(next, isResting || awaitsNoShow),
     cards.laterCard(later, isResting),
     isIdle && kept.isOnDuty && cards.waitingCard(state.queue, Boolean(car && kept.work) && !isResting),
     toPay && cards.receiptCard(toPay),
@@ -120,7 +125,12 @@ async function ping() {
   if (Date.now() - state.askedAt > ASKED_WITHIN_MS) await askForWork().catch(noteRefusal);
   if (!(kept.work && kept.isOnDuty && state.position.fix)) return;
   const isOnTrip = ridesInHand().some(({ status }) => status === "started");
-  sendPing({ ...state.position.fix, ...kept.car, status: isOnTrip ? "ON_TRIP" : "AVAILABLE" });
+  const { fix, takenAt, isStanding } = state.position;
+  // A waiting car repeats its fix, so that searches find it. On a trip, the meter would charge repeats as a halt.
+  const stamp = isStanding && !isOnTrip ? Date.now() : takenAt;
+  if (stamp <= state.lastStamp) return;
+  state.lastStamp = stamp;
+  sendPing({ ...fix, ...kept.car, status: isOnTrip ? "ON_TRIP" : "AVAILABLE" }, Date.now() - stamp);
 }
 
 function tick() {

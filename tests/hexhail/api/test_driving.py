@@ -132,13 +132,26 @@ def test_a_no_show_and_a_ride_given_back(page, api):
     press(page, "I have arrived")
     press(page, "No-show")
     expect(page.locator("#news")).to_contain_text("too early for a no-show")
+    page.route("**/no_show", lambda route: route.abort())
+    press(page, "No-show")
+    expect(page.locator("#notice")).to_contain_text("1 step will be sent")
+    # The second try comes after the short rest that follows any tap.
+    for _ in range(2):
+        page.wait_for_event("requestfailed")
+    expect(car.stop.get_by_role("button", disabled=True)).to_have_count(3)
+    with page.expect_response("**/no_show"):
+        page.unroute_all(behavior="ignoreErrors")
     while api.json("/rides/absent")["status"] == "arrived":
         with page.expect_response("**/no_show"):
             press(page, "No-show")
     expect(page.get_by_role("heading", name="No-show")).to_be_visible()
 
     api.book("unwanted", city)
+    page.route("**/cancel", lambda route: route.abort())
     press(page, "Give back")
+    expect(page.locator("#notice")).to_contain_text("1 step will be sent")
+    expect(car.stop).to_have_count(0)
+    page.unroute_all(behavior="ignoreErrors")
     api.await_ride("unwanted", reason="driver_cancelled")
     expect(page.get_by_role("button", name="Start a street hail")).to_be_enabled()
     assert (car.stop.count(), page.locator("#news").inner_text()) == (0, "")
@@ -202,3 +215,59 @@ def test_a_street_hail_in_a_tunnel_does_not_start_the_ride_that_came_meanwhile(p
     car.board("meanwhile")
     press(page, "End the trip")
     assert steps_of(system, "meanwhile") == BY_HAND
+
+
+def test_a_refused_start_keeps_the_pings_of_the_rider_who_is_aboard(page, api):
+    car = Car(page, api, city := new_city(), "sharing")
+    api.book("aboard", city, "cy", shared=True, **to(point_at(city, 0, 5000)))
+    car.board("aboard")
+    api.book("gone", point_at(city, 0, 500), "di", shared=True, note="cap", **to(point_at(city, 0, 4000)))
+    expect(car.stop).to_contain_text("cap")
+    press(page, "I have arrived")
+    api.await_ride("gone", status="arrived")
+    for routes in ("**/drivers/**", "**/rides/**"):
+        page.route(routes, lambda route: route.abort())
+    press(page, "Start the trip")
+    api.act("gone", "cancel", riderId="di")
+    for step in (600, 700):
+        page.context.set_geolocation(at(point := point_at(city, 0, step)))
+        page.wait_for_function(
+            "(text) => Object.values(localStorage).join().includes(text)", arg=str(point[0])
+        )
+
+    with page.expect_request(lambda call: str(point_at(city, 0, 600)[0]) in (call.post_data or "")):
+        page.unroute_all(behavior="ignoreErrors")
+    car.drive_to(point, "ON_TRIP")
+
+
+# Like a phone with no signal, it answers each new watch with its copy of the last fix, if it has one.
+FAKE_GPS = """
+navigator.geolocation.watchPosition = (onFix) => {
+  window.give = (coords) => onFix((window.copy = { coords, timestamp: Date.now() }));
+  if (window.copy) onFix(window.copy);
+};
+"""
+
+
+def test_only_a_standing_car_with_no_rider_repeats_its_fix(page, api):
+    page.clock.install()
+    page.add_init_script(FAKE_GPS)
+    page.goto(f"{api.base_url}/drive#driver=tunnel")
+    press(page, "Go on duty")
+    expect(page.locator("#day")).to_contain_text("No fares yet")
+    page.route("**/location?*", lambda route: route.abort())
+    city = new_city()
+
+    def pings_after(script, **fields):
+        """How many pings the page makes in the 12 s after one fix."""
+        waiting = "JSON.parse(localStorage['hexhail driver tunnel']).outbox.filter(({ ping }) => ping).length"
+        before = page.evaluate(waiting)
+        page.evaluate(f"(coords) => {{ {script} }}", at(city, **fields))
+        page.clock.run_for(12_000)
+        return page.evaluate(waiting) - before
+
+    assert pings_after("give(coords)", speed=14) == 1
+    assert pings_after("give(coords); copy = null", speed=0) >= 3
+    press(page, "Start a street hail")
+    expect(page.locator("[data-key=stop]")).to_be_visible()
+    assert pings_after("give(coords); copy = null", speed=0) == 1
