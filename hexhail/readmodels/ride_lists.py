@@ -13,9 +13,10 @@ from typing import Any, NamedTuple
 import orjson
 from msgspec import json
 
-from hexhail.readmodels.phone_numbers import ending_of, may_be_same
+from hexhail.readmodels.phone_numbers import end_alike, ending_of, may_be_same
 from hexhail.readmodels.ride_tables import BILLED
 from hexhail.readmodels.rides import Position, Record
+from processors.schema.fields import LAST_MS
 
 MOST_COUNTED = 1000
 
@@ -47,7 +48,7 @@ class Due(NamedTuple):
 
     statuses: Sequence[str]
     since: int
-    until: int
+    until: int = LAST_MS
     newest_first: bool = False
     only_riders_last: bool = False
     until_in: Mapping[str, int] = MappingProxyType({})
@@ -152,10 +153,16 @@ class RideLists:
         return rows[0][0] if rows else 0, [(at, orjson.loads(value)) for _, at, value in rows]
 
     async def riders_with_number(self, number: str, most: int) -> list[str]:
-        """The riders whose id is this phone number, in any spelling."""
+        """For a search: the riders whose id is this phone number in any spelling, or ends with it."""
+        return [each for each in await self._riders_by_ending(number) if end_alike(each, number)][:most]
+
+    async def spellings_of(self, rider_id: str, most: int) -> list[str]:
+        """The ids under which the same caller may have booked."""
+        return [each for each in await self._riders_by_ending(rider_id) if may_be_same(each, rider_id)][:most]
+
+    async def _riders_by_ending(self, number: str) -> list[str]:
         query = f"SELECT DISTINCT rider_id FROM rides WHERE rider_phone_ending = ? LIMIT {MOST_COUNTED}"
-        alike = await self._rows(query, ending_of(number))
-        return [rider_id for (rider_id,) in alike if may_be_same(rider_id, number)][:most]
+        return [rider_id for (rider_id,) in await self._rows(query, ending_of(number))]
 
     async def live(self, most: int) -> list[LiveRide]:
         """Those that changed last."""

@@ -11,7 +11,7 @@ from processors.schema.inputs import DEFAULT_PRODUCT
 
 _MOST_PRODUCTS = 30
 _MOST_RIDES, _MOST_SPELLINGS = 200, 5
-_OF_A_RIDE = "rideId", "status", "reason", "receivedAt", "pickupAt", "endedAt", "city"
+_OF_A_RIDE = "rideId", "riderId", "status", "reason", "receivedAt", "pickupAt", "endedAt", "city"
 _BLOCK_RESOLUTION, _BLOCKS_AROUND = 7, 10
 """The store knows which cells of this resolution hold places. So many steps are about 20 km."""
 
@@ -57,7 +57,7 @@ async def bookings_of(backend: Backend, rider_id: str) -> list[Record]:
 
     A rider whose id is a phone number is the same rider in any spelling of it.
     """
-    spellings = await backend.ride_lists.riders_with_number(rider_id, _MOST_SPELLINGS)
+    spellings = await backend.ride_lists.spellings_of(rider_id, _MOST_SPELLINGS)
     return [
         {name: ride.get(name) for name in _OF_A_RIDE}
         for spelling in dict.fromkeys([rider_id, *spellings])

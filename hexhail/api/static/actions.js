@@ -14,7 +14,9 @@ const PICKING_UP = ["matched", "enroute", "arrived"];
 // To assign a pre-booking is to reserve a driver for it.
 export const mayAssign = ({ status }) => ["scheduled", "requested", ...PICKING_UP].includes(status);
 
-export const mayReroute = (ride) => !ride.shared && (mayAssign(ride) || ride.status === "started");
+const mayCancel = (ride) => mayAssign(ride) || ride.status === "started";
+
+export const mayReroute = (ride) => !ride.shared && mayCancel(ride);
 
 // The amounts beside the fare that this ride has, each as its field and its label.
 const besideFare = (ride) =>
@@ -164,7 +166,7 @@ export const ACTIONS = {
   },
   cancel: {
     label: "Cancel the ride",
-    applies: mayReroute,
+    applies: mayCancel,
     ask: (ride) => ({
       text: [
         hasNoRider(ride) ? "The street hail" : ["The ride of ", id(ride.riderId)],

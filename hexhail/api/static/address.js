@@ -62,11 +62,3 @@ export function view() {
 export function keepView(zoom, { lat, lng }) {
   history.replaceState(null, "", `#${zoom}/${lat.toFixed(5)}/${lng.toFixed(5)}`);
 }
-
-document.addEventListener("click", (event) => {
-  const anchor = event.target.closest?.('a[href^="?"]');
-  if (anchor && !(event.ctrlKey || event.metaKey || event.shiftKey)) {
-    event.preventDefault();
-    go(...[...new URLSearchParams(anchor.search)][0]);
-  }
-});

@@ -24,9 +24,11 @@ const isForNow = (plan) => !plan.request.pickupAt || Boolean(soonOf(plan));
 
 const carsOf = ({ request, where }) => where.products.find(({ product }) => product === request.product);
 
-const needsOf = ({ minSeats, requires, excludedDriverIds }) =>
+export const seatsOf = ({ minSeats, passengers }) => Math.max(minSeats ?? 0, passengers ?? 0) || null;
+
+const needsOf = ({ requires, excludedDriverIds, ...request }) =>
   [
-    minSeats && plural(minSeats, "seat"),
+    seatsOf(request) && plural(seatsOf(request), "seat"),
     ...(requires ?? []),
     excludedDriverIds?.length > 0 && "a driver whom the rider has not excluded",
   ]
@@ -68,8 +70,10 @@ export const rivalsOf = (rides, { pickupAt }, earlier) =>
     })
     .slice(0, MOST_OTHER_RIDES);
 
-const rivalWarning = (ride) => [
-  "This rider already has ",
+const rivalWarning = (ride, { riderId }) => [
+  ride.riderId === riderId
+    ? "This rider already has "
+    : ["Rider ", id(ride.riderId), ", who may be the same caller, already has "],
   link("ride", ride.rideId, `another ride, for ${time(ride.pickupAt ?? ride.receivedAt, ride.city)}`),
   ` (${statusOf(ride).toLowerCase()}). Booking sends a second car.`,
 ];
@@ -78,7 +82,7 @@ const rivalWarning = (ride) => [
 export function doubtsOf(plan) {
   const { inRange, fitting } = carsOf(plan) ?? {};
   return [
-    ...plan.rivals.map(rivalWarning),
+    ...plan.rivals.map((ride) => rivalWarning(ride, plan.request)),
     farWarning(pointsOf(plan.places)),
     inRange > 0 && !fitting && `No car in range has what the rider needs: ${needsOf(plan.request)}.`,
     soonOf(plan),
@@ -104,6 +108,7 @@ export function detailsOf({ places, request }) {
     ...Object.fromEntries(places.stops.map((stop, index) => [`Stop ${index + 1}`, named(stop)])),
     To: places.dropoff ? named(places.dropoff) : "Not given",
     Distance: places.dropoff && lengthOf(pointsOf(places)),
+    Party: request.passengers && String(request.passengers),
     Needs: needsOf(request),
     Note: request.note && id(request.note),
   });

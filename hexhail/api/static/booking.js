@@ -2,7 +2,16 @@
 
 import { pickupTime } from "./actions.js";
 import { go, opened } from "./address.js";
-import { detailsOf, doubtsOf, obstacleAt, priceOf, REAL, rivalsOf, summaryOf } from "./booking-words.js";
+import {
+  detailsOf,
+  doubtsOf,
+  obstacleAt,
+  priceOf,
+  REAL,
+  rivalsOf,
+  seatsOf,
+  summaryOf,
+} from "./booking-words.js";
 import { confirm } from "./confirm.js";
 import { byId, element, setText, show } from "./dom.js";
 import { keepDraft, leaveDraft } from "./drafts.js";
@@ -12,6 +21,7 @@ import { dropoffOf, stopsOf, toStops } from "./route.js";
 import { RouteFields } from "./route-fields.js";
 import { get, newKey, Refusal, send } from "./server.js";
 import { isReal, now } from "./setting.js";
+import { placeName } from "./trip.js";
 import { plural, toWallTime, zoneName } from "./units.js";
 import { failure } from "./words.js";
 
@@ -28,14 +38,16 @@ const endsOf = ({ pickup, dropoff }) => ({
 });
 
 // With no matcher there is no quote, and the ride is booked without one.
-function quoteOf(places, { product, pickupAt, shared, minSeats }) {
+function quoteOf(places, { product, pickupAt, shared }, passengers) {
   const stops = places.dropoff && places.stops.map(({ point }) => point).join(";");
-  const query = { ...endsOf(places), product, pickupAt, shared, stops: stops || null, passengers: minSeats };
+  const query = { ...endsOf(places), product, pickupAt, shared, stops: stops || null, passengers };
   return get("quote", query).catch((error) => {
     if (!error.isUncertain) throw error;
     return null;
   });
 }
+
+const countIn = (input) => (!input.disabled && input.validity.valid && Number(input.value)) || null;
 
 class Booking {
   kind = "Booking";
@@ -60,13 +72,14 @@ class Booking {
     fields.rider.value = earlier?.riderId ?? "";
     fields.rider.readOnly = Boolean(earlier);
     fields.note.value = earlier?.note ?? "";
-    fields.seats.value = earlier?.minSeats ?? earlier?.passengers ?? "";
+    fields.seats.value = (earlier && (earlier.shared ? earlier.minSeats : seatsOf(earlier))) || "";
+    fields.party.value = earlier?.passengers ?? (earlier?.shared ? 1 : "");
     fields.shared.checked = Boolean(earlier?.shared);
     fields.lead.value = Number.isFinite(earlier?.leadS) ? earlier.leadS / 60 : "";
     if (earlier?.pickupAt > now()) fields.time.value = toWallTime(earlier.pickupAt, earlier.city);
     form.oninput = ({ target }) => {
       if (target === fields.product) this.chosenProduct = target.value;
-      if (["product", "time", "lead", "seats", "shared"].includes(target.name)) this.update();
+      if (["product", "time", "lead", "seats", "shared", "party"].includes(target.name)) this.update();
     };
     fields.rider.onchange = () => this.update();
     form.onsubmit = (event) => {
@@ -82,7 +95,7 @@ class Booking {
   }
 
   get seats() {
-    return (this.fields.seats.validity.valid && Number(this.fields.seats.value)) || null;
+    return seatsOf({ minSeats: countIn(this.fields.seats), passengers: countIn(this.fields.party) });
   }
 
   // The pickup's rules and cars.
@@ -91,7 +104,7 @@ class Booking {
   }
 
   request(places, city) {
-    const { fields, earlier, key, seats } = this;
+    const { fields, earlier, key } = this;
     const pickupAt = fields.time.value ? pickupTime(fields.time.value, city) : null;
     const { requires, excludedDriverIds, metadata } = earlier ?? {};
     return {
@@ -104,8 +117,8 @@ class Booking {
       product: fields.product.value,
       pickupAt,
       leadS: pickupAt && fields.lead.value ? Math.round(fields.lead.value * 60) : null,
-      minSeats: seats,
-      ...(fields.shared.checked && { shared: true, passengers: seats }),
+      minSeats: countIn(fields.seats),
+      ...(fields.shared.checked && { shared: true, passengers: countIn(fields.party) }),
       requires,
       excludedDriverIds,
       metadata,
@@ -120,7 +133,7 @@ class Booking {
   async plan(places, where) {
     const request = this.request(places, where.city);
     const [quote, rivals] = await Promise.all([
-      request.product && quoteOf(places, request),
+      request.product && quoteOf(places, request, this.seats),
       this.rivals(request),
     ]);
     return { places, where, request, quote, rivals };
@@ -138,6 +151,7 @@ class Booking {
       );
     };
     fields.lead.disabled = fields.lead.closest("label").hidden = !fields.time.value;
+    fields.party.disabled = fields.party.closest("label").hidden = !fields.shared.checked;
     // What is shown stays until the answer comes, so that the button does not move under the pointer.
     fields.price.ariaBusy = Boolean(places.pickup);
     if (!places.pickup) return say("Type the pickup, or click it on the map.");
@@ -203,6 +217,7 @@ class Booking {
     let isSent = false;
     return {
       title: "Book this ride?",
+      subject: `The ride of ${request.riderId} from ${placeName(places.pickup)}`,
       text: summaryOf(plan),
       details: detailsOf(plan),
       warnings: [...doubts, ...(isReal(request.product) ? [REAL] : [])],
@@ -213,21 +228,24 @@ class Booking {
         if (!isSent && (await this.rivals(request)).some(isNew))
           throw new Refusal(409, { reason: "ride_changed" });
         isSent = true;
-        return book({ ...request, quoteId: quote?.quoteId });
+        return this.book({ ...request, quoteId: quote?.quoteId });
       },
     };
   }
-}
 
-async function book(request) {
-  try {
-    const ride = await send("POST", "rides", request);
-    go("ride", ride.rideId);
-    return ride.status === "unmatched" ? "The dispatcher could not take the ride: see why below." : "Booked.";
-  } catch (error) {
-    if (error.reason !== "different_request") throw error;
-    go("rider", request.riderId);
-    throw new Refusal(422, { detail: "this ride is already booked, and is listed below" });
+  // The operator may have moved on to the next caller while the answer was on its way.
+  async book(request) {
+    try {
+      const ride = await send("POST", "rides", request);
+      if (openedCard() === this) go("ride", ride.rideId);
+      return ride.status === "unmatched"
+        ? "The dispatcher could not take the ride. Its card says why."
+        : "Booked.";
+    } catch (error) {
+      if (error.reason !== "different_request") throw error;
+      if (openedCard() === this) go("rider", request.riderId);
+      throw new Refusal(422, { detail: "this ride is already booked, and is listed on the rider's card" });
+    }
   }
 }
 

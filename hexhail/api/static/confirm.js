@@ -11,6 +11,7 @@ const form = byId("confirm-form");
 // `run` takes the fields' values and a key, which stays the same for a repeat. It gives the verdict's words.
 // If it is refused as `ride_changed`, `askAnew` gives the question again, with the `changes` since.
 // `caution` takes the values as they are typed, and may give a warning and another label for the button.
+// A form's question has a `subject`, which heads a verdict that comes after the operator has left the dialog.
 export function confirm(question) {
   if (dialog.open) return;
   pose(question);
@@ -27,7 +28,9 @@ const changesNote = (changes) =>
 
 const typedValues = () => Object.fromEntries(new FormData(form));
 
-function pose({ title, text, details, warnings = [], fields = [], button, caution, run, askAnew, changes }) {
+function pose(question) {
+  const { title, text, details, warnings = [], fields = [], changes } = question;
+  const { subject, button, caution, run, askAnew } = question;
   const [key, card] = [newKey(), openedCard()];
   let values = null;
   if (title) setText(byId("confirm-title"), title);
@@ -41,6 +44,7 @@ function pose({ title, text, details, warnings = [], fields = [], button, cautio
   setText(byId("confirm-note"), "");
   byId("confirm-yes").hidden = !run;
   byId("confirm-fields").disabled = byId("confirm-yes").disabled = !run;
+  const offered = typedValues();
 
   // Whether it has put up a warning that was not there.
   const showCaution = () => {
@@ -61,11 +65,10 @@ function pose({ title, text, details, warnings = [], fields = [], button, cautio
     byId("confirm-fields").disabled = byId("confirm-yes").disabled = true;
     setText(byId("confirm-note"), "Sending…");
     const isStillOpen = () => dialog.open && form.onsubmit === submit;
-    // The operator may have left the dialog and opened another card. A form has no card to come back to.
     const finish = (verdict, isGood) => {
-      const own = isStillOpen() || card?.form ? openedCard() : card;
-      if (isStillOpen()) dialog.close();
-      showVerdict(verdict, isGood, own);
+      if (!isStillOpen()) return showLateVerdict(verdict, isGood, card, subject);
+      dialog.close();
+      showVerdict(verdict, isGood);
     };
     try {
       finish(await run(values, key), true);
@@ -73,18 +76,29 @@ function pose({ title, text, details, warnings = [], fields = [], button, cautio
       if (!(error instanceof Refusal)) throw error;
       if (error.isUncertain && isStillOpen()) return offerRepeat(error);
       const anew = error.reason === "ride_changed" && (await askAnew?.().catch(unlessRefusal));
-      if (anew && isStillOpen()) return poseAnew(anew, values);
+      if (anew && isStillOpen()) return poseAnew(anew, changedOf(values, offered));
       finish(failure(error), false);
     }
   };
   form.onsubmit = submit;
 }
 
+// The operator may have opened another card. A form has no card to come back to, so its verdict shows at once.
+function showLateVerdict(verdict, isGood, card, subject) {
+  if (!subject) showVerdict(verdict, isGood, card);
+  else if (openedCard()) showVerdict(`${subject}: ${verdict}`, isGood);
+  else confirm({ title: subject, text: verdict });
+}
+
+const changedOf = (values, offered) =>
+  Object.fromEntries(Object.entries(values).filter(([name, value]) => value !== offered[name]));
+
 function unlessRefusal(error) {
   if (!(error instanceof Refusal)) throw error;
 }
 
-// What was typed stays. The focus goes to Back, so that a second Enter confirms nothing unread.
+// What the operator changed stays, and the other fields show the ride as it now is.
+// The focus goes to Back, so that a second Enter confirms nothing unread.
 function poseAnew(question, typed) {
   pose(question);
   for (const input of byId("confirm-fields").elements) input.value = typed[input.name] ?? input.value;

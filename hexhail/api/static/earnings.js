@@ -13,11 +13,13 @@ function startOfDay(at, city) {
   return fromWallTime(`${day}T00:00`, city) ?? fromWallTime(`${day}T01:00`, city);
 }
 
+// The total is the one that the driver's own page shows.
 function totalLine({ currency, rides, fareCents, tipCents, tollsCents }) {
   const extras = Object.entries({ tips: tipCents, tolls: tollsCents })
     .filter(([, cents]) => cents)
-    .map(([name, cents]) => `, ${money(cents, currency)} in ${name}`);
-  return element("p", {}, `${money(fareCents, currency)} from ${plural(rides, "ride")}`, extras);
+    .map(([name, cents]) => `${money(cents, currency)} in ${name}`);
+  const total = `${money(fareCents + tipCents + tollsCents, currency)} from ${plural(rides, "ride")}`;
+  return element("p", {}, total, extras.length > 0 && `, with ${extras.join(" and ")}`);
 }
 
 export async function loadEarnings(driverId, city) {

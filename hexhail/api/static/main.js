@@ -4,6 +4,7 @@ import { go, opened, view } from "./address.js";
 import { openBooking } from "./booking.js";
 import { CARDS } from "./cards.js";
 import { byId, setText } from "./dom.js";
+import { hasDraft, leaveDraft } from "./drafts.js";
 import { showCounts, showRates } from "./figures.js";
 import { showMatches, showPolicy, startLists } from "./lists.js";
 import { frame, frameAtFirst, ground, map, traffic } from "./map.js";
@@ -51,13 +52,32 @@ function openFromAddress({ isReturn }) {
   openCard(Object.assign(CARDS[wanted.kind](wanted.name), { wasShown: isReturn && Boolean(view()) }));
 }
 
+const goAsking = (kind, name) => leaveDraft(() => go(kind, name));
+
+// In a draft, a field that uses the key itself, to close its list, cancels the event `escape`.
+function closeOnEscape(event) {
+  if (!hasDraft()) return go();
+  event.stopPropagation();
+  if (event.isComposing) return;
+  event.preventDefault();
+  if (event.target.dispatchEvent(new Event("escape", { cancelable: true }))) goAsking();
+}
+
+function followLink(event) {
+  const anchor = event.target.closest?.('a[href^="?"]');
+  if (!anchor || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  event.preventDefault();
+  goAsking(...[...new URLSearchParams(anchor.search)][0]);
+}
+
 function listen() {
+  document.addEventListener("click", followLink);
   addEventListener("go", ({ detail }) => openFromAddress(detail));
   addEventListener(
     "keydown",
     (event) => {
       if (byId("confirm").open) return;
-      if (event.key === "Escape" && openedCard()) go();
+      if (event.key === "Escape" && openedCard()) closeOnEscape(event);
       if (event.key === "/" && !event.target.matches("input, select, textarea")) {
         event.preventDefault();
         byId("sought").select();
@@ -73,11 +93,11 @@ function listen() {
   });
   byId("find").onsubmit = (event) => {
     event.preventDefault();
-    if (byId("sought").value.trim()) go("find", byId("sought").value);
+    if (byId("sought").value.trim()) goAsking("find", byId("sought").value);
   };
   byId("book").onclick = () => openBooking();
   byId("home").onclick = () => home && frame(home);
-  byId("close").onclick = () => go();
+  byId("close").onclick = () => goAsking();
   byId("sign-out").onclick = () => {
     history.replaceState(null, "", location.pathname);
     signOut("You have signed out.");

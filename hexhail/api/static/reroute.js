@@ -5,9 +5,9 @@ import { go } from "./address.js";
 import { button } from "./card-parts.js";
 import { act, confirmOn, isSame } from "./confirm-ride.js";
 import { element } from "./dom.js";
-import { keepDraft } from "./drafts.js";
+import { keepDraft, leaveDraft } from "./drafts.js";
 import { money } from "./money.js";
-import { openCard, showVerdict } from "./panel.js";
+import { openCard, openedCard, showVerdict } from "./panel.js";
 import { aheadOf, dropoffOf, pickupOf, reachedOf, toStops } from "./route.js";
 import { RouteFields } from "./route-fields.js";
 import { farWarning, lengthOf, placeName } from "./trip.js";
@@ -28,7 +28,7 @@ function changesOf(opened, typed, ride) {
   };
 }
 
-function question(ride, { stops, dropoff }) {
+function question(form, ride, { stops, dropoff }) {
   const [ahead, end] = [stops ?? aheadAsPlaces(ride), dropoff ?? endOf(ride)];
   const via = ahead.map(placeName).join("; ");
   const points = [pickupOf(ride), ...reachedOf(ride), ...pointsOf(ahead), end.point].filter(Boolean);
@@ -37,6 +37,7 @@ function question(ride, { stops, dropoff }) {
     ride.quotedFareCents === null ? "" : `, in place of ${money(ride.quotedFareCents, ride.currency)}`;
   return {
     title: "Change the route?",
+    subject: `The new route for ${ride.rideId}`,
     text: `The ride goes to ${placeName(end)}, ${via ? `by way of ${via}` : "with no stop ahead"}. The whole trip is ${lengthOf(points)}. It is quoted again${quoted}.`,
     warnings: far ? [far] : [],
     button: far ? "Change it anyway" : "Change the route",
@@ -48,7 +49,8 @@ function question(ride, { stops, dropoff }) {
         dropoffAddress: dropoff?.address,
         stops: stops && toStops([...reachedOf(ride), ...pointsOf(stops)]),
       });
-      backTo(ride);
+      // The operator may have moved on while the answer was on its way.
+      if (openedCard()?.form === form) backTo(ride);
       const price = quotedFareCents === null ? "" : ` The quote is now ${money(quotedFareCents, currency)}.`;
       return `The dispatcher has changed the route.${price}`;
     },
@@ -74,14 +76,15 @@ export function openReroute(opened) {
     const typed = route.places;
     if (!Object.values(changesOf(opened, typed, opened)).some(Boolean))
       showVerdict("Change the drop-off or a stop first.", false);
-    else confirmOn(opened, (ride) => mayReroute(ride) && question(ride, changesOf(opened, typed, ride)));
+    else
+      confirmOn(opened, (ride) => mayReroute(ride) && question(form, ride, changesOf(opened, typed, ride)));
   };
   keepDraft(form);
   openCard({
     kind: "New route for",
     name: opened.rideId,
     form,
-    act: () => backTo(opened),
+    act: () => leaveDraft(() => backTo(opened)),
     choose({ point }) {
       route.choose(point);
       return true;

@@ -139,6 +139,16 @@ def test_a_rider_is_found_by_any_spelling_of_their_number_until_erased(file, typ
         assert db.execute("SELECT count(rider_phone_ending) FROM rides").fetchone() == (1,)
 
 
+def test_account_numbers_are_not_spellings_of_each_other(file):
+    riders = ["100001", "2100001", "12125550100", "+1 212 555 0100"]
+    store(file, *(completed(rider, riderId=rider) for rider in riders))
+
+    assert ask(file, "spellings_of", "100001", 9) == ["100001"]
+    assert ask(file, "spellings_of", "2100001", 9) == ["2100001"]
+    assert sorted(ask(file, "spellings_of", "2125550100", 9)) == sorted(riders[2:])
+    assert sorted(ask(file, "riders_with_number", "550100", 9)) == sorted(riders[2:])
+
+
 def test_a_file_of_the_last_release_keeps_its_rides_and_gains_the_new_lists(file):
     booked = completed("booked", type="scheduled", status="scheduled", pickupAt=50, riderId="555 0100")
     store(file, booked, *given_back("again", 180_000))

@@ -202,6 +202,10 @@ def test_escape_closes_the_list_and_then_asks_before_it_discards_a_form(page, ap
     press(page, "Discard")
     expect(page.get_by_label("Rider's id")).to_have_value("")
     page.get_by_label("Seats").fill("3")
+    for leave in (page.locator("#close").click, lambda: find(page, "someone")):
+        leave()
+        press(page, "Back")
+        expect(page.get_by_label("Seats")).to_have_value("3")
     page.keyboard.press("Escape")
     press(page, "Discard")
     expect(page.locator("#panel")).to_be_hidden()
@@ -223,7 +227,7 @@ def test_the_form_tells_of_too_few_seats_a_far_dropoff_and_a_past_time(page, api
     fill_time(page.get_by_label("Time"), now_ms() - 2_400_000)
 
     doubts = [
-        "another ride",
+        "Rider +420 777 123 456, who may be the same caller, already has another ride",
         "A minus sign may be missing.",
         "the rider needs: 7 seats.",
         "a car will be sent now.",
@@ -233,6 +237,8 @@ def test_the_form_tells_of_too_few_seats_a_far_dropoff_and_a_past_time(page, api
     press(page, "Review and book")
     expect(page.locator("#confirm-text .warning")).to_contain_text(doubts)
     expect(page.locator("#confirm-yes")).to_have_text("Book anyway")
+    page.locator("#confirm-text").get_by_role("link", name="another ride").click()
+    expect(page.locator("#confirm-yes")).to_have_text("Discard")
     press(page, "Back")
 
     fill_time(page.get_by_label("Time"), now_ms() - 7_200_000)
@@ -262,6 +268,45 @@ def test_booking_again_warns_of_a_ride_that_the_rider_has_booked_since(page, api
     show(page, api, ride="given up")
     press(page, "Book again")
     expect(page.locator("[name=doubts]")).to_contain_text("This rider already has another ride")
+
+
+def test_a_shared_ride_is_booked_again_with_its_party_and_can_be_cancelled(page, api, system):
+    city, wanted = new_city(), {"shared": True, "minSeats": 6, "passengers": 2}
+    end = dict(zip(("dropoffLatitude", "dropoffLongitude"), point_at(city, 0, 900), strict=True))
+    lost = at(city, rideId="pooled", riderId="couple", **end, **wanted)
+    system.send("rider-requests", lost, timestamp=now_ms() - 700_000)
+    api.await_ride("pooled", status="unmatched")
+    show(page, api, ride="pooled")
+
+    press(page, "Book again")
+    press(page, "Review and book")
+    confirm(page, "Booked.")
+    assert wanted.items() <= opened_ride(page, api).items()
+    press(page, "Cancel the ride")
+    confirm(page, "The dispatcher has cancelled the ride.")
+
+
+def test_a_slow_answer_to_a_booking_leaves_the_next_form_open_and_names_its_rider(page, api):
+    city, held = new_city(), []
+    api.park("unhurried", city)
+    page.route("**/rides", lambda route: held.append(route))
+    show(page, api, city)
+    press(page, "Book")
+    page.get_by_label("Rider's id").fill("first caller")
+    box(page, "Pickup").fill(typed(city))
+    expect(page.locator("[name=price]")).to_contain_text("A car is")
+    press(page, "Review and book")
+    with page.expect_request("**/rides"):
+        page.locator("#confirm-yes").click()
+    press(page, "Back")
+    press(page, "Book")
+    press(page, "Discard")
+    page.get_by_label("Rider's id").fill("next caller")
+
+    held[0].continue_()
+
+    expect(page.locator("#verdict")).to_have_text(re.compile("The ride of first caller from .*: Booked"))
+    expect(page.get_by_label("Rider's id")).to_have_value("next caller")
 
 
 def test_moving_a_booking_says_when_a_car_will_be_sent_at_once(page, api):
@@ -301,6 +346,18 @@ def test_a_dialog_acts_on_no_driver_trip_or_fare_that_it_did_not_show(page, api)
     assert "The rider is in the car" in meanwhile("Cancel the ride", "start", driverId="unseen")
     api.act("shifting", "complete", driverId="unseen", fareCents=900)
     assert "This replaces 12.00" in meanwhile("Correct the fare", "complete", fareCents=1200)
+
+    rider = api.json("/rides/shifting")["riderId"]
+    api.act("shifting", "tip", riderId=rider, tipCents=200)
+    expect(page.locator("#story-steps")).to_contain_text("tipped 2.00")
+    press(page, "Correct the fare")
+    page.get_by_label("New fare").fill("5")
+    api.act("shifting", "tip", riderId=rider, tipCents=300)
+    api.act("shifting", "complete", fareCents=1300)
+    page.locator("#confirm-yes").click()
+    expect(page.get_by_label("Tip")).to_have_value("3.00")
+    confirm(page, re.compile("has set the fare to 5.00"))
+    assert api.json("/rides/shifting")["tipCents"] == 300
 
 
 def test_a_driver_whom_the_dispatcher_would_refuse_is_not_offered_and_a_no_show_says_when(page, api):

@@ -85,7 +85,9 @@ def test_a_finished_ride_has_its_addresses_note_and_route_and_shows_in_its_drive
     assert page.evaluate(_WAY) == len(route) > 1
     assert axe_findings(page) == []
     page.locator("#card").get_by_role("link", name="earner").click()
-    expect(page.locator("[data-key=earnings]")).to_contain_text("12.50 USD from 1 ride, 2.00 USD in tips")
+    expect(page.locator("[data-key=earnings]")).to_contain_text(
+        "14.50 USD from 1 ride, with 2.00 USD in tips"
+    )
     assert axe_findings(page) == []
     assert not ran_markup(page)
 

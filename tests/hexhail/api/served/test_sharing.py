@@ -57,6 +57,7 @@ def test_an_operator_books_a_shared_ride_and_sees_the_cars_plan(page, api):
     page.get_by_label("Pickup (A)").fill(typed(point_at(city, 0, 500)))
     page.get_by_label("Drop-off (B").fill(typed(point_at(city, 0, 4000)))
     page.get_by_label("Will share").check()
+    page.get_by_label("People in the party").fill("1")
     page.get_by_label("Rider's id").fill("joiner")
     page.get_by_label("Product").select_option("standard")
     page.locator("[name=review]").click()
