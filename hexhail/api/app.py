@@ -1,6 +1,5 @@
 """Puts the routes together."""
 
-from collections import Counter
 from http import HTTPStatus
 from importlib.metadata import version
 
@@ -17,6 +16,7 @@ from hexhail.api.calls import admit
 from hexhail.api.connections import Connections
 from hexhail.api.guard import Guard
 from hexhail.api.metrics import ApiMetrics, Measuring
+from hexhail.api.open_streams import OpenStreams
 from hexhail.api.query_names import check_query_names
 from hexhail.api.refusals import RefusalError, invalid, unavailable
 from hexhail.api.responses import json_response, refusal_response
@@ -70,7 +70,7 @@ def new_app(backend: Backend, connections: Connections) -> FastAPI:
             HTTPException: _on_no_route,
         },
     )
-    app.state.backend, app.state.connections, app.state.streams = backend, connections, Counter()
+    app.state.backend, app.state.connections, app.state.streams = backend, connections, OpenStreams()
     app.state.metrics = metrics = ApiMetrics(backend, connections, app.state.streams)
     app.add_middleware(Guard, settings=backend.settings, connections=connections)
     if origins := backend.settings.api_cors_origins:

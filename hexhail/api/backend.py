@@ -46,6 +46,7 @@ from topology.stores.folders import lock_state_folder
 from topology.stores.place_index import PlaceIndex
 from topology.stores.places import RocksPlaceStore
 
+_INDEX_WAIT_S = 0.5
 _CHECK_EVERY_S = 0.5
 _BETWEEN_SWEEPS_S = 0.005
 
@@ -128,10 +129,10 @@ class Backend:
         return report
 
     async def store_place(self, record: Outgoing) -> None:
-        """A search finds the change at once too, unless the index is behind. That is no reason to fail."""
+        """Waits a moment for the search index too. During a load the index lags, and the write succeeds."""
         report = await self.store_and_show(record, self._place_updater)
-        if not self.index_updater.records_behind:
-            await self.index_updater.reaches(report, self.settings.api_timeout_s)
+        if not self.index_updater.records_to_catch_up:
+            await self.index_updater.reaches(report, _INDEX_WAIT_S)
 
     def is_in_shadow(self) -> bool:
         """In every city. The inputs are then another dispatcher's."""
@@ -140,7 +141,10 @@ class Backend:
     def trouble(self) -> str | None:
         if self._kafka_is_silent:
             return "Kafka does not answer"
-        if behind := sum(each.records_behind for each in self._updaters) + self.drivers.records_behind:
+        if (
+            behind := sum(each.records_to_catch_up for each in self._updaters)
+            + self.drivers.records_to_catch_up
+        ):
             return f"catching up: {behind:,} records to go"
         return None if self._has_erased else "catching up with erasures"
 
@@ -164,7 +168,7 @@ class Backend:
         while True:
             self.follower.poll()
             # A ride's request and inbox messages may be read after its events, and must go with them.
-            is_behind = self.ride_updater.records_behind > 0
+            is_behind = self.ride_updater.records_to_catch_up > 0
             has_more = not is_behind and self._eraser.sweep()
             self._has_erased |= not (has_more or is_behind)
             await asyncio.sleep(_BETWEEN_SWEEPS_S if has_more else _CHECK_EVERY_S)

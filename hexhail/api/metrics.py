@@ -1,7 +1,6 @@
 """The API's Prometheus metrics."""
 
 import time
-from collections import Counter
 from collections.abc import Iterator
 
 import prometheus_client
@@ -11,6 +10,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from hexhail.api.backend import Backend
 from hexhail.api.connections import Connections
+from hexhail.api.open_streams import OpenStreams
 from topology.telemetry.metrics import of_stage
 
 _BUCKETS_S = (0.0025, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 10)
@@ -18,7 +18,7 @@ _NO_ROUTE = "other"
 
 
 class ApiMetrics(Collector):
-    def __init__(self, backend: Backend, connections: Connections, streams: Counter[object]) -> None:
+    def __init__(self, backend: Backend, connections: Connections, streams: OpenStreams) -> None:
         self._backend, self._connections, self._streams = backend, connections, streams
         self._calls = prometheus_client.Counter(
             "hexhail_api_calls", "Calls answered.", ["route", "status"], registry=None
@@ -49,7 +49,7 @@ class ApiMetrics(Collector):
     def _gauges(self) -> Iterator[Metric]:
         backend, connections = self._backend, self._connections
         yield GaugeMetricFamily("hexhail_ready", "Whether /readyz passes.", not backend.why_not_ready())
-        yield GaugeMetricFamily("hexhail_api_streams", "Open streams.", self._streams[None])
+        yield GaugeMetricFamily("hexhail_api_streams", "Open streams.", self._streams.total)
         yield GaugeMetricFamily("hexhail_api_max_streams", "Their limit.", connections.capacity.streams)
         yield GaugeMetricFamily("hexhail_api_connections", "Open connections.", len(connections))
         closed = CounterMetricFamily(

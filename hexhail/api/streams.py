@@ -6,7 +6,6 @@ from the view, and keeps only bytes there: parsed, a ride's `metadata` can take 
 
 import asyncio
 import time
-from collections import Counter
 from collections.abc import AsyncGenerator
 from contextlib import ExitStack, aclosing, suppress
 from typing import NamedTuple
@@ -17,6 +16,7 @@ from msgspec import to_builtins
 from starlette.types import Message, Receive, Scope, Send
 
 from hexhail.api.calls import AdmittedCall
+from hexhail.api.open_streams import OpenStreams
 from hexhail.api.plans import car_of
 from hexhail.api.refusals import RefusalError
 from hexhail.api.responses import refusal_response
@@ -40,11 +40,11 @@ class Stream(EventSourceResponse):
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         _, caller, request = self._call
-        streams: Counter[object] = request.app.state.streams
+        streams: OpenStreams = request.app.state.streams
         problem = None
-        if streams[None] >= request.app.state.connections.capacity.streams:
-            problem = f"this replica has its {streams[None]} streams open"
-        elif caller.role != "operator" and streams[caller[:2]] >= MAX_PER_CALLER:
+        if streams.total >= request.app.state.connections.capacity.streams:
+            problem = f"this replica has its {streams.total} streams open"
+        elif caller.role != "operator" and streams.of(caller) >= MAX_PER_CALLER:
             problem = f"a {caller.role} may have {MAX_PER_CALLER} streams open"
         if problem:
             return await refusal_response(RefusalError(429, "too_many_streams", problem))(
@@ -56,14 +56,9 @@ class Stream(EventSourceResponse):
             # A stream with much to catch up on would otherwise keep the loop from all other calls.
             await asyncio.sleep(0)
 
-        streams.update([None, caller[:2]])
-        try:
+        with streams.counting(caller):
             async with aclosing(self._chunks):
                 return await super().__call__(scope, receive, send_in_turn)
-        finally:
-            streams.subtract([None, caller[:2]])
-            if not streams[caller[:2]]:
-                del streams[caller[:2]]
 
 
 def _event(name: str, value: Record, number: int | None = None) -> bytes:

@@ -58,8 +58,8 @@ class DriverRecords:
         self.with_profiles = self._view.with_profiles
 
     @property
-    def records_behind(self) -> int:
-        return self._updater.records_behind if self.is_readable else 0
+    def records_to_catch_up(self) -> int:
+        return self._updater.records_to_catch_up if self.is_readable else 0
 
     def of(self, driver_id: str) -> Driver:
         """A driver whom the dispatcher has never stored has an empty plan and no suspension."""

@@ -52,7 +52,7 @@ class Queues:
 
     @property
     def is_current(self) -> bool:
-        return self._updater is not None and not self._updater.records_behind
+        return self._updater is not None and not self._updater.records_to_catch_up
 
     def of(self, zone: str) -> Sequence[tuple[str, int]]:
         """Drivers and their times, longest waiting first."""

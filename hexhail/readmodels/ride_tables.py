@@ -70,7 +70,8 @@ def booked_for(event: RideEvent) -> int | None:
 def due_at(event: RideEvent, searching_since: Callable[[], int | None]) -> int | None:
     """The time by which the control room judges whether a ride with this status needs attention.
 
-    `searching_since` gives that time for the event before, if the ride was searching then.
+    `searching_since` gives that time for the event before, if the ride was searching then. It costs a
+    query, which most events do not need.
     """
     match event.status:
         case "requested" if event.type == "requested" and event.reason:
@@ -82,8 +83,6 @@ def due_at(event: RideEvent, searching_since: Callable[[], int | None]) -> int |
         case "matched" | "enroute":
             eta_s = _PICKUP_WITHOUT_ETA_S if event.eta_s is None else event.eta_s
             return max((event.matched_at or event.at) + eta_s * 1000, event.pickup_at or 0)
-        case "scheduled":
-            return event.pickup_at
         case "unmatched":
             return event.at
         case status if status in BILLED and event.attention:

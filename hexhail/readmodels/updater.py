@@ -98,8 +98,8 @@ class ViewUpdater:
         self._follower.follow(Span(offsets, offsets))
 
     @property
-    def records_behind(self) -> int:
-        """Of those that were there at the start, or at the last `fall_behind`."""
+    def records_to_catch_up(self) -> int:
+        """What is left of the backlog at the start, or at the last `fall_behind`. It ignores later lag."""
         return sum(end - self._offsets[tp] for tp, end in self._behind.items())
 
     async def fall_behind(self) -> None:

@@ -32,19 +32,20 @@ async def attention(backend: Backend, city: str | None, now_ms: int) -> Record:
     policy, lists = backend.follower.policy(), backend.ride_lists
     long_since = {name: now_ms - _long_search_ms(each.rules) for name, each in policy.localities.items()}
     by_city = {name: since for name, since in long_since.items() if name is not None}
+    late_since = now_ms - _LATE_MS
     wanted = {
         "searching": Due(["requested"], 0, long_since[None], until_in=by_city),
-        "late": Due(_ON_THE_WAY, 0, now_ms - _LATE_MS),
-        "unmatched": Due(["unmatched"], now_ms - _HOUR_MS, 2 * now_ms, True, only_riders_last=True),
+        "late": Due(_ON_THE_WAY, 0, late_since),
+        "unmatched": Due(["unmatched"], now_ms - _HOUR_MS, newest_first=True, only_riders_last=True),
         # The dispatcher forgets a ride after this window, and then nobody can settle its fare.
-        "fares": Due(BILLED, now_ms - to_ms(policy.rules.dedupe_window_s), 2 * now_ms),
+        "fares": Due(BILLED, now_ms - to_ms(policy.rules.dedupe_window_s)),
     }
     found = {kind: _section(backend, *await lists.due(due, city, _LISTED)) for kind, due in wanted.items()}
     found["unanswered"] = await _unanswered(backend, city, now_ms)
     silent = await _silent(backend, city, now_ms)
-    is_late = (ride.status in _ON_THE_WAY and (ride.due_at or 0) <= now_ms - _LATE_MS for ride in silent)
+    also_late = [ride for ride in silent if ride.status in _ON_THE_WAY and (ride.due_at or 0) <= late_since]
     return found | {
-        "pressing": sum(each["count"] for each in found.values()) + len(silent) - sum(is_late),
+        "pressing": sum(each["count"] for each in found.values()) + len(silent) - len(also_late),
         "silent": _section(backend, min(len(silent), MOST_COUNTED), await _last_heard(backend, silent)),
         "upcoming": _section(backend, *await lists.booked(now_ms + _HOUR_MS, city, _LISTED)),
     }

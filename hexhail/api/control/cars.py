@@ -7,10 +7,12 @@ from hexhail.api.backend import Backend
 from hexhail.api.control.drivers import licence_trouble, named
 from hexhail.api.control.events import events_of, former_drivers
 from hexhail.api.drivers import find_driver
+from hexhail.api.queue_places import places_in
 from hexhail.readmodels.positions import is_on_the_road
 from hexhail.readmodels.rides import Record
 from partitioners.cells import Point, distance_m
 from processors import plans
+from processors.policy.policy import Locality
 from processors.rules import Rules
 from processors.schema.drivers import Driver, Stop
 from processors.schema.pings import Ping
@@ -83,7 +85,7 @@ class _Choice:
         driver = self._backend.drivers.of(ping.driver_id)
         return (
             (self._is_for_now and is_busy(self._backend, ping))
-            or self._is_suspended(driver)
+            or _is_suspended_for(driver, self._ride)
             or not plans.is_licensed(driver.profile, self.locality, self._driven_at)
         )
 
@@ -95,9 +97,10 @@ class _Choice:
             licence_trouble(driver.profile, self.locality, self._driven_at),
             self._is_for_now,
         )
-        has_ride = is_busy(backend, ping) if ping else backend.free_drivers.nearby.is_held(driver_id)
+        is_held = backend.free_drivers.nearby.is_held(driver_id)
+        has_ride = is_busy(backend, ping) if ping else is_held
         warnings = {
-            "suspended": self._is_suspended(driver),
+            "suspended": _is_suspended_for(driver, ride),
             "lapsed": licence == "lapsed",
             "missing": licence == "missing",
             "busy": is_for_now and has_ride,
@@ -114,43 +117,48 @@ class _Choice:
         return car | {
             "queue": self._queue_places.get(driver_id),
             "warnings": [name for name, applies in warnings.items() if applies],
-            "refusal": self._refusal(driver),
+            "refusal": sure_refusal(driver, is_held, ride, self.locality, self._now_ms),
         }
 
-    def _refusal(self, driver: Driver) -> str | None:
-        """The reason for which the dispatcher is sure to refuse this driver. It overrules the rest."""
-        ride, rules = self._ride, self.locality.rules
-        if driver.driver_id in (ride.get("excludedDriverIds") or ()):
-            return "driver_excluded"
-        if self._is_for_now and driver.driver_id == ride["driverId"]:
-            # To name the driver who has the offer is to accept it.
-            return None if ride["status"] == "requested" else "already_matched"
-        if self._is_suspended(driver):
-            return "driver_suspended"
-        if plans.needs_licence(ride["product"], rules) and not plans.is_licensed(
-            driver.profile, self.locality, self._driven_at
-        ):
-            return "driver_unlicensed"
-        if not self._is_for_now:
-            return None
-        if self._backend.free_drivers.nearby.is_held(driver.driver_id):
-            return "driver_busy"
-        # The dispatcher counts no way to the pickup for a driver whom an operator names.
-        return "driver_reserved" if endangers_reservation(driver, ride, 0, rules, self._now_ms) else None
 
-    def _is_suspended(self, driver: Driver) -> bool:
-        until = driver.suspension and driver.suspension.until
-        return driver.is_suspended and (self._is_for_now or not until or until > self._ride["searchAt"])
+def sure_refusal(driver: Driver, is_held: bool, ride: Record, locality: Locality, now_ms: int) -> str | None:
+    """The reason for which the dispatcher is sure to refuse this driver. It takes away the operator's button.
+
+    This follows `processors/dispatcher/driver/claims.py`, and a test compares the two.
+    """
+    rules, is_for_now = locality.rules, ride["status"] != "scheduled"
+    if driver.driver_id in (ride.get("excludedDriverIds") or ()):
+        return "driver_excluded"
+    if driver.driver_id == ride["driverId"]:
+        if not is_for_now:
+            return "already_reserved"
+        # To name the driver who has the offer is to accept it.
+        return None if ride["status"] == "requested" else "already_matched"
+    if _is_suspended_for(driver, ride):
+        return "driver_suspended"
+    is_licensed = plans.is_licensed(driver.profile, locality, now_ms if is_for_now else ride["pickupAt"])
+    if plans.needs_licence(ride["product"], rules) and not is_licensed:
+        return "driver_unlicensed"
+    if not is_for_now:
+        return None
+    if is_held:
+        return "driver_busy"
+    # The dispatcher counts no way to the pickup for a driver whom an operator names.
+    return "driver_reserved" if endangers_reservation(driver, ride, 0, rules, now_ms) else None
+
+
+def _is_suspended_for(driver: Driver, ride: Record) -> bool:
+    until = driver.suspension and driver.suspension.until
+    return driver.is_suspended and (ride["status"] != "scheduled" or not until or until > ride["searchAt"])
 
 
 def _queue_places(backend: Backend) -> dict[str, Record]:
     """The zone and the position of each free driver who waits in a queue."""
-    places: dict[str, Record] = {}
-    is_held = backend.free_drivers.nearby.is_held
-    for zone in backend.follower.policy().plan.zones:
-        free = (driver_id for driver_id, _ in backend.queues.of(zone) if not is_held(driver_id))
-        places |= {driver_id: {"zone": zone, "position": number} for number, driver_id in enumerate(free, 1)}
-    return places
+    return {
+        place.driver_id: {"zone": zone, "position": place.position}
+        for zone in backend.follower.policy().plan.zones
+        for place in places_in(backend, zone)
+    }
 
 
 def endangers_reservation(driver: Driver, ride: Record, metres: float, rules: Rules, now_ms: int) -> bool:

@@ -17,17 +17,17 @@ async def unanswered(backend: Backend, now_ms: int) -> list[SeenRequest]:
     window_ms = to_ms(backend.settings.dedupe_window_s)
     since_ms = max(backend.rides.last_received_at() - _OVERTAKEN_MS, now_ms - window_ms)
 
-    def is_open(request: Record) -> bool:
+    def is_answered(request: Record) -> bool:
         """An id is free again once its ride has been over for the window."""
         ride = backend.rides.ride(request["rideId"])
         return ride is not None and request["receivedAt"] - (ride.get("endedAt") or now_ms) <= window_ms
 
-    waiting = [each for each in backend.stage_watch.requests_since(since_ms) if not is_open(each.request)]
+    waiting = [each for each in backend.stage_watch.requests_since(since_ms) if not is_answered(each.request)]
     if waiting and backend.kafka_silent_s < _CATCH_UP_S:
         # It may be this replica that is behind.
         if not await backend.ride_updater.reaches_end(backend.settings.topic(RIDE_EVENTS), _CATCH_UP_S):
             return []
-        waiting = [each for each in waiting if not is_open(each.request)]
+        waiting = [each for each in waiting if not is_answered(each.request)]
     policy, shown = backend.follower.policy(), []
     for request, stage in waiting:
         placed = request | {"city": policy.city_at((request["latitude"], request["longitude"])).city}

@@ -90,7 +90,7 @@ async def search_places(
 ) -> Response:
     """Places by name or address, best match first. With a position, the nearest comes first among equals."""
     point = None if latitude is None and longitude is None else to_point(latitude, longitude)
-    if behind := call.backend.index_updater.records_behind:
+    if behind := call.backend.index_updater.records_to_catch_up:
         raise RefusalError(503, "indexing", f"this replica is indexing the places: {behind:,} records to go")
     results = [
         {**place, "distanceM": point and round(distance_m(point, (place["latitude"], place["longitude"])), 1)}

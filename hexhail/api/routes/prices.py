@@ -18,6 +18,7 @@ from hexhail.api.parameters import (
     to_point,
     to_via,
 )
+from hexhail.api.queue_places import places_in
 from hexhail.api.refusals import invalid, unavailable
 from hexhail.api.responses import json_response
 from partitioners.cells import AREA_RESOLUTION, Point, cell_to_ancestor, distance_m, point_to_cell
@@ -101,10 +102,10 @@ def quote_key_of(backend: Backend) -> bytes:
 
 async def _head_of_queue(backend: Backend, zone: str, product: str, passengers: int) -> Point | None:
     """The position of the first free driver in the zone's queue with the product and the seats."""
-    if queue := backend.queues.of(zone):
+    if backend.queues.of(zone):
         await backend.positions.catch_up()
-    for driver_id, _ in queue:
-        ping = None if backend.free_drivers.nearby.is_held(driver_id) else backend.positions.of(driver_id)
+    for place in places_in(backend, zone):
+        ping = backend.positions.of(place.driver_id)
         if ping and product in (ping.products or ()) and ping.seats >= passengers:
             return ping.latitude or 0, ping.longitude or 0
     return None

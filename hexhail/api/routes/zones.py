@@ -1,13 +1,12 @@
 """Zones' queues."""
 
-from collections.abc import Iterator
-
 from fastapi import APIRouter, Response
 
 from hexhail.api import spec
 from hexhail.api.backend import Backend
 from hexhail.api.calls import Call
 from hexhail.api.parameters import Id
+from hexhail.api.queue_places import places_in
 from hexhail.api.refusals import not_found, unavailable
 from hexhail.api.responses import json_response
 
@@ -25,7 +24,7 @@ async def get_queue(call: Call, id: Id) -> Response:
         _check_is_current(backend)
     places = [
         {"driverId": driver_id, "position": position, "since": since}
-        for position, (driver_id, since) in _places_in(backend, id)
+        for driver_id, position, since in places_in(backend, id)
         if caller.role == "operator" or driver_id == caller.id
     ]
     return json_response({"results": places})
@@ -40,7 +39,7 @@ async def get_place_in_queue(call: Call, id: Id) -> Response:
     if zones:
         _check_is_current(backend)
     for zone in (each for each in zones if backend.queues.has(each, id)):
-        for position, (driver_id, since) in _places_in(backend, zone):
+        for driver_id, position, since in places_in(backend, zone):
             if driver_id == id:
                 return json_response({"zone": zone, "position": position, "since": since})
     return json_response({"zone": None, "position": None, "since": None})
@@ -49,9 +48,3 @@ async def get_place_in_queue(call: Call, id: Id) -> Response:
 def _check_is_current(backend: Backend) -> None:
     if not backend.queues.is_current:
         raise unavailable("this replica has yet to read the queues")
-
-
-def _places_in(backend: Backend, zone: str) -> Iterator[tuple[int, tuple[str, int]]]:
-    """Each free driver's position, id and time. It goes only as far down the queue as it is read."""
-    is_held = backend.free_drivers.nearby.is_held
-    return enumerate((each for each in backend.queues.of(zone) if not is_held(each[0])), 1)
