@@ -5,7 +5,7 @@ from processors.kernel import received_ms
 from processors.published import Published
 from processors.schema.commands import Open, command_record
 from processors.schema.events import Waypoint
-from processors.schema.inputs import DEFAULT_PRODUCT, check_pickup_at, read_request
+from processors.schema.inputs import DEFAULT_PRODUCT, check_hailed_at, check_pickup_at, read_request
 from processors.schema.records import SHED_HEADER, Incoming, Outgoing
 from processors.schema.requests import REQUEST, Request
 from processors.schema.ride_ids import derived_id, stated_ride_id
@@ -26,6 +26,7 @@ def route_request(
     raw = read_request(record.value)
     received_at = received_ms(record.time_ms, now_ms)
     check_pickup_at(raw.get("pickupAt"), received_at)
+    check_hailed_at(raw.get("hailedAt"), received_at)
     pickup = raw["latitude"], raw["longitude"]
     cell, locality = point_to_cell(*pickup), published.policy.at(pickup)
     position = record.topic, record.partition, record.offset, record.time_ms
@@ -54,6 +55,7 @@ def route_request(
         stops=[Waypoint(**stop) for stop in stops] if (stops := raw.get("stops")) else None,
         lead_s=raw.get("leadS"),
         hailed_driver_id=raw.get("hailedDriverId"),
+        hailed_at=raw.get("hailedAt"),
         shared=raw.get("shared") or None,
         passengers=raw.get("passengers") or None,
         pickup_address=raw.get("pickupAddress"),

@@ -253,6 +253,7 @@ class RideEvent(Match):
     route: Annotated[list[Waypoint] | None, About.RIDER, About.DRIVER] = None
     quoted_distance_m: int | None = None
     quoted_duration_s: int | None = None
+    hailed_at: int | None = None
 
     @property
     def may_be_next(self) -> bool:

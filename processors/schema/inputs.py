@@ -40,6 +40,7 @@ from processors.schema.records import InvalidRecordError
 MAX_VALUE_BYTES = 16 * 1024
 DEFAULT_PRODUCT = "standard"
 _LONGEST_AHEAD_MS = 90 * 86_400_000
+_OLDEST_HAIL_MS = 86_400_000
 _LONGEST_PAST_MS = 3_600_000
 
 _Record = TypeVar("_Record")
@@ -84,6 +85,7 @@ class RawRequest(RawRoute):
     bookedBy: NotRequired[Annotated[Maybe[Identifier], named("bookedBy")]]
     leadS: NotRequired[Annotated[MaybeNumber[Lead], named("leadS")]]
     hailedDriverId: NotRequired[Annotated[Maybe[Identifier], named("hailedDriverId")]]
+    hailedAt: NotRequired[Annotated[Maybe[TimeMs], named("hailedAt")]]
     shared: NotRequired[Maybe[Flag]]
     passengers: NotRequired[MaybeNumber[Party]]
     pickupAddress: NotRequired[Annotated[Maybe[Label], named("pickupAddress")]]
@@ -219,6 +221,12 @@ def check_pickup_at(pickup_at: int | None, received_at: int) -> None:
         raise InvalidRecordError("pickupAt is over an hour ago")
 
 
+def check_hailed_at(hailed_at: int | None, received_at: int) -> None:
+    """The meter would count the time from a wrong date."""
+    if hailed_at is not None and received_at - hailed_at > _OLDEST_HAIL_MS:
+        raise InvalidRecordError("hailedAt is over a day ago")
+
+
 def actor_of(raw: RawAction) -> tuple[Role, str]:
     """The role and id of whoever sent the action. Raises `InvalidRecordError`."""
     rider_id, driver_id = raw.get("riderId"), raw.get("driverId")
@@ -255,6 +263,8 @@ def read_request(value: bytes | None) -> RawRequest:
         raise InvalidRecordError("stops need a drop-off: give the last place as the drop-off")
     if request.get("hailedDriverId") and request.get("pickupAt"):
         raise InvalidRecordError("a street hail has no pickupAt: to reserve a driver, book and then assign")
+    if request.get("hailedAt") and not request.get("hailedDriverId"):
+        raise InvalidRecordError("hailedAt needs hailedDriverId: only a street hail has it")
     if request.get("shared") and request.get("hailedDriverId"):
         raise InvalidRecordError("a street hail cannot be shared")
     if request.get("shared") and (problem := sharing_problem(_has_dropoff(request), request.get("stops"))):

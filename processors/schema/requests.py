@@ -48,6 +48,7 @@ class Request(Part, omit_defaults=True):
     pickup_address: str | None = None
     dropoff_address: str | None = None
     note: str | None = None
+    hailed_at: int | None = None
 
     @property
     def pickup(self) -> Point:

@@ -36,6 +36,41 @@ def test_it_opens_started_holds_its_driver_and_is_metered_with_no_surge():
     assert company.values(MATCHED_RIDES) == []
 
 
+@pytest.mark.parametrize("offline_after_s", [0, 1800])
+@pytest.mark.parametrize("seconds", [20, 400])
+def test_one_that_was_driven_with_no_connection_is_billed_as_driven(seconds, offline_after_s):
+    company = Company()
+    company.park("d")
+    company.silence()
+    hailed_at = company.now_ms + 1000
+    company.wait(1 + seconds + offline_after_s)
+
+    company.request("a", hailedAt=hailed_at, **HAIL)
+    for passed_s in range(0, seconds + 1, 4):
+        place = point_at(HERE, 0, 10 * passed_s)
+        company.send_ping("d", place, status="ON_TRIP", timestamp=hailed_at + 1000 * passed_s)
+    company.wait(0.1)
+    company.send_action("a", "complete", driverId="d", occurredAt=hailed_at + 1000 * seconds)
+    for passed_s in range(seconds + 4, seconds + offline_after_s, 4):
+        company.send_ping("d", point_at(HERE, 0, 10 * passed_s), timestamp=hailed_at + 1000 * passed_s)
+    company.wait(3)
+
+    done = company.ride("a")
+    assert (done["type"], done["tripDurationS"], done["attention"]) == ("completed", seconds, None)
+    assert (done["tripDistanceM"], done["distanceSource"]) == (pytest.approx(10 * seconds, abs=15), "pings")
+
+
+@pytest.mark.parametrize(
+    ("fields", "ago_s", "cause"),
+    [(HAIL, 90_000, "hailedAt is over a day ago"), ({}, 60, "hailedAt needs hailedDriverId")],
+)
+def test_a_wrong_time_of_hailing_is_a_dead_letter(fields, ago_s, cause):
+    company = Company()
+
+    assert company.request("a", hailedAt=company.now_ms - 1000 * ago_s, **fields) is None
+    assert [cause in each for each in company.dead_letters()] == [True]
+
+
 def test_nobody_else_gets_the_driver_meanwhile():
     company = Company()
     company.park("d")

@@ -208,7 +208,8 @@ def _assignment_of(event: RideEvent) -> Assignment | None:
 
 def _meter_of(event: RideEvent, has_pinged_on_trip: bool) -> Meter:
     waiting_since = event.arrived_at and max(event.arrived_at, event.pickup_at or 0)
-    meter = Meter([], event.arrived_at, waiting_since, event.started_at, event.started_at)
+    boarded_at = event.matched_at if event.hailed_driver_id else event.started_at
+    meter = Meter([], event.arrived_at, waiting_since, event.started_at, boarded_at)
     if event.trip_distance_m is not None and event.distance_source in ("pings", "estimate"):
         meter.distance = Distance(round(event.trip_distance_m), event.distance_source)
     meter.trip_ms, meter.route = event.trip_duration_s and event.trip_duration_s * 1000, event.route

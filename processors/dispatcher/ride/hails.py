@@ -43,10 +43,14 @@ def keep_action(context: Context, stage: Hailing, action: Action) -> None:
 
 
 def start(context: Context, assignment: Assignment) -> Started:
-    ride = context.ride
-    ride.matches, assignment.matched_at = 1, min(ride.request.received_at, context.now_ms)
+    """The match and the trip date from when the rider got in, even if the phone could say so only later."""
+    ride, meter = context.ride, Meter()
+    boarded_at = min(ride.request.received_at, context.now_ms)
+    if (stated := ride.request.hailed_at) is not None:
+        boarded_at, meter.stated_start = min(stated, boarded_at), (stated, ride.request.received_at)
+    ride.matches, assignment.matched_at = 1, boarded_at
     context.tell_driver(assignment, "assigned")
-    return trips.begin_trip(context, Matched(assignment, Meter()), assignment.matched_at)
+    return trips.begin_trip(context, Matched(assignment, meter), boarded_at)
 
 
 def fail(context: Context, stage: Stage, reason: str) -> Closed:

@@ -125,6 +125,7 @@ def event_record(
     event.booked_by, event.search_at = request.booked_by, ride.search_at
     event.searches, event.last_search = ride.searches, ride.last_search
     event.lead_s, event.stops_reached = request.lead_s, len(ride.stop_times)
+    event.hailed_at = request.hailed_at
     if ride.price.is_locked and (trip := ride.price.quote.trip):
         event.quoted_distance_m, event.quoted_duration_s = trip
     if cause:

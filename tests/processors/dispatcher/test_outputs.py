@@ -56,7 +56,9 @@ MATCHED_EVENT = MATCH | {
     **dict.fromkeys(["searchAt", "arrivedAt", "feeCents", "cancelReason"]),
     **dict.fromkeys(["excludedDriverIds", "quoteId", "queueTurn", "bookedBy"]),
     **dict.fromkeys(["tripDurationS", "fareLines", "distanceSource", "attention"]),
-    **dict.fromkeys(["leadS", "stopIndex", "broadcastTo", "conflictRideId", "stopOrder", "route"]),
+    **dict.fromkeys(
+        ["leadS", "hailedAt", "stopIndex", "broadcastTo", "conflictRideId", "stopOrder", "route"]
+    ),
     "stopsReached": 0,
     "quotedDistanceM": 5656,
     "quotedDurationS": 814,
