@@ -15,6 +15,11 @@ if TYPE_CHECKING:
     from hexhail.webhooks.events import Event
     from hexhail.webhooks.letters import GivenUp
 
+_NONE_GIVEN_UP = "No event has been given up. Events that fail are still being retried."
+_NONE_CHOSEN = (
+    "No event to send. The ledger has none for these options, or `types` or `test_products` leaves them out."
+)
+
 
 @click.group()
 def webhooks() -> None:
@@ -53,12 +58,18 @@ def resend(settings: Settings, name: str, hours: float | None, ride: str | None,
         for event in chosen or resender.given_up(resender.open_letters(), omit):
             counts["listed"] += 1
             click.echo(_line(event))
-        click.echo(f"Events to send: {counts['listed']:,}. Nothing was sent.")
-        return
-    if chosen is None:
+    elif chosen is None:
         resender.send_given_up(report, omit)
     else:
         resender.send(chosen, report)
+    if not (counts or omitted):
+        if ride is not None and not resender.has_ride(ride):
+            raise HexhailError(printable(f"there is no ride {ride} in the ledger"))
+        click.echo(_NONE_GIVEN_UP if chosen is None else _NONE_CHOSEN)
+        return
+    if dry_run:
+        click.echo(f"Events to send: {counts['listed']:,}. Nothing was sent.")
+        return
     click.echo(f"Events delivered: {counts['delivered']:,} of {counts.total() + omitted.total():,}.")
     troubles = []
     if lost := omitted[Omission.LOST]:

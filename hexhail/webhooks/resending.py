@@ -55,11 +55,11 @@ class Resender:
 
     def since(self, time_ms: int, ride_id: str | None) -> Iterator[Event]:
         """The ledger's events from that time on, of one ride or of all."""
-        tps = partitions_of(self._admin, [self._ledger])
-        if ride_id is not None:
-            tps = [(self._ledger, key_to_partition(ride_id.encode(errors="replace"), len(tps)))]
-        events = self._events(span_since(self._admin, tps, time_ms, committed=True))
-        return (event for event in events if ride_id in (None, event.ride_id) and self._is_wanted(event))
+        return filter(self._is_wanted, self._all_since(time_ms, ride_id))
+
+    def has_ride(self, ride_id: str) -> bool:
+        """Whether the ledger has any event of the ride, wanted or not."""
+        return any(self._all_since(0, ride_id))
 
     def open_letters(self) -> Span:
         """The part of `dead-letters` that no earlier resending has dealt with."""
@@ -140,6 +140,13 @@ class Resender:
                         in_flight[endpoint.post(event)] = event
                 for answered in wait(in_flight, return_when=FIRST_COMPLETED).done:
                     settle(in_flight.pop(answered), answered.result())
+
+    def _all_since(self, time_ms: int, ride_id: str | None) -> Iterator[Event]:
+        tps = partitions_of(self._admin, [self._ledger])
+        if ride_id is not None:
+            tps = [(self._ledger, key_to_partition(ride_id.encode(errors="replace"), len(tps)))]
+        events = self._events(span_since(self._admin, tps, time_ms, committed=True))
+        return (event for event in events if ride_id in (None, event.ride_id))
 
     def _events(self, span: Span) -> Iterator[Event]:
         for messages in scan(self._settings, self._group, span):

@@ -180,6 +180,15 @@ def test_the_command_names_each_given_up_event_that_is_lost_or_no_longer_wanted(
     ]
     assert (resent.returncode, receiver.calls) == (1, [])
 
+    idle, unknown, left_out = (
+        system.command("webhooks", "resend", "crm", *more)
+        for more in ([], ["--ride=nope"], ["--ride=unwanted"])
+    )
+    assert [each.returncode for each in (idle, unknown, left_out)] == [0, 1, 0]
+    assert idle.stdout.startswith("No event has been given up.")
+    assert "there is no ride nope" in unknown.stderr
+    assert left_out.stdout.startswith("No event to send.")
+
 
 @pytest.mark.slow
 def test_run_includes_the_webhooks_and_a_real_ride_reaches_them(new_system, receiver, tmp_path):
