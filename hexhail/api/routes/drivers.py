@@ -6,6 +6,7 @@ from fastapi import APIRouter, Response
 from hexhail.api import spec
 from hexhail.api.bodies import must_agree, read_json, to_record
 from hexhail.api.calls import Call
+from hexhail.api.eligibility import Eligibility, eligibility_of
 from hexhail.api.parameters import Id, LastEventId, to_point
 from hexhail.api.plans import plan_of
 from hexhail.api.refusals import RefusalError, invalid
@@ -76,6 +77,13 @@ async def get_plan(call: Call, id: Id) -> Response:
     """The stops ahead of the driver, in order. A ride that is only offered has none yet."""
     call.caller.must_be("driver", id)
     return json_response(await plan_of(call.backend, id))
+
+
+@router.get("/drivers/{id}/eligibility", response_model=Eligibility, responses=spec.refusals(404))
+async def get_eligibility(call: Call, id: Id) -> Response:
+    """Whether a suspension or a licence keeps new rides from the driver."""
+    call.caller.must_be("driver", id)
+    return json_response(await eligibility_of(call.backend, id))
 
 
 @router.get("/drivers/{id}/inbox", response_class=Response, responses=spec.EVENT_STREAM | spec.refusals(404))

@@ -27,6 +27,12 @@ const quoteOf = ({ quotedFareCents, currency }) => quotedFareCents > 0 && money(
 
 const partyOf = ({ passengers }) => passengers > 1 && String(passengers);
 
+// Firms that book by telephone name a rider by the number. A number has 7 to 15 digits.
+function riderOf({ riderId }) {
+  const number = riderId?.replace(/[ ()-]/g, "");
+  return /^\+?\d{7,15}$/.test(number) ? element("a", { href: `tel:${number}` }, id(riderId)) : id(riderId);
+}
+
 // A button that asks before it acts.
 const asking = (name, label, question, about) => button(name, label, { "data-question": question, ...about });
 
@@ -84,7 +90,7 @@ export function stopCard(stop, isResting) {
     pointOf(stop) ? KINDS[kind] : "On a trip",
     element("p", { class: "lead" }, whereIs(stop) || "It has no set drop-off"),
     facts({
-      Rider: ride.riderId && id(ride.riderId),
+      Rider: ride.riderId && riderOf(ride),
       People: partyOf(ride),
       When: kind === "pickup" && ride.pickupAt && fullTime(ride.pickupAt),
       Quote: quoteOf(ride),
@@ -113,7 +119,7 @@ function laterStop(stop, isResting) {
   return [
     `${KINDS[kind]}: `,
     whereIs(stop),
-    ride.riderId && element("small", {}, id(ride.riderId), partyOf(ride) && `, ${partyOf(ride)} people`),
+    ride.riderId && element("small", {}, riderOf(ride), partyOf(ride) && `, ${partyOf(ride)} people`),
     mayGetOut && endEarly("Gets out here", { "data-ride": rideId, disabled: isResting && "" }),
   ];
 }
@@ -141,16 +147,22 @@ export const waitingCard = (queue, canHail) =>
     button("hail", "Start a street hail", { disabled: !canHail && "" }),
   );
 
+const titled = (title, ride) => [title, ride.riderId && element("small", {}, riderOf(ride))];
+
 export function receiptCard(ride) {
   const title = ride.status === "completed" ? "Ended" : ride.reason === "no_show" ? "No-show" : "Cancelled";
   const receipt =
     ride.status === "completed" || ride.fareCents > 0 ? receiptOf(ride) : element("p", {}, "No fare");
-  return card(
-    `receipt ${ride.rideId}`,
-    [title, ride.riderId && element("small", {}, id(ride.riderId))],
-    receipt,
-  );
+  return card(`receipt ${ride.rideId}`, titled(title, ride), receipt);
 }
+
+export const unbilledCard = (ride, isOffline) =>
+  card(
+    `unbilled ${ride.rideId}`,
+    titled("Ended", ride),
+    facts({ Quote: quoteOf(ride) }),
+    element("p", {}, isOffline ? "The fare comes when the connection is back." : "Working out the fare."),
+  );
 
 export function earningsCard(totals) {
   const lines = totals.map(({ currency, rides, fareCents, tipCents, tollsCents }) => {

@@ -37,7 +37,7 @@ export function sendHail([latitude, longitude]) {
   return add({
     rideId,
     action: "hail",
-    body: { rideId, latitude, longitude, product: kept.car.products?.[0] },
+    body: { rideId, latitude, longitude, hailedAt: now(), product: kept.car.products?.[0] },
   });
 }
 

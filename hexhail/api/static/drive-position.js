@@ -10,7 +10,7 @@ const ASK_AGAIN_MS = 10000;
 const MOVING_FIX_LASTS_MS = 10000;
 const STANDING_FIX_LASTS_MS = 30000;
 const STANDING_BELOW_MPS = 0.5;
-const PRETENDED_MPS = 25;
+const SIMULATED_MPS = 25;
 const DENIED = "This page may not use your location. Allow it in the browser's settings.";
 const NO_SIGNAL = "The phone has no GPS position.";
 
@@ -53,8 +53,8 @@ export function gps() {
 }
 
 // For a visitor with no GPS. It drives straight to its next stop, or else to where the map was clicked.
-export function pretendedCar(start, map) {
-  let [point, goal, movedAt] = [kept.pretendedAt ?? start, null, null];
+export function simulatedCar(start, map) {
+  let [point, goal, movedAt] = [kept.simulatedAt ?? start, null, null];
   map.on("click", ({ latlng }) => {
     goal = [latlng.wrap().lat, latlng.wrap().lng];
   });
@@ -62,11 +62,11 @@ export function pretendedCar(start, map) {
     const stop = pointOf(stopsAhead()[0]);
     if (stop) goal = null;
     const to = stop ?? goal ?? point;
-    const reachM = (PRETENDED_MPS * (Date.now() - (movedAt ?? Date.now()))) / 1000;
+    const reachM = (SIMULATED_MPS * (Date.now() - (movedAt ?? Date.now()))) / 1000;
     const share = Math.min(1, reachM / L.latLng(point).distanceTo(to) || 0);
     point = point.map((degrees, axis) => degrees + (to[axis] - degrees) * share);
     movedAt = Date.now();
-    keep({ pretendedAt: point });
+    keep({ simulatedAt: point });
     return { fix: { latitude: point[0], longitude: point[1] }, takenAt: movedAt, isStanding: false };
   }
   function stop() {

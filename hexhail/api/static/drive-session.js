@@ -36,6 +36,7 @@ export const kept = {
   car: {},
   clockOffsetMs: 0,
   work: null,
+  eligibility: {},
   outbox: [],
   ...JSON.parse(localStorage.getItem(STORE)),
 };

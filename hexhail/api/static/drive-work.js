@@ -43,7 +43,7 @@ function unlessGone(refusal) {
   if (refusal.status !== 404) throw refusal;
 }
 
-// Gives the rides that the driver had and has lost, each with its reason if that is known.
+// Gives the rides that the driver has `lost`, each with its reason if that is known, and `hasNewRide`.
 export async function loadWork() {
   const [answersBefore, driver] = [answers, path("drivers", session.driverId)];
   const [plan, recent] = await Promise.all([get(`${driver}/plan`), get(`${driver}/rides`, { limit: 5 })]);
@@ -58,9 +58,11 @@ export async function loadWork() {
     .map(newerOf)
     .filter((ride) => ride.driverId === session.driverId && ride.matchedAt);
   keep({ work: { rides, stops: numbered(plan.stops, rides), reservations: plan.reservations } });
-  return had
+  const lost = had
     .map(({ rideId }) => rides.find((ride) => ride.rideId === rideId) ?? { rideId })
     .filter((ride) => !isInHand(ride) && ride.status !== "completed");
+  const isNew = (ride) => isInHand(ride) && !had.some(({ rideId }) => rideId === ride.rideId);
+  return { lost, hasNewRide: rides.some(isNew) };
 }
 
 // A plan has only the stops on the way that are still ahead, which are the last of their ride's.
@@ -100,6 +102,12 @@ export function stopsAhead() {
 }
 
 export const pointOf = (stop) => (Number.isFinite(stop?.latitude) ? [stop.latitude, stop.longitude] : null);
+
+// The last trip whose end still waits in the phone. The server may not know a street hail yet.
+export function awaitingFare() {
+  const rideId = kept.outbox.findLast(({ action }) => action === "complete")?.rideId;
+  return rideId && (kept.work.rides.find((ride) => ride.rideId === rideId) ?? { rideId });
+}
 
 // The latest first.
 export const ended = () =>

@@ -5,16 +5,16 @@ import * as cards from "./drive-cards.js";
 import { dropOffer, followInbox, inbox, standingOffers } from "./drive-inbox.js";
 import { outbox, sendAction, sendHail, sendPing, startSending, waitingActions } from "./drive-outbox.js";
 import { chime, isMuted, keepAwake, screen } from "./drive-phone.js";
-import { gps, pretendedCar } from "./drive-position.js";
+import { gps, simulatedCar } from "./drive-position.js";
 import { changes, keep, kept, session, signOut } from "./drive-session.js";
-import { ended, justEnded, loadWork, pointOf, ridesInHand, stopsAhead } from "./drive-work.js";
+import { barOf, lossOf, refusalOf } from "./drive-words.js";
+import { awaitingFare, ended, justEnded, loadWork, pointOf, ridesInHand, stopsAhead } from "./drive-work.js";
 import { poll } from "./polling.js";
 import { get, path } from "./server.js";
 import { now, setting, useDisplay } from "./setting.js";
 import { draw, map } from "./small-map.js";
 import { showTiles } from "./tiles.js";
 import { plural, toPoint } from "./units.js";
-import { because } from "./words.js";
 
 const PING_MS = 3000;
 // So that a double tap, or a tap just as the plan changes, does not take another step than was meant.
@@ -23,15 +23,9 @@ const REST_MS = 700;
 const NAVIGATE_WITHIN_MS = 900;
 // A ping's status can start or end a trip. So it waits until the server has been asked this recently.
 const ASKED_WITHIN_MS = 20000;
-// By action and reason, where the control room's words would not do for a driver.
-const REFUSALS = {
-  "accept wrong_driver": "That offer is gone.",
-  "no_show too_early": "It is too early for a no-show. Wait a little longer for the rider.",
-  "hail driver_busy": "The street hail was not recorded, as the office had given you a ride.",
-};
 
 const start = session.at && toPoint(session.at);
-const source = start ? pretendedCar(start, map) : gps();
+const source = start ? simulatedCar(start, map) : gps();
 const state = {
   position: {},
   askedAt: 0,
@@ -42,10 +36,15 @@ const state = {
   refusal: null,
   queue: null,
   totals: null,
+  isNewsOfLoss: false,
 };
 let loading = null;
 
-const tell = (news) => setText(byId("news"), news);
+// Any news goes at the next tap or offer. News of a lost ride also goes when the next ride comes.
+function tell(news, { isOfLoss = false } = {}) {
+  state.isNewsOfLoss = isOfLoss;
+  setText(byId("news"), news);
+}
 
 function troubleOf() {
   const refusal = outbox.blockedBy ?? state.refusal;
@@ -63,7 +62,7 @@ function troubleOf() {
 
 function hintsOf() {
   return [
-    start && "This car is pretended. It drives to its next stop, or to where you click the map.",
+    start && "This car is simulated. It drives to its next stop, or to where you click the map.",
     kept.isOnDuty && isMuted() && "Tap anywhere to turn the sound on.",
     screen.maySleep && "This browser cannot keep the screen on. Pings stop when it locks.",
   ].map((hint) => hint && element("small", {}, hint));
@@ -91,7 +90,9 @@ function render() {
   // While a step waits, the last receipt would be taken for that of the ride in the phone.
   const toPay = waitingActions().length === 0 && (isIdle ? ended() : justEnded())[0];
   const car = pointOf(state.position.fix);
-  setText(byId("headline"), kept.isOnDuty ? "On duty" : "Off duty");
+  const [unbilled, bar] = [awaitingFare(), barOf(kept.eligibility)];
+  setText(byId("headline"), bar?.headline ?? (kept.isOnDuty ? "On duty" : "Off duty"));
+  setText(byId("bar"), bar?.text ?? "");
   setText(byId("duty"), kept.isOnDuty ? "Go off duty" : "Go on duty");
   byId("duty").className = kept.isOnDuty ? "quiet" : "large";
   // Going off duty would give a ride back, or stop its meter.
@@ -103,7 +104,11 @@ function render() {
     offers.map((offer) => cards.offerCard(offer, isResting || isAnswered(offer))),
     next && cards.stopCard(next, isResting || awaitsNoShow),
     cards.laterCard(later, isResting),
-    isIdle && kept.isOnDuty && cards.waitingCard(state.queue, Boolean(car && kept.work) && !isResting),
+    unbilled && cards.unbilledCard(unbilled, Boolean(outbox.blockedBy)),
+    isIdle &&
+      kept.isOnDuty &&
+      !bar &&
+      cards.waitingCard(state.queue, Boolean(car && kept.work) && !isResting),
     toPay && cards.receiptCard(toPay),
   );
   show(
@@ -157,14 +162,15 @@ async function loadDisplay() {
 
 // The display comes first, since it sets the clock that stamps the pings.
 async function askForWork() {
-  const lost = await loadDisplay()
+  const { lost, hasNewRide } = await loadDisplay()
     .then(loadWork)
     .finally(() => {
       state.askedAt = Date.now();
     });
   state.refusal = null;
-  for (const { reason } of lost) {
-    tell(reason ? `A ride is off: ${because(reason)}.` : "A ride is no longer yours.");
+  if (hasNewRide && state.isNewsOfLoss) tell("");
+  for (const ride of lost) {
+    tell(lossOf(ride), { isOfLoss: true });
     chime();
   }
 }
@@ -172,6 +178,7 @@ async function askForWork() {
 async function load() {
   const driver = path("drivers", session.driverId);
   await askForWork();
+  keep({ eligibility: await get(`${driver}/eligibility`) });
   const since = new Date(now()).setHours(0, 0, 0, 0);
   state.totals = (await get(`${driver}/earnings`, { since, limit: 1 })).totals;
   state.queue = await get(`${driver}/queue`);
@@ -179,7 +186,7 @@ async function load() {
 }
 
 function onMessage({ type, reason }) {
-  if (type === "withdrawn" && reason === "taken") tell("Another driver accepted first.");
+  if (type === "withdrawn" && reason === "taken") tell("Another driver accepted first.", { isOfLoss: true });
   if (type === "offer") tell("");
   if (["offer", "assigned", "reserved"].includes(type)) chime();
   if (type !== "offer") loading.now();
@@ -187,10 +194,7 @@ function onMessage({ type, reason }) {
 
 function onVerdict({ action, rideId }, refusal) {
   if (["accept", "decline"].includes(action)) dropOffer(rideId);
-  if (refusal) {
-    const cause = refusal.status === 409 ? because(refusal.reason) : refusal.message;
-    tell(REFUSALS[`${action} ${refusal.reason}`] ?? `That did not work: ${cause}.`);
-  }
+  if (refusal) tell(refusalOf(action, refusal));
   loading.now();
 }
 

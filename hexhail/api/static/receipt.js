@@ -32,7 +32,7 @@ const FARE_SOURCES = {
 };
 const DISTANCE_SOURCES = {
   driver: "as stated",
-  pings: "measured from the pings",
+  pings: "measured by GPS",
   estimate: "estimated",
 };
 

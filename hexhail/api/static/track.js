@@ -47,6 +47,13 @@ function driverOf({ driverProfile }) {
   );
 }
 
+// The quote of a ride that did not take place would be taken for a bill.
+function priceOf(ride) {
+  const isCharged = [ride.fareCents, ride.tollsCents, ride.tipCents].some((cents) => cents > 0);
+  const isFree = ["cancelled", "unmatched"].includes(ride.status) && !isCharged;
+  return isFree ? element("p", { class: "lead" }, "Nothing to pay") : receiptOf(ride);
+}
+
 let answeredAt = null;
 
 async function load() {
@@ -64,7 +71,7 @@ async function load() {
       "From (A)": ride.pickupAddress && id(ride.pickupAddress),
       "To (B)": ride.dropoffAddress && id(ride.dropoffAddress),
     }),
-    receiptOf(ride),
+    priceOf(ride),
   );
   const marks = marksOf(pickupOf(ride), stopsOf(ride), dropoffOf(ride), ride.stopsReached);
   draw(ride.car && [ride.car.latitude, ride.car.longitude], ride.endedAt ? [] : marks);

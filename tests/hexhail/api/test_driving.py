@@ -13,7 +13,7 @@ from tests.system import System
 
 pytestmark = pytest.mark.slow
 
-BROADCASTING = (-30.0, 20.0)
+BROADCASTING, LICENSING = (-30.0, 20.0), (-35.0, 25.0)
 _numbers = count()
 
 
@@ -21,6 +21,7 @@ _numbers = count()
 def system(kafka, tmp_path_factory):
     patient = {"api_timeout_s": 30, "offer_timeout_s": 600, "search_timeout_s": 600}
     cities = {"radio": {"centre": BROADCASTING, "timezone": "UTC", "mode": "offer", "broadcast_after_s": 0}}
+    cities["strict"] = {"centre": LICENSING, "timezone": "UTC", "require_profile": True}
     rules = {"chain_within_s": 300, "no_show_wait_s": 4, "cities": cities}
     with System(kafka.bootstrap, tmp_path_factory.mktemp("driving"), **patient, **rules) as system:
         yield system
@@ -36,8 +37,8 @@ def api(system):
 class Car:
     """A driver on duty, whose phone has GPS."""
 
-    def __init__(self, page, api, point, attributes=""):
-        self.page, self.api, self.driver = page, api, f"car{next(_numbers)}"
+    def __init__(self, page, api, point, attributes="", driver=None):
+        self.page, self.api, self.driver = page, api, driver or f"car{next(_numbers)}"
         page.context.grant_permissions(["geolocation"])
         page.context.set_geolocation(at(point))
         page.set_viewport_size(PHONE)
@@ -238,6 +239,53 @@ def test_a_refused_start_keeps_the_pings_of_the_rider_who_is_aboard(page, api):
     with page.expect_request(lambda call: str(point_at(city, 0, 600)[0]) in (call.post_data or "")):
         page.unroute_all(behavior="ignoreErrors")
     car.drive_to(point, "ON_TRIP")
+
+
+def test_a_driver_hears_of_lost_rides_a_suspension_and_a_lapsed_licence(page, api):
+    api.put("/drivers/barred/profile", json={"licensedUntil": "9999-12-31"})
+    car, news = Car(page, api, LICENSING, driver="barred"), page.locator("#news")
+    api.book("called off", LICENSING, "+1 (555) 010-0199")
+    expect(car.stop.get_by_role("link", name="555")).to_have_attribute("href", "tel:+15550100199")
+    assert axe_findings(page) == []
+    api.act("called off", "cancel", operatorId="desk")
+    expect(news).to_have_text("The office cancelled the ride.")
+    api.book("after it", LICENSING, "flo")
+    expect(car.stop).to_contain_text("flo")
+    expect(news).to_be_empty()
+
+    api.put("/drivers/barred/suspension", json={"reason": "a complaint"})
+    api.act("after it", "cancel", riderId="flo")
+    expect(page.locator("#bar")).to_contain_text("The office has suspended you.")
+    expect(page.get_by_role("heading", name="Cancelled")).to_be_visible()
+    expect(page.get_by_text("Waiting for a ride")).to_have_count(0)
+    api.put("/drivers/barred/profile", json={"licensedUntil": "2020-01-01"})
+    api.delete("/drivers/barred/suspension")
+    page.reload()
+    expect(page.locator("#bar")).to_contain_text("Your licence has lapsed.")
+
+
+def test_a_street_hail_made_wholly_offline_is_billed_as_driven(page, api):
+    car = Car(page, api, city := new_city())
+    expect(page.get_by_role("button", name="Start a street hail")).to_be_enabled()
+    page.context.set_offline(True)
+    press(page, "Start a street hail")
+    # The two short steps bring the car in time with the pings, so that it then drives at a steady speed.
+    for metres in (2, 4, 64, 124, 184, 244):
+        page.context.set_geolocation(at(point := point_at(city, 0, metres)))
+        page.wait_for_function(
+            "(text) => Object.values(localStorage).join().includes(text)", arg=str(point[0])
+        )
+    press(page, "End the trip")
+    expect(page.locator("#work")).to_contain_text("The fare comes when the connection is back.")
+    outbox = page.evaluate("(key) => JSON.parse(localStorage[key]).outbox", f"hexhail driver {car.driver}")
+    hail, end = (each["body"] for each in outbox if "action" in each)
+    page.context.set_offline(False)
+
+    car.shows_fare_of(hail["rideId"])
+    ride = api.json(f"/rides/{hail['rideId']}")
+    assert ride["tripDurationS"] == pytest.approx((end["occurredAt"] - hail["hailedAt"]) / 1000, abs=1)
+    assert (ride["tripDistanceM"], ride["distanceSource"]) == (pytest.approx(244, abs=15), "pings")
+    expect(page.locator("#receipt")).to_contain_text("measured by GPS")
 
 
 # Like a phone with no signal, it answers each new watch with its copy of the last fix, if it has one.

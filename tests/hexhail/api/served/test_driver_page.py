@@ -18,6 +18,7 @@ from tests.hexhail.api.served.control_room import (
 from tests.hexhail.api.served.service import KEY, at, bearer, new_city, token
 from tests.hexhail.webhooks.receiver import Receiver
 from tests.system import wait_for
+from topology.clock import now_ms
 
 # Notes what the page would open or play.
 SPIES = """
@@ -44,6 +45,16 @@ def test_a_sign_in_link_is_made_by_an_operator_and_holds_that_drivers_token(keye
     assert claims == {"sub": "é 1", "role": "driver", "exp": link["expiresAt"] / 1000}
     assert keyed.post("/drivers/d/link", headers=bearer("driver", "d")).status_code == 403
     assert keyed.get("/drivers/d/queue", headers=bearer("driver", "other")).status_code == 403
+
+
+def test_a_driver_reads_their_own_suspension_but_not_its_reason(api, keyed):
+    route, until = "/drivers/benched/eligibility", now_ms() + 3_600_000
+    api.put("/drivers/benched/suspension", json={"reason": "a complaint", "until": until})
+
+    told = keyed.await_json(route, lambda found: found["suspended"], bearer("driver", "benched"))
+
+    assert told == {"suspended": True, "suspendedUntil": until, "licenceTrouble": None}
+    assert keyed.get(route, headers=bearer("driver", "other")).status_code == 403
 
 
 @pytest.mark.slow
@@ -103,6 +114,8 @@ def test_a_ride_goes_through_all_three_pages_and_a_tunnel_to_a_webhook(page, api
         phone.reload()
         press(phone, "End the trip")
         expect(phone.locator("#notice")).to_contain_text("3 steps will be sent")
+        quote = f"{api.json('/rides/three pages')['quotedFareCents'] / 100:.2f}"
+        expect(phone.locator("#work")).to_contain_text(re.compile(f"Quote.*{quote}.*The fare comes when"))
         phone.unroute_all(behavior="ignoreErrors")
 
         fare = f"{api.await_ride('three pages', status='completed')['fareCents'] / 100:.2f}"

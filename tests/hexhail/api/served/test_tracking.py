@@ -138,3 +138,10 @@ def test_the_page_follows_a_ride_and_sends_its_token_only_in_a_header(page, api,
     assert secret not in "".join(system.log)
     page.goto(url + "x")
     expect(page.locator("#headline")).to_have_text("This link is not valid")
+
+    offered(api, "dropped")
+    page.goto(api.post("/rides/dropped/link").json()["url"])
+    expect(page.locator("#receipt")).to_contain_text("Quoted")
+    api.act("dropped", "cancel", riderId="rider dropped")
+    expect(page.locator("#ride")).to_contain_text("Nothing to pay")
+    expect(page.locator("#receipt")).to_have_count(0)
