@@ -17,7 +17,6 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
-from processors.places.place import Place
 from processors.places.words import readings, spellings, standard_form, typed_words
 
 TERM_PUNCTUATION = "_="
@@ -28,12 +27,6 @@ class _Word(NamedTuple):
     terms: str
     openings: list[str]
     """What stands for the word in a term that it shares with the word before."""
-
-
-def texts_of(place: Place) -> list[str]:
-    """The name comes first, if there is one."""
-    texts = place.get("name"), place.get("address"), *(place.get("otherNames") or ())
-    return [text for text in texts if text]
 
 
 def index_terms(texts: Sequence[str]) -> str:

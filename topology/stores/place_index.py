@@ -7,8 +7,7 @@ Python's `sqlite3` would otherwise wait for the interpreter's lock again after e
 import sqlite3
 import threading
 import unicodedata
-from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,9 +16,10 @@ import orjson
 from partitioners.cells import Point
 from processors.places.place import Place
 from processors.places.quadrants import NUMBERS, NUMBERS_PER_SPOT, Located, first_number_at, nearest_first
-from processors.places.terms import TERM_PUNCTUATION, index_terms, ranks_of, texts_of
+from processors.places.ranking import Entry, Match, entry_of, likeliest_first, rivals_among
+from processors.places.terms import TERM_PUNCTUATION, index_terms, ranks_of
 
-FORMAT = 1
+FORMAT = 2
 """Raise it after any change to words or terms too. To remove a place, the index must be given the very terms
 that it was given before. For the same reason a file is good for only one version of Unicode."""
 _COMPARED_WITHOUT_A_POINT = 200
@@ -41,24 +41,21 @@ _GIVEN = "json_extract(value, '$[0]'), json_extract(value, '$[1]')"
 _MATCHES = """(
     SELECT rowid AS number FROM terms WHERE terms MATCH ? AND rowid BETWEEN ? AND ? ORDER BY rowid LIMIT ?
 ) CROSS JOIN places USING (number)"""
-_Entry = tuple[float, float, list[str]]
-"""A place's latitude, longitude and texts."""
 
 
 class Prepared(NamedTuple):
     """All that the index needs of a place. Working it out takes most of a write's time in Python."""
 
-    entry: _Entry
+    entry: Entry
     terms: str
     spot: int
 
 
 def prepare(place: Place | None) -> Prepared | None:
     """None for a place that is removed, or has no words."""
-    if not (place and (texts := texts_of(place))):
+    if not (place and (entry := entry_of(place)).texts):
         return None
-    point = place["latitude"], place["longitude"]
-    return Prepared((*point, texts), index_terms(texts), first_number_at(*point))
+    return Prepared(entry, index_terms(entry.texts), first_number_at(*entry.point))
 
 
 class PlaceIndex:
@@ -103,14 +100,14 @@ class PlaceIndex:
                 if key in wanted and tuple(entry) == wanted[key].entry:
                     del wanted[key]
                 else:
-                    outdated[number] = entry
+                    outdated[number] = Entry._make(entry)
             self._remove(outdated)
             self._add(wanted)
 
-    def _remove(self, entries: Mapping[int, _Entry]) -> None:
+    def _remove(self, entries: Mapping[int, Entry]) -> None:
         self._writer.execute(
             f"INSERT INTO terms (terms, rowid, text) SELECT 'delete', {_GIVEN} FROM json_each(?)",
-            [_in_order({number: index_terms(texts) for number, (_, _, texts) in entries.items()})],
+            [_in_order({number: index_terms(entry.texts) for number, entry in entries.items()})],
         )
         self._writer.execute(
             "DELETE FROM places WHERE number IN (SELECT value FROM json_each(?))", [_json([*entries])]
@@ -118,7 +115,7 @@ class PlaceIndex:
 
     def _add(self, places: Mapping[str, Prepared]) -> None:
         numbers = self._free_numbers([each.spot for each in places.values()])
-        rows = sorted(zip(numbers, places, (_json(each.entry) for each in places.values()), strict=True))
+        rows = sorted(zip(numbers, places, (_json([*each.entry]) for each in places.values()), strict=True))
         self._writer.execute(
             f"INSERT INTO places SELECT {_GIVEN}, json_extract(value, '$[2]') FROM json_each(?)",
             [_json(rows)],
@@ -145,7 +142,7 @@ class PlaceIndex:
         return {spot: spot if taken is None else taken + 1 for spot, taken in rows}
 
     def search(self, query: str, point: Point | None, most: int) -> list[str]:
-        """The best matches' ids. Among equals the nearest comes first, or with no point the shortest."""
+        """The best matches' ids. Among equals the nearest comes first."""
         with self._reading, self._reader:
             self._reader.execute("BEGIN")
             numbers: dict[int, None] = {}
@@ -160,24 +157,29 @@ class PlaceIndex:
     def _ranked(self, query: str, point: Point | None) -> Iterator[int]:
         """A place comes again for each lower rank that it has."""
         for terms in ranks_of(query):
-            yield from nearest_first(partial(self._located, terms), point) if point else self._shortest(terms)
+            if point is None:
+                groups: Iterable[list[Match]] = [
+                    self._matches(terms, 0, NUMBERS - 1, _COMPARED_WITHOUT_A_POINT)
+                ]
+            else:
+                groups = rivals_among(self._nearest(terms, point), point)
+            for rivals in groups:
+                yield from likeliest_first(terms, rivals)
 
-    def _located(self, terms: set[str], first: int, last: int, most: int) -> list[Located]:
-        return [(number, *entry[:2]) for number, entry in self._matches(terms, first, last, most)]
+    def _nearest(self, terms: set[str], point: Point) -> Iterator[Match]:
+        entries: dict[int, Entry] = {}
 
-    def _shortest(self, terms: set[str]) -> list[int]:
-        """The likeliest to be meant is a place whose own name matches, and has few other words."""
-        matches = self._matches(terms, 0, NUMBERS - 1, _COMPARED_WITHOUT_A_POINT)
-        ranked = sorted(
-            (not terms.issubset(index_terms([name]).split()), len(name.split()), number)
-            for number, (_, _, (name, *_)) in matches
-        )
-        return [number for _, _, number in ranked]
+        def read(first: int, last: int, most: int) -> list[Located]:
+            entries.update(found := self._matches(terms, first, last, most))
+            return [(number, entry.latitude, entry.longitude) for number, entry in found]
 
-    def _matches(self, terms: set[str], first: int, last: int, most: int) -> list[tuple[int, _Entry]]:
+        return ((number, entries[number]) for number in nearest_first(read, point))
+
+    def _matches(self, terms: set[str], first: int, last: int, most: int) -> list[Match]:
         # A term has no quotes of its own, so FTS5 takes it as text.
         match = " ".join(f'"{term}"' for term in sorted(terms))
-        return _select(self._reader, "number, json(entry)", _MATCHES, match, first, last, most)
+        rows = _select(self._reader, "number, json(entry)", _MATCHES, match, first, last, most)
+        return [(number, Entry._make(entry)) for number, entry in rows]
 
 
 def _select(db: sqlite3.Connection, columns: str, source: str, *values: object) -> list[Any]:

@@ -91,6 +91,54 @@ def test_with_no_position_a_short_name_that_matches_comes_first(index):
     assert index.search("empire st", None, 2) == ["Empire State Building", "Empire State Gifts and Luggage"]
 
 
+LANGUAGES = ["Torre", "Tour", "Turm", "Torn", "Wieża"]
+
+
+@pytest.mark.parametrize(
+    ("query", "best_first"),
+    [
+        (
+            "empire state",
+            [
+                {"name": "Empire State Building", "otherNames": LANGUAGES},
+                {"name": "Empire State Deli"},
+                {"name": "Empire State Gifts & Luggage"},
+                {"name": "NY Gift", "otherNames": ["Empire State Gifts"]},
+                {"name": "Starbucks", "address": "2 Empire State Plaza"},
+            ],
+        ),
+        (
+            "350 5th Ave",
+            [
+                {"address": "350 Fifth Avenue"},
+                {"name": "Tower", "address": "350 5th Avenue, New York", "otherNames": LANGUAGES},
+                {"name": "Chipotle", "address": "350 5th Avenue"},
+            ],
+        ),
+    ],
+)
+def test_a_landmark_or_an_address_comes_before_nearer_shops(index, query, best_first):
+    places = {b"%d" % n: place(point_at(HERE, 0, 900 - 20 * n), **each) for n, each in enumerate(best_first)}
+    index.write(places, b"")
+
+    assert index.search(query, HERE, 5) == [key.decode() for key in places]
+    assert index.search(query, HERE, 1) == ["0"]
+
+
+@pytest.mark.parametrize(
+    ("query", "near", "far", "metres"),
+    [
+        ("mos", {"name": "Mos Burger"}, {"name": "Mos Burger", "otherNames": LANGUAGES[:3]}, 300),
+        ("tow", {"name": "Tower Deli"}, {"name": "Tower", "otherNames": LANGUAGES}, 30_000),
+        ("7 high st", {"name": "Deli", "address": "7 High St"}, {"address": "7 High St"}, 2000),
+    ],
+)
+def test_another_branch_town_or_site_does_not_beat_the_nearest(index, query, near, far, metres):
+    index.write({b"near": place(HERE, **near), b"far": place(point_at(HERE, 0, metres), **far)}, b"")
+
+    assert index.search(query, HERE, 5) == ["near", "far"]
+
+
 def test_name_address_and_other_names_are_searched_together(index):
     index.write({b"p": place(HERE, name="Чайка", address="7 High St", otherNames=["Seagull"])}, b"")
 
