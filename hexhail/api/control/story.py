@@ -4,6 +4,7 @@ from hexhail.api.backend import Backend
 from hexhail.api.control.drivers import is_silent, licence_trouble, named, with_name
 from hexhail.api.control.events import events_of, reserved_driver
 from hexhail.api.control.waiting import search_now, widens_at
+from hexhail.api.plans import car_of
 from hexhail.readmodels.rides import Record
 
 
@@ -20,6 +21,8 @@ async def story_of(backend: Backend, ride: Record, now_ms: int) -> Record:
     # The ride of an erased rider has no pickup.
     locality = policy.localities[None] if None in pickup else policy.city_at(pickup)
     rules, driven_at = locality.rules, max(now_ms, ride["pickupAt"] or 0)
+    is_quiet = has_car and is_silent(backend, backend.positions.known(driver_id), locality.city, now_ms)
+    has_started = ride["status"] == "started"
     return {
         "ride": _with_names(backend, ride) | {"reserved": reserved and named(backend, reserved)},
         "events": [_with_names(backend, event) for event in events],
@@ -30,7 +33,8 @@ async def story_of(backend: Backend, ride: Record, now_ms: int) -> Record:
         "widestM": rules.widest_m,
         "widensAt": widens_at(ride, events, rules),
         "car": ping and [ping.latitude, ping.longitude],
-        "isSilent": has_car and is_silent(backend, backend.positions.known(driver_id), locality.city, now_ms),
+        "etaS": car_of(backend, ride["rideId"], has_started, ping)["etaS"] if ping and not is_quiet else None,
+        "isSilent": is_quiet,
         "licence": licence_trouble(backend.drivers.of(driver_id).profile, locality, driven_at)
         if has_car
         else None,

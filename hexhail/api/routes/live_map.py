@@ -11,6 +11,7 @@ from hexhail.api.control.booking import bookings_of, has_places_around, pickup_a
 from hexhail.api.control.cars import cars_for
 from hexhail.api.control.deadlines import deadlines_of
 from hexhail.api.control.drivers import card_of, named
+from hexhail.api.control.finding import MOST_PLACES, drivers_called, place_choices
 from hexhail.api.control.setting import setting_of
 from hexhail.api.control.snapshot import Bounds, snapshot_of
 from hexhail.api.control.story import story_of
@@ -23,11 +24,13 @@ from hexhail.api.parameters import (
     MaybeLatitude,
     MaybeLongitude,
     Party,
+    SearchText,
     to_point,
 )
 from hexhail.api.refusals import not_found
 from hexhail.api.responses import json_response
 from hexhail.api.rides import find_ride
+from hexhail.api.routes.nearby import search_places
 from hexhail.api.routes.rides import own_ride
 from hexhail.api.routes.zones import get_queue
 from processors.schema.fields import LAST_MS
@@ -86,6 +89,11 @@ async def find(call: OperatorCall, id: str) -> Response:
     return json_response([kind for kind, it in found.items() if it])
 
 
+@router.get("/map/drivers")
+async def drivers(call: OperatorCall, text: str) -> Response:
+    return json_response(await drivers_called(call.backend, text))
+
+
 @router.get("/map/story")
 async def story(call: OperatorCall, rideId: str) -> Response:
     backend, ride = call.backend, await own_ride(call, rideId)
@@ -132,6 +140,13 @@ async def pickup(
 @router.get("/map/bookings")
 async def bookings(call: OperatorCall, riderId: str) -> Response:
     return json_response(await bookings_of(call.backend, riderId))
+
+
+@router.get("/map/places/search")
+async def choices(call: OperatorCall, q: SearchText, latitude: Latitude, longitude: Longitude) -> Response:
+    """As `/places/search`, but an address comes before its tenants."""
+    found = orjson.loads((await search_places(call, q, latitude, longitude, MOST_PLACES)).body)["results"]
+    return json_response({"results": place_choices(q, found)})
 
 
 @router.get("/map/places")

@@ -24,7 +24,7 @@ const besideFare = (ride) =>
 
 async function setAmounts(ride, key, amounts) {
   const { fareCents, currency } = await act(ride, "complete", key, amounts);
-  return `The dispatcher has set the fare to ${money(fareCents, currency)}.`;
+  return `The fare is now ${money(fareCents, currency)}.`;
 }
 
 const fareOf = ({ fareCents }) => fareCents;
@@ -43,7 +43,7 @@ const waitForRider = ({ noShowAt, city }) =>
 async function reportNoShow(ride, key) {
   try {
     await act(ride, "no_show", key);
-    return "The dispatcher has recorded the no-show.";
+    return "The no-show is recorded.";
   } catch (error) {
     if (error.reason !== "too_early") throw error;
     throw new Refusal(422, { detail: `it is too early, and ${waitForRider(ride)}` });
@@ -57,7 +57,7 @@ export const ACTIONS = {
     applies: (ride) => mayAssign(ride) && ride.driverId && !ride.reserved,
     ask: (ride) => ({
       text: ["Driver ", driverName(ride), " loses this ride and is told so. Another car is looked for."],
-      run: (_, key) => act(ride, "redispatch", key).then(() => "The dispatcher is searching again."),
+      run: (_, key) => act(ride, "redispatch", key).then(() => "The search has begun again."),
     }),
   },
   unreserve: {
@@ -65,7 +65,7 @@ export const ACTIONS = {
     applies: ({ reserved }) => reserved,
     ask: (ride) => ({
       text: ["Driver ", driverName(ride.reserved), " loses this ride and is told so. It stays booked."],
-      run: (_, key) => act(ride, "redispatch", key).then(() => "The dispatcher has ended the reservation."),
+      run: (_, key) => act(ride, "redispatch", key).then(() => "The reservation has ended."),
     }),
   },
   reschedule: {
@@ -93,7 +93,7 @@ export const ACTIONS = {
       async run({ at }, key) {
         const moved = await act(ride, "reschedule", key, { pickupAt: pickupTime(at, ride.city) });
         const sent = moved.searchAt <= now() ? " A car is looked for now." : "";
-        return `The dispatcher has moved it to ${fullTime(moved.pickupAt, ride.city)}.${sent}`;
+        return `The pickup is moved to ${fullTime(moved.pickupAt, ride.city)}.${sent}`;
       },
     }),
   },
@@ -111,7 +111,7 @@ export const ACTIONS = {
     applies: ({ status }) => status === "started",
     ask: (ride) => ({
       text: "The trip ends now, the fare is worked out, and the driver is freed.",
-      run: (_, key) => act(ride, "complete", key).then(() => "The dispatcher has ended the trip."),
+      run: (_, key) => act(ride, "complete", key).then(() => "The trip is ended."),
     }),
   },
   approve: {
@@ -170,12 +170,17 @@ export const ACTIONS = {
     ask: (ride) => ({
       text: [
         hasNoRider(ride) ? "The street hail" : ["The ride of ", id(ride.riderId)],
-        " ends, with no fee. Its driver, if it has one, is told and freed.",
+        " ends, with no fee.",
+        (ride.reserved ?? ride).driverId && [
+          " Driver ",
+          driverName(ride.reserved ?? ride),
+          " is told and freed.",
+        ],
       ],
       warnings: ride.status === "started" ? ["The rider is in the car, and no fare will be charged."] : [],
       fields: [field("Why (optional)", element("input", { name: "why", maxlength: 200 }))],
       run: ({ why }, key) =>
-        act(ride, "cancel", key, { cancelReason: why }).then(() => "The dispatcher has cancelled the ride."),
+        act(ride, "cancel", key, { cancelReason: why }).then(() => "The ride is cancelled."),
     }),
   },
 };

@@ -93,7 +93,7 @@ export function summaryOf(plan) {
   const { riderId, product, pickupAt, stops, shared, leadS } = plan.request;
   const when = isForNow(plan) ? " now. " : ` on ${fullTime(pickupAt, plan.where.city)}. `;
   return [
-    ["Rider ", id(riderId), " gets a car of ", id(product), when],
+    ["Rider ", id(riderId), /^[aeiou]/i.test(product) ? " gets an " : " gets a ", id(product), " car", when],
     stops && `It has ${plural(stops.length, "stop")} on the way. `,
     shared && "Others may share the car. ",
     leadS !== null && !isForNow(plan) && `The search begins ${duration(leadS * 1000)} before. `,

@@ -177,8 +177,8 @@ class Booking {
     }
   }
 
-  // Only a product with a car in range is chosen unasked: that with the most cars that fit, and of two with
-  // as many, one that is not real.
+  // A product is chosen unasked if it is the only one, or has a car in range: that with the most cars that fit,
+  // and of two with as many, one that is not real.
   showProducts({ products, city }) {
     const cars = new Map(products.map(({ product, inRange }) => [product, inRange]));
     const [first] = products.toSorted(
@@ -195,7 +195,8 @@ class Booking {
           ),
       ),
     );
-    this.fields.product.value = this.chosenProduct ?? (first.inRange ? first.product : "");
+    this.fields.product.value =
+      this.chosenProduct ?? (first.inRange || products.length === 1 ? first.product : "");
     setText(this.form.querySelector(".timezone"), ` in ${zoneName(city)}`);
   }
 
@@ -238,9 +239,7 @@ class Booking {
     try {
       const ride = await send("POST", "rides", request);
       if (openedCard() === this) go("ride", ride.rideId);
-      return ride.status === "unmatched"
-        ? "The dispatcher could not take the ride. Its card says why."
-        : "Booked.";
+      return ride.status === "unmatched" ? "The ride could not be taken. Its card says why." : "Booked.";
     } catch (error) {
       if (error.reason !== "different_request") throw error;
       if (openedCard() === this) go("rider", request.riderId);

@@ -1,8 +1,8 @@
-// The card for each kind of address. Those of riders, zones and searches are only lists.
+// The card for each kind of address. Those of riders and zones are only lists.
 
-import { go } from "./address.js";
-import { element, id } from "./dom.js";
+import { element } from "./dom.js";
 import { driverCard } from "./driver.js";
+import { findCard } from "./find.js";
 import { bringIntoView } from "./map.js";
 import { driverName } from "./people.js";
 import { rideCard } from "./ride.js";
@@ -47,28 +47,6 @@ function zoneCard(name) {
     };
   }
   return { kind: "Zone", name, load };
-}
-
-// An id that was pasted may have spaces around it, and an id may have them too.
-// A phone number finds the rider however it was written.
-function findCard(typed) {
-  async function load() {
-    const found = [];
-    for (const name of new Set([typed, typed.trim()])) {
-      found.push(...(await get("map/find", { id: name })).map((kind) => [kind, name]));
-    }
-    for (const name of await get("map/riders", { number: typed })) {
-      if (!found.some((each) => each[0] === "rider" && each[1] === name)) found.push(["rider", name]);
-    }
-    return {
-      content: list(
-        found.map(([kind, name]) => row(kind, name, id(name), kind)),
-        "No ride, rider, driver or zone has this id.",
-      ),
-      onMap: () => found.length === 1 && go(...found[0], { replace: true }),
-    };
-  }
-  return { kind: "Search", name: typed, load };
 }
 
 export const CARDS = { ride: rideCard, driver: driverCard, rider: riderCard, zone: zoneCard, find: findCard };

@@ -110,7 +110,7 @@ async function question(ride, driverId, onDone) {
     async run(_, key) {
       await act(ride, "assign", key, { driverId });
       onDone();
-      return `The dispatcher has ${isReserving(ride) ? "reserved that driver" : "given the ride to that car"}.`;
+      return isReserving(ride) ? "That driver is reserved." : "That car has the ride.";
     },
   };
 }

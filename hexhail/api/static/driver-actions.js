@@ -17,7 +17,7 @@ const textInput = (name, value) => element("input", { name, value, maxlength: 20
 
 async function suspension(method, driver, body) {
   const { suspended } = await send(method, routeOf(driver, "suspension"), body);
-  return `The dispatcher has ${suspended ? "suspended" : "reinstated"} the driver.`;
+  return `The driver is ${suspended ? "suspended" : "reinstated"}.`;
 }
 
 async function recordHail(driver, typed, requestId) {
@@ -33,9 +33,43 @@ async function recordHail(driver, typed, requestId) {
   // The operator may have moved on while the answer was on its way.
   if (opened()?.kind === "driver" && opened().name === driver.driverId) go("ride", ride.rideId);
   if (ride.status === "unmatched") throw new Refusal(409, ride);
-  return ride.sequence
-    ? "The trip has begun."
-    : "The hail is stored, but the dispatcher has not answered yet.";
+  return ride.sequence ? "The trip has begun." : "The hail is stored, but Hexhail has not answered yet.";
+}
+
+const profileFields = (profile) => [
+  ...Object.entries(PROFILE).map(([name, label]) => field(label, textInput(name, profile?.[name]))),
+  field(
+    "Last day of the licence",
+    element("input", {
+      name: "licensedUntil",
+      type: "date",
+      max: "9999-12-31",
+      value: profile?.licensedUntil,
+    }),
+  ),
+];
+
+// Null if every field is empty.
+function filledIn(typed) {
+  const given = Object.entries(typed).filter(([, text]) => text.trim());
+  return given.length ? Object.fromEntries(given) : null;
+}
+
+// A driver who has never pinged is known only by their profile, so it cannot be empty.
+export function askToAdd(driverId) {
+  const fields = profileFields();
+  Object.assign(fields[0].control, { required: true, pattern: ".*\\S.*" });
+  return {
+    title: "Add a driver",
+    text: [named({ driverId }), ". A matched rider sees the name, plate and vehicle."],
+    fields,
+    button: "Add",
+    async run(typed) {
+      await send("PUT", routeOf({ driverId }, "profile"), filledIn(typed));
+      if (opened()?.name.trim() === driverId) go("driver", driverId, { replace: true });
+      return "The driver is added. Press Sign-in link to sign their phone in.";
+    },
+  };
 }
 
 // Each has its button's label, when it applies, and what to confirm.
@@ -70,26 +104,13 @@ export const DRIVER_ACTIONS = {
     ask: (driver) => ({
       title: "Edit the profile",
       text: [named(driver), ". A matched rider sees the name, plate and vehicle."],
-      fields: [
-        ...Object.entries(PROFILE).map(([name, label]) =>
-          field(label, textInput(name, driver.profile?.[name])),
-        ),
-        field(
-          "Last day of the licence",
-          element("input", {
-            name: "licensedUntil",
-            type: "date",
-            max: "9999-12-31",
-            value: driver.profile?.licensedUntil,
-          }),
-        ),
-      ],
+      fields: profileFields(driver.profile),
       button: "Save",
       async run(typed) {
-        const given = Object.entries(typed).filter(([, text]) => text.trim());
-        if (given.length) await send("PUT", routeOf(driver, "profile"), Object.fromEntries(given));
+        const given = filledIn(typed);
+        if (given) await send("PUT", routeOf(driver, "profile"), given);
         else await send("DELETE", routeOf(driver, "profile"));
-        return `The profile is ${given.length ? "saved" : "removed"}.`;
+        return `The profile is ${given ? "saved" : "removed"}.`;
       },
     }),
   },

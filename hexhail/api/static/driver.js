@@ -16,12 +16,19 @@ import { now, setting } from "./setting.js";
 import { duration, fullTime, place, time } from "./units.js";
 import { failure } from "./words.js";
 
-function stateOf({ status, stale, isSilent, rideId, suspended }) {
+function activityOf({ status, stale, isSilent, rideId }) {
   if (status === "OFFLINE") return "Signed off";
   if (isSilent) return "Silent";
   if (stale) return "Waiting for a ping";
   if (status === "ON_TRIP") return "On a trip";
-  return rideId ? "Has a ride" : suspended ? "Suspended" : "Free";
+  return rideId ? "Has a ride" : "Free";
+}
+
+// A suspended driver still finishes a ride in hand.
+function badgeOf(driver) {
+  if (!driver.suspended) return element("p", { class: "status" }, activityOf(driver));
+  const activity = driver.rideId && `, ${activityOf(driver).toLowerCase()}`;
+  return element("p", { class: "status barred" }, "Suspended", activity);
 }
 
 function factsOf(driver, point) {
@@ -107,7 +114,7 @@ export function driverCard(driverId) {
       const point = driver.latitude !== null && [driver.latitude, driver.longitude];
       shown = driver;
       const content = [
-        element("p", { class: "status" }, stateOf(driver)),
+        badgeOf(driver),
         licenceWarning(driver.licence, driver.isUnlicensed && " The driver gets no rides."),
         !setting.isInShadow && buttonsOf(driver),
         factsOf(driver, point),

@@ -5,7 +5,7 @@ import { colour, Painted } from "./canvas.js";
 export const Ground = Painted.extend({
   snapshot: { areas: [], surge: [], regions: [] },
   zones: [],
-  shown: { surge: true, regions: true },
+  shown: { surge: true, regions: false },
 
   show(snapshot) {
     this.snapshot = snapshot;

@@ -21,6 +21,7 @@ export function openCard(card) {
   highlight(null);
   setText(byId("card-kind"), card.kind);
   setText(byId("card-name"), card.name);
+  byId("panel").dataset.kind = card.kind;
   drawVerdict();
   byId("card").replaceChildren(card.form ?? note("Loading…"));
   byId("panel").hidden = false;

@@ -6,7 +6,6 @@ import { distance, place, toPoint } from "./units.js";
 import { failure } from "./words.js";
 
 const PAUSE_MS = 120;
-const MOST_MATCHES = 6;
 const LONGEST_TEXT = 200;
 const OTHER_WAYS = "Click the map, or type a latitude and a longitude.";
 let fieldsMade = 0;
@@ -31,11 +30,13 @@ function toPlace(match) {
 
 function option(match, optionId) {
   const [title = place([match.latitude, match.longitude]), address] = linesOf(match);
+  const category = match.category?.replaceAll("_", " ");
   return element(
     "li",
     { id: optionId, role: "option", "aria-selected": "false" },
     element("span", {}, id(title)),
-    element("small", {}, distance(match.distanceM)),
+    element("small", { class: "kind" }, category && [id(category), " · "], distance(match.distanceM)),
+    match.foundAs && element("small", { class: "street" }, "Also called ", id(match.foundAs)),
     address && element("small", { class: "street" }, id(address)),
   );
 }
@@ -44,7 +45,7 @@ function option(match, optionId) {
 async function search(text, [latitude, longitude]) {
   try {
     const near = { latitude, longitude };
-    const { results } = await get("places/search", { q: clipped(text), ...near, limit: MOST_MATCHES });
+    const { results } = await get("map/places/search", { q: clipped(text), ...near });
     if (results.length) return [results, listOfCredits(results.map(creditOf))];
     const { areLoaded } = await get("map/places", near);
     return [[], `${areLoaded ? "No place matches." : "No places are loaded for this area."} ${OTHER_WAYS}`];

@@ -52,7 +52,7 @@ function question(form, ride, { stops, dropoff }) {
       // The operator may have moved on while the answer was on its way.
       if (openedCard()?.form === form) backTo(ride);
       const price = quotedFareCents === null ? "" : ` The quote is now ${money(quotedFareCents, currency)}.`;
-      return `The dispatcher has changed the route.${price}`;
+      return `The route is changed.${price}`;
     },
   };
 }

@@ -10,7 +10,8 @@ const STALE_AFTER_MS = 2600;
 const STALLED = {
   gate: "Pings or requests are coming in, but none gets through: the gate is down, or refuses them all.",
   matcher: "The matching service does not answer, so no ride can find a car.",
-  dispatcher: "Requests are coming in, but they get no answer: the dispatcher seems to be down.",
+  dispatcher:
+    "Requests are coming in, but they get no answer: Hexhail's dispatcher process seems to be down.",
 };
 
 let snapshot = null;

@@ -135,7 +135,7 @@ function widening({ rangeM, widestM, widensAt }) {
     : ` The search has widened to ${distance(widestM)}, and found nobody yet.`;
 }
 
-export const NOT_TAKEN_UP = "The request is stored, but the dispatcher has not taken it up yet.";
+export const NOT_TAKEN_UP = "The request is stored, but Hexhail has not taken it up yet.";
 
 function whySearching(story) {
   const { ride, search, rangeM } = story;
@@ -151,15 +151,18 @@ function whySearching(story) {
   return `No car yet: no free driver in range (${distance(rangeM)}).${passedOver(search)}${widening(story)}`;
 }
 
-function whenDue(ride) {
-  if (ride.etaS === null && !ride.pickupAt) return "";
+// `etaS` is from the car's last ping. The ride's own ETA is the one that was given at the match.
+function whenDue(ride, etaS) {
+  const away = etaS === null ? "" : `, ${duration(etaS * 1000)} away`;
+  if (ride.etaS === null && !ride.pickupAt) return away;
   const inMs = Math.max(ride.matchedAt + ride.etaS * 1000, ride.pickupAt) - now();
-  return inMs > 0 ? `, due in ${duration(inMs)}` : `, and was due ${duration(-inMs)} ago`;
+  if (inMs <= 0) return `${away}, and was due ${duration(-inMs)} ago`;
+  return away && !ride.pickupAt ? away : `${away}, due in ${duration(inMs)}`;
 }
 
 // Where the ride stands now.
 export function outcome(story) {
-  const { ride, isSilent } = story;
+  const { ride, isSilent, etaS } = story;
   const silence = isSilent ? " Their phone is silent or signed off." : "";
   if (ride.reason === "shadow") return `${Driver(ride)} would have got this ride. No car was sent.`;
   switch (ride.status) {
@@ -169,11 +172,11 @@ export function outcome(story) {
       return whySearching(story);
     case "matched":
     case "enroute":
-      return `${Driver(ride)} is coming${whenDue(ride)}.${silence}`;
+      return `${Driver(ride)} is coming${whenDue(ride, etaS)}.${silence}`;
     case "arrived":
       return `${Driver(ride)} has waited at the pickup for ${duration(now() - ride.arrivedAt)}.${silence}`;
     case "started":
-      return `On the trip with ${driver(ride)}.${silence}`;
+      return `On the trip with ${driver(ride)}.${etaS === null ? "" : ` The drop-off is ${duration(etaS * 1000)} away.`}${silence}`;
     case "completed":
       return `The trip has ended.${charge(ride)}`;
     case "unmatched":

@@ -43,7 +43,7 @@ const REASONS = {
   never_at_pickup: "the driver ended the ride, but the car never came near the pickup",
   unusual_fare: "the amount is several times what was expected",
   pings_stopped: "the pings stopped long before the end, so part of the way is not billed",
-  unknown_ride: "the dispatcher no longer has this ride",
+  unknown_ride: "Hexhail no longer has this ride",
   not_allowed: "that is not theirs to do",
   wrong_rider: "it is another rider's ride",
   wrong_driver: "the ride is not that driver's",
@@ -105,7 +105,7 @@ export function failure({ status, reason, message, conflictRideId }) {
   if (status === 404) return "Nothing has this id.";
   if (status === 409) return `Refused: ${whyNot({ reason, conflictRideId })}.`;
   if (status === 410) return "A tracking link ends an hour after its ride.";
-  if (status === 504) return "The dispatcher has not answered yet. It will act when it is back.";
+  if (status === 504) return "Hexhail has not answered yet. It will act when it is back.";
   if (/^catching up/.test(message)) return "The server has just started, and is catching up.";
   if (/^Kafka/.test(message)) return "The server has lost touch with the rest of the system (Kafka).";
   if (/matcher/.test(message)) return "The matching service does not answer.";

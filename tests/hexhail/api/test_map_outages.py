@@ -25,7 +25,9 @@ def test_it_names_the_stage_that_is_down_and_goes_stale_without_the_api_or_kafka
 
     expect(notice).to_contain_text(re.compile("the gate is down.*matching service does not answer"))
     system.start("gate", "matcher")
-    expect(notice).to_have_text(re.compile("^Requests are coming in.*the dispatcher seems to be down.$"))
+    expect(notice).to_have_text(
+        re.compile("^Requests are coming in.*Hexhail's dispatcher process seems to be down.$")
+    )
     system.start("dispatcher")
     expect(state).to_have_text("Live")
     expect(notice).to_be_empty()

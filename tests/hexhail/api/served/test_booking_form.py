@@ -64,7 +64,14 @@ def test_places_are_found_as_they_are_typed_and_their_addresses_reach_the_ride(p
     points = load_places(
         api,
         city,
-        tower=(300, {"name": "Empire State Building", "address": "350 5th Avenue, New York"}),
+        tower=(
+            300,
+            {
+                "name": "Empire State Building",
+                "address": "350 5th Avenue, New York",
+                "category": "tall_house",
+            },
+        ),
         diner=(900, {"name": f"Empire State Diner {MARKUP}"}),
         house=(3000, {"address": "350 5th Avenue, Brooklyn"}),
     )
@@ -74,7 +81,7 @@ def test_places_are_found_as_they_are_typed_and_their_addresses_reach_the_ride(p
     press(page, "Book")
 
     box(page, "Pickup").press_sequentially("empire state")
-    expect(matches(page)).to_contain_text(["Empire State Building", MARKUP])
+    expect(matches(page)).to_contain_text(["Empire State Buildingtall house", MARKUP])
     expect(page.locator(".matches").first).to_contain_text(CREDIT)
     expect(matches(page).last).to_be_in_viewport(ratio=1)
     assert axe_findings(page) == []
@@ -82,7 +89,10 @@ def test_places_are_found_as_they_are_typed_and_their_addresses_reach_the_ride(p
     expect(box(page, "Pickup")).to_have_value(EMPIRE_STATE)
     expect(page.locator(".route .credit")).to_have_text(CREDIT)
     box(page, "Drop-off").press_sequentially("350 5th Ave")
-    expect(matches(page)).to_contain_text(["New York", "Brooklyn"])
+    expect(matches(page)).to_contain_text(
+        [re.compile("^350 5th Avenue, New York"), "Empire State", "Brooklyn"]
+    )
+    page.keyboard.press("ArrowDown")
     page.keyboard.press("ArrowDown")
     page.keyboard.press("Enter")
     press(page, "Add a stop")
@@ -128,7 +138,7 @@ def test_an_address_never_outlasts_its_point(page, api, system):
 
     def reroute():
         press(page, "Review")
-        confirm(page, re.compile("has changed the route"))
+        confirm(page, re.compile("The route is changed"))
         ride = opened_ride(page, api)
         return ride["dropoffAddress"], ride["dropoffLongitude"]
 
@@ -283,7 +293,7 @@ def test_a_shared_ride_is_booked_again_with_its_party_and_can_be_cancelled(page,
     confirm(page, "Booked.")
     assert wanted.items() <= opened_ride(page, api).items()
     press(page, "Cancel the ride")
-    confirm(page, "The dispatcher has cancelled the ride.")
+    confirm(page, "The ride is cancelled.")
 
 
 def test_a_slow_answer_to_a_booking_leaves_the_next_form_open_and_names_its_rider(page, api):
@@ -376,7 +386,7 @@ def test_a_driver_whom_the_dispatcher_would_refuse_is_not_offered_and_a_no_show_
     press(page, "Choose")
     expect(page.locator("#confirm-text .warning").first).to_have_text("No driver with this id is known.")
     expect(page.locator("#confirm-yes")).to_have_text("Give it anyway")
-    confirm(page, "The dispatcher has given the ride to that car.")
+    confirm(page, "That car has the ride.")
 
     free_at = api.act("choosy", "arrive", driverId="gruonded")["arrivedAt"] + 300_000
     until = page.evaluate("(at) => new Date(at).toLocaleTimeString('en-GB').slice(0, 5)", free_at)
@@ -405,7 +415,7 @@ def test_a_slow_verdict_shows_on_its_own_card_and_only_for_a_while(page, api):
 
     expect(page.locator("#verdict")).to_have_text("")
     find(page, "slowly ended")
-    expect(page.locator("#verdict")).to_have_text("The dispatcher has cancelled the ride.")
+    expect(page.locator("#verdict")).to_have_text("The ride is cancelled.")
     page.clock.fast_forward(31_000)
     expect(page.locator("#verdict")).to_have_text("")
 

@@ -58,7 +58,44 @@ def test_a_ride_a_rider_and_a_driver_are_found_and_their_addresses_open_them(pag
         expect(page.locator("#card")).to_contain_text(name)
     assert not ran_markup(page)
     find(page, "nobody")
-    expect(page.locator("#card")).to_have_text("No ride, rider, driver or zone has this id.")
+    expect(page.locator("#card")).to_contain_text("Nothing has this id, phone number, name or plate.")
+
+
+def test_a_new_driver_is_added_found_by_name_or_plate_and_given_a_link(page, api):
+    show(page, api, find="4821")
+    expect(page.locator("#card")).to_contain_text("at least the last six digits")
+    find(page, " first-car ")
+    press(page, "Add first-car as a driver")
+    page.get_by_label("Name", exact=True).fill("Zoë Quill")
+    page.get_by_label("Plate", exact=True).fill("QX 77-31")
+    confirm(page, re.compile("The driver is added"))
+
+    press(page, "Sign-in link")
+    expect(page.locator("#confirm-text .warning")).to_contain_text("No phone can open this link")
+    page.context.grant_permissions(["clipboard-read"])
+    press(page, "Copy")
+    assert page.evaluate("navigator.clipboard.readText()") == page.locator("#link").inner_text()
+    press(page, "Back")
+    for text in ("quill zoe", "qx7731"):
+        show(page, api, find=text)
+        expect(page.locator("#card .rows a")).to_have_text("first-car (Zoë Quill, QX 77-31)driver")
+    page.locator("#card .rows a").click()
+    press(page, "Suspend")
+    confirm(page, "The driver is suspended.")
+    expect(page.locator("#card .status")).to_have_text("Suspended")
+
+
+def test_the_eta_of_a_ride_follows_its_car(page, api):
+    city = new_city()
+    api.park("nearing", point_at(city, 0, 1500))
+    api.book("neared", city, rider="neared")
+    api.await_ride("neared", driverId="nearing")
+    api.act("neared", "accept", driverId="nearing")
+    show(page, api, ride="neared")
+    expect(page.locator("#story-outcome")).to_contain_text(re.compile(r"is coming, \d+ min.* away"))
+
+    api.post("/drivers/nearing/location", json=at(point_at(city, 0, 190)))
+    expect(page.locator("#story-outcome")).to_contain_text(re.compile(r"is coming, \d+ s away"))
 
 
 def test_a_story_gives_the_true_reason_for_a_wait(page, api):
@@ -129,7 +166,7 @@ def test_a_booking_has_its_ends_product_price_and_time_and_says_that_it_is_real(
 
     press(page, "Change the time")
     page.get_by_label("Pickup time").fill(page.evaluate(wall_time, pickup_at + 3_600_000))
-    confirm(page, re.compile("The dispatcher has moved it"))
+    confirm(page, re.compile("The pickup is moved"))
     assert system.event(event["rideId"], "rescheduled")["pickupAt"] == pickup_at + 3_600_000
 
 
@@ -148,15 +185,15 @@ def test_a_ride_is_given_to_a_chosen_car_searched_again_and_cancelled(page, keye
     press(page, "Back")
     page.locator("#cars").get_by_text("wrong product").click()
     expect(page.locator("#confirm-text .warning")).to_have_text("Does not serve standard.")
-    confirm(page, "The dispatcher has given the ride to that car.")
+    confirm(page, "That car has the ride.")
     expect(page.locator("#story-outcome")).to_contain_text("wrong product")
     press(page, "Search again")
-    confirm(page, "The dispatcher is searching again.")
+    confirm(page, "The search has begun again.")
     # The cancel is for the ride as the card shows it.
     expect(page.locator("#story-steps")).to_contain_text("an operator took the driver off it")
     press(page, "Cancel the ride")
     page.get_by_label("Why").fill(MARKUP)
-    confirm(page, "The dispatcher has cancelled the ride.")
+    confirm(page, "The ride is cancelled.")
 
     expect(page.locator("#story-steps li").last).to_contain_text(re.compile(f"{MARKUP}.*night shift"))
     assert not ran_markup(page)
@@ -175,7 +212,7 @@ def test_a_fare_is_corrected_once_through_many_clicks_and_a_lost_answer(page, ke
     page.get_by_label("New fare").fill("7,05")
     page.locator("#confirm-yes").click(click_count=3)
     expect(page.locator("#confirm-note")).to_contain_text("The server does not answer.")
-    confirm(page, re.compile(r"The dispatcher has set the fare to 7\.05"))
+    confirm(page, re.compile(r"The fare is now 7\.05"))
 
     assert operators_events(system, "overcharged") == [("adjusted", "night shift")]
 
@@ -185,11 +222,11 @@ def test_a_driver_is_suspended_and_reinstated(page, keyed, api):
     as_operator(page, keyed, driver="rude")
 
     press(page, "Suspend")
-    confirm(page, "The dispatcher has suspended the driver.")
+    confirm(page, "The driver is suspended.")
     expect(page.locator("#card")).to_contain_text("by operator night shift")
     expect(page.locator("#suspended")).to_have_text("1")
     press(page, "Reinstate")
-    confirm(page, "The dispatcher has reinstated the driver.")
+    confirm(page, "The driver is reinstated.")
     expect(page.locator("#free")).to_have_text("1")
 
 
@@ -243,7 +280,7 @@ def test_the_keyboard_alone_selects_books_and_cancels(page, api):
     expect(page.locator("[data-do=cancel]")).to_be_focused()
     keys.press("Enter")
     keys.type("a test\n")
-    expect(page.locator("#verdict")).to_have_text("The dispatcher has cancelled the ride.")
+    expect(page.locator("#verdict")).to_have_text("The ride is cancelled.")
     keys.type("/typist\n")
     expect(page.locator("#card-kind")).to_have_text("Rider")
 

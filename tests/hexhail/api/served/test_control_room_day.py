@@ -73,7 +73,7 @@ def test_a_ride_is_booked_with_stops_and_a_lead_and_a_driver_is_reserved_for_it(
     page.get_by_label("Or a driver's id").fill("at home")
     assert axe_findings(page) == []
     page.keyboard.press("Enter")
-    confirm(page, "The dispatcher has reserved that driver.")
+    confirm(page, "That driver is reserved.")
     expect(page.locator("[data-key=upcoming]")).to_contain_text("reserved for at home (Driver 1, 1AB 2345)")
     fact(page, "Reserved").get_by_text("Driver 1, 1AB 2345").click()
     expect(page.locator("[data-key=reservations]")).to_contain_text("planner")
@@ -87,7 +87,7 @@ def test_a_ride_is_booked_with_stops_and_a_lead_and_a_driver_is_reserved_for_it(
 
     show(page, api, ride=ride["rideId"])
     press(page, "End the reservation")
-    confirm(page, "The dispatcher has ended the reservation.")
+    confirm(page, "The reservation has ended.")
     expect(page.locator("#story-steps li").last).to_contain_text("The reservation ended: an operator took")
     api.await_ride(ride["rideId"], status="scheduled", driverId=None)
 
@@ -110,7 +110,7 @@ def test_a_new_route_leaves_out_a_stop_that_the_car_reaches_while_the_operator_t
     api.act("errands", "reach_stop", driverId="errand runner", stopIndex=0)
     page.locator("#confirm-yes").click()
     expect(page.locator("#confirm-changes")).to_contain_text("The car reached stop 1.")
-    confirm(page, re.compile("The dispatcher has changed the route. The quote is now"))
+    confirm(page, re.compile("The route is changed. The quote is now"))
 
     ride = api.json("/rides/errands")
     assert ride["stops"] == [at(first), at([round(each, 5) for each in third])]
@@ -140,7 +140,7 @@ def test_a_dialog_says_what_changed_behind_it_and_does_nothing_until_asked_again
     expect(page.locator("#confirm-changes")).to_contain_text("just in time")
     assert api.json("/rides/waiting")["status"] == "matched"
     assert axe_findings(page) == []
-    confirm(page, "The dispatcher has cancelled the ride.")
+    confirm(page, "The ride is cancelled.")
     assert api.json("/rides/waiting")["cancelReason"] == "took too long"
 
 
@@ -170,7 +170,7 @@ def test_a_driver_gets_a_profile_a_street_hail_and_a_suspension_with_an_end(page
     press(page, "Suspend")
     page.get_by_label("Why").fill("No insurance")
     fill_time(page.get_by_label("Until"), until)
-    confirm(page, "The dispatcher has suspended the driver.")
+    confirm(page, "The driver is suspended.")
     expect(fact(page, "Why")).to_have_text("No insurance")
     assert api.json("/drivers/cabbie")["suspendedUntil"] == until
     assert not ran_markup(page)

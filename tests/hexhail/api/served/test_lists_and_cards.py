@@ -127,11 +127,11 @@ def test_an_id_that_looks_like_a_path_names_only_its_owner(firm, page, name):
         show(page, api, **{kind: name})
         expect(page.locator("#card .rows li span:first-child")).to_have_text([name, re.compile("From")])
     press(page, "Suspend")
-    confirm(page, "The dispatcher has suspended the driver.")
+    confirm(page, "The driver is suspended.")
     expect(page.locator("#card")).to_contain_text("by operator")
     show(page, api, ride=name)
     press(page, "Cancel the ride")
-    confirm(page, "The dispatcher has cancelled the ride.")
+    confirm(page, "The ride is cancelled.")
     system.event(name, "cancelled")
 
 

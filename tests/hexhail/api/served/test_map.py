@@ -32,6 +32,8 @@ def test_a_click_books_a_ride_whose_story_shows_and_ids_stay_text(page, api, sys
     system.ping(MARKUP, city, products=[MARKUP])
     show(page, api, city)
     expect(page.locator("#free")).to_have_text("1")
+    expect(page.locator("#regions")).to_have_text("0")
+    page.get_by_label("Regions").check()
     expect(page.locator("#regions")).to_have_text("1")
     page.wait_for_function(f"() => String(({COLOUR_IN_THE_MIDDLE})()) === String({FREE})")
     page.mouse.move(*middle(page))

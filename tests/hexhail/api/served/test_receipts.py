@@ -118,7 +118,7 @@ def test_amounts_are_shown_and_typed_by_the_currencys_exponent(page, api, produc
             page.get_by_label("New fare").fill(wrong)
             assert not page.get_by_label("New fare").evaluate("input => input.checkValidity()"), wrong
         page.get_by_label("New fare").fill(text)
-        confirm(page, re.compile("The dispatcher has set the fare"))
+        confirm(page, re.compile("The fare is now"))
         api.await_ride(ride, fareCents=cents)
         expect(page.locator("#confirm")).to_be_hidden()
 
@@ -154,7 +154,7 @@ def test_the_longest_receipt_fits_a_phone_and_its_names_stay_text(page, api):
     expect(page.get_by_label("Tip")).to_have_value("200")
     page.get_by_label("New fare").fill("1,900")
     page.get_by_label("Tolls").fill("30")
-    confirm(page, re.compile("The dispatcher has set the fare to 1,900"))
+    confirm(page, re.compile("The fare is now 1,900"))
     corrected = api.await_ride("long", fareCents=1900, tollsCents=30, tipCents=200)
     assert corrected["fareLines"] == [*lines, {"name": "correction", "cents": -100}]
 
