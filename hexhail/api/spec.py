@@ -122,6 +122,14 @@ class Tiles(_Shape):
     needs_consent: bool
 
 
+class Eligibility(_Shape):
+    """`licenceTrouble` is null unless the city of the driver's last ping requires a licence."""
+
+    suspended: bool
+    suspended_until: int | None
+    licence_trouble: Literal["lapsed", "missing"] | None
+
+
 class Display(_Shape):
     """The server's time, the decimals of currencies, and the map's tiles."""
 

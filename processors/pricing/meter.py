@@ -16,7 +16,7 @@ from processors.schema.wire import Part
 _THERE_M = 100
 SHORTEST_UNSAID_TRIP_MS = 30_000
 _NEXT_PING_MS = 5000
-_LONG_GAP_MS = 60_000
+LONG_GAP_MS = 60_000
 IN_TRANSIT_MS = 1000
 """How long a ping may take to get here."""
 _RESUMED_MS = 30_000
@@ -168,7 +168,7 @@ def _before_silence(journey: Journey, start_at: int, end_at: int, is_by_ping: bo
     if journey.stops and len(journey.stops) - 1 not in journey.visits(start_at, heard_at):
         # How near the car was to the drop-off says nothing while it had a stop to make.
         return end_at
-    back = course.last_between(heard_at + 1, end_at) or course.last_between(end_at, end_at + _LONG_GAP_MS)
+    back = course.last_between(heard_at + 1, end_at) or course.last_between(end_at, end_at + LONG_GAP_MS)
     if not (ends := [each for each in (dropoff, back and back[1]) if each]):
         return end_at
     left_m = min(distance_m(place, each) for each in ends)
@@ -177,13 +177,13 @@ def _before_silence(journey: Journey, start_at: int, end_at: int, is_by_ping: bo
     is_round = all(distance_m(each, pickup) <= AT_DROPOFF_M for each in ends)
     has_returned = distance_m(place, pickup) + _THERE_M < distance_m(midway[1], pickup)
     is_unseen_round = (
-        is_round and not has_returned and (dropoff or heard_at - start_at < _LONG_GAP_MS or left_m > _THERE_M)
+        is_round and not has_returned and (dropoff or heard_at - start_at < LONG_GAP_MS or left_m > _THERE_M)
     )
     resumed = course.last_between(heard_at + 1, end_at - _NEXT_PING_MS)
     has_gone_on = (
         resumed and dropoff and distance_m(resumed[1], dropoff) + _THERE_M < distance_m(place, dropoff)
     )
-    is_too_late = end_at - heard_at > _LONG_GAP_MS + 1000 * SLOWEST_S_PER_M * left_m
+    is_too_late = end_at - heard_at > LONG_GAP_MS + 1000 * SLOWEST_S_PER_M * left_m
     # A driver's `complete` is overruled only if the car was last heard where the trip ends.
     if not is_too_late or is_unseen_round or has_gone_on or not (is_by_ping or left_m <= AT_DROPOFF_M):
         return end_at

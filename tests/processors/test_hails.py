@@ -60,6 +60,22 @@ def test_one_that_was_driven_with_no_connection_is_billed_as_driven(seconds, off
     assert (done["tripDistanceM"], done["distanceSource"]) == (pytest.approx(10 * seconds, abs=15), "pings")
 
 
+def test_one_whose_pings_overtook_its_hold_needs_attention():
+    company = Company()
+    hailed_at = company.now_ms
+    company.wait(400)
+    for passed_s in range(0, 401, 4):
+        place = point_at(HERE, 0, 10 * passed_s)
+        company.send_ping("d", place, status="ON_TRIP", timestamp=hailed_at + 1000 * passed_s)
+    company.wait(0.5)
+
+    company.request("a", hailedAt=hailed_at, **HAIL)
+    company.send_action("a", "complete", driverId="d", occurredAt=hailed_at + 400_000)
+    company.wait(3)
+
+    assert (company.ride("a")["type"], company.ride("a")["attention"]) == ("completed", "pings_stopped")
+
+
 @pytest.mark.parametrize(
     ("fields", "ago_s", "cause"),
     [(HAIL, 90_000, "hailedAt is over a day ago"), ({}, 60, "hailedAt needs hailedDriverId")],

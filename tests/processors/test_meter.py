@@ -155,6 +155,19 @@ def test_wild_fixes_add_nothing(off_m, wild):
     assert taxi.end()["tripDistanceM"] == near(900, 10)
 
 
+@pytest.mark.parametrize("first_two_m", [(72, 172), (85, 177)])
+def test_a_dash_that_is_under_way_at_its_first_fix_counts(first_two_m):
+    taxi = Taxi(north(177), by_actions=True)
+    taxi.stand(9)
+    taxi.company.wait(1)
+    taxi.company.send_action("a", "start", driverId="d")
+    for after_s, metres in zip((2.9, 4, 4, 4, 4), (*first_two_m, 177, 177, 177), strict=True):
+        taxi.company.wait(after_s)
+        taxi.place = north(metres)
+        taxi.ping()
+    assert taxi.end()["tripDistanceM"] == near(177, 10)
+
+
 def test_a_wild_fix_at_the_very_end_adds_nothing():
     taxi = Taxi()
     taxi.start()

@@ -6,6 +6,7 @@ import pytest
 
 from harness.territory import box
 from partitioners.cells import distance_m, point_at
+from processors.schema.commands import Candidate, WideFind, command_record
 from processors.schema.topics import DISPATCH_COMMANDS, DRIVER_INBOX, DRIVER_LOCATIONS, MATCHED_RIDES
 from tests.processors.company import HERE, Company
 
@@ -77,6 +78,20 @@ def test_it_leaves_a_queue_alone():
     company.wait(20)
 
     assert company.ride("a")["driverId"] == "farther"
+
+
+def test_a_find_from_an_earlier_search_does_not_get_ahead_of_the_queue():
+    company = Company({"lot": [[box(HERE, 100)]]}, zones={"lot": {"boundary": "lot", "policy": "fifo"}})
+    company.park("queued")
+    for matcher in company.cluster.matchers:
+        matcher.restart(3000)
+    company.request("a")
+
+    find = WideFind("a", [*range(12)], [Candidate("far", company.now_ms, *FAR, 6000.0, 860)])
+    company.cluster.send([command_record(find)])
+    company.wait(10)
+
+    assert company.ride("a")["driverId"] == "queued"
 
 
 def test_a_matcher_that_is_down_delays_it_by_two_seconds():

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Response
 from hexhail.api import spec
 from hexhail.api.bodies import must_agree, read_json, to_record
 from hexhail.api.calls import Call
-from hexhail.api.eligibility import Eligibility, eligibility_of
+from hexhail.api.eligibility import eligibility_of
 from hexhail.api.parameters import Id, LastEventId, to_point
 from hexhail.api.plans import plan_of
 from hexhail.api.refusals import RefusalError, invalid
@@ -79,7 +79,7 @@ async def get_plan(call: Call, id: Id) -> Response:
     return json_response(await plan_of(call.backend, id))
 
 
-@router.get("/drivers/{id}/eligibility", response_model=Eligibility, responses=spec.refusals(404))
+@router.get("/drivers/{id}/eligibility", response_model=spec.Eligibility, responses=spec.refusals(404))
 async def get_eligibility(call: Call, id: Id) -> Response:
     """Whether a suspension or a licence keeps new rides from the driver."""
     call.caller.must_be("driver", id)

@@ -10,6 +10,8 @@ const BATCH = 500;
 const MOST_PINGS = 2400;
 const PATIENCE_MS = 10000;
 const RETRY_MS = 2000;
+// The meter records a car's pings only once the matcher has heard of its ride, so a hail's pings wait this long.
+const HOLD_READ_MS = 1500;
 // These refusals say that the step has been taken all the same, by a ping or on another phone.
 const TAKEN = { enroute: "already_enroute", start: "already_started", complete: "already_completed" };
 
@@ -59,6 +61,7 @@ async function deliverAction(entry) {
   // No dispatcher has judged this hail yet.
   if (ride.sequence === 0) throw new Refusal(504, {});
   if (ride.driverId === session.driverId) takeAnswer(ride);
+  if (action === "hail") await new Promise((resolve) => setTimeout(resolve, HOLD_READ_MS));
 }
 
 // The first action, or else the pings before it.

@@ -114,7 +114,11 @@ impl Course {
         distance.ended_at = tail.extend(&mut distance, regular_ms, mean_mps, gauge);
         let is_at =
             |end: End, fix: &Sample| end.stated.is_some_and(|it| fix.place.metres_to(it.into()) <= THERE_M);
+        // A short trip may be well under way at its first fix, so the fix just before it counts too.
+        let setting_out =
+            before.filter(|fix| (start.at_ms - fix.at_ms) as f64 <= regular_ms && is_at(start, fix));
         if let [first, .., last] = untamed
+            && let first = setting_out.unwrap_or(first)
             && is_at(start, first)
             && is_at(end, last)
         {

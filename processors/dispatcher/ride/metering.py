@@ -8,7 +8,7 @@ from processors.dispatcher.ride.stages import Assignment, Held, Started
 from processors.kernel import Course, merge_tracks
 from processors.pricing.fares import crawl_mps
 from processors.pricing.legs import End, measure_way
-from processors.pricing.meter import Distance, Instant, Journey, Meter, read_meter
+from processors.pricing.meter import LONG_GAP_MS, Distance, Instant, Journey, Meter, read_meter
 from processors.pricing.statuses import AT_DROPOFF_M
 from processors.pricing.tariffs import straight_trip
 from processors.rules import to_ms
@@ -84,6 +84,9 @@ def measure(context: Context, assignment: Assignment, meter: Meter) -> bool:
         (reading.end_at, journey.dropoff),
     ]
     if (driven := measure_way(journey.course, ends, slowest_mps)) is None:
+        if context.ride.request.hailed_driver_id and not journey.dropoff and reading.trip_ms > LONG_GAP_MS:
+            # No quote can stand in for this way, so an operator must look at the fare.
+            meter.distance = Distance(0, "estimate", is_cut_short=True)
         return False
     is_measured = driven.ended_at and driven.bridged_m <= driven.metres / 2
     meter.distance = Distance(round(driven.metres), "pings" if is_measured else "estimate")

@@ -103,7 +103,7 @@ def take_wide_find(context: Context, stage: Searching, find: WideFind) -> Stage 
     is_waiting = not (ride.reserved or Purpose.OPERATOR in ride.claims or _awaits_answer(ride, stage))
     if stage.round:
         widening.note(context, stage.round, find)
-    elif find.candidates and is_waiting:
+    elif find.candidates and is_waiting and not _has_yet_to_call_queue(context, stage):
         widening.begin_round(context, stage, find)
     is_located = ride.reserved and (find.candidates or find.is_on_trip)
     if stage.round and (is_located or not stage.round.awaited):
@@ -208,6 +208,11 @@ def _awaits_answer(ride: Ride, stage: Looking) -> bool:
     return (call is not None and not call.is_standing) or (
         isinstance(stage, Searching) and stage.round is not None
     )
+
+
+def _has_yet_to_call_queue(context: Context, stage: Searching) -> bool:
+    """A find may be left from an earlier search of the ride, and must not get ahead of the queue."""
+    return _queue_of(context, stage) is not None and stage.queue_turn is None
 
 
 def _queue_of(context: Context, stage: Searching) -> str | None:

@@ -62,4 +62,4 @@ def test_schemathesis_finds_no_fault(keyed, tmp_path):
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=500, check=False)
 
     assert result.returncode == 0, result.stdout + result.stderr
-    assert "Tested: 31" in result.stdout
+    assert "Tested: 32" in result.stdout
