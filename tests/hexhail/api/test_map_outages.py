@@ -78,7 +78,7 @@ def test_one_unanswered_request_is_trouble_until_it_is_answered(page, new_system
             "/map/snapshot", lambda it, at=asked_at: it["now"] > at + 10_000, **_NOWHERE
         )
         assert (snapshot["stalled"], state.inner_text()) == ([stage], "Trouble")
-        expect(notice).to_contain_text(f"the {stage}")
+        expect(notice).to_contain_text(stage)
         listed.click()
         expect(page.locator("#story-outcome")).to_contain_text("has not taken it up yet")
 

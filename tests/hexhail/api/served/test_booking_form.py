@@ -366,7 +366,7 @@ def test_a_dialog_acts_on_no_driver_trip_or_fare_that_it_did_not_show(page, api)
     api.act("shifting", "complete", fareCents=1300)
     page.locator("#confirm-yes").click()
     expect(page.get_by_label("Tip")).to_have_value("3.00")
-    confirm(page, re.compile("has set the fare to 5.00"))
+    confirm(page, re.compile("fare is now 5.00"))
     assert api.json("/rides/shifting")["tipCents"] == 300
 
 

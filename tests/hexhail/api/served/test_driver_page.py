@@ -48,10 +48,10 @@ def test_a_sign_in_link_is_made_by_an_operator_and_holds_that_drivers_token(keye
 
 
 def test_a_driver_reads_their_own_suspension_but_not_its_reason(api, keyed):
-    route, until = "/drivers/benched/eligibility", now_ms() + 3_600_000
-    api.put("/drivers/benched/suspension", json={"reason": "a complaint", "until": until})
+    route, until = "/drivers/barred-on-phone/eligibility", now_ms() + 3_600_000
+    api.put("/drivers/barred-on-phone/suspension", json={"reason": "a complaint", "until": until})
 
-    told = keyed.await_json(route, lambda found: found["suspended"], bearer("driver", "benched"))
+    told = keyed.await_json(route, lambda found: found["suspended"], bearer("driver", "barred-on-phone"))
 
     assert told == {"suspended": True, "suspendedUntil": until, "licenceTrouble": None}
     assert keyed.get(route, headers=bearer("driver", "other")).status_code == 403

@@ -171,7 +171,7 @@ def test_an_operator_settles_the_fares_that_need_attention(page, api):
     listed = page.locator("#attention")
     steps = {
         "dear": ("several times what was expected", "Accept the fare", r"stands at 999\.99", 99_999),
-        "absent": ("never came near the pickup", "Charge nothing", r"set the fare to 0\.00", 0),
+        "absent": ("never came near the pickup", "Charge nothing", r"fare is now 0\.00", 0),
     }
 
     for ride, (why, button, verdict, cents) in steps.items():

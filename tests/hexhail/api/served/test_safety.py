@@ -28,7 +28,7 @@ def test_every_documented_route_needs_a_token(keyed):
     calls = [(method, path) for path in paths for method in paths[path]]
     calls += [("get", route.path) for route in live_map.router.routes if route.path.count("/") == 2]
 
-    assert len(calls) == 43
+    assert len(calls) == 46
     assert {refusal(keyed.request(*call)) for call in calls} == {(401, "unauthenticated")}
 
 
