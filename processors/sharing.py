@@ -139,10 +139,12 @@ def placed(
     aboard = _aboard_after_each(stops, parties_of(driver) | {new[0].ride_id: party})
     if max(aboard[first : last + 1]) > placement.seats:
         return None
+    if not driver.stops:
+        return stops
     times = arrivals(max(placement.set_out.at, now_ms - _FRESH_MS), stops)
     # The stops before the pickup are not delayed, so they may be late already.
     is_late = any(at > stop.latest_at for at, stop in zip(times[first:], stops[first:], strict=True))
-    return None if is_late and driver.stops else stops
+    return None if is_late else stops
 
 
 def _aboard_after_each(stops: Sequence[Stop], parties: Mapping[str, int]) -> list[int]:

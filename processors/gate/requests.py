@@ -8,7 +8,7 @@ from processors.schema.events import Waypoint
 from processors.schema.inputs import DEFAULT_PRODUCT, check_hailed_at, check_pickup_at, read_request
 from processors.schema.records import SHED_HEADER, Incoming, Outgoing
 from processors.schema.requests import REQUEST, Request
-from processors.schema.ride_ids import derived_id, stated_ride_id
+from processors.schema.ride_ids import ride_id_of
 from processors.schema.topics import ENRICHED_REQUESTS
 
 _HAIL_HEADER = ("hail", b"1")
@@ -29,9 +29,8 @@ def route_request(
     check_hailed_at(raw.get("hailedAt"), received_at)
     pickup = raw["latitude"], raw["longitude"]
     cell, locality = point_to_cell(*pickup), published.policy.at(pickup)
-    position = record.topic, record.partition, record.offset, record.time_ms
     request = Request(
-        ride_id=stated_ride_id(raw) or derived_id("record", *position),
+        ride_id=ride_id_of(raw, record),
         rider_id=raw.get("riderId"),
         request_id=raw.get("requestId"),
         product=raw.get("product") or DEFAULT_PRODUCT,

@@ -5,6 +5,7 @@ import uuid
 import orjson
 
 from processors.schema.inputs import RawRequest
+from processors.schema.records import Incoming
 
 # Part of the stored format: with another namespace, a repeat across an upgrade would be a second ride.
 _RIDE_NAMESPACE = uuid.UUID("6c0f1a52-93d4-4b7e-8a55-2f6e0d7c41b9")
@@ -25,3 +26,9 @@ def stated_ride_id(raw: RawRequest) -> str | None:
     if requested_at := raw.get("requestedAt"):
         return derived_id("time", sender, requested_at)
     return None
+
+
+def ride_id_of(raw: RawRequest, record: Incoming) -> str:
+    """A request that states no id is named after its record."""
+    position = record.topic, record.partition, record.offset, record.time_ms
+    return stated_ride_id(raw) or derived_id("record", *position)

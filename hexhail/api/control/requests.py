@@ -9,7 +9,7 @@ from hexhail.readmodels.rides import Record
 from processors.kernel import received_ms
 from processors.schema.inputs import check_pickup_at, read_request
 from processors.schema.records import Incoming, InvalidRecordError
-from processors.schema.ride_ids import derived_id, stated_ride_id
+from processors.schema.ride_ids import ride_id_of
 from processors.schema.topics import DEAD_LETTERS, ENRICHED_REQUESTS, RIDER_REQUESTS
 from topology.clock import now_ms
 from topology.kafka.admin import Admin
@@ -80,5 +80,4 @@ def _to_request(record: Incoming) -> Record:
     """With the id and the time that the gate gives it."""
     raw, received_at = read_request(record.value), received_ms(record.time_ms, now_ms())
     check_pickup_at(raw.get("pickupAt"), received_at)
-    ride_id = stated_ride_id(raw) or derived_id("record", *record[:4])
-    return {**raw, "rideId": ride_id, "receivedAt": received_at}
+    return {**raw, "rideId": ride_id_of(raw, record), "receivedAt": received_at}

@@ -10,8 +10,9 @@ def pass_on_live(driver: Driver, live: LiveStatus, scope: Scope) -> None:
     """The matcher may not have heard yet that the booking which it knows has ended."""
     trip = driver.last_trip
     _pass_on_track(driver, trip if trip and trip.token == live.token else None, live.track, scope)
-    if any(each.token == live.token for each in driver.in_service):
-        for booking in driver.in_service:
+    in_service = driver.in_service
+    if any(each.token == live.token for each in in_service):
+        for booking in in_service:
             _pass_on(driver, booking, live.mark, False, scope)
     if trip and trip.token == live.token:
         _pass_on(driver, trip, live.mark, False, scope)
