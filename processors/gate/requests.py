@@ -5,7 +5,7 @@ from processors.kernel import received_ms
 from processors.published import Published
 from processors.schema.commands import Open, command_record
 from processors.schema.events import Waypoint
-from processors.schema.inputs import DEFAULT_PRODUCT, check_hailed_at, check_pickup_at, read_request
+from processors.schema.inputs import DEFAULT_PRODUCT, check_request_times, read_request
 from processors.schema.records import SHED_HEADER, Incoming, Outgoing
 from processors.schema.requests import REQUEST, Request
 from processors.schema.ride_ids import ride_id_of
@@ -25,8 +25,7 @@ def route_request(
     """The `Open`, and then the enriched request. Raises `InvalidRecordError`."""
     raw = read_request(record.value)
     received_at = received_ms(record.time_ms, now_ms)
-    check_pickup_at(raw.get("pickupAt"), received_at)
-    check_hailed_at(raw.get("hailedAt"), received_at)
+    check_request_times(raw, received_at)
     pickup = raw["latitude"], raw["longitude"]
     cell, locality = point_to_cell(*pickup), published.policy.at(pickup)
     request = Request(

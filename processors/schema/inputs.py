@@ -1,6 +1,6 @@
 """Reads users' records into their canonical spelling, or names what is wrong with them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Annotated, Any, NotRequired, TypeVar
 
 from pydantic import AliasChoices, Field, TypeAdapter, ValidationError
@@ -221,9 +221,11 @@ def check_pickup_at(pickup_at: int | None, received_at: int) -> None:
         raise InvalidRecordError("pickupAt is over an hour ago")
 
 
-def check_hailed_at(hailed_at: int | None, received_at: int) -> None:
-    """The meter would count the time from a wrong date."""
-    if hailed_at is not None and received_at - hailed_at > _OLDEST_HAIL_MS:
+def check_request_times(request: Mapping[str, Any], received_at: int) -> None:
+    """The checks that `read_request` cannot make, since they depend on when the request came."""
+    check_pickup_at(request.get("pickupAt"), received_at)
+    # The meter would count the time from a wrong date.
+    if (hailed_at := request.get("hailedAt")) is not None and received_at - hailed_at > _OLDEST_HAIL_MS:
         raise InvalidRecordError("hailedAt is over a day ago")
 
 

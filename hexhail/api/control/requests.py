@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from hexhail.readmodels.rides import Record
 from processors.kernel import received_ms
-from processors.schema.inputs import check_pickup_at, read_request
+from processors.schema.inputs import check_request_times, read_request
 from processors.schema.records import Incoming, InvalidRecordError
 from processors.schema.ride_ids import ride_id_of
 from processors.schema.topics import DEAD_LETTERS, ENRICHED_REQUESTS, RIDER_REQUESTS
@@ -79,5 +79,5 @@ class RequestReader:
 def _to_request(record: Incoming) -> Record:
     """With the id and the time that the gate gives it."""
     raw, received_at = read_request(record.value), received_ms(record.time_ms, now_ms())
-    check_pickup_at(raw.get("pickupAt"), received_at)
+    check_request_times(raw, received_at)
     return {**raw, "rideId": ride_id_of(raw, record), "receivedAt": received_at}

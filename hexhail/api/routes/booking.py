@@ -22,14 +22,7 @@ from hexhail.readmodels.rides import Record, RideReadModel
 from hexhail.readmodels.views import FINGERPRINT_HEADER
 from partitioners.cells import Point
 from processors.pricing import quote_ids
-from processors.schema.inputs import (
-    LATITUDES,
-    LONGITUDES,
-    RawRequest,
-    check_hailed_at,
-    check_pickup_at,
-    read_request,
-)
+from processors.schema.inputs import LATITUDES, LONGITUDES, RawRequest, check_request_times, read_request
 from processors.schema.records import InvalidRecordError, Outgoing
 from processors.schema.ride_ids import stated_ride_id
 from processors.schema.topics import RIDE_ACTIONS, RIDER_REQUESTS
@@ -185,8 +178,7 @@ def _refuse_fields(call: AdmittedCall, raw: Record, *names: str) -> None:
 def _check_in_time(call: AdmittedCall, request: Record) -> None:
     """Checks the times and the quote. A repeat skips this, since they may have expired meanwhile."""
     try:
-        check_pickup_at(request.get("pickupAt"), now_ms())
-        check_hailed_at(request.get("hailedAt"), now_ms())
+        check_request_times(request, now_ms())
     except InvalidRecordError as error:
         raise invalid(str(error)) from None
     if (quote_id := request.get("quoteId")) is None:
