@@ -2,8 +2,6 @@
 
 import asyncio
 
-from confluent_kafka import KafkaError, KafkaException
-
 from hexhail.api.refusals import unavailable
 from processors.schema.topics import DRIVER_HOLDS
 from topology.kafka.admin import Admin
@@ -29,13 +27,10 @@ class LinkSecret:
         """Ends once the secret is known, or Kafka has refused its topic."""
         if self._search is None:
             return
-        try:
-            while (secret := await asyncio.to_thread(self._search.look)) is None:
-                await asyncio.sleep(_LOOK_EVERY_S)
-            self._secret = secret
-        except KafkaException as error:
-            if error.args[0].code() != KafkaError.TOPIC_AUTHORIZATION_FAILED:
-                raise
+        while not await asyncio.to_thread(self._search.look):
+            await asyncio.sleep(_LOOK_EVERY_S)
+        self._secret = self._search.secret
+        if self._secret is None:
             self._remedy = f"let the API read {DRIVER_HOLDS}, and start it again"
         self.close()
 

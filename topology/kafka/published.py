@@ -4,8 +4,6 @@ import logging
 import secrets
 from contextlib import closing
 
-from confluent_kafka import KafkaError, KafkaException
-
 from partitioners.regions import Partitioner
 from processors.erasures import ERASED_PREFIX
 from processors.policy.policy import Policy
@@ -65,13 +63,11 @@ class PublishedFollower:
                 log.warning("ignoring offset %d of %s: %s", message.offset(), SHARD_MAP, error)
 
     def _look_for_secret(self, search: SecretSearch) -> None:
-        try:
-            if (secret := search.look()) is None:
-                return
-            self.published.quote_key, self.why_no_quote_key = secret, None
-        except KafkaException as error:
-            if error.args[0].code() != KafkaError.TOPIC_AUTHORIZATION_FAILED:
-                raise
+        if not search.look():
+            return
+        if search.secret is not None:
+            self.published.quote_key, self.why_no_quote_key = search.secret, None
+        else:
             self.why_no_quote_key = f"{_NO_IDS}: set quote_key, or let this process read {DRIVER_HOLDS}"
         search.close()
         self._secret_search = None

@@ -10,6 +10,8 @@ counts. No two secrets have the same key, so compaction keeps the first.
 import secrets
 from contextlib import closing
 
+from confluent_kafka import KafkaError, KafkaException
+
 from processors.schema.drivers import DRIVER, Driver
 from processors.schema.records import Outgoing
 from processors.schema.topics import DRIVER_HOLDS
@@ -20,13 +22,9 @@ from topology.kafka.reading import Follower
 from topology.kafka.sender import Sender
 from topology.settings import Settings
 
-SECRET_PARTITION = 0
+_PARTITION = 0
 _KEY_PREFIX = b"\0quote-secret:"
 _BATCH = 2000
-
-
-def new_secret_key() -> bytes:
-    return _KEY_PREFIX + secrets.token_hex(32).encode()
 
 
 def links_need_stored_secret(settings: Settings) -> bool:
@@ -34,27 +32,39 @@ def links_need_stored_secret(settings: Settings) -> bool:
     return settings.has_login and not (settings.api_key or settings.quote_key)
 
 
-def ensure_link_secret(settings: Settings, admin: Admin) -> None:
+def ensure_secret(settings: Settings, admin: Admin) -> None:
     """For a starting dispatcher, since the API may not write the topic."""
-    if not links_need_stored_secret(settings):
-        return
     with closing(SecretSearch(settings, admin)) as search:
-        if search.look() is None:
-            # The value is the record of no driver, which every reader of the topic can take.
-            record = Outgoing(DRIVER_HOLDS, new_secret_key(), DRIVER.encode(Driver("")), SECRET_PARTITION)
-            (sender := Sender(settings)).send([record])
-            sender.flush(REQUEST_TIMEOUT_S)
+        if search.look():
+            return
+    key = _KEY_PREFIX + secrets.token_hex(32).encode()
+    # The value is the record of no driver, which every reader of the topic can take.
+    (sender := Sender(settings)).send([Outgoing(DRIVER_HOLDS, key, DRIVER.encode(Driver("")), _PARTITION)])
+    sender.flush(REQUEST_TIMEOUT_S)
 
 
 class SecretSearch:
     """Reads the partition from its start until the secret comes."""
 
     def __init__(self, settings: Settings, admin: Admin) -> None:
+        self.secret: bytes | None = None
         self._follower = Follower(settings, "shards", {"fetch.wait.max.ms": 50})
-        self._follower.follow(whole_span(admin, [(settings.topic(DRIVER_HOLDS), SECRET_PARTITION)]))
+        self._follower.follow(whole_span(admin, [(settings.topic(DRIVER_HOLDS), _PARTITION)]))
 
-    def look(self) -> bytes | None:
-        """The secret, if it is there. The first call reads the whole partition. Later calls do not wait."""
+    def look(self) -> bool:
+        """Whether the search is over. If it ends with no `secret`, this process may not read the topic.
+
+        The first call reads the whole partition. Later calls do not wait.
+        """
+        try:
+            self.secret = self._read()
+        except KafkaException as error:
+            if error.args[0].code() != KafkaError.TOPIC_AUTHORIZATION_FAILED:
+                raise
+            return True
+        return self.secret is not None
+
+    def _read(self) -> bytes | None:
         follower = self._follower
         while (messages := follower.take(_BATCH, 0.02 if follower.behind else 0)) or follower.behind:
             for message in messages:

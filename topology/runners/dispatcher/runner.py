@@ -10,14 +10,12 @@ from contextlib import closing
 from confluent_kafka import KafkaError, KafkaException
 
 from processors.pricing.notices import currency_notices
-from processors.schema.drivers import DRIVER, Driver
-from processors.schema.records import InvalidRecordError, Outgoing
-from processors.schema.topics import DRIVER_HOLDS
+from processors.schema.records import InvalidRecordError
 from topology.errors import HexhailError
 from topology.kafka.admin import connect
 from topology.kafka.clients import REQUEST_TIMEOUT_S
 from topology.kafka.published import PublishedFollower
-from topology.kafka.quote_secret import SECRET_PARTITION, ensure_link_secret, new_secret_key
+from topology.kafka.quote_secret import ensure_secret, links_need_stored_secret
 from topology.kafka.register import LostTopicError
 from topology.kafka.sender import Sender
 from topology.kafka.topics import ensure_zone_topic
@@ -55,8 +53,9 @@ def run_dispatcher(settings: Settings, status: StageStatus, watch: TopicWatch) -
         for notice in currency_notices(follower.policy().plan):
             log.warning("%s", notice)
         ensure_zone_topic(admin, settings, follower.policy())
-        _ensure_quote_key(settings, follower)
-        ensure_link_secret(settings, admin)
+        if follower.why_no_quote_key or links_need_stored_secret(settings):
+            ensure_secret(settings, admin)
+        _await_quote_key(settings, follower)
         status.store_statistics = store.statistics
         restorer = Restorer(settings, status, admin, store, watch)
         budget = Budget(settings.transaction_timeout_s)
@@ -105,15 +104,8 @@ def _is_fenced(error: KafkaError) -> bool:
     return error.code() in (KafkaError._FENCED, KafkaError.FENCED_INSTANCE_ID, KafkaError._FATAL)
 
 
-def _ensure_quote_key(settings: Settings, follower: PublishedFollower) -> None:
-    if follower.why_no_quote_key is None:
-        return
-    # The value is the record of no driver, which every reader of the topic can take.
-    (sender := Sender(settings)).send(
-        [Outgoing(DRIVER_HOLDS, new_secret_key(), DRIVER.encode(Driver("")), SECRET_PARTITION)]
-    )
-    sender.flush(REQUEST_TIMEOUT_S)
-    # A transaction that a dead dispatcher left open hides the record until it times out.
+def _await_quote_key(settings: Settings, follower: PublishedFollower) -> None:
+    # A transaction that a dead dispatcher left open hides a stored secret until it times out.
     deadline = time.monotonic() + REQUEST_TIMEOUT_S + 2 * settings.transaction_timeout_s
     while follower.why_no_quote_key:
         if time.monotonic() > deadline:
