@@ -2,12 +2,12 @@
 
 import { soonWarning } from "./actions.js";
 import { link } from "./address.js";
-import { facts } from "./card-parts.js";
+import { addressOrPoint, facts } from "./card-parts.js";
 import { id } from "./dom.js";
 import { money } from "./money.js";
 import { now } from "./setting.js";
 import { farWarning, lengthOf } from "./trip.js";
-import { duration, fullTime, place, plural, time } from "./units.js";
+import { duration, fullTime, plural, time } from "./units.js";
 import { statusOf } from "./words.js";
 
 export const REAL = "This is a real ride: a real driver will be sent.";
@@ -102,11 +102,10 @@ export function summaryOf(plan) {
 }
 
 export function detailsOf({ places, request }) {
-  const named = ({ point, address }) => (address ? id(address) : place(point));
   return facts({
-    From: named(places.pickup),
-    ...Object.fromEntries(places.stops.map((stop, index) => [`Stop ${index + 1}`, named(stop)])),
-    To: places.dropoff ? named(places.dropoff) : "Not given",
+    From: addressOrPoint(places.pickup),
+    ...Object.fromEntries(places.stops.map((stop, index) => [`Stop ${index + 1}`, addressOrPoint(stop)])),
+    To: places.dropoff ? addressOrPoint(places.dropoff) : "Not given",
     Distance: places.dropoff && lengthOf(pointsOf(places)),
     Party: request.passengers && String(request.passengers),
     Needs: needsOf(request),

@@ -12,7 +12,7 @@ import {
   seatsOf,
   summaryOf,
 } from "./booking-words.js";
-import { confirm } from "./confirm.js";
+import { confirm, unlessChanged } from "./confirm.js";
 import { byId, element, setText, show } from "./dom.js";
 import { keepDraft, leaveDraft } from "./drafts.js";
 import { bringIntoView } from "./map.js";
@@ -215,7 +215,8 @@ class Booking {
     const plan = await this.plan(places, where);
     const [{ request, quote, rivals }, doubts] = [plan, doubtsOf(plan)];
     const isNew = (ride) => !rivals.some(({ rideId }) => rideId === ride.rideId);
-    let isSent = false;
+    // The rider may have booked in an app while the dialog was open.
+    const hasNewRival = async () => (await this.rivals(request)).some(isNew);
     return {
       title: "Book this ride?",
       subject: `The ride of ${request.riderId} from ${placeName(places.pickup)}`,
@@ -224,13 +225,7 @@ class Booking {
       warnings: [...doubts, ...(isReal(request.product) ? [REAL] : [])],
       button: doubts.length ? "Book anyway" : "Book",
       askAnew: () => this.question(places),
-      run: async () => {
-        // The rider may have booked in an app while the dialog was open.
-        if (!isSent && (await this.rivals(request)).some(isNew))
-          throw new Refusal(409, { reason: "ride_changed" });
-        isSent = true;
-        return this.book({ ...request, quoteId: quote?.quoteId });
-      },
+      run: unlessChanged(hasNewRival, () => this.book({ ...request, quoteId: quote?.quoteId })),
     };
   }
 

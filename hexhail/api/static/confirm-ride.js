@@ -1,7 +1,7 @@
 // Confirms an action on a ride as the dialog showed it. If the ride changes first, the dialog says how.
 
-import { confirm } from "./confirm.js";
-import { get, path, Refusal, send } from "./server.js";
+import { confirm, unlessChanged } from "./confirm.js";
+import { get, path, send } from "./server.js";
 import { step } from "./story.js";
 
 const MOST_CHANGES = 5;
@@ -19,13 +19,8 @@ export const act = (ride, verb, actionId, fields = {}) =>
 // `ifSequence` guards only the status and the driver. `restsOn` gives what else of a ride the question shows.
 function guarded(ride, { run, restsOn }) {
   if (!restsOn) return run;
-  let isSent = false;
-  return async (values, key) => {
-    if (!(isSent || isSame(restsOn(ride), restsOn((await loadStory(ride.rideId)).ride))))
-      throw new Refusal(409, { reason: "ride_changed" });
-    isSent = true;
-    return run(values, key);
-  };
+  const hasChanged = async () => !isSame(restsOn(ride), restsOn((await loadStory(ride.rideId)).ride));
+  return unlessChanged(hasChanged, run);
 }
 
 async function questionOn(ride, ask) {

@@ -18,6 +18,16 @@ export function confirm(question) {
   dialog.showModal();
 }
 
+// Guards a question's `run`. A repeat is not checked, since the change may be the first attempt's own work.
+export function unlessChanged(hasChanged, run) {
+  let isSent = false;
+  return async (values, key) => {
+    if (!isSent && (await hasChanged())) throw new Refusal(409, { reason: "ride_changed" });
+    isSent = true;
+    return run(values, key);
+  };
+}
+
 const changesNote = (changes) =>
   element(
     "div",

@@ -3,7 +3,7 @@
 import { ACTIONS, askTo, mayAssign, mayReroute } from "./actions.js";
 import { link } from "./address.js";
 import { openBooking } from "./booking.js";
-import { button, facts } from "./card-parts.js";
+import { addressOrPoint, button, facts } from "./card-parts.js";
 import { askToAssign, carsNear, choosingLabel } from "./cars.js";
 import { loadStory } from "./confirm-ride.js";
 import { ERASED, element, id } from "./dom.js";
@@ -25,8 +25,8 @@ import { because, failure, statusOf } from "./words.js";
 const driverLink = (named) => link("driver", named.driverId, driverName(named));
 
 function placeOf(address, point) {
-  if (!address) return point && place(point);
-  return [id(address), point && element("p", { class: "dim" }, place(point))];
+  const name = addressOrPoint({ address, point });
+  return address && point ? [name, element("p", { class: "dim" }, place(point))] : name;
 }
 
 // A request that went straight to Kafka has no story until the dispatcher opens its ride.

@@ -1,12 +1,12 @@
 // Lists of rides.
 
 import { link } from "./address.js";
-import { button } from "./card-parts.js";
+import { addressOrPoint, button } from "./card-parts.js";
 import { element, id } from "./dom.js";
 import { driverName, riderName } from "./people.js";
 import { dropoffOf, pickupOf } from "./route.js";
 import { get } from "./server.js";
-import { place, time } from "./units.js";
+import { time } from "./units.js";
 import { statusOf } from "./words.js";
 
 export const note = (...text) => element("p", { class: "dim" }, text);
@@ -30,8 +30,8 @@ export const withDriver = (ride) =>
 
 // A ride's addresses and its note. An end that has no address is given as its point, if that is passed.
 export function wayOf({ pickupAddress, dropoffAddress, note: text }, pickup = null, dropoff = null) {
-  const end = (address, point) => (address ? id(address) : point && place(point));
-  const [from, to] = [end(pickupAddress, pickup), end(dropoffAddress, dropoff)];
+  const from = addressOrPoint({ address: pickupAddress, point: pickup });
+  const to = addressOrPoint({ address: dropoffAddress, point: dropoff });
   const way = from ? ["From ", from, to && [" to ", to]] : to && ["To ", to];
   return (way || text) && element("span", { class: "way" }, way, text && [way && " · ", "“", id(text), "”"]);
 }
