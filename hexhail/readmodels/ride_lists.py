@@ -14,7 +14,7 @@ import orjson
 from msgspec import json
 
 from hexhail.readmodels.phone_numbers import end_alike, ending_of, may_be_same
-from hexhail.readmodels.ride_tables import BILLED
+from hexhail.readmodels.ride_tables import BILLED, SEARCHES_ANEW
 from hexhail.readmodels.rides import Position, Record
 from processors.schema.fields import LAST_MS
 
@@ -186,13 +186,12 @@ class RideLists:
     async def match_waits_since(self, at: int) -> list[int]:
         """From the request, or from the beginning of a search that came later."""
         [[packed]] = await self._rows(
-            """
+            f"""
             SELECT json_group_array(
                 at - max(received_at, ifnull(json_extract(CAST(value AS TEXT), '$.searchAt'), 0), (
                     SELECT ifnull(max(at), 0) FROM events anew INDEXED BY events_by_ride
                     WHERE ride_id = events.ride_id AND received_at = events.received_at
-                    AND sequence BETWEEN 2 AND events.sequence AND type = 'requested'
-                    AND json_extract(CAST(value AS TEXT), '$.reason') NOT NULL
+                    AND sequence BETWEEN 2 AND events.sequence AND {SEARCHES_ANEW}
                 ))
             )
             FROM events WHERE at >= ? AND type = 'matched'

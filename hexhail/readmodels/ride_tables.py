@@ -9,6 +9,8 @@ from processors.schema.events import FINAL, RideEvent
 FORMAT = 3
 BILLED = ("completed", "cancelled")
 """The statuses that can have a fare. Such a ride has a `due_at` only while its fare needs attention."""
+SEARCHES_ANEW = "type = 'requested' AND json_extract(CAST(value AS TEXT), '$.reason') NOT NULL"
+"""The events with which a ride loses its driver and begins a new search. `due_at` says the same in Python."""
 _PICKUP_WITHOUT_ETA_S = 600
 
 # An id can be used again after dedupe_window_s, so a ride is its id and the time of its request.
@@ -42,7 +44,7 @@ _FORMAT_2 = """
     CREATE TABLE inbox (driver_id TEXT, offset INT, at INT, value BLOB, PRIMARY KEY (driver_id, offset));
     CREATE INDEX inbox_by_time ON inbox (at);
 """
-_TO_FORMAT_3 = """
+_TO_FORMAT_3 = f"""
     BEGIN;
     ALTER TABLE rides ADD booked_for INT;
     ALTER TABLE rides ADD rider_phone_ending TEXT;
@@ -52,8 +54,7 @@ _TO_FORMAT_3 = """
     ) WHERE status IN ('scheduled', 'requested', 'matched', 'enroute', 'arrived');
     UPDATE rides SET due_at = max(due_at, (
         SELECT ifnull(max(at), 0) FROM events
-        WHERE ride_id = rides.ride_id AND received_at = rides.received_at AND type = 'requested'
-        AND json_extract(CAST(value AS TEXT), '$.reason') NOT NULL
+        WHERE ride_id = rides.ride_id AND received_at = rides.received_at AND {SEARCHES_ANEW}
     )) WHERE status = 'requested';
     CREATE INDEX rides_booked ON rides (booked_for, city) WHERE booked_for NOT NULL;
     CREATE INDEX rides_by_phone ON rides (rider_phone_ending, rider_id) WHERE rider_phone_ending NOT NULL;
