@@ -26,6 +26,7 @@ def answer(engine: Engine, query: RoadQuery) -> RoadTimes:
     pickup, origins, dropoff, at_ms, via, legs = query
     if (osrm_s := _to_pickup(engine, origins, pickup) if origins else []) is None:
         return RoadTimes(None)
+    # With no car to time, nothing has yet shown whether the pickup is on the map.
     if legs and not origins and _to_pickup(engine, [(*pickup, -1)], pickup) is None:
         return RoadTimes(None)
     correct = engine.correction.toward(pickup, at_ms)
