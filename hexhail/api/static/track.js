@@ -24,6 +24,9 @@ const HEADLINES = {
 };
 const ENDINGS = { 401: "This link is not valid", 410: "This link has ended" };
 const TO_THE_PICKUP = ["matched", "enroute"];
+// A ride does not say whether its quote or the meter will decide the fare, so this must be true of both.
+const ABOUT_THE_QUOTE =
+  "Unless you booked at a fixed price, this is an estimate, and the final fare may be higher or lower.";
 
 function whenOf({ status, car, pickupAt }) {
   if (status === "scheduled") return `Pickup on ${fullTime(pickupAt)}`;
@@ -51,7 +54,9 @@ function driverOf({ driverProfile }) {
 function priceOf(ride) {
   const isCharged = [ride.fareCents, ride.tollsCents, ride.tipCents].some((cents) => cents > 0);
   const isFree = ["cancelled", "unmatched"].includes(ride.status) && !isCharged;
-  return isFree ? element("p", { class: "lead" }, "Nothing to pay") : receiptOf(ride);
+  if (isFree) return element("p", { class: "lead" }, "Nothing to pay");
+  const isOnlyQuoted = ride.quotedFareLines && ride.fareCents === null;
+  return [receiptOf(ride), isOnlyQuoted && element("p", { class: "dim" }, ABOUT_THE_QUOTE)];
 }
 
 let answeredAt = null;

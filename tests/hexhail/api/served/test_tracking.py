@@ -128,6 +128,7 @@ def test_the_page_follows_a_ride_and_sends_its_token_only_in_a_header(page, api,
     assert axe_findings(page) == []
     api.act("followed", "complete", driverId="driver followed", fareCents=1250, tripDistanceM=900)
     expect(page.locator("#receipt")).to_contain_text("12.50")
+    expect(page.locator("#ride")).not_to_contain_text("this is an estimate")
     expect(page.locator(".car")).to_have_count(0)
     assert axe_findings(page) == []
 
@@ -142,6 +143,7 @@ def test_the_page_follows_a_ride_and_sends_its_token_only_in_a_header(page, api,
     offered(api, "dropped")
     page.goto(api.post("/rides/dropped/link").json()["url"])
     expect(page.locator("#receipt")).to_contain_text("Quoted")
+    expect(page.locator("#ride")).to_contain_text("Unless you booked at a fixed price, this is an estimate")
     api.act("dropped", "cancel", riderId="rider dropped")
     expect(page.locator("#ride")).to_contain_text("Nothing to pay")
     expect(page.locator("#receipt")).to_have_count(0)
