@@ -60,6 +60,40 @@ def test_one_that_was_driven_with_no_connection_is_billed_as_driven(seconds, off
     assert (done["tripDistanceM"], done["distanceSource"]) == (pytest.approx(10 * seconds, abs=15), "pings")
 
 
+@pytest.mark.parametrize("mode", ["assign", "offer"])
+@pytest.mark.parametrize("offline_after_s", [0, 1800])
+@pytest.mark.parametrize("seconds", [20, 400])
+@pytest.mark.parametrize("is_hold_late", [False, True])
+def test_kept_pings_that_are_sent_twice_count_once_even_if_no_matcher_recorded_them(
+    is_hold_late, seconds, offline_after_s, mode
+):
+    company = Company(mode=mode)
+    company.park("d")
+    company.silence()
+    hailed_at = company.now_ms + 1000
+    company.wait(1 + seconds + offline_after_s)
+
+    def upload(until_s):
+        for passed_s in range(0, until_s + 1, 4):
+            place = point_at(HERE, 0, 10 * min(passed_s, seconds - 8))
+            company.send_ping("d", place, status="ON_TRIP", timestamp=hailed_at + 1000 * passed_s)
+        company.wait(0.1)
+
+    # To a matcher, pings that come before the hail are the same as a hold that comes late.
+    if is_hold_late:
+        upload(seconds)
+    company.request("a", hailedAt=hailed_at, **HAIL)
+    if not is_hold_late:
+        upload(seconds)
+    upload(seconds - 4)
+    company.send_action("a", "complete", driverId="d", occurredAt=hailed_at + 1000 * seconds)
+    company.wait(3)
+
+    done, driven_m = company.ride("a"), 10 * (seconds - 8)
+    assert (done["type"], done["tripDurationS"], done["attention"]) == ("completed", seconds, None)
+    assert (done["tripDistanceM"], done["distanceSource"]) == (pytest.approx(driven_m, abs=15), "pings")
+
+
 def test_one_whose_pings_overtook_its_hold_needs_attention():
     company = Company()
     hailed_at = company.now_ms

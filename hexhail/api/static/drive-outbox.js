@@ -6,12 +6,11 @@ import { takeAnswer, takeStep } from "./drive-work.js";
 import { newKey, path, Refusal, send } from "./server.js";
 import { now } from "./setting.js";
 
-const BATCH = 500;
+// A request takes 500 pings, and a ping may be in it twice.
+const BATCH = 250;
 const MOST_PINGS = 2400;
 const PATIENCE_MS = 10000;
 const RETRY_MS = 2000;
-// The meter records a car's pings only once the matcher has heard of its ride, so a hail's pings wait this long.
-const HOLD_READ_MS = 1500;
 // These refusals say that the step has been taken all the same, by a ping or on another phone.
 const TAKEN = { enroute: "already_enroute", start: "already_started", complete: "already_completed" };
 
@@ -43,10 +42,14 @@ export function sendHail([latitude, longitude]) {
   });
 }
 
+// A matcher that has yet to hear of a street hail records only the car's newest ping. So a trip's earlier pings go
+// twice. The second time the newest has overtaken them, and the gate passes them to the ride with no matcher's help.
 async function deliverPings(entries) {
   const route = `${path("drivers", session.driverId, "location")}?skipInvalid=true`;
   const pings = entries.map(({ ping }) => ping);
-  outbox.pingTrouble = (await send("POST", route, pings, PATIENCE_MS)).rejected[0]?.reason ?? null;
+  const overtaken = pings.slice(0, -1).filter(({ status }) => status === "ON_TRIP");
+  const { rejected } = await send("POST", route, [...pings, ...overtaken], PATIENCE_MS);
+  outbox.pingTrouble = rejected[0]?.reason ?? null;
 }
 
 async function deliverAction(entry) {
@@ -61,7 +64,6 @@ async function deliverAction(entry) {
   // No dispatcher has judged this hail yet.
   if (ride.sequence === 0) throw new Refusal(504, {});
   if (ride.driverId === session.driverId) takeAnswer(ride);
-  if (action === "hail") await new Promise((resolve) => setTimeout(resolve, HOLD_READ_MS));
 }
 
 // The first action, or else the pings before it.

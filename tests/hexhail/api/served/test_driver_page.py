@@ -1,11 +1,14 @@
 """The driver's page, in headless Chromium."""
 
+import json
 import re
+import signal
 
 import jwt
 import pytest
 from playwright.sync_api import expect
 
+from partitioners.cells import point_at
 from tests.hexhail.api.served.control_room import (
     MARKUP,
     PHONE,
@@ -154,6 +157,37 @@ def test_a_visitor_with_no_gps_takes_a_street_hail_and_finds_it_after_losing_all
 
     expect(page.locator("#receipt")).to_be_visible()
     assert [ride["status"] for ride in api.json("/drivers/visitor/rides")["results"]] == ["completed"]
+
+
+@pytest.mark.slow
+def test_a_kept_street_hail_is_billed_as_driven_though_no_matcher_has_heard_of_it(page, api, system):
+    city, ride, hailed_at = new_city(), "kept-hail", now_ms() - 500_000
+    # The car drives 4 km, and stands for the last 8 s.
+    pings = [
+        at(point_at(city, 0, 10 * min(s, 400))) | {"status": "ON_TRIP", "timestamp": hailed_at + 1000 * s}
+        for s in range(0, 409, 4)
+    ]
+    end = {"driverId": "tunneller", "actionId": "end", "occurredAt": hailed_at + 408_000}
+    outbox = [
+        {"rideId": ride, "action": "hail", "body": {"rideId": ride, "hailedAt": hailed_at, **at(city)}},
+        *({"ping": each} for each in pings),
+        {"rideId": ride, "action": "complete", "body": end},
+    ]
+    kept = json.dumps({"work": {"rides": [], "stops": [], "reservations": []}, "outbox": outbox})
+    page.goto(f"{api.base_url}/healthz")
+    page.evaluate("(kept) => localStorage.setItem('hexhail driver tunneller', kept)", kept)
+
+    [matcher] = system.running("matcher")
+    matcher.process.send_signal(signal.SIGSTOP)
+    try:
+        page.goto(f"{api.base_url}/drive#driver=tunneller")
+        expect(page.locator("#receipt")).to_be_visible()
+    finally:
+        matcher.process.send_signal(signal.SIGCONT)
+
+    done = api.await_ride(ride, status="completed")
+    assert (done["tripDistanceM"], done["distanceSource"]) == (pytest.approx(4000, abs=15), "pings")
+    assert (done["tripDurationS"], done["attention"]) == (408, None)
 
 
 @pytest.mark.slow
