@@ -27,10 +27,10 @@ from hexhail.api.parameters import (
     SearchText,
     to_point,
 )
+from hexhail.api.places import matching_places
 from hexhail.api.refusals import not_found
 from hexhail.api.responses import json_response
 from hexhail.api.rides import find_ride
-from hexhail.api.routes.nearby import search_places
 from hexhail.api.routes.rides import own_ride
 from hexhail.api.routes.zones import get_queue
 from processors.schema.fields import LAST_MS
@@ -145,7 +145,7 @@ async def bookings(call: OperatorCall, riderId: str) -> Response:
 @router.get("/map/places/search")
 async def choices(call: OperatorCall, q: SearchText, latitude: Latitude, longitude: Longitude) -> Response:
     """As `/places/search`, but an address comes before its tenants."""
-    found = orjson.loads((await search_places(call, q, latitude, longitude, MOST_PLACES)).body)["results"]
+    found = await matching_places(call.backend, q, to_point(latitude, longitude), MOST_PLACES)
     return json_response({"results": place_choices(q, found)})
 
 

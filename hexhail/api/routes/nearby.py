@@ -16,10 +16,9 @@ from hexhail.api.parameters import (
     SearchText,
     to_point,
 )
+from hexhail.api.places import matching_places
 from hexhail.api.query_route import QueryRoute
-from hexhail.api.refusals import RefusalError
 from hexhail.api.responses import json_response
-from partitioners.cells import distance_m
 from processors import plans
 from processors.kernel import Found
 from processors.places.search import nearest_places
@@ -90,10 +89,4 @@ async def search_places(
 ) -> Response:
     """Places by name or address, best match first. With a position, the nearest comes first among equals."""
     point = None if latitude is None and longitude is None else to_point(latitude, longitude)
-    if behind := call.backend.index_updater.records_to_catch_up:
-        raise RefusalError(503, "indexing", f"this replica is indexing the places: {behind:,} records to go")
-    results = [
-        {**place, "distanceM": point and round(distance_m(point, (place["latitude"], place["longitude"])), 1)}
-        for place in await call.backend.place_search.find(q, point, limit)
-    ]
-    return json_response({"results": results})
+    return json_response({"results": await matching_places(call.backend, q, point, limit)})
