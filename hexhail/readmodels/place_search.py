@@ -9,8 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 from confluent_kafka import Message
 
-from hexhail.readmodels.updater import ViewUpdater
-from hexhail.readmodels.views import PlaceView, place_changes
+from hexhail.readmodels.updater import Updater
+from hexhail.readmodels.views import place_changes
 from partitioners.cells import Point
 from processors.places.place import Place
 from processors.schema.topics import PLACES
@@ -22,7 +22,7 @@ from topology.stores.places import RocksPlaceStore
 _WORK_S, _REST_S = 0.002, 0.001
 
 
-class IndexUpdater(ViewUpdater):
+class IndexUpdater(Updater):
     """Splits places into words on the loop, in short turns. Only SQLite's part runs in a thread.
 
     A thread that ran Python all the time would starve the loop, which would wait 5 ms for the interpreter's
@@ -32,7 +32,7 @@ class IndexUpdater(ViewUpdater):
     _batch = 5000
 
     def __init__(self, settings: Settings, admin: Admin, index: PlaceIndex) -> None:
-        super().__init__(settings, admin, [PLACES], PlaceView(index), deletes=True)
+        super().__init__(settings, admin, [PLACES], index, deletes=True)
         self._index = index
 
     async def _apply(self, messages: list[Message], checkpoint: bytes) -> None:
@@ -44,6 +44,11 @@ class IndexUpdater(ViewUpdater):
                 await asyncio.sleep(_REST_S)
                 rest_at = time.monotonic() + _WORK_S
         await asyncio.to_thread(self._index.write_prepared, changes, checkpoint)
+
+    async def _tidy(self) -> None:
+        is_merging = await asyncio.to_thread(self._index.is_scattered)
+        while is_merging:
+            is_merging = await asyncio.to_thread(self._index.merge_some)
 
 
 class PlaceSearch:

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -33,11 +34,13 @@ from topology.settings import Settings
 log = logging.getLogger("hexhail.api")
 
 
-class View(Protocol):
+class Store(Protocol):
     def checkpoint(self) -> bytes | None: ...
 
     def reset(self) -> None: ...
 
+
+class View(Store, Protocol):
     def apply(self, messages: list[Message], checkpoint: bytes) -> None:
         """Stores both in one step."""
 
@@ -62,15 +65,14 @@ def skip_record(record: Incoming, error: Exception) -> None:
     log.warning("ignoring offset %s of %s partition %s: %.200r", *where, error)
 
 
-class ViewUpdater:
+class Updater(ABC):
     _batch = 500
 
     def __init__(
-        self, settings: Settings, admin: Admin, names: Sequence[str], view: View, deletes: bool = False
+        self, settings: Settings, admin: Admin, names: Sequence[str], store: Store, deletes: bool = False
     ) -> None:
         """With `deletes`, the topics have tombstones, which a view that was away for long may have missed."""
         self._admin = admin
-        self._view = view
         topics = [settings.topic(name) for name in names]
         self._inputs = [settings.topic(name) for name in names if name in INPUTS]
         tps = partitions_of(admin, topics)
@@ -78,7 +80,7 @@ class ViewUpdater:
         self._identities = identities(admin, topics)
         oldest_at = now_ms() - (tombstones_kept_ms(admin, topics) if deletes else inf) / 2
         try:
-            stored = _CHECKPOINT.decode(view.checkpoint())
+            stored = _CHECKPOINT.decode(store.checkpoint())
         except InvalidRecordError:
             stored = _Checkpoint({}, [], 0)
         offsets, self._current_at = {**firsts, **dict(stored.offsets)}, stored.current_at
@@ -88,7 +90,7 @@ class ViewUpdater:
         is_usable = within and is_same and stored.current_at > oldest_at
         # A view whose landmark was compacted away is rebuilt too. That is rare, and such a topic is short.
         if not is_usable or rewound(settings, "api", offsets, self._landmarks, present):
-            view.reset()
+            store.reset()
             offsets, self._current_at, self._landmarks = dict(firsts), now_ms(), {}
         self._offsets = offsets
         self._behind = unfinished(offsets, ends)
@@ -137,11 +139,18 @@ class ViewUpdater:
                 self._identities, [*offsets.items()], self._current_at, [*self._landmarks.items()]
             )
             await self._apply(messages, _CHECKPOINT.encode(checkpoint))
+            if is_current and (self._behind or not messages):
+                await self._tidy()
             self._offsets, self._behind = offsets, unfinished(offsets, self._behind)
             self._moved.send(None)
 
+    @abstractmethod
     async def _apply(self, messages: list[Message], checkpoint: bytes) -> None:
-        self._view.apply(messages, checkpoint)
+        """Stores both in one step."""
+
+    async def _tidy(self) -> None:
+        """Called at the end of a backlog, and about once a minute if the topics are quiet."""
+        return
 
     def _added_partitions(self) -> Span:
         return whole_span(self._admin, set(partitions_of(self._admin, self._inputs)) - self._offsets.keys())
@@ -162,3 +171,16 @@ class ViewUpdater:
 
     def close(self) -> None:
         self._follower.close()
+
+
+class ViewUpdater(Updater):
+    """For a view that is quick enough to be written on the loop."""
+
+    def __init__(
+        self, settings: Settings, admin: Admin, names: Sequence[str], view: View, deletes: bool = False
+    ) -> None:
+        super().__init__(settings, admin, names, view, deletes)
+        self._view = view
+
+    async def _apply(self, messages: list[Message], checkpoint: bytes) -> None:
+        self._view.apply(messages, checkpoint)

@@ -17,7 +17,6 @@ from processors.schema.topics import DRIVER_INBOX, RIDE_EVENTS
 from topology.clock import Every, now_ms
 from topology.kafka.messages import headers_of
 from topology.settings import Settings
-from topology.stores.place_index import PlaceIndex
 from topology.stores.places import RocksPlaceStore
 
 FINGERPRINT_HEADER = "hexhail-api"
@@ -90,7 +89,7 @@ def place_changes(messages: list[Message]) -> Iterator[tuple[bytes, Place | None
 
 
 class PlaceView:
-    def __init__(self, store: RocksPlaceStore | PlaceIndex) -> None:
+    def __init__(self, store: RocksPlaceStore) -> None:
         self._store = store
         self.checkpoint, self.reset = store.checkpoint, store.reset
 

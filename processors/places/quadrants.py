@@ -16,6 +16,8 @@ _LEVELS = 24
 NUMBERS_PER_SPOT = 1 << 15
 NUMBERS = NUMBERS_PER_SPOT << 2 * _LEVELS
 _READ_AT_ONCE = 24
+_MOST_CUTS = 3
+_SPANS_IF_FULL = 16
 
 Located = tuple[int, float, float]
 """A place's number, latitude and longitude."""
@@ -57,6 +59,23 @@ def first_number_at(latitude: float, longitude: float) -> int:
     return (2 * int(f"{row:b}", 4) + int(f"{column:b}", 4)) * NUMBERS_PER_SPOT
 
 
+def _cut(quadrant: _Quadrant, point: Point, unread: int, span: int) -> list[tuple[float, _Quadrant]]:
+    """The unread parts of a full quadrant, each with its least distance.
+
+    The last read found its places within `span` numbers. If the nearest quarter is much larger than that, it
+    is probably full too, so it is cut again without being read.
+    """
+    parts: list[tuple[float, _Quadrant]] = []
+    nearest = [(0.0, quadrant)]
+    for _ in range(_MOST_CUTS):
+        quarters = (each for each in nearest[0][1].quarters() if unread < each.first + each.size)
+        by_distance = sorted((each.least_distance_m(point), each) for each in quarters)
+        nearest, parts = by_distance[:1], parts + by_distance[1:]
+        if not nearest or nearest[0][1].size <= max(_SPANS_IF_FULL * span, NUMBERS_PER_SPOT):
+            break
+    return nearest + parts
+
+
 def nearest_first(read: Reader, point: Point) -> Iterator[int]:
     """The set's numbers. It cuts up only the quadrants that are near and full, and reads no number twice."""
     turns = count()
@@ -80,7 +99,7 @@ def nearest_first(read: Reader, point: Point) -> Iterator[int]:
             # A spot can hold thousands of places. They count as equally near, so the rest can wait.
             rest = [(max(distances_m), quadrant)]
         else:
-            rest = [(quarter.least_distance_m(point), quarter) for quarter in quadrant.quarters()]
+            rest = _cut(quadrant, point, unread, unread - min(found)[0])
         for metres, part in rest:
             if unread < part.first + part.size:
                 heapq.heappush(queue, (metres, next(turns), max(unread, part.first), part))

@@ -76,9 +76,10 @@ def likeliest_first(terms: set[str], matches: Sequence[Match]) -> list[int]:
 
     def order(match: Match) -> tuple[int, ...]:
         _, entry = match
-        if entry.name and terms <= _terms_of(entry.name):
+        has_one_text = len(entry.texts) == 1
+        if entry.name and (has_one_text or terms <= _terms_of(entry.name)):
             return _BY_NAME, len(_forms_of(entry.name)) - renown[entry.name], entry.renown < _FAMOUS
-        if entry.address and terms <= _terms_of(entry.address):
+        if entry.address and (has_one_text or terms <= _terms_of(entry.address)):
             return _BY_ADDRESS, sites.number_of(entry), bool(entry.name), -entry.renown
         return (_BY_OTHER_WORDS,)
 

@@ -17,7 +17,7 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
-from processors.places.words import readings, spellings, standard_form, typed_words
+from processors.places.words import may_be_common, readings, spellings, standard_form, typed_words
 
 TERM_PUNCTUATION = "_="
 
@@ -59,6 +59,20 @@ def ranks_of(query: str) -> Iterator[set[str]]:
         yield from _by_order(finished_terms | {unfinished}, finished)
     else:
         yield from _by_order(finished_terms | {unfinished}, forms)
+
+
+def rarest_first(terms: set[str]) -> list[str]:
+    """Without the terms that others imply, so the same places have them all. Their rarity is a guess."""
+    implied: set[str] = set()
+    for term in terms:
+        if "_" in term and not term.startswith("="):
+            form, opening = term.split("_")
+            implied |= {f"{form or opening}=", opening}
+    return sorted(terms - implied, key=_commonness)
+
+
+def _commonness(term: str) -> tuple[bool, bool, int, str]:
+    return may_be_common(term.rstrip("=")), "_" not in term, -len(term), term
 
 
 def _by_order(terms: set[str], forms: Sequence[str]) -> Iterator[set[str]]:

@@ -22,6 +22,7 @@ _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
 
 _GROUPS = [group.split() for group in _ABBREVIATIONS.split(",")]
 _SHORT = {spelling: group[-1] for group in _GROUPS for spelling in group}
+_COMMON_BEGINNINGS = {word[:length] for word in _SHORT for length in range(1, len(word) + 1)}
 _SPELT = {str(number): word for number, word in enumerate(_ORDINALS.split(), 1)}
 _UNITS = _ORDINALS.split()[:9]
 _NUMBERS = {
@@ -80,6 +81,11 @@ def spellings(word: str) -> set[str]:
     return {word, form}.union(*(group for group in _GROUPS if word in group))
 
 
+def may_be_common(beginning: str) -> bool:
+    """Whether it begins a word like "street" or "north". Only words in many addresses get abbreviated."""
+    return beginning in _COMMON_BEGINNINGS
+
+
 def _split(folded: str) -> list[str]:
     words = _WORD.findall(_COMPOUND_ORDINAL.sub(r"\1\2", folded).replace("&", " and "))
     return [word[:MAX_WORD_CHARACTERS] for word in words[:MAX_WORDS]]
@@ -87,6 +93,8 @@ def _split(folded: str) -> list[str]:
 
 def _fold(text: str) -> str:
     """In lower case and without accents. The only punctuation left is what can be inside a word."""
+    if text.isascii():
+        return text.encode().translate(_FOLDED_ASCII).decode()
     return "".join(map(_fold_character, unicodedata.normalize("NFC", text)))
 
 
@@ -107,3 +115,6 @@ def _fold_character(character: str) -> str:
         _PLAIN_LETTERS.get(each, each) if unicodedata.category(each)[0] in "LMN" else " "
         for each in unicodedata.normalize("NFC", bare)
     )
+
+
+_FOLDED_ASCII = "".join(_fold_character(chr(code)) for code in range(128)).encode().ljust(256)

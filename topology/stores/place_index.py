@@ -17,12 +17,14 @@ from partitioners.cells import Point
 from processors.places.place import Place
 from processors.places.quadrants import NUMBERS, NUMBERS_PER_SPOT, Located, first_number_at, nearest_first
 from processors.places.ranking import Entry, Match, entry_of, likeliest_first, rivals_among
-from processors.places.terms import TERM_PUNCTUATION, index_terms, ranks_of
+from processors.places.terms import TERM_PUNCTUATION, index_terms, ranks_of, rarest_first
 
 FORMAT = 2
 """Raise it after any change to words or terms too. To remove a place, the index must be given the very terms
 that it was given before. For the same reason a file is good for only one version of Unicode."""
 _COMPARED_WITHOUT_A_POINT = 200
+_MOST_SCATTERED_SHARE = 0.01
+_PAGES_MERGED_AT_ONCE = 5000
 
 _TABLES = f"""
     BEGIN;
@@ -141,6 +143,26 @@ class PlaceIndex:
         rows = _select(self._writer, f"value, ({last})", "json_each(?)", _json(sorted({*spots})))
         return {spot: spot if taken is None else taken + 1 for spot, taken in rows}
 
+    def is_scattered(self) -> bool:
+        """Whether enough was written since the last merge to be worth another, which rewrites all terms.
+
+        Writes leave the terms in several segments, and each read of a search must look into every one.
+        """
+        with self._writing:
+            segments = self._writer.execute("SELECT max(pgno) FROM terms_idx GROUP BY segid").fetchall()
+        *others, largest = sorted([0, *(pages for (pages,) in segments)])
+        return bool(sum(others) > _MOST_SCATTERED_SHARE * largest)
+
+    def merge_some(self) -> bool:
+        """Takes a short step toward a single segment. False if there was nothing left to do."""
+        with self._writing, self._writer:
+            before = self._writer.total_changes
+            self._writer.execute(
+                "INSERT INTO terms (terms, rank) VALUES ('merge', ?)", [-_PAGES_MERGED_AT_ONCE]
+            )
+            # The command itself counts as one change.
+            return self._writer.total_changes - before > 1
+
     def search(self, query: str, point: Point | None, most: int) -> list[str]:
         """The best matches' ids. Among equals the nearest comes first."""
         with self._reading, self._reader:
@@ -157,29 +179,40 @@ class PlaceIndex:
     def _ranked(self, query: str, point: Point | None) -> Iterator[int]:
         """A place comes again for each lower rank that it has."""
         for terms in ranks_of(query):
+            match = _having_all(terms)
             if point is None:
-                groups: Iterable[list[Match]] = [
-                    self._matches(terms, 0, NUMBERS - 1, _COMPARED_WITHOUT_A_POINT)
-                ]
+                rows = self._rows(match, 0, NUMBERS - 1, _COMPARED_WITHOUT_A_POINT)
+                groups: Iterable[list[Match]] = [[(number, Entry._make(entry)) for number, entry in rows]]
             else:
-                groups = rivals_among(self._nearest(terms, point), point)
+                groups = rivals_among(self._nearest(match, point), point)
             for rivals in groups:
                 yield from likeliest_first(terms, rivals)
 
-    def _nearest(self, terms: set[str], point: Point) -> Iterator[Match]:
-        entries: dict[int, Entry] = {}
+    def _nearest(self, match: str, point: Point) -> Iterator[Match]:
+        entries: dict[int, list[Any]] = {}
 
         def read(first: int, last: int, most: int) -> list[Located]:
-            entries.update(found := self._matches(terms, first, last, most))
-            return [(number, entry.latitude, entry.longitude) for number, entry in found]
+            entries.update(found := self._rows(match, first, last, most))
+            return [(number, entry[0], entry[1]) for number, entry in found]
 
-        return ((number, entries[number]) for number in nearest_first(read, point))
+        return ((number, Entry._make(entries[number])) for number in nearest_first(read, point))
 
-    def _matches(self, terms: set[str], first: int, last: int, most: int) -> list[Match]:
-        # A term has no quotes of its own, so FTS5 takes it as text.
-        match = " ".join(f'"{term}"' for term in sorted(terms))
-        rows = _select(self._reader, "number, json(entry)", _MATCHES, match, first, last, most)
-        return [(number, Entry._make(entry)) for number, entry in rows]
+    def _rows(self, match: str, first: int, last: int, most: int) -> list[Any]:
+        """Each number with the fields of its entry."""
+        return _select(self._reader, "number, json(entry)", _MATCHES, match, first, last, most)
+
+
+def _having_all(terms: set[str]) -> str:
+    """FTS5's expression for the places that have all these terms.
+
+    A plain AND steps through all its lists together, and so reads nearly the whole list of "street". Here the
+    two rarest lists are joined first, and the others are looked up only at the places that those two share.
+    FTS5 would merge the two ANDs into one, if no OR stood between them. No place has the term `_`.
+    """
+    # A term has no quotes of its own, so FTS5 takes it as text.
+    quoted = [f'"{term}"' for term in rarest_first(terms)]
+    rarest, others = " AND ".join(quoted[:2]), " AND ".join(quoted[2:])
+    return f'({rarest} OR "_") AND {others}' if others else rarest
 
 
 def _select(db: sqlite3.Connection, columns: str, source: str, *values: object) -> list[Any]:

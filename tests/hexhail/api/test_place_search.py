@@ -1,6 +1,9 @@
+from contextlib import closing
+
 import pytest
 
 from tests.hexhail.api.served.service import Api, at, refusal
+from topology.stores.place_index import PlaceIndex
 
 MILL = at((1.5, 2.5), name="Old Mill")
 
@@ -47,3 +50,7 @@ def test_only_a_search_waits_for_the_index(new_system):
         assert (*refusal(early), early.headers["Retry-After"]) == (503, "indexing", "1")
 
         assert (found(api, "old m"), found(api, "59999 long")) == (["mill"], ["59999"])
+
+    (file,) = system.settings.state_dir.rglob("place-index.sqlite")
+    with closing(PlaceIndex(file)) as index:
+        assert not index.is_scattered()

@@ -6,6 +6,7 @@ import pytest
 
 from partitioners.cells import distance_m, point_at
 from processors.places.quadrants import NUMBERS_PER_SPOT, first_number_at, nearest_first
+from processors.places.terms import index_terms, ranks_of, rarest_first
 from topology.stores.place_index import PlaceIndex
 
 HERE = 40.758, -73.9855
@@ -182,6 +183,44 @@ def test_the_nearest_of_many_is_found_after_reading_few(spacing_m):
 
     assert next(nearest_first(read, HERE)) == first_number_at(*HERE)
     assert len({*taken}) == len(taken) < 1000
+
+
+def test_a_search_asks_for_fewer_terms_and_the_same_places_have_them():
+    chance, words = (
+        random.Random(1),
+        ["3", "35", "350", "35th", "W", "West", "St", "Star", "One", "Fifth", "5"],
+    )
+
+    def text():
+        return " ".join(chance.choices(words, k=chance.randint(1, 4)))
+
+    places = [{*index_terms([text(), text()]).split()} for _ in range(500)]
+    for terms in (terms for _ in range(200) for terms in ranks_of(text())):
+        asked = {*rarest_first(terms)}
+        assert [asked <= each for each in places] == [terms <= each for each in places]
+    assert rarest_first({"_65", "65=", "65_o", "oak=", "oak_s", "street"}) == [
+        "oak_s",
+        "65_o",
+        "_65",
+        "street",
+    ]
+
+
+def test_a_merge_changes_no_result_and_is_not_repeated_for_a_small_change(index):
+    def write(numbers):
+        index.write({b"%d" % n: place(point_at(HERE, 0, 9 * n), name=f"{n} Oak St") for n in numbers}, b"")
+
+    for start in range(3):
+        write(range(start, 3000, 3))
+    index.write({b"1": None}, b"")
+    assert index.is_scattered()
+
+    while index.merge_some():
+        assert index.search("oak st", HERE, 3) == ["0", "2", "3"]
+    assert not index.is_scattered()
+
+    write([1])
+    assert (index.is_scattered(), index.search("oak st", HERE, 3)) == (False, ["0", "1", "2"])
 
 
 def test_more_places_than_a_spot_has_numbers_are_all_kept(index):
