@@ -110,6 +110,26 @@ def test_one_whose_pings_overtook_its_hold_needs_attention():
     assert (company.ride("a")["type"], company.ride("a")["attention"]) == ("completed", "pings_stopped")
 
 
+def test_one_that_ended_with_no_fix_is_adjusted_when_its_pings_come():
+    company = Company()
+    hailed_at = company.now_ms
+    company.wait(400)
+    company.request("a", hailedAt=hailed_at, **HAIL)
+    company.send_action("a", "complete", driverId="d", occurredAt=hailed_at + 400_000)
+    company.wait(3)
+    assert (company.ride("a")["tripDistanceM"], company.ride("a")["attention"]) == (0, "pings_stopped")
+
+    company.send_ping("d", point_at(HERE, 0, 4000))
+    for passed_s in range(0, 401, 4):
+        place = point_at(HERE, 0, 10 * passed_s)
+        company.send_ping("d", place, status="ON_TRIP", timestamp=hailed_at + 1000 * passed_s)
+    company.wait(3)
+
+    done = company.ride("a")
+    assert (done["type"], done["distanceSource"], done["attention"]) == ("adjusted", "pings", None)
+    assert done["tripDistanceM"] == pytest.approx(4000, abs=15)
+
+
 @pytest.mark.parametrize(
     ("fields", "ago_s", "cause"),
     [(HAIL, 90_000, "hailedAt is over a day ago"), ({}, 60, "hailedAt needs hailedDriverId")],

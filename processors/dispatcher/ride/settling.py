@@ -91,8 +91,8 @@ def tip(context: Context, stage: Ended, action: Action) -> None:
 
 
 def take_late_track(context: Context, stage: Ended, report: TrackReport) -> None:
-    """A ride keeps its track only if pings were missing from it."""
-    if stage.assignment and stage.assignment.track:
+    """A ride keeps its track only if pings were missing from it. If all were missing, it had none to keep."""
+    if stage.assignment and (stage.assignment.track or _had_no_fix(stage.meter)):
         stage.assignment.track = merge_tracks(stage.assignment.track, report.track)
         measure_again(context, stage)
 
@@ -107,6 +107,11 @@ def measure_again(context: Context, stage: Ended) -> None:
         context.emit(stage, "adjusted")
     else:
         meter.distance = billed.distance
+
+
+def _had_no_fix(meter: Meter) -> bool:
+    measured = meter.distance
+    return meter.trip_ms is not None and (measured is None or (measured.is_cut_short and not measured.metres))
 
 
 def _differs_notably(meter: Meter, billed: Meter, has_stated_distance: bool) -> bool:
