@@ -54,6 +54,12 @@ def needs_licence(product: str | None, rules: Rules) -> bool:
     return rules.require_profile and product not in rules.test_products
 
 
+def is_suspended_for(driver: Driver, search_at: int | None) -> bool:
+    """A pre-booking, which has a `search_at`, is barred only if the suspension lasts until then."""
+    until = driver.suspension.until if driver.suspension else None
+    return driver.is_suspended and (search_at is None or until is None or until > search_at)
+
+
 def is_licensed(profile: Profile | None, locality: Locality, at_ms: int) -> bool:
     """A licence holds through its last day, by the clock of the pickup's city."""
     if not locality.rules.require_profile:

@@ -148,8 +148,7 @@ def sure_refusal(driver: Driver, is_held: bool, ride: Record, locality: Locality
 
 
 def _is_suspended_for(driver: Driver, ride: Record) -> bool:
-    until = driver.suspension and driver.suspension.until
-    return driver.is_suspended and (ride["status"] != "scheduled" or not until or until > ride["searchAt"])
+    return plans.is_suspended_for(driver, ride["searchAt"] if ride["status"] == "scheduled" else None)
 
 
 def _queue_places(backend: Backend) -> dict[str, Record]:

@@ -100,8 +100,8 @@ def _refuse(driver: Driver, claim: Claim, fits: bool, scope: Scope) -> _Refused 
 
 
 def _refuse_slot(driver: Driver, wanted: Wanted, slot: Slot, scope: Scope) -> _Refused | None:
-    locality, suspension = scope.policy.city_at(slot.pickup), driver.suspension
-    if suspension and suspension.is_on and (suspension.until is None or suspension.until > slot.search_at):
+    locality = scope.policy.city_at(slot.pickup)
+    if plans.is_suspended_for(driver, slot.search_at):
         return "driver_suspended", None
     if not (wanted.is_test or plans.is_licensed(driver.profile, locality, slot.pickup_at)):
         return "driver_unlicensed", None
