@@ -1,8 +1,9 @@
 """Runs commands against stored state, and collects what one transaction must hold."""
 
 from collections.abc import Callable, Container, Iterator
-from dataclasses import dataclass
 from typing import Any, NamedTuple, get_args
+
+from msgspec import Struct
 
 from partitioners.murmur2 import key_to_partition
 from processors.dispatcher.alarm import AlarmMachine
@@ -74,8 +75,7 @@ def timeout_record(partition: int, key: bytes, due_at: int) -> Outgoing:
     return command_record(timeout)._replace(partition=partition)
 
 
-@dataclass(slots=True)
-class _Loaded:
+class _Loaded(Struct, gc=False):
     stored: StoredRecords
     state: Any
 
@@ -121,27 +121,29 @@ class Batch:
     def written_bytes(self) -> int:
         """Of the records so far. Each event repeats its whole ride, so they can outweigh the commands."""
         records = self.scope.records
-        while self._measured < len(records):
-            self._written_bytes += len(records[self._measured].value or b"")
-            self._measured += 1
+        for record in records[self._measured :]:
+            self._written_bytes += len(record.value or b"")
+        self._measured = len(records)
         return self._written_bytes
 
     def changes(self) -> Iterator[Change]:
         for (machine, partition, key), loaded in self._loaded.items():
-            records = {} if loaded.state is None else machine.encode(key, loaded.state)
-            if records == loaded.stored:
-                continue
-            for gone in sorted(loaded.stored.keys() - records.keys()):
-                yield Change(machine.changelog, partition, gone, None)
+            stored, state = loaded.stored, loaded.state
+            records = {} if state is None else machine.encode(key, state)
+            for name in stored:
+                if name not in records:
+                    yield Change(machine.changelog, partition, name, None)
             for name, value in records.items():
-                if value != loaded.stored.get(name):
-                    due_at = machine.due_at(loaded.state) if name == key else None
+                if value != stored.get(name):
+                    due_at = machine.due_at(state) if name == key else None
                     yield Change(machine.changelog, partition, name, value, due_at)
 
     def _step(self, partition: int, key: bytes, command: Command, record: Incoming) -> None:
         machine = _MACHINE_FOR[type(command)]
         if (loaded := self._loaded.get((machine, partition, key))) is None:
             stored = machine.read(self._store, partition, key)
+            if stored and machine.ignores(command, stored.get(key, b"")):
+                return
             loaded = _Loaded(stored, machine.decode(key, stored) if stored else None)
             self._loaded[machine, partition, key] = loaded
             self.read_bytes += (size := sum(map(len, stored.values())))

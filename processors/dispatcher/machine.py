@@ -59,6 +59,10 @@ class Machine(ABC, Generic[State, Message]):
     def step(self, state: State | None, command: Message, scope: Scope) -> State | None:
         """Gives the next state, which may be the same object. None is a machine with nothing to remember."""
 
+    def ignores(self, command: Message, record: bytes) -> bool:
+        """A shortcut: True only if `step` would do nothing, as the stored record shows without decoding."""
+        return False
+
     def due_at(self, state: State) -> int | None:
         return None
 

@@ -11,7 +11,6 @@ Keys begin with the partition (2 bytes) and a letter:
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import cast
 
 from rocksdict import (
     BlockBasedIndexType,
@@ -33,6 +32,7 @@ _NEVER = b"\xff" * _DUE_BYTES
 """The time due of what has no timer, such as a rider."""
 _LOOK_AHEAD_MS = 1000
 """A scan that finds no timer so far ahead spares the scans until then."""
+_KEPT_DRIVERS_BYTES = 8 << 20
 
 
 @dataclass(slots=True)
@@ -83,11 +83,17 @@ class RocksRideStore:
         self._unlogged.disable_wal = True  # type: ignore[assignment, method-assign]
         # No timer before a partition's cursor is still to fire, so no scan crosses their deletions twice.
         self._cursors: dict[int, bytes] = {}
+        # A ride is written just after it was looked up, and the write must know which timer to delete.
+        self._due_when_read: dict[bytes, bytes] = {}
+        # Between two of a driver's rides, the rides of others push the record out of the write buffer.
+        self._drivers: dict[bytes, bytes] = {}
+        self._drivers_bytes = 0
 
     def lookup(self, topic: str, partition: int, key: bytes) -> bytes | None:
         if topic != RIDE_STATE:
-            return self._get(_key(partition, b"d", key))
-        stored = self._get(_key(partition, b"r", key))
+            return self._drivers.get(key := _key(partition, b"d", key)) or self._get(key)
+        stored = self._get(key := _key(partition, b"r", key))
+        self._due_when_read[key] = stored[:_DUE_BYTES] if stored else _NEVER
         return stored and stored[_DUE_BYTES:]
 
     def scan(self, partition: int, prefix: bytes) -> dict[bytes, bytes]:
@@ -116,21 +122,34 @@ class RocksRideStore:
 
     def write(self, changes: Iterable[Change], checkpoints: Mapping[int, Checkpoint]) -> None:
         """Atomic. At most one change per key."""
-        batch = WriteBatch(raw_mode=True)
+        batch, drivers = WriteBatch(raw_mode=True), dict[bytes, bytes]()
         for topic, partition, name, value, due_at in changes:
             if topic == RIDE_STATE:
                 self._write_ride(batch, partition, name, value, due_at)
             else:
-                batch.put(_key(partition, b"d", name), value)
+                batch.put(key := _key(partition, b"d", name), value)
+                drivers[key] = value or b""
         for partition, checkpoint in checkpoints.items():
             batch.put(_key(partition, b"c"), _CHECKPOINT.encode(checkpoint))
+        self._due_when_read.clear()
         self._db.write(batch, self._unlogged)
+        self._keep_drivers(drivers)
+
+    def _keep_drivers(self, written: dict[bytes, bytes]) -> None:
+        for key, value in written.items():
+            self._drivers_bytes += len(value) - len(self._drivers.get(key, b""))
+            self._drivers[key] = value
+        if self._drivers_bytes > _KEPT_DRIVERS_BYTES:
+            self._forget_drivers()
+
+    def _forget_drivers(self) -> None:
+        self._drivers, self._drivers_bytes = {}, 0
 
     def _write_ride(
         self, batch: WriteBatch, partition: int, ride_id: bytes, value: bytes | None, due_at: int | None
     ) -> None:
         key = _key(partition, b"r", ride_id)
-        old_due = (self._get(key) or _NEVER)[:_DUE_BYTES]
+        old_due = self._due_when_read.get(key) or (self._get(key) or _NEVER)[:_DUE_BYTES]
         due = _NEVER if due_at is None else due_at.to_bytes(_DUE_BYTES)
         if old_due not in (_NEVER, due):
             batch.delete(_key(partition, b"t", old_due + ride_id))
@@ -172,10 +191,13 @@ class RocksRideStore:
         self._cursors.clear()
 
     def wipe(self, partition: int) -> None:
+        self._due_when_read.clear()
+        self._forget_drivers()
         self._db.delete_range(_key(partition, b""), _key(partition + 1, b""))
 
     def close(self) -> None:
         self._db.close()
 
     def _get(self, key: bytes) -> bytes | None:
-        return cast(bytes | None, self._db.get(key))
+        value: bytes | None = self._db.get(key)
+        return value

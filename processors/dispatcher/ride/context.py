@@ -1,7 +1,8 @@
 """A ride while it handles one command, and the ways in which it speaks."""
 
-from dataclasses import dataclass
 from math import inf
+
+from msgspec import Struct
 
 from processors.dispatcher.machine import Scope
 from processors.dispatcher.ride.outputs import event_record, inbox_record
@@ -21,8 +22,7 @@ def watch_of(rules: Rules) -> Watch:
     return Watch(rules.pings_carry_trips, silence_ms or None, approaching_ms or None)
 
 
-@dataclass(slots=True)
-class Context:
+class Context(Struct, gc=False):
     ride: Ride
     now_ms: int
     rules: Rules

@@ -33,6 +33,8 @@ from processors.schema.requests import is_position
 
 _Stored = Ride | UnknownRide
 _ACTS = {each.value: each for each in Act}
+_TRIGGERS = {each.value: each for each in Trigger}
+_OPEN_RIDE = b'{"type":"ride"'
 
 
 class RideMachine(Machine[_Stored, RideCommand]):
@@ -40,6 +42,8 @@ class RideMachine(Machine[_Stored, RideCommand]):
 
     def step(self, state: _Stored | None, command: RideCommand, scope: Scope) -> _Stored | None:
         """Raises `InvalidRecordError`, before it has changed anything."""
+        if isinstance(command, Open) and isinstance(state, Ride):
+            return state
         _check(command, scope)
         if _is_too_old(state, command, scope):
             return state
@@ -52,6 +56,10 @@ class RideMachine(Machine[_Stored, RideCommand]):
         _take(context, command)
         ride = context.ride
         return unknown.left_of(ride, ride.stage, scope) if isinstance(ride.stage, Purged) else ride
+
+    def ignores(self, command: RideCommand, record: bytes) -> bool:
+        """Nearly every `Open` comes after the proposal that has opened its ride."""
+        return type(command) is Open and record.startswith(_OPEN_RIDE)
 
     def due_at(self, state: _Stored) -> int:
         return min(state.timers.values())
@@ -106,7 +114,7 @@ def _take(context: Context, command: RideCommand) -> None:
         case StatusReport() if ride.assignment and not trips.is_news(context, ride.assignment, command):
             pass
         case _:
-            fire(context, Trigger(type(command).__name__), command)
+            fire(context, _TRIGGERS[type(command).__name__], command)
 
 
 def _wake(context: Context, timeout: Timeout) -> None:

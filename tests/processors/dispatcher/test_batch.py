@@ -117,6 +117,16 @@ def test_commands_in_one_batch_see_each_other_and_make_one_change():
     ]
 
 
+def test_open_of_a_stored_ride_is_ignored_without_reading_it():
+    bench = Bench()
+    bench.turn(opening(bench, "a"))
+    batch, value = Batch(bench.published, bench.now_ms, bench), opening(bench, "a").value
+
+    batch.handle(Incoming(DISPATCH_COMMANDS, key_to_partition(b"a", 12), 0, bench.now_ms, b"a", value))
+
+    assert (batch.read_bytes, batch.scope.records, [*batch.changes()]) == (len(value), [], [])
+
+
 def test_request_twice_in_one_batch_opens_one_ride():
     bench = Bench()
     bench.turn(opening(bench, "a"), opening(bench, "a"))

@@ -1,3 +1,4 @@
+import random
 from contextlib import closing
 
 import pytest
@@ -123,6 +124,24 @@ def test_wipe_empties_one_partition_and_spares_its_neighbours(store, partition):
     store.wipe(partition)
 
     assert [contents(store, each) for each in around] == [FILLED, EMPTY, FILLED]
+
+
+def test_any_order_of_lookups_writes_and_wipes_gives_the_last_values_and_timers(store):
+    chance, held = random.Random(1), {}
+    for step in range(600):
+        place = chance.choice([RIDE_STATE, DRIVER_HOLDS]), chance.randrange(2), b"%d" % chance.randrange(6)
+        if (draw := chance.random()) < 0.5:
+            assert store.lookup(*place) == held.get(place, (None,))[0]
+        elif draw < 0.98:
+            # A few of these fill what the store keeps in memory.
+            held[place] = b"%d" % step * chance.choice([1, 1, 1 << 20]), NOW + chance.randrange(3)
+            store.write([Change(*place, *held[place])], {})
+        else:
+            store.wipe(place[1])
+            held = {each: value for each, value in held.items() if each[1] != place[1]}
+        store.rearm()
+        timers = {(each[2], at) for each, (_, at) in held.items() if each[:2] == (RIDE_STATE, 0)}
+        assert set(store.take_due(0, NOW + 3, 100)) == timers
 
 
 def test_wiped_partition_can_be_restored(store):
