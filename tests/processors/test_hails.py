@@ -94,6 +94,31 @@ def test_kept_pings_that_are_sent_twice_count_once_even_if_no_matcher_recorded_t
     assert (done["tripDistanceM"], done["distanceSource"]) == (pytest.approx(driven_m, abs=15), "pings")
 
 
+@pytest.mark.parametrize("correction", ["operator", "driver", "repeated ping"])
+def test_one_that_was_measured_keeps_its_distance_when_its_end_is_told_again(correction):
+    company = Company()
+    company.park("d", status="ON_TRIP")
+    company.silence()
+    company.request("a", **HAIL)
+    for step in range(1, 101):
+        company.wait(4)
+        company.send_ping("d", point_at(HERE, 0, 40 * step), status="ON_TRIP" if step < 100 else "AVAILABLE")
+    ended_at = company.now_ms
+    company.wait(3)
+    assert company.ride("a")["tripDistanceM"] == pytest.approx(4000, abs=15)
+
+    if correction == "repeated ping":
+        company.send_ping("d", point_at(HERE, 0, 3960), status="ON_TRIP", timestamp=ended_at - 4000)
+    else:
+        actor = {"driverId": "d"} if correction == "driver" else {"operatorId": "olga"}
+        company.send_action("a", "complete", occurredAt=ended_at, **actor)
+    company.wait(3)
+
+    done = company.ride("a")
+    assert done["type"] == ("completed" if correction == "repeated ping" else "adjusted")
+    assert (done["tripDistanceM"], done["distanceSource"]) == (pytest.approx(4000, abs=15), "pings")
+
+
 def test_one_whose_pings_overtook_its_hold_needs_attention():
     company = Company()
     hailed_at = company.now_ms

@@ -84,8 +84,10 @@ def measure(context: Context, assignment: Assignment, meter: Meter) -> bool:
         (reading.end_at, journey.dropoff),
     ]
     if (driven := measure_way(journey.course, ends, slowest_mps)) is None:
-        if context.ride.request.hailed_driver_id and not journey.dropoff and reading.trip_ms > LONG_GAP_MS:
-            # No quote can stand in for this way, so an operator must look at the fare.
+        has_no_quote = context.ride.request.hailed_driver_id and not journey.dropoff
+        # A distance that was measured before the track was dropped still stands.
+        if has_no_quote and meter.distance is None and reading.trip_ms > LONG_GAP_MS:
+            # Nothing can stand in for this way, so an operator must look at the fare.
             meter.distance = Distance(0, "estimate", is_cut_short=True)
         return False
     is_measured = driven.ended_at and driven.bridged_m <= driven.metres / 2
