@@ -89,7 +89,8 @@ class Updater(ABC):
         self._landmarks = dict(stored.landmarks)
         is_usable = within and is_same and stored.current_at > oldest_at
         # A view whose landmark was compacted away is rebuilt too. That is rare, and such a topic is short.
-        if not is_usable or rewound(settings, "api", offsets, self._landmarks, present):
+        self._is_being_built = not is_usable or rewound(settings, "api", offsets, self._landmarks, present)
+        if self._is_being_built:
             store.reset()
             offsets, self._current_at, self._landmarks = dict(firsts), now_ms(), {}
         self._offsets = offsets
@@ -139,7 +140,8 @@ class Updater(ABC):
                 self._identities, [*offsets.items()], self._current_at, [*self._landmarks.items()]
             )
             await self._apply(messages, _CHECKPOINT.encode(checkpoint))
-            if is_current and (self._behind or not messages):
+            if is_current and (self._is_being_built or not (messages or self._behind)):
+                self._is_being_built = False
                 await self._tidy()
             self._offsets, self._behind = offsets, unfinished(offsets, self._behind)
             self._moved.send(None)
@@ -149,7 +151,7 @@ class Updater(ABC):
         """Stores both in one step."""
 
     async def _tidy(self) -> None:
-        """Called at the end of a backlog, and about once a minute if the topics are quiet."""
+        """Called once a new view is built, and about once a minute if the topics are quiet."""
         return
 
     def _added_partitions(self) -> Span:
