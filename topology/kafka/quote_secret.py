@@ -35,7 +35,7 @@ def links_need_stored_secret(settings: Settings) -> bool:
 def ensure_secret(settings: Settings, admin: Admin) -> None:
     """For a starting dispatcher, since the API may not write the topic."""
     with closing(SecretSearch(settings, admin)) as search:
-        if search.look():
+        if search.read():
             return
     key = _KEY_PREFIX + secrets.token_hex(32).encode()
     # The value is the record of no driver, which every reader of the topic can take.
@@ -57,14 +57,15 @@ class SecretSearch:
         The first call reads the whole partition. Later calls do not wait.
         """
         try:
-            self.secret = self._read()
+            self.secret = self.read()
         except KafkaException as error:
             if error.args[0].code() != KafkaError.TOPIC_AUTHORIZATION_FAILED:
                 raise
             return True
         return self.secret is not None
 
-    def _read(self) -> bytes | None:
+    def read(self) -> bytes | None:
+        """Raises `KafkaException` if this process may not read the topic."""
         follower = self._follower
         while (messages := follower.take(_BATCH, 0.02 if follower.behind else 0)) or follower.behind:
             for message in messages:
