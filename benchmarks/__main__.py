@@ -142,9 +142,10 @@ def ridepy(folder: Path, trips: Path, python: Path, cars: int, counted: int) -> 
 @click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.argument("trips", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @click.option("--count", default=500)
-def meter_command(folder: Path, trips: Path, count: int) -> None:
+@click.option("--seed", default=1)
+def meter_command(folder: Path, trips: Path, count: int, seed: int) -> None:
     """The meter's errors, on a road folder and a taxi file. Needs no Kafka."""
-    _show(meter.accuracy(meter.ways_of(folder, trips, count)))
+    _show(meter.accuracy(meter.ways_of(folder, trips, count), seed))
 
 
 @main.command()

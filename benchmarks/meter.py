@@ -37,14 +37,14 @@ def ways_of(folder: Path, file: Path, count: int) -> list[Way]:
     return ways
 
 
-def accuracy(ways: Sequence[Way]) -> Iterator[str]:
+def accuracy(ways: Sequence[Way], seed: int) -> Iterator[str]:
     yield f"{len(ways):,} trips, of {median(way.marks_m[-1] for way in ways):,.0f} m at the median"
     for ping_s, crash_every_s in ((4, 0), (15, 0), (4, 300)):
         for carrier, mode in (("pings", "assign"), ("actions", "offer")):
             rules = Rules.model_validate(
                 {"mode": mode, "region_resolution": 6, "driver_ttl_s": max(15, 2 * ping_s)}
             )
-            drives = drive_all(ways, rules, ping_s, seed=1, crash_every_s=crash_every_s)
+            drives = drive_all(ways, rules, ping_s, seed=seed, crash_every_s=crash_every_s)
             errors = [each.error for each in drives]
             crashes = f", a crash every {crash_every_s} s" if crash_every_s else ""
             yield (
