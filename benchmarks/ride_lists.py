@@ -31,8 +31,9 @@ _APART_MS = 100
 
 def _ended_ride(number: int, at: int) -> Outgoing:
     status = _STATUSES[number % len(_STATUSES)]
-    event = {"rideId": f"ride-{number}", "riderId": f"rider-{number % 200_003}", "city": f"city-{number % 7}"}
+    event: dict[str, object] = {"rideId": f"ride-{number}", "city": f"city-{number % 7}"}
     event |= {"type": status, "status": status, "product": "standard", "h3Key": "0", "currency": "USD"}
+    event |= {"riderId": f"rider-{number % 200_003}", "driverId": None}
     figures = {"sequence": 1, "searches": 1, "matchNumber": 0, "h3Cell": 0, "latitude": 1, "longitude": 2}
     times = dict.fromkeys(("at", "requestedAt", "receivedAt", "endedAt"), at)
     return Outgoing(RIDE_EVENTS, b"ride-%d" % number, orjson.dumps(event | figures | times))
