@@ -89,7 +89,9 @@ class Updater(ABC):
         self._landmarks = dict(stored.landmarks)
         is_usable = within and is_same and stored.current_at > oldest_at
         # A view whose landmark was compacted away is rebuilt too. That is rare, and such a topic is short.
-        self._is_being_built = not is_usable or rewound(settings, "api", offsets, self._landmarks, present)
+        self._is_being_built = not is_usable or bool(
+            rewound(settings, "api", offsets, self._landmarks, present)
+        )
         if self._is_being_built:
             store.reset()
             offsets, self._current_at, self._landmarks = dict(firsts), now_ms(), {}
