@@ -77,6 +77,8 @@ class RideLists:
         """Make it once the read model's file is known to be good."""
         self._db = sqlite3.connect(file, check_same_thread=False)
         self._thread = ThreadPoolExecutor(1)
+        self._turn = asyncio.Lock()
+        """Else the thread runs ahead of a busy loop, and its answers pile up in memory."""
 
     def close(self) -> None:
         self._thread.shutdown(cancel_futures=True)
@@ -84,9 +86,10 @@ class RideLists:
 
     async def _rows(self, query: str, *parameters: object) -> list[Any]:
         """Each row costs a turn at the interpreter's lock, so SQLite packs long answers into one."""
-        return await asyncio.wrap_future(
-            self._thread.submit(lambda: self._db.execute(query, parameters).fetchall())
-        )
+        async with self._turn:
+            return await asyncio.wrap_future(
+                self._thread.submit(lambda: self._db.execute(query, parameters).fetchall())
+            )
 
     async def _events(self, query: str, *parameters: object) -> list[Record]:
         [[packed]] = await self._rows(f"SELECT group_concat(value) FROM ({query})", *parameters)

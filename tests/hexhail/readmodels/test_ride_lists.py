@@ -1,5 +1,6 @@
 import asyncio
 import sqlite3
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -60,6 +61,24 @@ def test_a_page_merges_the_statuses_and_keeps_to_the_city_and_the_times(file):
     assert page(file, statuses, before=(2, "c"), most=1) == ["b"]
     assert page(file, statuses[:2], since=2) == ["c", "b"]
     assert (page(file, statuses, "west"), page(file, statuses, "other")) == (["b", "a"], ["c"])
+
+
+def test_pages_do_not_pile_up_in_memory_while_the_loop_is_busy(file):
+    page_bytes = 1_000_000
+    store(file, *(completed(f"r{at}", at, metadata={"pad": "x" * (page_bytes // 100)}) for at in range(100)))
+
+    async def held_bytes(lists):
+        pages = asyncio.gather(*(lists.page(Wanted(["completed"]), END_OF_TIME, 100) for _ in range(20)))
+        tracemalloc.start()
+        await asyncio.sleep(0)
+        # This holds up the loop until the thread has done all that it was given.
+        held, _ = lists._thread.submit(tracemalloc.get_traced_memory).result()
+        tracemalloc.stop()
+        assert [len(each) for each in await pages] == [100] * 20
+        return held
+
+    with closing(RideLists(file)) as lists, ThreadPoolExecutor(1) as thread:
+        assert page_bytes < thread.submit(asyncio.run, held_bytes(lists)).result() < 3 * page_bytes
 
 
 def test_a_pickup_is_due_by_its_eta_but_not_before_the_time_booked(file):
