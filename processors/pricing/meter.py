@@ -17,8 +17,6 @@ _THERE_M = 100
 SHORTEST_UNSAID_TRIP_MS = 30_000
 _NEXT_PING_MS = 5000
 LONG_GAP_MS = 60_000
-IN_TRANSIT_MS = 1000
-"""How long a ping may take to get here."""
 _RESUMED_MS = 30_000
 """A phone that was dead may ping for so long before its driver ends the trip."""
 SLOWEST_S_PER_M = 0.6
@@ -92,13 +90,14 @@ class Journey(NamedTuple):
         return self.course.stayed_away(self.pickup, AWAY_M, self.in_hand_since, until, self.ttl_ms)
 
     def time_of(self, moment: StatusMark | Instant) -> int:
-        """On the track's timeline. An `occurredAt` is taken to be by the phone's clock where that fits."""
+        """On the track's timeline. An `occurredAt` is taken to be by the phone's clock, within bounds."""
         if isinstance(moment, StatusMark):
             return min(moment.sent_at, self.course.time_of(moment.by_phone) or moment.sent_at)
         if moment.stated and (on_track := self.course.time_of(moment.stated[0])):
             occurred_at, received_at = moment.stated
-            if occurred_at > received_at or occurred_at < on_track <= received_at + IN_TRANSIT_MS:
-                return min(on_track, received_at)
+            if occurred_at > received_at or occurred_at < on_track:
+                # A buffer may be dated by its arrival, and come as long after a late action as that was late.
+                return min(on_track, received_at + max(0, received_at - occurred_at))
         return moment.at
 
 

@@ -4,6 +4,8 @@ use super::line::Vector;
 use super::{Fix, LONG_GAP_MS};
 use crate::geo::Point;
 
+/// No phone pings this often, so pings that arrive within this time are from a buffer.
+const AT_ONCE_MS: i64 = 100;
 /// Pings that arrive within this time are one upload.
 const ONE_UPLOAD_MS: i64 = 1000;
 /// If a phone's clock gains more than this between two live pings, it was set.
@@ -70,11 +72,15 @@ impl Course {
             place: fix.point().into(),
         };
         let mut samples: Vec<Sample> = fixes.iter().map(sample).collect();
+        let mut is_buffered = false;
         for at in (1..fixes.len()).rev() {
             let by_phone_ms = fixes[at].by_phone_ms() - fixes[at - 1].by_phone_ms();
             let by_arrival_ms = fixes[at].sent_ms() - fixes[at - 1].sent_ms();
             let most_gain_ms = if by_arrival_ms > ONE_UPLOAD_MS { LARGEST_JITTER_MS } else { LONG_GAP_MS };
-            let was_set = by_phone_ms > by_arrival_ms + most_gain_ms;
+            // A buffer's fixes all look as if the clock had gained. A gap before one is real, however long.
+            let came_at_once = by_arrival_ms.abs() <= AT_ONCE_MS && by_phone_ms >= ONE_UPLOAD_MS;
+            let was_set = by_phone_ms > by_arrival_ms + most_gain_ms && !(came_at_once || is_buffered);
+            is_buffered = came_at_once;
             let latest_ms = samples[at].at_ms - if was_set { 0 } else { by_phone_ms.max(0) };
             samples[at - 1].at_ms = samples[at - 1].at_ms.min(latest_ms);
         }

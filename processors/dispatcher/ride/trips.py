@@ -13,12 +13,14 @@ from processors.dispatcher.ride.stages import (
     meter_of,
 )
 from processors.dispatcher.ride.state import Timer
-from processors.pricing.meter import IN_TRANSIT_MS, Instant, Meter
+from processors.pricing.meter import Instant, Meter
 from processors.pricing.statuses import FLICKER_MS, Statuses, may_be_flicker, read_statuses, with_mark
 from processors.rules import is_ahead
 from processors.schema.commands import Action, LateStatuses, StatusReport, Timeout
 from processors.schema.marks import AWAY_M, StatusMark
 
+_IN_TRANSIT_MS = 1000
+"""How long a ping may take to get here."""
 _DRIVEN_OFF_M = 1000
 """A car that says `ON_TRIP` and gets so much farther from the pickup is not on its way there."""
 
@@ -122,7 +124,7 @@ def _complete_if_freed(context: Context, stage: Started, statuses: Statuses) -> 
     if is_lasting or not may_be_flicker(freed, context.ride.request.dropoff):
         return settling.complete_by_ping(context, stage, freed)
     sure_at = min(max(freed.sent_at + FLICKER_MS, context.now_ms), context.now_ms + FLICKER_MS)
-    context.ride.timers[Timer.FLICKER] = sure_at + IN_TRANSIT_MS
+    context.ride.timers[Timer.FLICKER] = sure_at + _IN_TRANSIT_MS
     return None
 
 
