@@ -1,7 +1,10 @@
 """A ride that begins in the street."""
 
+from datetime import UTC, datetime
+
 import pytest
 
+from hexhail.tools.explain.story import tell
 from partitioners.cells import point_at
 from processors.schema.topics import DISPATCH_COMMANDS, MATCHED_RIDES
 from tests.processors.company import HERE, Company
@@ -164,6 +167,18 @@ def test_a_wrong_time_of_hailing_is_a_dead_letter(fields, ago_s, cause):
 
     assert company.request("a", hailedAt=company.now_ms - 1000 * ago_s, **fields) is None
     assert [cause in each for each in company.dead_letters()] == [True]
+
+
+@pytest.mark.parametrize("late_s", [0, 90])
+def test_explain_dates_a_hail_by_the_drivers_tap(late_s):
+    company = Company()
+    company.request("a", hailedAt=company.now_ms - 1000 * late_s, **HAIL)
+
+    heading, *lines = tell(company.events("a"), None)
+
+    hailed = datetime.fromtimestamp(company.ride("a")["hailedAt"] / 1000, UTC)
+    assert heading.endswith(f"{hailed:%H:%M:%S} UTC")
+    assert lines[0].startswith("The phone sent the hail on") == bool(late_s)
 
 
 def test_nobody_else_gets_the_driver_meanwhile():

@@ -46,10 +46,13 @@ def tell(events: Sequence[Event], last_search: dict[str, int] | None) -> Iterato
             if first.get("hailedDriverId")
             else f"asked for {first['product']}"
         )
+        asked_at = min(first.get("hailedAt") or began_at, began_at)
         yield (
             f"Ride {first['rideId']}: {rider} {deed} "
-            f"at {first['latitude']}, {first['longitude']}{where.replace(',,', ',')} on {_when(began_at)}"
+            f"at {first['latitude']}, {first['longitude']}{where.replace(',,', ',')} on {_when(asked_at)}"
         )
+        if began_at - asked_at >= 1000:
+            yield f"The phone sent the hail on {_when(began_at)}. The times below count from then."
         if first.get("bookedBy"):
             yield f"Operator {first['bookedBy']} booked it."
         if first.get("shared"):
