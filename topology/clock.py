@@ -38,7 +38,7 @@ def stage_clock() -> SteadyClock:
 
 
 def witness(time_ms: int) -> None:
-    """Call with the time on a record that has just been read."""
+    """Call with the time on a record that was just written. An old one could confirm a false step back."""
     if _steady:
         _steady.witness(time_ms)
 

@@ -47,7 +47,7 @@ class SteadyClock:
         return monotonic_ms + self._offset_ms
 
     def witness(self, time_ms: int) -> None:
-        """Takes the time on a record that has just been read."""
+        """Takes the time on a record that has just been written."""
         now_ms = self.now_ms()
         if (doubted_until := self._doubted_until) is None:
             return

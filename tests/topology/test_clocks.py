@@ -1,11 +1,19 @@
 """Steps of one host's clock under running stages."""
 
+from contextlib import closing
+
 import pytest
 
 from harness.clocks import HostClock
 from partitioners.cells import point_at
 from tests.system import TIMES_SQUARE, wait_for
-from topology.clock import now_ms
+from tests.topology.test_steady_clock import Host
+from topology import clock
+from topology.clock import Pace, now_ms
+from topology.kafka.clients import new_producer
+from topology.kafka.fetcher import Fetcher
+from topology.kafka.offsets import whole_span
+from topology.kafka.reading import Follower
 
 HOUR_S = 3600
 
@@ -33,6 +41,42 @@ def assert_timers_are_in_time(system, ride):
     assert ended["reason"] in ("no_driver", "not_searched")
     assert abs(ended["at"] - now_ms()) < 60_000
     assert (system.story("trip")[-1], system.story("booked")) == ("started", ["scheduled"])
+
+
+@pytest.mark.parametrize("kind", ["follower", "fetcher"])
+def test_only_a_record_that_was_just_written_confirms_a_step_back(new_system, monkeypatch, kind):
+    system, host, topic = new_system(), Host(), "driver-locations"
+    settings, wrong_ms = system.settings, host.true_ms - 60_000
+    reader = (
+        Follower(settings, "test") if kind == "follower" else Fetcher(settings, topic, Pace(0, 0, 0), int)
+    )
+
+    producer = new_producer(settings, {"linger.ms": 10_000})
+
+    def write(*times_ms):
+        """In one batch, so the reader knows of them all when it takes the first."""
+        for time_ms in times_ms:
+            producer.produce(settings.topic(topic), b"{}", partition=0, timestamp=time_ms)
+        producer.flush()
+
+    def read(count):
+        with monkeypatch.context() as patch:
+            patch.setattr(clock, "_steady", host.clock)
+            for _ in range(count):
+                wait_for(lambda: len(reader.take(1)))
+        return host.error_ms
+
+    write(wrong_ms)
+    with closing(reader):
+        reader.follow(whole_span(system.admin, [(settings.topic(topic), 0)]))
+        host.off_ms = -60_000
+        assert read(1) == 0, "stored state"
+
+        write(wrong_ms, *[host.true_ms] * 3)
+        assert read(4) == 0, "a backlog"
+
+        write(wrong_ms)
+        assert read(1) == -60_000
 
 
 @pytest.mark.slow

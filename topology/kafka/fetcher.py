@@ -88,6 +88,7 @@ class Fetcher:
         if self._running.done():
             self._running.result()
         fetching, blocks, room = self._fetching, [], _MOST_TAKEN_BYTES
+        doubts_clock = bool(fetching.arrivals) and is_in_doubt()
         while most > 0 and room > 0 and fetching.arrivals:
             cursor, unpacker, _ = fetching.arrivals[0]
             if fetching.cursors.get(cursor.partition) is not cursor:
@@ -97,16 +98,14 @@ class Fetcher:
                 blocks.append(block)
                 most, room = most - len(block), room - block.size
             cursor.position = unpacker.next_offset
+            if doubts_clock and block and self._is_up_to_date(cursor):
+                witness(block.last_time_ms or 0)
             for first, last, cause in (refused := unpacker.refused):
                 self._pass_over(cursor.partition, range(first, last + 1), cause)
             if unpacker.is_done:
                 fetching.discard_first()
             if refused or not unpacker.is_done:
                 break
-        if blocks and is_in_doubt():
-            # Check each block's last record, since some partitions may have none from after the clock's step.
-            for block in blocks:
-                witness(block.last_time_ms or 0)
         if self.behind:
             # A log that was cut short may never reach the end that it once had.
             cursors = fetching.cursors
@@ -116,6 +115,9 @@ class Fetcher:
                 if cursors[tp[1]].position < min(end, cursors[tp[1]].end)
             }
         return blocks
+
+    def _is_up_to_date(self, cursor: Cursor) -> bool:
+        return cursor.position >= cursor.end and (self.topic, cursor.partition) not in self.behind
 
     def _pass_over(self, partition: int, offsets: range, cause: str) -> None:
         where = offsets.start, self.topic, partition

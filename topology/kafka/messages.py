@@ -1,13 +1,13 @@
 """Takes messages from a consumer, and presents them to a stage."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import groupby
 from typing import Any
 
-from confluent_kafka import Consumer, KafkaError, KafkaException, Message
+from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
 from processors.schema.records import Headers, Incoming
-from topology.clock import is_in_doubt, witness
+from topology.clock import witness
 from topology.kafka.clients import log
 from topology.kafka.unreadable import UNREADABLE, UnreadableBatches
 
@@ -19,10 +19,6 @@ def take(
     messages = consumer.consume(most, 0)
     if not messages and wait_s and (first := consumer.poll(wait_s)) is not None:
         messages = [first, *consumer.consume(most - 1, 0)]
-    if messages and is_in_doubt():
-        # Check each partition's last record, since some partitions may have none from after the clock's step.
-        for last in {tp_of(message): message for message in messages}.values():
-            witness(last.timestamp()[1])
     if not any(map(Message.error, messages)):
         return messages
     readable, sought = [], set()
@@ -55,6 +51,14 @@ def tolerate(error: KafkaError) -> None:
 
 def tp_of(message: Message) -> tuple[str, int]:
     return message.topic() or "", message.partition() or 0
+
+
+def witness_newest(consumer: Consumer, records: Iterable[Incoming]) -> None:
+    """Shows the clock those records that end their partitions, but for a transaction's marker."""
+    for last in {(each.topic, each.partition): each for each in records}.values():
+        _, end = consumer.get_watermark_offsets(TopicPartition(last.topic, last.partition), cached=True)
+        if 0 < end - last.offset <= 2:
+            witness(last.time_ms)
 
 
 def incoming(message: Message) -> Incoming:

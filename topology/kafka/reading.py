@@ -7,9 +7,10 @@ from typing import Any
 
 from confluent_kafka import Message, TopicPartition
 
+from topology.clock import is_in_doubt
 from topology.kafka.clients import close_consumer, new_consumer
 from topology.kafka.lifeline import Lifeline
-from topology.kafka.messages import take, tp_of
+from topology.kafka.messages import incoming, take, tp_of, witness_newest
 from topology.kafka.offsets import Span, TopicAndPartition, not_reached, to_partitions, unfinished
 from topology.kafka.unreadable import UnreadableBatches
 from topology.settings import Settings
@@ -52,6 +53,10 @@ class Follower:
             self._consumer = self._new_consumer()
             self._consumer.assign(to_partitions(self._starts))
         messages = take(self._consumer, most, wait_s, self.unreadable)
+        if messages and is_in_doubt():
+            witness_newest(
+                self._consumer, (incoming(each) for each in messages if tp_of(each) not in self.behind)
+            )
         self.behind = self.behind and not_reached(self._consumer, self.behind)
         return messages
 

@@ -17,7 +17,7 @@ from processors.rules import to_ms
 from processors.schema.records import BY_KEY, Incoming, Outgoing
 from processors.schema.topics import DISPATCH_COMMANDS
 from processors.schema.wire import FORMAT_VERSION
-from topology.clock import Every, Pace, now_ms, record_time_ms, witness
+from topology.clock import Every, Pace, is_in_doubt, now_ms, record_time_ms
 from topology.kafka.admin import Admin
 from topology.kafka.broker_clock import BrokerClock
 from topology.kafka.clients import (
@@ -30,7 +30,7 @@ from topology.kafka.clients import (
     send_offsets,
 )
 from topology.kafka.lifeline import GroupLifeline
-from topology.kafka.messages import incoming, tolerate
+from topology.kafka.messages import incoming, tolerate, witness_newest
 from topology.kafka.published import PublishedFollower
 from topology.kafka.register import Register, registered_offsets
 from topology.kafka.sender import Sender
@@ -222,8 +222,8 @@ class Session:
 
     def _turn(self) -> None:
         self._follower.poll()
-        if self._records:
-            witness(self._records[-1].time_ms)
+        if self._records and is_in_doubt():
+            witness_newest(self._consumer, self._records)
         self._broker_clock.check(self._producer, self._owned)
         now, began_at = now_ms(), time.perf_counter()
         self._status.command_wait_s = max(now - self._records[0].time_ms, 0) / 1000 if self._records else 0
