@@ -5,10 +5,12 @@ import time
 from collections.abc import Iterator
 from itertools import accumulate, product
 from math import cos, radians
+from urllib.error import HTTPError
 from urllib.parse import urlencode
+from urllib.request import urlopen
 
 from benchmarks.load import World
-from benchmarks.proximity import at_rate, wait_for_index
+from benchmarks.proximity import at_rate
 from harness.rig import Rig, memory_mb
 from partitioners.cells import Point
 from processors.places.place import Place, place_record
@@ -83,13 +85,25 @@ class Gazetteer:
         return self._random.choices(self._words, cum_weights=self._weights)[0]
 
 
+def _is_indexing(api_url: str) -> bool:
+    try:
+        urlopen(f"{api_url}places/search?q=a", timeout=30).close()
+    except HTTPError as error:
+        with error:
+            if error.code != 503:
+                raise
+        return True
+    return False
+
+
 def search(rig: Rig, size: int) -> Iterator[str]:
     gazetteer, sender = Gazetteer(size), Sender(rig.settings)
     sender.send(map(place_record, gazetteer.places()))
     sender.flush(60)
     began_at, (api,) = time.monotonic(), rig.start("api")
     yield f"{size:,} places; a new API is ready after {time.monotonic() - began_at:.0f} s"
-    wait_for_index(api)
+    while _is_indexing(api.settings.api_url):
+        time.sleep(0.5)
     yield f"it can search after {time.monotonic() - began_at:.0f} s"
     paths = (
         "/places/search?" + urlencode({"q": text, "latitude": latitude, "longitude": longitude})

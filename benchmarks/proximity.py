@@ -6,8 +6,6 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import count
-from urllib.error import HTTPError
-from urllib.request import urlopen
 
 from benchmarks.calls import call_at_rate
 from benchmarks.load import Load, World
@@ -54,23 +52,6 @@ def at_rate(
     )
 
 
-def _is_indexing(api_url: str) -> bool:
-    try:
-        urlopen(f"{api_url}places/search?q=a", timeout=30).close()
-    except HTTPError as error:
-        with error:
-            if error.code != 503:
-                raise
-        return True
-    return False
-
-
-def wait_for_index(api: Worker) -> None:
-    """A new replica is ready long before it can search by name, and indexing takes much of its core."""
-    while _is_indexing(api.settings.api_url):
-        time.sleep(0.5)
-
-
 def _place(world: World, number: int) -> Place:
     latitude, longitude = world.place(number)
     names = f"place-{number}", f"category-{number % 13}", f"The name of place {number}"
@@ -98,7 +79,6 @@ def places(rig: Rig, sizes: tuple[int, int]) -> Iterator[str]:
         )
         sender.flush(60)
         stored, (api,) = size, rig.start("api")
-        wait_for_index(api)
         yield f"{size:,} places"
         yield from (at_rate(api, _paths("places", world), per_s, []) for per_s in RATES)
         disk_mb = sum(file.stat().st_size for file in api.settings.state_dir.rglob("places/*.sst")) / 1e6
