@@ -50,11 +50,6 @@ def is_in_doubt() -> bool:
     return bool(_steady and not _steady.follows_wall)
 
 
-def record_time_ms() -> int:
-    """The time to put on a new record. 0 leaves that to librdkafka, which reads the wall clock."""
-    return now_ms() if is_in_doubt() else 0
-
-
 class Every:
     """True at most once per interval."""
 

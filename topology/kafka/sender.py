@@ -12,7 +12,7 @@ from confluent_kafka import KafkaError, KafkaException
 
 from processors.schema.records import Bulk, Outgoing
 from processors.schema.topics import DEAD_LETTERS
-from topology.clock import record_time_ms, wall_ms
+from topology.clock import now_ms
 from topology.kafka import carrier
 from topology.kafka.courier import Courier
 from topology.kafka.outbox import Outbox
@@ -48,7 +48,7 @@ class Sender:
         while some := [*islice(remaining, _AT_ONCE)]:
             with self._changed:
                 self._wait(lambda: self._outbox.size < _FULL_BYTES, math.inf)
-                time_ms, now = record_time_ms() or wall_ms(), time.monotonic()
+                time_ms, now = now_ms(), time.monotonic()
                 self._courier.call()
                 for output in some:
                     self._outbox.add(self._topic(output.topic), output, time_ms, now)

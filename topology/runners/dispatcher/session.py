@@ -17,7 +17,7 @@ from processors.rules import to_ms
 from processors.schema.records import BY_KEY, Incoming, Outgoing
 from processors.schema.topics import DISPATCH_COMMANDS
 from processors.schema.wire import FORMAT_VERSION
-from topology.clock import Every, Pace, is_in_doubt, now_ms, record_time_ms
+from topology.clock import Every, Pace, is_in_doubt, now_ms
 from topology.kafka.admin import Admin
 from topology.kafka.broker_clock import BrokerClock
 from topology.kafka.clients import (
@@ -285,7 +285,8 @@ class Session:
 
     def _commit(self, records: list[Outgoing], changes: list[Change], offsets: dict[int, int]) -> None:
         producer, timeout_s = self._producer, self._settings.transaction_timeout_s
-        time_ms = record_time_ms()
+        # librdkafka would read the wall clock. If that stepped meanwhile, our own commands would confirm it.
+        time_ms = now_ms()
         producer.begin_transaction()
         # Changelogs first: one that is empty beside a ledger that is not is taken for lost.
         last = {change[:2]: change for change in changes}
