@@ -2,7 +2,7 @@
 
 from hexhail.tools.inputs import commands_of
 from processors.dispatcher.repair.plan import plan_repair
-from processors.schema.topics import DISPATCH_COMMANDS
+from processors.schema.topics import DISPATCH_COMMANDS, DRIVER_HOLDS
 
 
 def lose_and_repair(cluster, lost, unnoticed_ms=0):
@@ -43,4 +43,8 @@ def lose_and_repair(cluster, lost, unnoticed_ms=0):
     )
     for dispatcher in cluster.dispatchers:
         dispatcher.restart(1)
+    if DRIVER_HOLDS in lost:
+        # Real ones end on the loss. One that ran on would keep a hold whose end it had not read.
+        for matcher in cluster.matchers:
+            matcher.restart(1)
     return unread
