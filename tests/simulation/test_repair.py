@@ -12,8 +12,8 @@ from tests.simulation.run import FIRST_SHARING_SEED, play
 from tests.simulation.traffic import DRIVING_MS
 
 _OF_A_HOLD = re.compile(rb'{"type":"(claim|grant|release)"')
-_ONCE_FAILED = (249, 792, 60, 3963, 78)
-"""Two booked a driver twice. The others broke a queue's order, left a driver busy, and repeated a verdict."""
+_ONCE_FAILED = (249, 792, 2627, 60, 3963, 78)
+"""Three booked a driver twice. The others broke a queue, left a driver busy, and repeated a verdict."""
 
 
 def plan_losses(world, cluster, unnoticed_ms=0):

@@ -12,7 +12,7 @@ from processors.dispatcher.ride.context import watch_of
 from processors.dispatcher.ride.stages import Held, status_of
 from processors.dispatcher.ride.state import Ride
 from processors.policy.policy import Policy
-from processors.schema.commands import Command, DriverChanged, Grant, Release
+from processors.schema.commands import Claim, Command, DriverChanged, Grant, Refusal, Release
 from processors.schema.drivers import Booking, Driver, Handover, Share, Stop
 
 
@@ -29,11 +29,16 @@ class Drivers:
         self.stored: dict[str, Driver] = {}
         self.grants: list[Grant] = []
         """Those that no dispatcher has read yet."""
+        self.last_claim_number = 0
+        """The highest among the unread claims and their answers."""
         self._released: Counter[str] = Counter()
         """By driver, the highest token in such a release. It would end a new booking with that token."""
         self._known_to_zones: Counter[str] = Counter()
 
     def see_unread(self, command: Command) -> None:
+        if isinstance(command, (Claim, Grant, Refusal)):
+            number = command.wanted.claim_number if isinstance(command, Claim) else command.claim_number
+            self.last_claim_number = max(self.last_claim_number, number)
         if isinstance(command, Grant):
             self.grants.append(command)
         elif isinstance(command, Release):

@@ -77,8 +77,7 @@ def plan_repair(policy: Policy, read: Read, passed: Passed, has_lost_commands: b
         drivers.see_unread(command)
         replay.see_unread(command)
 
-    last_claim_number = max((grant.claim_number for grant in drivers.grants), default=0)
-    restored = [*missing_rides(rides, ledger, drivers.stored, last_claim_number)]
+    restored = [*missing_rides(rides, ledger, drivers.stored, drivers.last_claim_number)]
     for ride in restored:
         replay.remind(ride)
     asking = [*restored, *filter(awaits_answer, rides.values())]

@@ -15,7 +15,7 @@ from processors.schema.topics import RIDE_STATE
 def missing_rides(
     stored: Mapping[str, Ride], ledger: Ledger, drivers: Mapping[str, Driver], last_claim_number: int
 ) -> Iterator[Ride]:
-    """Their claims count on from `last_claim_number`, past those whose grants are still on their way."""
+    """Their claims count on from `last_claim_number`, so that no old claim's answer fits a new one."""
     aboard = {
         each.ride_id for driver in drivers.values() for each in driver.bookings if each.has_pinged_on_trip
     }
