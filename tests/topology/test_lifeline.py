@@ -17,6 +17,7 @@ from topology.kafka.messages import headers_of
 from topology.kafka.offsets import whole_span
 from topology.kafka.reading import Follower
 from topology.kafka.sender import Sender
+from topology.runners.gate import member as gate_member
 from topology.runners.gate.member import Member
 
 CLIENTS = 30
@@ -123,3 +124,18 @@ def test_a_member_whose_request_to_join_gets_no_answer_starts_anew(new_system, m
         assert not joins
     wait_for(lambda: member.poll() or member.partitions == 4)
     member.close()
+
+
+def test_a_gates_group_forms_without_a_member_that_never_joins_again(new_system, monkeypatch):
+    system = new_system()
+    monkeypatch.setattr(gate_member, "_LONGEST_REBALANCE_S", 0)
+
+    def new_member():
+        fetcher = Fetcher(system.settings, TOPIC, Pace(0, 0, 0), lambda: None)
+        return closing(Member(system.settings, "test", [fetcher], lambda: None, lambda: None))
+
+    with new_member() as stuck:
+        wait_for(lambda: stuck.poll() or stuck.partitions == 4)
+        with new_member() as other:
+            wait_for(lambda: other.poll() or other.partitions == 4)
+            wait_for(lambda: stuck.poll() or other.poll() or stuck.partitions == other.partitions == 2)

@@ -69,7 +69,7 @@ class GroupLifeline(Lifeline):
     """Also gives up a consumer that waits too long for its place in its group.
 
     Just after its restart a broker may leave a request to join unanswered, and librdkafka would wait five
-    minutes. A lower `max.poll.interval.ms` would shorten that wait, but also the time for a restore.
+    minutes. A lower `max.poll.interval.ms` shortens that wait, but a dispatcher needs the time to restore.
     """
 
     def __init__(self, settings: Settings) -> None:

@@ -4,11 +4,15 @@ from collections.abc import Callable, Mapping, Sequence
 
 from confluent_kafka import KafkaError, TopicPartition
 
+from processors.rules import to_ms
 from topology.kafka.clients import SEES_NEW_PARTITIONS, close_consumer
 from topology.kafka.fetcher import Fetcher
 from topology.kafka.membership import Membership
 from topology.kafka.offsets import Span, TopicAndPartition
 from topology.settings import Settings
+
+_LONGEST_REBALANCE_S = 60
+"""After its restart, a broker may wait this long for members that are gone. The default is five minutes."""
 
 
 class Member(Membership):
@@ -29,7 +33,8 @@ class Member(Membership):
         self._committed: dict[TopicAndPartition, int] = {}
         self.partitions: int | None = None
         """How many partitions this member has. None until it has first joined."""
-        config = SEES_NEW_PARTITIONS | {"on_commit": self._check_commit}
+        rebalance_ms = to_ms(max(_LONGEST_REBALANCE_S, settings.session_timeout_s))
+        config = SEES_NEW_PARTITIONS | {"on_commit": self._check_commit, "max.poll.interval.ms": rebalance_ms}
         super().__init__(settings, group, (each.topic for each in fetchers), config)
 
     def offsets(self) -> dict[TopicAndPartition, int]:
